@@ -1,0 +1,52 @@
+// The compiler as a library: its pipelines, and one call that runs them all.
+//
+// Every function may be called from many threads, each with its own context. Failures are MLIR
+// diagnostics; nothing here prints, exits or sets a global option.
+
+#pragma once
+
+#include "rocmlir/Runtime/Kernel.h"
+
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/Pass/PassManager.h"
+
+namespace rocmlir {
+
+/// Registers the dialects that kernels are written in and lowered through.
+void registerCompilerDialects(mlir::DialectRegistry &registry);
+/// Makes each pass and named pipeline available by its flag.
+void registerCompilerPasses();
+
+enum class BinaryFormat { Binary, Assembly, LLVMIR };
+
+struct CompileOptions {
+  /// The target of kernels that name none.
+  std::string arch;
+  /// Whether `arch` also replaces the target that the input names.
+  bool overrideArch = false;
+  /// If not empty, replaces the perf_config of every kernel.
+  std::string perfConfig;
+  unsigned optLevel = 3;
+  /// What the objects of gpu.binary hold.
+  BinaryFormat format = BinaryFormat::Binary;
+};
+
+// The pipelines run on a module. They touch only kernel functions and calls to them, in nested
+// modules too.
+
+/// Succeeds if every kernel can be compiled with its perf_config. Does no LLVM work.
+void buildApplicabilityPipeline(mlir::OpPassManager &pm, const CompileOptions &options);
+/// Replaces kernel @F by gpu.module @F_module holding gpu.func @F, and calls by gpu.launch_func.
+void buildGpuPipeline(mlir::OpPassManager &pm, const CompileOptions &options);
+/// Takes each gpu.module to the LLVM dialect with ROCDL or NVVM.
+void buildLowLevelPipeline(mlir::OpPassManager &pm);
+/// Replaces each lowered gpu.module by a gpu.binary.
+void buildBinaryPipeline(mlir::OpPassManager &pm, const CompileOptions &options);
+
+/// The kernels of every gpu.binary in `module`, in launch order.
+std::vector<Kernel> collectKernels(mlir::ModuleOp module);
+
+/// Runs the gpu, low-level and binary pipelines on `module`; each skips what is already past it.
+mlir::FailureOr<std::vector<Kernel>> compile(mlir::ModuleOp module, const CompileOptions &options);
+
+} // namespace rocmlir

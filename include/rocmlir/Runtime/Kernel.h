@@ -1,0 +1,37 @@
+// A compiled kernel and all that a launcher must know about it. No LLVM is needed to use one.
+
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace rocmlir {
+
+/// One buffer of a kernel, passed as a bare device pointer.
+struct KernelArgument {
+  /// MLIR's spelling of the element type, such as "f16", "i8" or "f8E4M3FN".
+  std::string elementType;
+  std::vector<int64_t> shape;
+  int64_t bytes = 0;
+  bool written = false;
+  /// The bytes of one element, with which the launcher fills the buffer before every launch.
+  /// Empty when the kernel does not accumulate into the buffer.
+  std::vector<uint8_t> prefill;
+};
+
+struct Kernel {
+  std::string name;
+  /// The chip alone, such as "gfx942" or "sm_90".
+  std::string chip;
+  /// A linked code object for AMD chips, PTX text for NVIDIA's.
+  std::string binary;
+  std::string perfConfig;
+  int64_t workgroups = 0;
+  int64_t workgroupSize = 0;
+  /// Always 0 on AMD chips, where all LDS is static.
+  int64_t dynamicLdsBytes = 0;
+  std::vector<KernelArgument> arguments;
+};
+
+} // namespace rocmlir

@@ -1,0 +1,1 @@
+rocmlir_library(RocmlirToolSupport USES_MLIR LINK RocmlirSupport)
