@@ -24,6 +24,8 @@ add_compile_definitions(ROCMLIR_VERSION="${PROJECT_VERSION}")
 if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
   add_link_options(-fuse-ld=lld LINKER:--as-needed)
   add_compile_options("SHELL:-Xclang -fno-pch-timestamp")
+  # CMake would also name the header by an absolute path, which ccache cannot make relative.
+  set(CMAKE_CXX_COMPILE_OPTIONS_USE_PCH -Xclang -include-pch -Xclang <PCH_FILE>)
 endif()
 
 set(ROCMLIR_PCH ${PROJECT_SOURCE_DIR}/cmake/Precompiled.h)
