@@ -1,0 +1,16 @@
+// The simulator as a Device, and the choice between it and a GPU. Unlike Runtime, this needs LLVM.
+
+#pragma once
+
+#include "rocmlir/Runtime/Device.h"
+
+namespace rocmlir {
+
+/// `threads` is how many cores a launch uses; 0 is all.
+Result<std::unique_ptr<Device>> openSimulator(std::string_view chip, unsigned threads = 0);
+
+/// A device that runs code for `chip`. With no `kind` it is a matching GPU, else the simulator.
+Result<std::unique_ptr<Device>> openDevice(std::string_view chip, std::optional<DeviceKind> kind,
+                                           const DeviceOptions &options = {});
+
+} // namespace rocmlir

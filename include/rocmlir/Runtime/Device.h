@@ -1,0 +1,148 @@
+// Something that runs kernels: an AMD GPU through HIP, an NVIDIA GPU through the CUDA driver, or
+// the simulator (Execution/Devices.h). Drivers are opened with dlopen, so none is needed to link.
+//
+// A device serves one thread at a time, and must outlive its memory and its loaded kernels.
+
+#pragma once
+
+#include "rocmlir/Runtime/Kernel.h"
+#include "rocmlir/Support/Result.h"
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+
+namespace rocmlir {
+
+using DeviceAddress = uint64_t;
+/// A hipStream_t or a CUstream. Null is the default stream.
+using Stream = void *;
+
+enum class DeviceKind { Simulator, Hip, Cuda };
+
+/// From "sim", "hip" or "cuda".
+Result<DeviceKind> parseDeviceKind(std::string_view name);
+std::string_view getName(DeviceKind kind);
+
+struct DeviceProperties {
+  DeviceKind kind = DeviceKind::Simulator;
+  int index = 0;
+  std::string name;
+  /// The chip alone, such as "gfx942" or "sm_90".
+  std::string chip;
+  int64_t computeUnits = 0;
+  int64_t clockKilohertz = 0;
+  int64_t memoryBytes = 0;
+  /// The most that one workgroup can use.
+  int64_t ldsBytes = 0;
+  int64_t waveSize = 0;
+  /// True for the simulator, also when it is reached through its HIP library.
+  bool simulated = false;
+
+  /// Such as "hip device 0, AMD Instinct MI300X (gfx942)".
+  std::string describe() const;
+};
+
+struct DeviceOptions {
+  /// Makes every allocation managed. Otherwise only those are that device memory cannot hold.
+  bool managedMemory = false;
+  /// Receives what the user should know although nothing failed, such as that fallback.
+  std::function<void(const std::string &)> notify;
+};
+
+/// A kernel that is ready to launch. Destroying it unloads it.
+class LoadedKernel {
+public:
+  explicit LoadedKernel(Kernel kernel) : kernel(std::move(kernel)) {}
+  LoadedKernel(const LoadedKernel &) = delete;
+  virtual ~LoadedKernel() = default;
+
+  const Kernel kernel;
+};
+
+struct Launch {
+  const LoadedKernel *kernel = nullptr;
+  std::vector<DeviceAddress> arguments;
+};
+
+struct TimingOptions {
+  /// How often the launch list is repeated between one pair of events.
+  int repeats = 10;
+  /// How many such intervals the median is taken over.
+  int samples = 15;
+};
+
+struct Timing {
+  /// For one pass over the launch list.
+  double microseconds = 0;
+  /// False if the figure is the simulator's estimate.
+  bool measured = false;
+};
+
+class Device {
+public:
+  virtual ~Device() = default;
+
+  virtual const DeviceProperties &properties() const = 0;
+
+  virtual Result<DeviceAddress> allocate(int64_t bytes) = 0;
+  virtual void free(DeviceAddress address) = 0;
+  /// These two follow all work on the default stream and return when the copy is done.
+  virtual Status copyToDevice(DeviceAddress to, const void *from, int64_t bytes) = 0;
+  virtual Status copyToHost(void *to, DeviceAddress from, int64_t bytes) = 0;
+  virtual Status copyOnDevice(DeviceAddress to, DeviceAddress from, int64_t bytes,
+                              Stream stream = nullptr) = 0;
+  /// Repeats `pattern` over `bytes` bytes.
+  virtual Status fill(DeviceAddress to, std::span<const uint8_t> pattern, int64_t bytes,
+                      Stream stream = nullptr) = 0;
+
+  /// Fails if the kernel is for another chip. Its binary may be an offload bundle.
+  Result<std::unique_ptr<LoadedKernel>> load(const Kernel &kernel);
+  /// Queues the prefills that the kernel asks for, then the kernel.
+  Status launch(const Launch &launch, Stream stream = nullptr);
+  virtual Status synchronize(Stream stream = nullptr) = 0;
+
+  /// A GPU runs the list many times, prefills included: CUDA as replays of one graph, HIP between
+  /// events. The simulator estimates it from a sample of workgroups. Either way the buffers that
+  /// the launches write are left undefined.
+  virtual Result<Timing> time(std::span<const Launch> launches,
+                              const TimingOptions &options = {}) = 0;
+
+  /// What the simulator has found wrong with the launches so far. A finding fails no call.
+  virtual std::vector<std::string> findings() const { return {}; }
+  /// A JSON object with `findings` and, from the simulator, its counters for the last launch.
+  virtual std::string report() const { return R"({"findings": []})"; }
+
+protected:
+  virtual Result<std::unique_ptr<LoadedKernel>> loadBinary(Kernel kernel) = 0;
+  virtual Status enqueue(const Launch &launch, Stream stream) = 0;
+};
+
+/// Device memory that frees itself.
+class DeviceBuffer {
+public:
+  DeviceBuffer() = default;
+  static Result<DeviceBuffer> allocate(Device &device, int64_t bytes);
+  DeviceBuffer(DeviceBuffer &&other) noexcept { *this = std::move(other); }
+  DeviceBuffer &operator=(DeviceBuffer &&other) noexcept;
+  ~DeviceBuffer();
+
+  DeviceAddress address() const { return start; }
+
+private:
+  Device *device = nullptr;
+  DeviceAddress start = 0;
+};
+
+/// The GPUs of one vendor. Fails, with the reason, if its driver is missing or sees none.
+Result<std::vector<DeviceProperties>> listGpus(DeviceKind kind);
+Result<std::unique_ptr<Device>> openGpu(DeviceKind kind, int index,
+                                        const DeviceOptions &options = {});
+/// The first GPU that has `chip`. The error names the chips that are there instead.
+Result<std::unique_ptr<Device>> openGpuFor(std::string_view chip,
+                                           const DeviceOptions &options = {});
+/// Hip or Cuda.
+DeviceKind getDriverFor(std::string_view chip);
+
+} // namespace rocmlir

@@ -1,0 +1,60 @@
+// Runs a package on a device, as often as wanted, with no allocation after the first step.
+//
+//   auto executor = Executor::create(device, package);
+//   executor->write(*package.findBuffer("input_ids"), bytes);
+//   executor->run();
+//   auto logits = executor->read(*package.findBuffer("logits"));
+
+#pragma once
+
+#include "rocmlir/Runtime/Device.h"
+#include "rocmlir/Runtime/Package.h"
+
+namespace rocmlir {
+
+struct OutputCheck {
+  int64_t buffer = 0;
+  Comparison comparison;
+};
+
+class Executor {
+public:
+  /// Loads the kernels, allocates the buffers and gives each its first contents. The device and
+  /// the package must outlive the executor.
+  static Result<Executor> create(Device &device, const Package &package);
+
+  /// Sets a buffer from the host, checking its size and any enforced range.
+  Status write(int64_t buffer, std::string_view data);
+  /// Uses the caller's device memory for a buffer from now on, with no copy and no check.
+  void bind(int64_t buffer, DeviceAddress address);
+  Result<std::string> read(int64_t buffer);
+
+  /// Queues every launch and does not wait.
+  Status launch(Stream stream = nullptr);
+  /// Launches and waits. Fails on a finding of the simulator, and on a GPU if the bytes just past
+  /// an output have changed.
+  Status run();
+  /// Compares each output that has an expectation. Call it before timing.
+  Result<std::vector<OutputCheck>> check();
+
+  Result<Timing> time(const TimingOptions &options = {});
+  /// One figure for each launch, timed alone.
+  Result<std::vector<Timing>> timeEachLaunch(const TimingOptions &options = {});
+
+private:
+  Executor(Device &device, const Package &package) : device(&device), package(&package) {}
+  Status place(int64_t buffer);
+  Status checkGuards();
+
+  Device *device;
+  const Package *package;
+  std::vector<std::unique_ptr<LoadedKernel>> kernels;
+  DeviceBuffer arena;
+  std::vector<DeviceBuffer> allocations;
+  std::vector<DeviceAddress> addresses;
+  /// Each guarded output and the address just past it.
+  std::vector<std::pair<int64_t, DeviceAddress>> guards;
+  std::vector<Launch> launches;
+};
+
+} // namespace rocmlir

@@ -1,0 +1,80 @@
+// A compiled program in one file: kernels, buffers, the launches that join them, and optionally
+// the right results. Executor.h runs one. The format is versioned and checksummed, and a package
+// that was read without error names no kernel, buffer or byte that it lacks.
+
+#pragma once
+
+#include "rocmlir/Runtime/Comparison.h"
+#include "rocmlir/Runtime/Kernel.h"
+
+#include <optional>
+
+namespace rocmlir {
+
+struct PackageBuffer {
+  enum class Role { Input, Output, Constant, Scratch };
+
+  std::string name;
+  Role role = Role::Input;
+  /// MLIR's spelling.
+  std::string elementType;
+  std::vector<int64_t> shape;
+  /// Of a scratch buffer: where it starts in the arena. Others may overlap it.
+  int64_t arenaOffset = 0;
+  /// A constant's contents. Optional for an input or output: what it holds until the caller sets
+  /// it. Without data or a seed, an input is random and an output is poisoned with NaN.
+  std::string data;
+  /// Stands for the data that makeRandomBuffer gives with this seed and `range`.
+  std::optional<uint64_t> seed;
+  /// Where random values are drawn from.
+  std::optional<ValueRange> range;
+  /// Whether an input from the caller is refused outside `range`, as an index must be.
+  bool enforceRange = false;
+  /// What an output holds after a run on the package's own inputs.
+  std::optional<Expectation> expected;
+
+  /// These need a valid `elementType`.
+  const ElementType &type() const;
+  int64_t bytes() const;
+  /// What the buffer holds before the caller sets it. `index` is its place in the package.
+  std::string makeContents(int64_t index) const;
+};
+
+struct PackageLaunch {
+  /// Indexes Package::kernels; many launches may share one kernel.
+  int64_t kernel = 0;
+  /// For each kernel argument, an index into Package::buffers.
+  std::vector<int64_t> buffers;
+  /// What the launch is called in timings. The kernel's name if empty.
+  std::string label;
+};
+
+struct Package {
+  /// For people: the model's name, or the command that made the package.
+  std::string description;
+  /// At least one, all for one chip.
+  std::vector<Kernel> kernels;
+  std::vector<PackageBuffer> buffers;
+  int64_t arenaBytes = 0;
+  std::vector<PackageLaunch> launches;
+  std::optional<SplitKv> splitKv;
+
+  const std::string &chip() const { return kernels.front().chip; }
+  /// The input or output of that name. The error lists the names that exist.
+  Result<int64_t> findBuffer(std::string_view name) const;
+  Status validate() const;
+};
+
+bool isPackage(std::string_view bytes);
+std::string serializePackage(const Package &package);
+Result<Package> parsePackage(std::string_view bytes);
+/// Errors start with the path.
+Result<Package> readPackage(const std::string &path);
+Status writePackage(const std::string &path, const Package &package);
+
+/// A file for `buffer`: NumPy if the path ends in .npy, else raw bytes. A NumPy array needs the
+/// right number of elements, and the buffer's shape unless one of the two is flat.
+Result<std::string> readBufferFile(const std::string &path, const PackageBuffer &buffer);
+Status writeBufferFile(const std::string &path, const PackageBuffer &buffer, std::string_view data);
+
+} // namespace rocmlir
