@@ -1,0 +1,111 @@
+// Registration and syntax of the migraphx dialect.
+
+#include "mlir/MIGraphX/MIGraphX.h"
+#include "mlir/MIGraphX/Verifiers.h"
+
+#include "mlir/IR/DialectImplementation.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace mlir::migraphx {
+
+SmallVector<int64_t> getRowMajorStrides(ArrayRef<int64_t> shape) {
+  SmallVector<int64_t> strides(shape.size(), 1);
+  for (size_t axis = shape.size(); axis > 1; --axis)
+    strides[axis - 2] = strides[axis - 1] * shape[axis - 1];
+  return strides;
+}
+
+SmallVector<int64_t> getIntegers(ArrayAttr list) {
+  return llvm::map_to_vector(list.getAsRange<IntegerAttr>(),
+                             [](IntegerAttr entry) { return entry.getInt(); });
+}
+
+int64_t MIXRShapedType::getSpan() const {
+  int64_t span = 1;
+  for (auto [length, stride] : llvm::zip(getShape(), getStrides()))
+    span += (length - 1) * stride;
+  return span;
+}
+
+Type MIXRShapedType::parse(AsmParser &parser) {
+  SmallVector<int64_t> shape, strides;
+  Type element;
+  SMLoc start = parser.getCurrentLocation();
+  if (parser.parseLess() || parser.parseDimensionList(shape) || parser.parseType(element))
+    return {};
+  if (succeeded(parser.parseOptionalComma()) &&
+      parser.parseDimensionList(strides, /*allowDynamic=*/true, /*withTrailingX=*/false))
+    return {};
+  if (parser.parseGreater())
+    return {};
+  if (shape.size() != strides.size()) {
+    parser.emitError(start) << "expected one stride per length, but found " << strides.size()
+                            << " for " << shape.size();
+    return {};
+  }
+  return get(parser.getContext(), shape, strides, element);
+}
+
+void MIXRShapedType::print(AsmPrinter &printer) const {
+  printer << '<';
+  if (getShape().empty()) {
+    printer << getElementType() << '>';
+    return;
+  }
+  printer.printDimensionList(getShape());
+  printer << 'x' << getElementType() << ", ";
+  printer.printDimensionList(getStrides());
+  printer << '>';
+}
+
+namespace detail {
+
+static ParseResult parsePlainOp(OpAsmParser &parser, OperationState &state, StringRef arrow) {
+  auto parseType = [&](SmallVectorImpl<Type> &types) {
+    MIXRShapedType type;
+    ParseResult result = parser.parseCustomTypeWithFallback(type);
+    types.push_back(type);
+    return result;
+  };
+  SmallVector<OpAsmParser::UnresolvedOperand> operands;
+  SmallVector<Type> types;
+  SMLoc start = parser.getCurrentLocation();
+  return failure(
+      parser.parseOperandList(operands) || parser.parseOptionalAttrDict(state.attributes) ||
+      parser.parseColon() || parser.parseCommaSeparatedList([&] { return parseType(types); }) ||
+      (arrow == "->" ? parser.parseArrow() : parser.parseKeyword(arrow)) ||
+      parseType(state.types) || parser.resolveOperands(operands, types, start, state.operands));
+}
+
+static void printPlainOp(OpAsmPrinter &printer, Operation *op, unsigned required, StringRef arrow) {
+  printer << ' ' << op->getOperands();
+  printer.printOptionalAttrDict(op->getAttrDictionary().getValue());
+  printer << " : ";
+  llvm::interleaveComma(op->getOpOperands(), printer, [&](OpOperand &operand) {
+    if (operand.getOperandNumber() < required)
+      printer.printStrippedAttrOrType(getShapedType(operand.get()));
+    else
+      printer << operand.get().getType();
+  });
+  printer << ' ' << arrow << ' ';
+  printer.printStrippedAttrOrType(getShapedType(op->getResult(0)));
+}
+
+} // namespace detail
+} // namespace mlir::migraphx
+
+#include "mlir/MIGraphX/MIGraphXDialect.cpp.inc"
+
+#define GET_TYPEDEF_CLASSES
+#include "mlir/MIGraphX/MIGraphXTypes.cpp.inc"
+
+#define GET_OP_CLASSES
+#include "mlir/MIGraphX/MIGraphXOps.cpp.inc"
+
+void mlir::migraphx::MIGraphXDialect::initialize() {
+  addTypes<MIXRShapedType>();
+  addOperations<
+#define GET_OP_LIST
+#include "mlir/MIGraphX/MIGraphXOps.cpp.inc"
+      >();
+}
