@@ -1,0 +1,49 @@
+// Reads what a file says about a kernel, in every spelling that rocMLIR has used.
+//
+// A lookup tries `op`, then its function, then the modules around it. Placeholders (an empty
+// string, 0, "##TOKEN_ARCH##") count as absent.
+
+#pragma once
+
+#include "mlir/Rock/RockDialect.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/BuiltinOps.h"
+
+namespace mlir::rock {
+
+// The spellings that we write.
+inline constexpr StringLiteral kernelAttrName = "rock.kernel";
+inline constexpr StringLiteral archAttrName = "rock.arch";
+inline constexpr StringLiteral moduleArchAttrName = "mhal.arch";
+inline constexpr StringLiteral numCUAttrName = "rock.num_cu";
+inline constexpr StringLiteral numChipletsAttrName = "rock.num_chiplets";
+inline constexpr StringLiteral scheduleVersionAttrName = "rock.schedule_version";
+inline constexpr StringLiteral enableSplitKAttrName = "rock.enable_splitk_for_tuning";
+inline constexpr StringLiteral perfConfigAttrName = "perf_config";
+inline constexpr StringLiteral prefillAttrName = "rock.prefill";
+
+bool isKernel(Operation *function);
+/// Takes away the mark that isKernel looks for.
+void unmarkKernel(Operation *function);
+/// The integer of `rock.kernel = N`, or 0 for the other forms.
+int64_t getLaunchOrder(Operation *function);
+/// The kernels of `module` and the modules within it, in launch order.
+SmallVector<func::FuncOp> findKernels(ModuleOp module);
+
+std::optional<StringRef> lookupArch(Operation *op);
+std::optional<int64_t> lookupNumCU(Operation *op);
+std::optional<int64_t> lookupNumChiplets(Operation *op);
+std::optional<int64_t> lookupScheduleVersion(Operation *op);
+std::optional<GemmFeatures> lookupFeatures(Operation *op);
+std::optional<StringRef> lookupPerfConfig(Operation *op);
+bool lookupEnableSplitK(Operation *op);
+
+/// Whether `op` is a rock.gemm, rock.attention or rock.gemm_elementwise_gemm.
+bool isRootOp(Operation *op);
+/// All root ops of `function`. A kernel may hold at most one.
+SmallVector<Operation *> findRootOps(Operation *function);
+/// The first of them, or null.
+Operation *findRootOp(Operation *function);
+
+} // namespace mlir::rock

@@ -1,0 +1,49 @@
+// Registers the dialect, and refuses by name the ops of related compilers.
+
+#include "mlir/Rock/RockDialect.h"
+
+using namespace mlir;
+using namespace mlir::rock;
+
+#include "mlir/Rock/RockDialect.cpp.inc"
+
+namespace {
+
+struct AliasInterface : OpAsmDialectInterface {
+  using OpAsmDialectInterface::OpAsmDialectInterface;
+
+  AliasResult getAlias(Attribute attribute, raw_ostream &out) const override {
+    if (!isa<TransformMapAttr>(attribute))
+      return AliasResult::NoAlias;
+    out << "transform_map";
+    return AliasResult::OverridableAlias;
+  }
+};
+
+ParseResult refuseConvolution(OpAsmParser &parser, OperationState &) {
+  return parser.emitError(parser.getNameLoc(),
+                          "is a convolution, and convolution is not supported: this compiler "
+                          "builds GEMM, GEMM-GEMM and attention");
+}
+
+ParseResult refuseStore(OpAsmParser &parser, OperationState &) {
+  return parser.emitError(parser.getNameLoc(),
+                          "belongs to the Triton-based rock compiler, whose syntax is not "
+                          "supported: here each op writes to a destination operand");
+}
+
+} // namespace
+
+void RockDialect::initialize() {
+  registerAttributes();
+  registerGraphOps();
+  addInterfaces<AliasInterface>();
+}
+
+std::optional<Dialect::ParseOpHook> RockDialect::getParseOperationHook(StringRef opName) const {
+  if (opName.starts_with("rock.conv"))
+    return ParseOpHook(refuseConvolution);
+  if (opName == "rock.store")
+    return ParseOpHook(refuseStore);
+  return std::nullopt;
+}

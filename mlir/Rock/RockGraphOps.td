@@ -1,0 +1,169 @@
+// The ops that users write. They fix what a kernel computes and nothing about how.
+//
+// Each has a memref form, which writes its destination, and a tensor form, which returns the
+// destination's new value.
+
+#ifndef ROCK_GRAPH_OPS_TD
+#define ROCK_GRAPH_OPS_TD
+
+include "mlir/Rock/RockAttrs.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+include "mlir/Interfaces/ViewLikeInterface.td"
+
+def Rock_Data : Type<
+    And<[Or<[AnyMemRef.predicate, AnyRankedTensor.predicate]>, HasStaticShapePred]>,
+    "a memref or tensor of static shape", "::mlir::ShapedType">;
+
+class Rock_ComputeOp<string mnemonic, list<Trait> traits = []>
+    : Rock_Op<mnemonic, traits # [DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
+  let hasCustomAssemblyFormat = 1;
+  let hasVerifier = 1;
+}
+
+def Rock_GemmOp : Rock_ComputeOp<"gemm", [AttrSizedOperandSegments]> {
+  let summary = "c = a * b, for each of G batches";
+  let description = [{
+    a is [G x] M x K, b is [G x] K x N and c is [G x] M x N; a transposed operand is stored with
+    its last two dimensions swapped. A scale has the logical shape of its matrix and multiplies
+    it element by element. Sums are kept in f32 or i32 and converted once.
+  }];
+  let arguments = (ins
+    Rock_Data:$a, Rock_Data:$b, Rock_Data:$c,
+    Optional<Rock_Data>:$scaleA, Optional<Rock_Data>:$scaleB,
+    UnitAttr:$aTransposed, UnitAttr:$bTransposed, UnitAttr:$cTransposed,
+    UnitAttr:$aScaleTransposed, UnitAttr:$bScaleTransposed,
+    OptionalAttr<Rock_GemmFeaturesAttr>:$features,
+    DefaultValuedAttr<Rock_StoreMethodAttr, "StoreMethod::Set">:$storeMethod);
+  let results = (outs Optional<AnyRankedTensor>:$result);
+  let builders = [OpBuilder<(ins "Value":$a, "Value":$b, "Value":$c,
+    CArg<"Value", "{}">:$scaleA, CArg<"Value", "{}">:$scaleB)>];
+  let extraClassDeclaration = [{
+    GemmSizes getSizes();
+  }];
+}
+
+// Two products with an optional elementwise region between them. The region's arguments are
+// memrefs in both forms: the first product, one for each of `otherIns`, and the buffer to write.
+class Rock_TwoGemmOp<string mnemonic, list<Trait> traits = []>
+    : Rock_ComputeOp<mnemonic, traits> {
+  dag commonAttributes = (ins
+    OptionalAttr<Rock_GemmFeaturesAttr>:$features,
+    DefaultValuedAttr<Rock_StoreMethodAttr, "StoreMethod::Set">:$storeMethod,
+    OptionalAttr<DenseI64ArrayAttr>:$firstGemmIndices);
+  let regions = (region MaxSizedRegion<1>:$elementwise);
+  let extraClassDeclaration = [{
+    TwoGemmSizes getSizes();
+    /// The block between the products, or null if it is absent or holds only its terminator.
+    Block *getElementwiseBlock() { return detail::getBlockUnlessTrivial(getElementwise()); }
+  }];
+}
+
+def Rock_AttentionOp : Rock_TwoGemmOp<"attention", [AttrSizedOperandSegments]> {
+  let summary = "out = softmax(mask(elementwise(queries * keys))) * values";
+  let description = [{
+    With B = batch * numHeadsQ, B' = batch * numHeadsKV and P = splitKV: queries is B x Sq x D,
+    keys B' x D x Sk, values B' x Sk x Dv, out (B * P) x Sq x Dv and lse (B * P) x Sq. There is
+    no implicit scale. Key j is hidden from query i when j > i + prefixOffset (`causal`), when
+    j > currentSeqLen, or when j < currentSeqLen - slidingWindowSize. A row that sees no key
+    gives 0, and an lse of minus infinity.
+  }];
+  let arguments = !con((ins
+    Rock_Data:$queries, Rock_Data:$keys, Rock_Data:$values, Variadic<Rock_Data>:$otherIns,
+    Optional<Rock_Data>:$currentSeqLen, Optional<Rock_Data>:$prefixOffset,
+    Rock_Data:$out, Optional<Rock_Data>:$lse,
+    UnitAttr:$qTransposed, UnitAttr:$kTransposed, UnitAttr:$vTransposed, UnitAttr:$oTransposed,
+    UnitAttr:$causal,
+    OptionalAttr<I32Attr>:$slidingWindowSize,
+    DefaultValuedAttr<ConfinedAttr<I32Attr, [IntPositive]>, "1">:$numHeadsQ,
+    DefaultValuedAttr<ConfinedAttr<I32Attr, [IntPositive]>, "1">:$numHeadsKV,
+    DefaultValuedAttr<ConfinedAttr<I32Attr, [IntPositive]>, "1">:$splitKV,
+    OptionalAttr<TypeAttr>:$softmaxType), commonAttributes);
+  // In the tensor form: out, then lse if there is one.
+  let results = (outs Variadic<AnyRankedTensor>:$results);
+  let builders = [OpBuilder<(ins "Value":$queries, "Value":$keys, "Value":$values, "Value":$out,
+    CArg<"ValueRange", "{}">:$otherIns, CArg<"Value", "{}">:$currentSeqLen,
+    CArg<"Value", "{}">:$prefixOffset, CArg<"Value", "{}">:$lse)>];
+}
+
+def Rock_GemmElementwiseGemmOp : Rock_TwoGemmOp<"gemm_elementwise_gemm"> {
+  let summary = "out = elementwise(a * b) * c";
+  let description = [{
+    a is [G x] M x K, b is [G x] K x N, c is [G x] N x O and out is [G x] M x O.
+  }];
+  let arguments = !con((ins
+    Rock_Data:$a, Rock_Data:$b, Rock_Data:$c, Variadic<Rock_Data>:$otherIns, Rock_Data:$out,
+    UnitAttr:$aTransposed, UnitAttr:$bTransposed, UnitAttr:$cTransposed, UnitAttr:$oTransposed),
+    commonAttributes);
+  let results = (outs Optional<AnyRankedTensor>:$result);
+  let builders = [OpBuilder<(ins "Value":$a, "Value":$b, "Value":$c, "Value":$out,
+    CArg<"ValueRange", "{}">:$otherIns)>];
+}
+
+def Rock_ReduceOp : Rock_ComputeOp<"reduce"> {
+  let summary = "The sum or maximum along one axis";
+  let description = [{
+    out has the rank and element type of in, and extent 1 on the axis. A kernel combines into out
+    atomically, so its launcher fills the buffer first.
+  }];
+  let arguments = (ins
+    Rock_Data:$in, Rock_Data:$out,
+    Rock_ReduceMethodAttr:$reduceMethod, IndexAttr:$axis,
+    OptionalAttr<Rock_GemmFeaturesAttr>:$features);
+  let results = (outs Optional<AnyRankedTensor>:$result);
+  let builders = [OpBuilder<(ins "ReduceMethod":$method, "Value":$in, "Value":$out,
+    "int64_t":$axis)>];
+  let extraClassDeclaration = [{
+    int64_t getAxisIndex() { return getAxisAttr().getInt(); }
+  }];
+}
+
+def Rock_TransformOp : Rock_Op<"transform", [Pure, ViewLikeOpInterface]> {
+  let summary = "A view that can be read and written, and moves no data";
+  let description = [{
+    Where the map leaves the source, reads give 0 and writes are dropped.
+  }];
+  let arguments = (ins Rock_Data:$input, Rock_TransformMapAttr:$transform);
+  let results = (outs Rock_Data:$output);
+  let builders = [OpBuilder<(ins "Value":$input, "TransformMapAttr":$transform)>];
+  let assemblyFormat = "$input `by` $transform attr-dict `:` type($input) `to` type($output)";
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    Value getViewSource() { return getInput(); }
+  }];
+}
+
+def Rock_GatherOp : Rock_Op<"gather", [Pure, ViewLikeOpInterface]> {
+  let summary = "A read-only view whose coordinate on one axis is read from memory";
+  let description = [{
+    output[i0, ..., in] = source[i0, ..., clamp(indices[i0, ..., in], 0, extent - 1), ..., in].
+    indices has the shape of the output, and so has source except on the axis.
+  }];
+  let arguments = (ins Rock_Data:$source, Rock_Data:$indices, IndexAttr:$axis);
+  let results = (outs Rock_Data:$output);
+  let builders = [OpBuilder<(ins "Value":$source, "Value":$indices, "int64_t":$axis)>];
+  let assemblyFormat = [{
+    $source `[` $indices `]` attr-dict `:` type($source) `,` type($indices) `->` type($output)
+  }];
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    Value getViewSource() { return getSource(); }
+    int64_t getAxisIndex() { return getAxisAttr().getInt(); }
+  }];
+}
+
+def Rock_TensorUntransformCastOp : Rock_Op<"tensor_untransform_cast", [Pure]> {
+  let summary = "The source of a view, after an op has written through that view";
+  let arguments = (ins AnyStaticShapeTensor:$written, AnyStaticShapeTensor:$view);
+  let results = (outs AnyStaticShapeTensor:$output);
+  let hasCustomAssemblyFormat = 1;
+  let hasVerifier = 1;
+}
+
+def Rock_YieldOp : Rock_Op<"yield", [Pure, Terminator]> {
+  let summary = "Ends a region of a rock op";
+  let arguments = (ins Variadic<AnyType>:$values);
+  let builders = [OpBuilder<(ins), [{}]>];
+  let assemblyFormat = "attr-dict ($values^ `:` type($values))?";
+}
+
+#endif // ROCK_GRAPH_OPS_TD
