@@ -7,7 +7,7 @@
 namespace rocmlir {
 
 /// Element i passes if |got - expected| <= absolute + relative * |expected| + bounds[i]. An
-/// expected NaN or infinity must be met by the same, unless its bound is infinite.
+/// expected NaN must be met by a NaN, and nothing else may be one.
 struct Expectation {
   /// The whole buffer, in its own element type.
   std::string data;

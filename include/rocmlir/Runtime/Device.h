@@ -31,17 +31,20 @@ struct DeviceProperties {
   std::string name;
   /// The chip alone, such as "gfx942" or "sm_90".
   std::string chip;
+  /// Such as ":sramecc+:xnack-", or empty.
+  std::string features;
   int64_t computeUnits = 0;
   int64_t clockKilohertz = 0;
   int64_t memoryBytes = 0;
   /// The most that one workgroup can use.
   int64_t ldsBytes = 0;
   int64_t waveSize = 0;
-  /// True for the simulator, also when it is reached through its HIP library.
+  /// True for the simulator, and for a HIP device with "simulated" in its name.
   bool simulated = false;
 
   /// Such as "hip device 0, AMD Instinct MI300X (gfx942)".
   std::string describe() const;
+  bool runs(std::string_view kernelChip) const;
 };
 
 struct DeviceOptions {

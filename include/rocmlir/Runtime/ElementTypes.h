@@ -63,6 +63,7 @@ struct ElementType {
   std::string encodeAll(std::span<const double> values) const;
 };
 
+/// -1 if a length is negative or no memory could hold that many.
 int64_t countElements(std::span<const int64_t> shape);
 /// Such as "2x3x4", or "scalar".
 std::string formatShape(std::span<const int64_t> shape);

@@ -17,6 +17,9 @@ struct OutputCheck {
   Comparison comparison;
 };
 
+/// Fails, naming each output that is wrong and its first wrong element.
+Status summarizeFailures(const Package &package, std::span<const OutputCheck> checks);
+
 class Executor {
 public:
   /// Loads the kernels, allocates the buffers and gives each its first contents. The device and

@@ -1,0 +1,1 @@
+rocmlir_library(RocmlirRuntime LINK RocmlirSupport ${CMAKE_DL_LIBS})

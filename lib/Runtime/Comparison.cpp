@@ -1,0 +1,94 @@
+#include "rocmlir/Runtime/Comparison.h"
+
+#include <cmath>
+#include <iomanip>
+#include <utility>
+
+using namespace rocmlir;
+
+static double rootMeanSquare(std::span<const double> values) {
+  double squares = 0, count = 0;
+  for (double value : values)
+    if (std::isfinite(value) && value != 0) {
+      squares += value * value;
+      ++count;
+    }
+  return count ? std::sqrt(squares / count) : 1;
+}
+
+std::string Comparison::describe() const {
+  std::ostringstream text;
+  if (!passed())
+    text << wrong << " of " << elements << " elements are wrong; " << firstMismatch;
+  else
+    text << elements << " elements match, largest error " << std::setprecision(2) << largestError;
+  if (passed() && loose)
+    text << "; " << loose << " are too sensitive to rounding to be judged closely";
+  return text.str();
+}
+
+Comparison rocmlir::compare(const ElementType &type, std::span<const double> got,
+                            const Expectation &expected, std::span<const double> slack) {
+  Comparison result{.elements = int64_t(got.size())};
+  std::vector<double> wanted = type.decodeAll(expected.data, got.size());
+  double typical = rootMeanSquare(wanted);
+  for (size_t i = 0; i < got.size(); ++i) {
+    double allowed = expected.absolute + (expected.bounds.empty() ? 0 : expected.bounds[i]) +
+                     (slack.empty() ? 0 : slack[i]);
+    double error = std::fabs(got[i] - wanted[i]);
+    if (std::isfinite(wanted[i]))
+      allowed += expected.relative * std::fabs(wanted[i]);
+    if (std::isfinite(error))
+      result.largestError = std::max(result.largestError, error);
+    result.loose += allowed > std::max(typical, std::fabs(wanted[i])) / 4;
+    bool bothNan = std::isnan(got[i]) && std::isnan(wanted[i]);
+    if (got[i] == wanted[i] || error <= allowed || bothNan || result.wrong++)
+      continue;
+    result.firstMismatch = fail("element ", i, " is ", std::setprecision(8), got[i], ", expected ",
+                                wanted[i], " within ", std::setprecision(2), allowed)
+                               .message;
+  }
+  return result;
+}
+
+void rocmlir::mergeSplits(const SplitKv &layout, MergedResult &output, MergedResult &lse) {
+  output.slack.assign(output.values.size(), 0);
+  lse.slack.assign(lse.values.size(), 0);
+  int64_t splits = layout.splits, columns = layout.outputOffsets.size() / layout.lseOffsets.size();
+  std::vector<double> weights(splits), weightErrors(splits);
+  for (size_t row = 0; row < layout.lseOffsets.size() / splits; ++row) {
+    const int64_t *lseAt = &layout.lseOffsets[row * splits];
+    double largest = -INFINITY, total = 0;
+    for (int64_t split = 0; split < splits; ++split)
+      largest = std::fmax(largest, lse.values[lseAt[split]]);
+    for (int64_t split = 0; split < splits; ++split) {
+      double partial = std::exchange(lse.values[lseAt[split]], -INFINITY);
+      bool empty = partial == -INFINITY;
+      total += weights[split] = empty ? 0 : std::exp(partial - largest);
+      weightErrors[split] = empty ? 0 : std::expm1(lse.type->unitRoundoff() * std::fabs(partial));
+    }
+    lse.values[lseAt[0]] = largest + std::log(total);
+    for (int64_t split = 0; split < splits && total != 0; ++split) {
+      weights[split] /= total;
+      lse.slack[lseAt[0]] += weights[split] * weightErrors[split];
+    }
+
+    for (int64_t column = 0; column < columns; ++column) {
+      const int64_t *outputAt = &layout.outputOffsets[row * splits * columns + column];
+      double merged = 0, slack = 0;
+      for (int64_t split = 0; split < splits; ++split) {
+        double partial = output.values[outputAt[split * columns]];
+        // An empty split must hold 0, so whatever else it holds is left in to be noticed.
+        merged +=
+            weightErrors[split] == 0 && weights[split] == 0 ? partial : weights[split] * partial;
+      }
+      for (int64_t split = 0; split < splits; ++split) {
+        double partial = std::exchange(output.values[outputAt[split * columns]], 0);
+        slack += weights[split] * (2 * weightErrors[split] * std::fabs(partial - merged) +
+                                   output.type->unitRoundoff() * std::fabs(partial));
+      }
+      output.values[outputAt[0]] = merged;
+      output.slack[outputAt[0]] = std::isfinite(slack) ? slack : 0;
+    }
+  }
+}

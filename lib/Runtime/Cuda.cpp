@@ -1,0 +1,161 @@
+// NVIDIA GPUs, through the driver alone. It compiles the PTX; no toolkit is needed.
+
+#include "GpuDevice.h"
+
+using namespace rocmlir;
+
+namespace {
+
+enum CudaAttribute {
+  WarpSize = 10,
+  ClockRate = 13,
+  Multiprocessors = 16,
+  MajorVersion = 75,
+  MinorVersion = 76,
+  OptInSharedMemory = 97
+};
+constexpr int jitErrorLog = 5;
+constexpr int jitErrorLogSize = 6;
+constexpr int maxDynamicSharedMemory = 8;
+constexpr int captureThreadLocal = 1;
+
+struct Cuda : Driver {
+  int (*getErrorString)(int code, const char **text);
+  int (*getName)(char *name, int size, int device);
+  int (*getMemoryBytes)(size_t *bytes, int device);
+  int (*retainContext)(Handle *context, int device);
+  int (*releaseContext)(int device);
+  int (*pushContext)(Handle context);
+  int (*popContext)(Handle *context);
+  int (*loadModule)(Handle *module, const void *image, unsigned count, int *options, void **values);
+  int (*setFunctionAttribute)(Handle function, int attribute, int value);
+  int (*beginCapture)(Stream stream, int mode);
+  int (*endCapture)(Stream stream, Handle *graph);
+  int (*instantiateGraph)(Handle *executable, Handle graph, unsigned long long flags);
+  int (*launchGraph)(Handle executable, Stream stream);
+  int (*destroyGraph)(Handle graph);
+  int (*destroyExecutable)(Handle executable);
+
+  Result<int> load() {
+    ROCMLIR_TRY(open(DeviceKind::Cuda, "ROCMLIR_CUDA_LIBRARY", {"libcuda.so.1"}));
+    bind(getErrorString, "cuGetErrorString");
+    bind(getName, "cuDeviceGetName");
+    bind(getMemoryBytes, "cuDeviceTotalMem_v2");
+    bind(retainContext, "cuDevicePrimaryCtxRetain");
+    bind(releaseContext, "cuDevicePrimaryCtxRelease_v2");
+    bind(pushContext, "cuCtxPushCurrent_v2");
+    bind(popContext, "cuCtxPopCurrent_v2");
+    bind(loadModule, "cuModuleLoadDataEx");
+    bind(setFunctionAttribute, "cuFuncSetAttribute");
+    bind(beginCapture, "cuStreamBeginCapture_v2");
+    bind(endCapture, "cuStreamEndCapture");
+    bind(instantiateGraph, "cuGraphInstantiateWithFlags");
+    bind(launchGraph, "cuGraphLaunch");
+    bind(destroyGraph, "cuGraphDestroy");
+    bind(destroyExecutable, "cuGraphExecDestroy");
+    describeError = [this](int code) {
+      const char *text = nullptr;
+      getErrorString(code, &text);
+      return text ? text : "unknown error";
+    };
+    return start();
+  }
+};
+
+Cuda &getCuda() {
+  static Cuda cuda;
+  return cuda;
+}
+
+/// Works in the primary context, which frameworks use too, so their pointers and streams are valid.
+class CudaDevice : public GpuDevice {
+public:
+  CudaDevice(const DeviceProperties &gpu, const DeviceOptions &options, Handle context)
+      : GpuDevice(getCuda(), gpu, options), context(context) {}
+  ~CudaDevice() override { cuda.releaseContext(properties().index); }
+
+private:
+  int enter() override { return cuda.pushContext(context); }
+
+  void leave(int pushError) override {
+    if (Handle popped; !pushError)
+      cuda.popContext(&popped);
+  }
+
+  Result<Handle> loadModule(const Kernel &kernel) override {
+    char log[4096] = "";
+    int options[] = {jitErrorLog, jitErrorLogSize};
+    void *values[] = {log, reinterpret_cast<void *>(sizeof log - 1)};
+    Handle module = nullptr;
+    Status status = cuda.check(cuda.loadModule(&module, kernel.binary.c_str(), 2, options, values),
+                               "load '" + kernel.name + "'");
+    if (!status)
+      return fail(status.message(), *log ? "\n" : "", log);
+    return module;
+  }
+
+  Status prepareFunction(Handle function, const Kernel &kernel) override {
+    // Without this a launch gets at most 48 KiB, static shared memory included.
+    return cuda.check(
+        cuda.setFunctionAttribute(function, maxDynamicSharedMemory, kernel.dynamicLdsBytes),
+        "reserve shared memory for '" + kernel.name + "'");
+  }
+
+  Result<Work> record(const Work &work, Stream stream) override {
+    ROCMLIR_TRY(cuda.check(cuda.beginCapture(stream, captureThreadLocal), "capture a graph"));
+    Status queued = work();
+    Handle graph = nullptr, executable = nullptr;
+    int code = cuda.endCapture(stream, &graph);
+    Owner graphOwner(graph, cuda.destroyGraph);
+    ROCMLIR_TRY(queued);
+    ROCMLIR_TRY(
+        cuda.check(code ? code : cuda.instantiateGraph(&executable, graph, 0), "build a graph"));
+    std::shared_ptr<void> shared(executable, cuda.destroyExecutable);
+    return Work([this, shared, stream] {
+      return cuda.check(cuda.launchGraph(shared.get(), stream), "replay a graph");
+    });
+  }
+
+  const Cuda &cuda = getCuda();
+  Handle context;
+};
+
+} // namespace
+
+Result<std::vector<DeviceProperties>> rocmlir::listCudaDevices() {
+  static const Result<int> count = getCuda().load();
+  if (!count)
+    return count.failure();
+  const Cuda &cuda = getCuda();
+  std::vector<DeviceProperties> gpus;
+  for (int index = 0; index < *count; ++index) {
+    char name[256] = "";
+    size_t memoryBytes = 0;
+    int code = cuda.getName(name, sizeof name, index);
+    code = code ? code : cuda.getMemoryBytes(&memoryBytes, index);
+    auto query = [&](CudaAttribute attribute) {
+      int value = 0;
+      code = code ? code : cuda.getAttribute(&value, attribute, index);
+      return value;
+    };
+    gpus.push_back({.kind = DeviceKind::Cuda,
+                    .index = index,
+                    .name = name,
+                    .chip = "sm_" + std::to_string(10 * query(MajorVersion) + query(MinorVersion)),
+                    .computeUnits = query(Multiprocessors),
+                    .clockKilohertz = query(ClockRate),
+                    .memoryBytes = int64_t(memoryBytes),
+                    .ldsBytes = query(OptInSharedMemory),
+                    .waveSize = query(WarpSize)});
+    ROCMLIR_TRY(cuda.check(code, "query CUDA device " + std::to_string(index)));
+  }
+  return gpus;
+}
+
+Result<std::unique_ptr<Device>> rocmlir::openCudaDevice(const DeviceProperties &gpu,
+                                                        const DeviceOptions &options) {
+  Driver::Handle context = nullptr;
+  const Cuda &cuda = getCuda();
+  ROCMLIR_TRY(cuda.check(cuda.retainContext(&context, gpu.index), "open " + gpu.describe()));
+  return std::unique_ptr<Device>(std::make_unique<CudaDevice>(gpu, options, context));
+}

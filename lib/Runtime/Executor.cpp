@@ -1,0 +1,162 @@
+#include "rocmlir/Runtime/Executor.h"
+
+#include "rocmlir/Runtime/Try.h"
+
+#include <iomanip>
+#include <map>
+
+using namespace rocmlir;
+using Role = PackageBuffer::Role;
+
+static constexpr int64_t guardBytes = 256;
+static constexpr uint8_t guardPattern[] = {0xA7};
+
+Status rocmlir::summarizeFailures(const Package &package, std::span<const OutputCheck> checks) {
+  std::string message;
+  for (const auto &[buffer, comparison] : checks)
+    if (!comparison.passed())
+      message += (message.empty() ? "output '" : "; output '") + package.buffers[buffer].name +
+                 "': " + comparison.describe();
+  return message.empty() ? ok() : Failure{message};
+}
+
+Result<Executor> Executor::create(Device &device, const Package &package) {
+  ROCMLIR_TRY(package.validate());
+  Executor executor(device, package);
+  for (const Kernel &kernel : package.kernels) {
+    Result<std::unique_ptr<LoadedKernel>> loaded = device.load(kernel);
+    if (!loaded)
+      return loaded.failure();
+    executor.kernels.push_back(std::move(*loaded));
+  }
+  if (package.arenaBytes) {
+    Result<DeviceBuffer> arena = DeviceBuffer::allocate(device, package.arenaBytes);
+    if (!arena)
+      return arena.failure();
+    executor.arena = std::move(*arena);
+  }
+  for (size_t buffer = 0; buffer < package.buffers.size(); ++buffer)
+    ROCMLIR_TRY(executor.place(buffer));
+  for (const PackageLaunch &step : package.launches) {
+    Launch &launch = executor.launches.emplace_back(Launch{executor.kernels[step.kernel].get()});
+    for (int64_t buffer : step.buffers)
+      launch.arguments.push_back(executor.addresses[buffer]);
+  }
+  return executor;
+}
+
+Status Executor::place(int64_t index) {
+  const PackageBuffer &buffer = package->buffers[index];
+  if (buffer.role == Role::Scratch) {
+    addresses.push_back(arena.address() + buffer.arenaOffset);
+    return ok();
+  }
+  // The simulator reports a stray store itself, provided that the allocation is exact.
+  bool guarded = buffer.role == Role::Output && !device->properties().simulated;
+  Result<DeviceBuffer> memory =
+      DeviceBuffer::allocate(*device, buffer.bytes() + (guarded ? guardBytes : 0));
+  if (!memory)
+    return fail("buffer '", buffer.name, "': ", memory.message());
+  DeviceAddress address = addresses.emplace_back(memory->address());
+  allocations.push_back(std::move(*memory));
+  if (guarded) {
+    guards.emplace_back(index, address + buffer.bytes());
+    ROCMLIR_TRY(device->fill(guards.back().second, guardPattern, guardBytes));
+  }
+  return buffer.data.empty() ? write(index, buffer.makeContents(index)) : write(index, buffer.data);
+}
+
+Status Executor::write(int64_t index, std::string_view data) {
+  const PackageBuffer &buffer = package->buffers[index];
+  if (std::ssize(data) != buffer.bytes())
+    return fail("'", buffer.name, "' needs ", buffer.bytes(), " bytes but is given ", data.size());
+  if (buffer.enforceRange) {
+    auto [low, high] = *buffer.range;
+    std::vector<double> values = buffer.type().decodeAll(data, countElements(buffer.shape));
+    for (size_t i = 0; i < values.size(); ++i)
+      if (!(values[i] >= low && values[i] <= high))
+        return fail("element ", i, " of '", buffer.name, "' is ", std::setprecision(16), values[i],
+                    ", outside its valid range of ", low, " to ", high);
+  }
+  return device->copyToDevice(addresses[index], data.data(), data.size());
+}
+
+void Executor::bind(int64_t buffer, DeviceAddress address) {
+  addresses[buffer] = address;
+  for (size_t step = 0; step < launches.size(); ++step)
+    for (size_t i = 0; i < launches[step].arguments.size(); ++i)
+      if (package->launches[step].buffers[i] == buffer)
+        launches[step].arguments[i] = address;
+}
+
+Result<std::string> Executor::read(int64_t buffer) {
+  std::string data(package->buffers[buffer].bytes(), 0);
+  ROCMLIR_TRY(device->copyToHost(data.data(), addresses[buffer], data.size()));
+  return data;
+}
+
+Status Executor::launch(Stream stream) {
+  for (const Launch &launch : launches)
+    ROCMLIR_TRY(device->launch(launch, stream));
+  return ok();
+}
+
+Status Executor::run() {
+  size_t earlier = device->findings().size();
+  ROCMLIR_TRY(launch());
+  ROCMLIR_TRY(device->synchronize());
+  std::vector<std::string> findings = device->findings();
+  if (findings.size() == earlier)
+    return checkGuards();
+  std::string message = "the simulator found " + std::to_string(findings.size() - earlier) +
+                        (findings.size() - earlier == 1 ? " fault:" : " faults:");
+  for (size_t i = earlier; i < findings.size(); ++i)
+    message += "\n  " + findings[i];
+  return Failure{message};
+}
+
+Status Executor::checkGuards() {
+  for (auto [buffer, address] : guards) {
+    std::string bytes(guardBytes, 0);
+    ROCMLIR_TRY(device->copyToHost(bytes.data(), address, guardBytes));
+    if (size_t at = bytes.find_first_not_of(char(guardPattern[0])); at != bytes.npos)
+      return fail("a kernel wrote past the end of '", package->buffers[buffer].name, "', at byte ",
+                  at, " after it");
+  }
+  return ok();
+}
+
+Result<std::vector<OutputCheck>> Executor::check() {
+  std::map<int64_t, MergedResult> results;
+  for (size_t index = 0; index < package->buffers.size(); ++index) {
+    const PackageBuffer &buffer = package->buffers[index];
+    if (!buffer.expected)
+      continue;
+    Result<std::string> data = read(index);
+    if (!data)
+      return data.failure();
+    results[index] = {&buffer.type(), buffer.type().decodeAll(*data, countElements(buffer.shape))};
+  }
+  if (const std::optional<SplitKv> &layout = package->splitKv)
+    mergeSplits(*layout, results[layout->output], results[layout->lse]);
+  std::vector<OutputCheck> checks;
+  for (auto &[index, got] : results)
+    checks.push_back(
+        {index, compare(*got.type, got.values, *package->buffers[index].expected, got.slack)});
+  return checks;
+}
+
+Result<Timing> Executor::time(const TimingOptions &options) {
+  return device->time(launches, options);
+}
+
+Result<std::vector<Timing>> Executor::timeEachLaunch(const TimingOptions &options) {
+  std::vector<Timing> timings;
+  for (const Launch &launch : launches) {
+    Result<Timing> timing = device->time({&launch, 1}, options);
+    if (!timing)
+      return timing.failure();
+    timings.push_back(*timing);
+  }
+  return timings;
+}

@@ -1,0 +1,240 @@
+#include "GpuDevice.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+#include <dlfcn.h>
+
+using namespace rocmlir;
+
+// Both drivers use these numbers.
+static constexpr int errorOutOfMemory = 2;
+static constexpr int errorNoDevice = 100;
+static constexpr unsigned attachGlobal = 1;
+static constexpr unsigned nonBlockingStream = 1;
+
+Status Driver::open(DeviceKind kind, const char *variable, std::vector<std::string> paths) {
+  bool hip = kind == DeviceKind::Hip;
+  title = hip ? "the HIP runtime" : "the CUDA driver";
+  if (const char *chosen = std::getenv(variable); chosen && *chosen)
+    paths = {chosen};
+  for (int mode : {RTLD_NOLOAD, 0})
+    for (size_t i = 0; i < paths.size() && !library; ++i)
+      library = dlopen(paths[i].c_str(), RTLD_NOW | RTLD_LOCAL | mode);
+  if (!library) {
+    const char *reason = dlerror();
+    return fail("cannot load ", title, " (", reason ? reason : paths.back(),
+                "); install it, or set ", variable, " to its path");
+  }
+
+  auto either = [&](auto &function, const char *hipName, const char *cudaName) {
+    bind(function, hip ? hipName : cudaName);
+  };
+  either(init, "hipInit", "cuInit");
+  either(getDeviceCount, "hipGetDeviceCount", "cuDeviceGetCount");
+  either(getAttribute, "hipDeviceGetAttribute", "cuDeviceGetAttribute");
+  either(allocate, "hipMalloc", "cuMemAlloc_v2");
+  either(allocateManaged, "hipMallocManaged", "cuMemAllocManaged");
+  either(free, "hipFree", "cuMemFree_v2");
+  either(copyToDevice, "hipMemcpyHtoD", "cuMemcpyHtoD_v2");
+  either(copyToHost, "hipMemcpyDtoH", "cuMemcpyDtoH_v2");
+  either(copyOnDevice, "hipMemcpyDtoDAsync", "cuMemcpyDtoDAsync_v2");
+  either(fill8, "hipMemsetD8Async", "cuMemsetD8Async");
+  either(fill16, "hipMemsetD16Async", "cuMemsetD16Async");
+  either(fill32, "hipMemsetD32Async", "cuMemsetD32Async");
+  either(unloadModule, "hipModuleUnload", "cuModuleUnload");
+  either(getFunction, "hipModuleGetFunction", "cuModuleGetFunction");
+  either(launch, "hipModuleLaunchKernel", "cuLaunchKernel");
+  either(createStream, "hipStreamCreateWithFlags", "cuStreamCreate");
+  either(destroyStream, "hipStreamDestroy", "cuStreamDestroy_v2");
+  either(synchronizeStream, "hipStreamSynchronize", "cuStreamSynchronize");
+  either(createEvent, "hipEventCreateWithFlags", "cuEventCreate");
+  either(destroyEvent, "hipEventDestroy", "cuEventDestroy_v2");
+  either(recordEvent, "hipEventRecord", "cuEventRecord");
+  either(synchronizeEvent, "hipEventSynchronize", "cuEventSynchronize");
+  either(getMilliseconds, "hipEventElapsedTime", "cuEventElapsedTime");
+  return ok();
+}
+
+void *Driver::findSymbol(const char *name) {
+  void *symbol = dlsym(library, name);
+  if (!symbol && missingSymbols.size() < 60)
+    missingSymbols += (missingSymbols.empty() ? "" : ", ") + std::string(name);
+  return symbol;
+}
+
+Result<int> Driver::start() const {
+  if (!missingSymbols.empty())
+    return fail(title, " is too old or is another library: among the calls it lacks are ",
+                missingSymbols);
+  int count = 0, initCode = init(0), countCode = getDeviceCount(&count);
+  // With no GPU, HIP fails to initialise with another code than the one that counting gives.
+  if (initCode == errorNoDevice || countCode == errorNoDevice || (!countCode && !count))
+    return fail(title, " sees no GPU");
+  ROCMLIR_TRY(check(initCode ? initCode : countCode, "start " + title));
+  return count;
+}
+
+Status Driver::check(int code, std::string_view doing) const {
+  if (code)
+    return fail("cannot ", doing, ": ", describeError(code), " (error ", code, ")");
+  return ok();
+}
+
+/// Leaves the caller's own choice of device as it was.
+class GpuDevice::Current {
+public:
+  explicit Current(GpuDevice &device) : device(device), earlier(device.enter()) {}
+  ~Current() { device.leave(earlier); }
+
+private:
+  GpuDevice &device;
+  int earlier;
+};
+
+class GpuDevice::GpuKernel : public LoadedKernel {
+public:
+  GpuKernel(Kernel kernel, GpuDevice &device, Handle module)
+      : LoadedKernel(std::move(kernel)), device(device), module(module) {}
+  ~GpuKernel() override {
+    Current current(device);
+    device.driver.unloadModule(module);
+  }
+
+  GpuDevice &device;
+  Handle module;
+  Handle function = nullptr;
+};
+
+void GpuDevice::notifyOnce(const std::string &message) {
+  if (options.notify && std::ranges::find(notices, message) == notices.end())
+    options.notify(notices.emplace_back(message));
+}
+
+Result<DeviceAddress> GpuDevice::allocate(int64_t bytes) {
+  Current current(*this);
+  bytes = std::max<int64_t>(bytes, 1);
+  DeviceAddress address = 0;
+  int code = options.managedMemory ? errorOutOfMemory : driver.allocate(&address, bytes);
+  if (code == errorOutOfMemory && !(code = driver.allocateManaged(&address, bytes, attachGlobal))) {
+    if (!options.managedMemory)
+      notifyOnce("device memory is full; falling back to managed memory, which is slower");
+    prepareManagedMemory(address, bytes);
+  }
+  ROCMLIR_TRY(driver.check(code, "allocate " + std::to_string(bytes) + " bytes"));
+  return address;
+}
+
+void GpuDevice::free(DeviceAddress address) {
+  Current current(*this);
+  driver.free(address);
+}
+
+Status GpuDevice::copyToDevice(DeviceAddress to, const void *from, int64_t bytes) {
+  Current current(*this);
+  ROCMLIR_TRY(driver.check(driver.copyToDevice(to, from, bytes), "copy to the device"));
+  // The copy may only have been staged, and a caller's stream need not wait for the default one.
+  return synchronize(nullptr);
+}
+
+Status GpuDevice::copyToHost(void *to, DeviceAddress from, int64_t bytes) {
+  Current current(*this);
+  // Coarse-grained managed memory is coherent only after a synchronisation.
+  ROCMLIR_TRY(synchronize(nullptr));
+  return driver.check(driver.copyToHost(to, from, bytes), "copy from the device");
+}
+
+Status GpuDevice::copyOnDevice(DeviceAddress to, DeviceAddress from, int64_t bytes, Stream stream) {
+  Current current(*this);
+  return driver.check(driver.copyOnDevice(to, from, bytes, stream), "copy on the device");
+}
+
+Status GpuDevice::fill(DeviceAddress to, std::span<const uint8_t> pattern, int64_t bytes,
+                       Stream stream) {
+  Current current(*this);
+  if (std::ranges::count(pattern, pattern[0]) == std::ssize(pattern))
+    return driver.check(driver.fill8(to, pattern[0], bytes, stream), "fill a buffer");
+  if ((pattern.size() == 2 || pattern.size() == 4) && bytes % pattern.size() == 0) {
+    uint32_t value = 0;
+    std::memcpy(&value, pattern.data(), pattern.size());
+    return driver.check(pattern.size() == 2 ? driver.fill16(to, value, bytes / 2, stream)
+                                            : driver.fill32(to, value, bytes / 4, stream),
+                        "fill a buffer");
+  }
+  int64_t filled = std::min<int64_t>(pattern.size(), bytes);
+  for (int64_t i = 0; i < filled; ++i)
+    ROCMLIR_TRY(fill(to + i, pattern.subspan(i, 1), 1, stream));
+  for (; filled < bytes; filled *= 2)
+    ROCMLIR_TRY(copyOnDevice(to + filled, to, std::min(filled, bytes - filled), stream));
+  return ok();
+}
+
+Status GpuDevice::synchronize(Stream stream) {
+  Current current(*this);
+  return driver.check(driver.synchronizeStream(stream), "finish the device's work");
+}
+
+Result<std::unique_ptr<LoadedKernel>> GpuDevice::loadBinary(Kernel kernel) {
+  Current current(*this);
+  Result<Handle> module = loadModule(kernel);
+  if (!module)
+    return module.failure();
+  auto loaded = std::make_unique<GpuKernel>(std::move(kernel), *this, *module);
+  const std::string &name = loaded->kernel.name;
+  ROCMLIR_TRY(driver.check(driver.getFunction(&loaded->function, *module, name.c_str()),
+                           "find kernel '" + name + "'"));
+  ROCMLIR_TRY(prepareFunction(loaded->function, loaded->kernel));
+  return std::unique_ptr<LoadedKernel>(std::move(loaded));
+}
+
+Status GpuDevice::enqueue(const Launch &launch, Stream stream) {
+  Current current(*this);
+  const Kernel &kernel = launch.kernel->kernel;
+  std::vector<void *> arguments;
+  arguments.reserve(launch.arguments.size());
+  for (const DeviceAddress &address : launch.arguments)
+    arguments.push_back(const_cast<DeviceAddress *>(&address));
+  int code = driver.launch(static_cast<const GpuKernel *>(launch.kernel)->function,
+                           kernel.workgroups, 1, 1, kernel.workgroupSize, 1, 1,
+                           kernel.dynamicLdsBytes, stream, arguments.data(), nullptr);
+  return code ? driver.check(code, "launch '" + kernel.name + "'") : ok();
+}
+
+Result<Timing> GpuDevice::time(std::span<const Launch> launches, const TimingOptions &timing) {
+  if (timing.repeats < 1 || timing.samples < 1)
+    return fail("timing needs at least one repeat and one sample");
+  Current current(*this);
+  for (const Launch &step : launches)
+    ROCMLIR_TRY(launch(step));
+  ROCMLIR_TRY(synchronize(nullptr));
+
+  Handle stream = nullptr, start = nullptr, end = nullptr;
+  int code = driver.createStream(&stream, nonBlockingStream);
+  code = code ? code : driver.createEvent(&start, 0);
+  code = code ? code : driver.createEvent(&end, 0);
+  Owner owners[] = {
+      {stream, driver.destroyStream}, {start, driver.destroyEvent}, {end, driver.destroyEvent}};
+  ROCMLIR_TRY(driver.check(code, "create a stream and events for timing"));
+
+  Result<Work> work = record(
+      [&]() -> Status {
+        for (int repeat = 0; repeat < timing.repeats; ++repeat)
+          for (const Launch &step : launches)
+            ROCMLIR_TRY(launch(step, stream));
+        return ok();
+      },
+      stream);
+  if (!work)
+    return work.failure();
+  std::vector<float> milliseconds(timing.samples);
+  for (float &sample : milliseconds) {
+    ROCMLIR_TRY(driver.check(driver.recordEvent(start, stream), "record an event"));
+    ROCMLIR_TRY((*work)());
+    ROCMLIR_TRY(driver.check(driver.recordEvent(end, stream), "record an event"));
+    ROCMLIR_TRY(driver.check(driver.synchronizeEvent(end), "finish the timed launches"));
+    ROCMLIR_TRY(driver.check(driver.getMilliseconds(&sample, start, end), "read the timer"));
+  }
+  std::ranges::sort(milliseconds);
+  double median = (milliseconds[timing.samples / 2] + milliseconds[(timing.samples - 1) / 2]) / 2;
+  return Timing{median * 1e3 / timing.repeats, !gpu.simulated};
+}

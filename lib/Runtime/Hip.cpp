@@ -1,0 +1,195 @@
+// AMD GPUs, through the HIP runtime of ROCm 6 or 7.
+
+#include "GpuDevice.h"
+
+#include <cstddef>
+#include <cstdlib>
+#include <cstring>
+#include <elf.h>
+
+using namespace rocmlir;
+
+namespace {
+
+/// The fields of hipDeviceProp_tR0600 that have no attribute query, at their offsets.
+struct HipProperties {
+  char name[256];
+  char beforeMemory[32];
+  uint64_t memoryBytes;
+  char beforeArchitecture[864];
+  char architecture[256];
+  /// The struct ends after 56 of these; the rest is room for it to grow.
+  char tail[1024];
+};
+static_assert(offsetof(HipProperties, memoryBytes) == 288);
+static_assert(offsetof(HipProperties, architecture) == 1160);
+
+enum HipAttribute { ClockRate = 5, ComputeUnits = 63, LdsPerBlock = 74, WaveSize = 87 };
+constexpr int adviseCoarseGrain = 100;
+
+struct Hip : Driver {
+  const char *(*getErrorString)(int code);
+  int (*getLastError)();
+  int (*getProperties)(HipProperties *properties, int device);
+  int (*getDevice)(int *device);
+  int (*setDevice)(int device);
+  int (*loadModule)(Handle *module, const void *image);
+  int (*advise)(DeviceAddress address, size_t bytes, int advice, int device);
+
+  Result<int> load() {
+    std::vector<std::string> folders = {"/opt/rocm/lib/", ""}, paths;
+    if (const char *root = std::getenv("ROCM_PATH"))
+      folders.push_back(std::string(root) + "/lib/");
+    for (auto folder = folders.rbegin(); folder != folders.rend(); ++folder)
+      for (const char *suffix : {".7", ".6", ""})
+        paths.push_back(*folder + "libamdhip64.so" + suffix);
+    ROCMLIR_TRY(open(DeviceKind::Hip, "ROCMLIR_HIP_LIBRARY", paths));
+    bind(getErrorString, "hipGetErrorString");
+    bind(getLastError, "hipGetLastError");
+    // Under its plain name this call fills the struct of ROCm 5.
+    bind(getProperties, "hipGetDevicePropertiesR0600");
+    bind(getDevice, "hipGetDevice");
+    bind(setDevice, "hipSetDevice");
+    bind(loadModule, "hipModuleLoadData");
+    bind(advise, "hipMemAdvise");
+    describeError = [this](int code) { return getErrorString(code); };
+    return start();
+  }
+};
+
+Hip &getHip() {
+  static Hip hip;
+  return hip;
+}
+
+/// hipModuleLoadData takes no length, so it would read past the end of a cut file.
+bool isWholeElf(std::string_view bytes) {
+  Elf64_Ehdr header;
+  if (bytes.size() < sizeof header || !bytes.starts_with(ELFMAG))
+    return false;
+  std::memcpy(&header, bytes.data(), sizeof header);
+  return header.e_shoff <= bytes.size() &&
+         uint64_t(header.e_shnum) * header.e_shentsize <= bytes.size() - header.e_shoff;
+}
+
+class HipDevice : public GpuDevice {
+public:
+  HipDevice(const DeviceProperties &gpu, const DeviceOptions &options)
+      : GpuDevice(getHip(), gpu, options) {}
+
+private:
+  int enter() override {
+    int earlier = properties().index;
+    hip.getDevice(&earlier);
+    if (earlier != properties().index)
+      hip.setDevice(properties().index);
+    return earlier;
+  }
+
+  void leave(int earlier) override {
+    if (earlier != properties().index)
+      hip.setDevice(earlier);
+  }
+
+  Result<Handle> loadModule(const Kernel &kernel) override {
+    if (!isWholeElf(kernel.binary))
+      return fail("the code of '", kernel.name, "' is not a whole ELF file");
+    Handle module = nullptr;
+    ROCMLIR_TRY(
+        hip.check(hip.loadModule(&module, kernel.binary.data()), "load '" + kernel.name + "'"));
+    return module;
+  }
+
+  void prepareManagedMemory(DeviceAddress address, int64_t bytes) override {
+    if (int code = hip.advise(address, bytes, adviseCoarseGrain, properties().index)) {
+      fineGrained.emplace_back(address, bytes);
+      notifyOnce("cannot advise coarse grain for managed memory (" + hip.describeError(code) +
+                 "); it stays fine-grained, which is slower");
+    }
+    // The failures that were just handled must not surface in the host program's next check.
+    hip.getLastError();
+  }
+
+  void free(DeviceAddress address) override {
+    std::erase_if(fineGrained, [&](auto range) { return range.first == address; });
+    GpuDevice::free(address);
+  }
+
+  bool isFineGrained(DeviceAddress address) const {
+    for (auto [start, bytes] : fineGrained)
+      if (address - start < uint64_t(bytes))
+        return true;
+    return false;
+  }
+
+  /// Hardware float atomics are silently dropped on fine-grained memory, so a buffer that a kernel
+  /// accumulates into is moved to device memory for the launch.
+  Status enqueue(const Launch &launch, Stream stream) override {
+    if (fineGrained.empty())
+      return GpuDevice::enqueue(launch, stream);
+    const std::vector<KernelArgument> &arguments = launch.kernel->kernel.arguments;
+    Launch staged = launch;
+    std::vector<Owner> copies;
+    for (size_t i = 0; i < arguments.size(); ++i) {
+      if (arguments[i].prefill.empty() || !isFineGrained(launch.arguments[i]))
+        continue;
+      int earlier = enter(), code = hip.allocate(&staged.arguments[i], arguments[i].bytes);
+      leave(earlier);
+      ROCMLIR_TRY(hip.check(code, "find coarse-grained memory for the atomics of '" +
+                                      launch.kernel->kernel.name + "'"));
+      copies.emplace_back(reinterpret_cast<Handle>(staged.arguments[i]), [](Handle copy) {
+        return getHip().free(reinterpret_cast<DeviceAddress>(copy));
+      });
+      ROCMLIR_TRY(
+          copyOnDevice(staged.arguments[i], launch.arguments[i], arguments[i].bytes, stream));
+    }
+    ROCMLIR_TRY(GpuDevice::enqueue(staged, stream));
+    for (size_t i = 0; i < arguments.size(); ++i)
+      if (staged.arguments[i] != launch.arguments[i])
+        ROCMLIR_TRY(
+            copyOnDevice(launch.arguments[i], staged.arguments[i], arguments[i].bytes, stream));
+    return copies.empty() ? ok() : synchronize(stream);
+  }
+
+  const Hip &hip = getHip();
+  std::vector<std::pair<DeviceAddress, int64_t>> fineGrained;
+};
+
+} // namespace
+
+Result<std::vector<DeviceProperties>> rocmlir::listHipDevices() {
+  static const Result<int> count = getHip().load();
+  if (!count)
+    return count.failure();
+  const Hip &hip = getHip();
+  std::vector<DeviceProperties> gpus;
+  for (int index = 0; index < *count; ++index) {
+    HipProperties raw{};
+    int code = hip.getProperties(&raw, index);
+    auto query = [&](HipAttribute attribute) {
+      int value = 0;
+      code = code ? code : hip.getAttribute(&value, attribute, index);
+      return value;
+    };
+    std::string name = raw.name, target = raw.architecture;
+    std::string chip = target.substr(0, target.find(':'));
+    gpus.push_back({.kind = DeviceKind::Hip,
+                    .index = index,
+                    .name = name,
+                    .chip = chip,
+                    .features = target.substr(chip.size()),
+                    .computeUnits = query(ComputeUnits),
+                    .clockKilohertz = query(ClockRate),
+                    .memoryBytes = int64_t(raw.memoryBytes),
+                    .ldsBytes = query(LdsPerBlock),
+                    .waveSize = query(WaveSize),
+                    .simulated = strcasestr(raw.name, "simulated") != nullptr});
+    ROCMLIR_TRY(hip.check(code, "query HIP device " + std::to_string(index)));
+  }
+  return gpus;
+}
+
+Result<std::unique_ptr<Device>> rocmlir::openHipDevice(const DeviceProperties &gpu,
+                                                       const DeviceOptions &options) {
+  return std::unique_ptr<Device>(std::make_unique<HipDevice>(gpu, options));
+}

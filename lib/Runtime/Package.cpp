@@ -1,0 +1,149 @@
+// What makes a package consistent, and its buffers as users' files.
+
+#include "rocmlir/Runtime/Package.h"
+
+#include "rocmlir/Runtime/Npy.h"
+#include "rocmlir/Runtime/Try.h"
+#include "rocmlir/Support/Files.h"
+
+#include <algorithm>
+
+using namespace rocmlir;
+using Role = PackageBuffer::Role;
+
+namespace {
+
+template <typename Container>
+bool indexes(int64_t index, const Container &container) {
+  return index >= 0 && index < std::ssize(container);
+}
+
+Status validateBuffer(const PackageBuffer &buffer, int64_t arenaBytes) {
+  ROCMLIR_TRY(ElementType::get(buffer.elementType));
+  int64_t elements = countElements(buffer.shape);
+  if (elements < 0 || buffer.role > Role::Scratch || buffer.role < Role::Input)
+    return fail("its shape or role is impossible");
+  int64_t bytes = buffer.bytes();
+  if ((buffer.role == Role::Constant || !buffer.data.empty()) && std::ssize(buffer.data) != bytes)
+    return fail("it needs ", bytes, " bytes of data but has ", buffer.data.size());
+  if (buffer.role == Role::Scratch &&
+      (buffer.arenaOffset < 0 || buffer.arenaOffset > arenaBytes - bytes))
+    return fail("it does not fit the arena of ", arenaBytes, " bytes");
+  if (buffer.enforceRange && !buffer.range)
+    return fail("it enforces a range but has none");
+  if (const std::optional<Expectation> &expected = buffer.expected)
+    if (std::ssize(expected->data) != bytes ||
+        (!expected->bounds.empty() && std::ssize(expected->bounds) != elements))
+      return fail("its expected values have the wrong size");
+  return ok();
+}
+
+Status validateLaunch(const PackageLaunch &launch, const Package &package) {
+  if (!indexes(launch.kernel, package.kernels))
+    return fail("there is no kernel ", launch.kernel);
+  const Kernel &kernel = package.kernels[launch.kernel];
+  if (launch.buffers.size() != kernel.arguments.size())
+    return fail("'", kernel.name, "' takes ", kernel.arguments.size(), " buffers but is given ",
+                launch.buffers.size());
+  for (size_t i = 0; i < launch.buffers.size(); ++i) {
+    if (!indexes(launch.buffers[i], package.buffers))
+      return fail("there is no buffer ", launch.buffers[i]);
+    const PackageBuffer &buffer = package.buffers[launch.buffers[i]];
+    if (kernel.arguments[i].bytes < 0 || buffer.bytes() < kernel.arguments[i].bytes)
+      return fail("argument ", i, " of '", kernel.name, "' needs ", kernel.arguments[i].bytes,
+                  " bytes, but '", buffer.name, "' has ", buffer.bytes());
+  }
+  return ok();
+}
+
+bool isValid(const SplitKv &layout, const std::vector<PackageBuffer> &buffers) {
+  auto fits = [&](int64_t buffer, const std::vector<int64_t> &offsets) {
+    if (!indexes(buffer, buffers) || !buffers[buffer].expected || offsets.empty())
+      return false;
+    auto [lowest, highest] = std::ranges::minmax(offsets);
+    return lowest >= 0 && highest < countElements(buffers[buffer].shape);
+  };
+  return fits(layout.output, layout.outputOffsets) && fits(layout.lse, layout.lseOffsets) &&
+         layout.output != layout.lse && layout.splits > 0 &&
+         layout.lseOffsets.size() % layout.splits == 0 &&
+         layout.outputOffsets.size() % layout.lseOffsets.size() == 0;
+}
+
+std::vector<int64_t> dropUnitLengths(std::vector<int64_t> shape) {
+  std::erase(shape, 1);
+  return shape;
+}
+
+} // namespace
+
+const ElementType &PackageBuffer::type() const { return **ElementType::get(elementType); }
+
+int64_t PackageBuffer::bytes() const { return type().countBytes(countElements(shape)); }
+
+std::string PackageBuffer::makeContents(int64_t index) const {
+  if (!data.empty())
+    return data;
+  if (!seed && role != Role::Input)
+    return makePoisonBuffer(type(), countElements(shape));
+  return makeRandomBuffer(type(), countElements(shape), seed.value_or(index),
+                          range ? &*range : nullptr);
+}
+
+Result<int64_t> Package::findBuffer(std::string_view name) const {
+  std::string names;
+  for (size_t i = 0; i < buffers.size(); ++i) {
+    if (buffers[i].role != Role::Input && buffers[i].role != Role::Output)
+      continue;
+    if (buffers[i].name == name)
+      return int64_t(i);
+    names += (names.empty() ? "'" : ", '") + buffers[i].name + "'";
+  }
+  return fail("no input or output is named '", name, "'; there are ", names);
+}
+
+Status Package::validate() const {
+  if (kernels.empty() || arenaBytes < 0)
+    return fail("a package needs at least one kernel, and an arena of 0 bytes or more");
+  for (const Kernel &kernel : kernels)
+    if (kernel.chip != chip())
+      return fail("the package mixes kernels for ", chip(), " and ", kernel.chip);
+  for (const PackageBuffer &buffer : buffers)
+    if (Status status = validateBuffer(buffer, arenaBytes); !status)
+      return fail("buffer '", buffer.name, "': ", status.message());
+  for (size_t i = 0; i < launches.size(); ++i)
+    if (Status status = validateLaunch(launches[i], *this); !status)
+      return fail("launch ", i, ": ", status.message());
+  if (splitKv && !isValid(*splitKv, buffers))
+    return fail("the layout of the split-KV results does not fit their buffers");
+  return ok();
+}
+
+Result<std::string> rocmlir::readBufferFile(const std::string &path, const PackageBuffer &buffer) {
+  std::string wanted =
+      "'" + buffer.name + "' is " + formatShape(buffer.shape) + " " + buffer.elementType;
+  if (!path.ends_with(".npy")) {
+    Result<std::string> bytes = readFile(path);
+    if (bytes && std::ssize(*bytes) != buffer.bytes())
+      return fail(path, ": it has ", bytes->size(), " bytes, but ", wanted, " and needs ",
+                  buffer.bytes());
+    return bytes;
+  }
+  Result<NpyArray> array = readNpy(path);
+  if (!array)
+    return array.failure();
+  std::vector<int64_t> given = dropUnitLengths(array->shape), own = dropUnitLengths(buffer.shape);
+  if (countElements(given) != countElements(own) ||
+      (given.size() > 1 && own.size() > 1 && given != own))
+    return fail(path, ": its shape is ", formatShape(array->shape), ", but ", wanted);
+  Result<std::string> data = convertElements(*array, buffer.type());
+  if (!data)
+    return fail(path, ": ", data.message());
+  return data;
+}
+
+Status rocmlir::writeBufferFile(const std::string &path, const PackageBuffer &buffer,
+                                std::string_view data) {
+  if (path.ends_with(".npy"))
+    return writeFile(path, formatNpy(buffer.type(), buffer.shape, data));
+  return writeFile(path, data);
+}

@@ -1,0 +1,248 @@
+// Runs, checks and times packages on a GPU, with no LLVM inside.
+
+#include "Options.h"
+#include "rocmlir/Runtime/Executor.h"
+#include "rocmlir/Runtime/Json.h"
+#include "rocmlir/Runtime/Try.h"
+
+#include <iomanip>
+#include <iostream>
+#include <map>
+
+using namespace rocmlir;
+
+namespace {
+
+struct Outcome {
+  std::string path;
+  Package package;
+  std::string device;
+  std::string error;
+  std::vector<OutputCheck> checks;
+  std::optional<Timing> whole;
+  std::vector<Timing> launches;
+
+  /// "ran" means that there was nothing to check against.
+  const char *status() const {
+    return !error.empty() ? "failed" : device.empty() ? "read" : checks.empty() ? "ran" : "passed";
+  }
+  const Kernel &kernel(size_t launch) const {
+    return package.kernels[package.launches[launch].kernel];
+  }
+  const std::string &label(size_t launch) const {
+    const std::string &label = package.launches[launch].label;
+    return label.empty() ? kernel(launch).name : label;
+  }
+};
+
+class Launcher {
+public:
+  explicit Launcher(const LaunchOptions &options) : options(options) {}
+
+  Status run(Outcome &outcome) {
+    Result<Package> package = readPackage(outcome.path);
+    if (!package)
+      return package.failure();
+    outcome.package = std::move(*package);
+    if (Status status = options.describe ? ok() : execute(outcome); !status) {
+      // A fault leaves a CUDA context unusable, so the next package gets a new one.
+      devices.clear();
+      return fail(outcome.path, ": ", status.message());
+    }
+    return ok();
+  }
+
+private:
+  Result<Device *> findDevice(const std::string &chip) {
+    std::unique_ptr<Device> &device = devices[chip];
+    if (device)
+      return device.get();
+    DeviceOptions settings{options.managedMemory,
+                           [](const std::string &note) { std::cerr << "note: " << note << "\n"; }};
+    DeviceKind kind = options.driver.value_or(getDriverFor(chip));
+    auto opened = options.deviceIndex || kind != getDriverFor(chip)
+                      ? openGpu(kind, options.deviceIndex.value_or(0), settings)
+                      : openGpuFor(chip, settings);
+    if (!opened)
+      return opened.failure();
+    device = std::move(*opened);
+    if (!options.json)
+      std::cout << "running on " << device->properties().describe() << "\n";
+    return device.get();
+  }
+
+  /// Calls `use` with the index and the path of each binding.
+  template <typename Use>
+  static Status forEach(const std::vector<LaunchOptions::Binding> &bindings, const Package &package,
+                        Use use) {
+    for (const auto &[name, path] : bindings) {
+      Result<int64_t> buffer = package.findBuffer(name);
+      if (!buffer)
+        return buffer.failure();
+      ROCMLIR_TRY(use(*buffer, path));
+    }
+    return ok();
+  }
+
+  Status execute(Outcome &outcome) {
+    const Package &package = outcome.package;
+    ROCMLIR_TRY(forEach(options.outputs, package, [](auto...) { return ok(); }));
+    Result<Device *> device = findDevice(package.chip());
+    if (!device)
+      return device.failure();
+    outcome.device = (*device)->properties().describe();
+    Result<Executor> executor = Executor::create(**device, package);
+    if (!executor)
+      return executor.failure();
+    ROCMLIR_TRY(forEach(options.inputs, package, [&](int64_t buffer, const std::string &path) {
+      Result<std::string> data = readBufferFile(path, package.buffers[buffer]);
+      return data ? executor->write(buffer, *data) : data.failure();
+    }));
+    ROCMLIR_TRY(executor->run());
+    if (options.inputs.empty())
+      ROCMLIR_TRY(check(*executor, outcome));
+    ROCMLIR_TRY(forEach(options.outputs, package, [&](int64_t buffer, const std::string &path) {
+      Result<std::string> data = executor->read(buffer);
+      return data ? writeBufferFile(path, package.buffers[buffer], *data) : data.failure();
+    }));
+    return time(*executor, outcome);
+  }
+
+  static Status check(Executor &executor, Outcome &outcome) {
+    Result<std::vector<OutputCheck>> checks = executor.check();
+    if (!checks)
+      return checks.failure();
+    outcome.checks = *checks;
+    return summarizeFailures(outcome.package, *checks);
+  }
+
+  Status time(Executor &executor, Outcome &outcome) const {
+    if (options.time || options.perLaunch) {
+      Result<Timing> whole = executor.time(options.timing);
+      if (!whole)
+        return whole.failure();
+      outcome.whole = *whole;
+    }
+    if (options.perLaunch) {
+      Result<std::vector<Timing>> launches = executor.timeEachLaunch(options.timing);
+      if (!launches)
+        return launches.failure();
+      outcome.launches = *launches;
+    }
+    return ok();
+  }
+
+  const LaunchOptions &options;
+  std::map<std::string, std::unique_ptr<Device>> devices;
+};
+
+bool isVisible(const PackageBuffer &buffer) {
+  return buffer.role == PackageBuffer::Role::Input || buffer.role == PackageBuffer::Role::Output;
+}
+
+const char *nameRole(const PackageBuffer &buffer) {
+  return buffer.role == PackageBuffer::Role::Input ? "input" : "output";
+}
+
+void printText(const Outcome &outcome, bool describe) {
+  const Package &package = outcome.package;
+  if (!outcome.error.empty()) {
+    std::cerr << "error: " << outcome.error << "\n";
+    if (!package.description.empty())
+      std::cerr << "  made from: " << package.description << "\n";
+    return;
+  }
+  std::cout << outcome.path << ": " << (describe ? package.chip() : outcome.status()) << std::fixed
+            << std::setprecision(2);
+  if (outcome.whole)
+    std::cout << ", " << outcome.whole->microseconds << " us "
+              << (outcome.whole->measured ? "measured" : "estimated");
+  std::cout << (describe ? ", " + package.description : "") << "\n";
+  for (size_t i = 0; i < outcome.launches.size(); ++i)
+    std::cout << std::setw(12) << outcome.launches[i].microseconds << " us  " << outcome.label(i)
+              << "\n";
+  for (const PackageBuffer &buffer : package.buffers)
+    if (describe && isVisible(buffer))
+      std::cout << "  " << nameRole(buffer) << " " << buffer.name << ": "
+                << formatShape(buffer.shape) << " " << buffer.elementType
+                << (buffer.expected ? ", checked\n" : "\n");
+  for (size_t i = 0; describe && i < package.launches.size(); ++i)
+    std::cout << "  launch " << outcome.label(i) << ": " << outcome.kernel(i).workgroups
+              << " workgroups of " << outcome.kernel(i).workgroupSize << " "
+              << outcome.kernel(i).perfConfig << "\n";
+  std::cout.flush();
+}
+
+void printJson(const Outcome &outcome) {
+  const Package &package = outcome.package;
+  std::cout << R"({"package": )" << quoteJson(outcome.path) << R"(, "description": )"
+            << quoteJson(package.description) << R"(, "device": )" << quoteJson(outcome.device)
+            << R"(, "status": ")" << outcome.status() << R"(", "error": )"
+            << quoteJson(outcome.error);
+  if (outcome.whole)
+    std::cout << R"(, "microseconds": )" << outcome.whole->microseconds << R"(, "measured": )"
+              << std::boolalpha << outcome.whole->measured;
+  std::cout << R"(, "buffers": [)";
+  const char *separator = "";
+  for (size_t i = 0; i < package.buffers.size(); ++i) {
+    const PackageBuffer &buffer = package.buffers[i];
+    if (!isVisible(buffer))
+      continue;
+    std::cout << std::exchange(separator, ", ") << R"({"name": )" << quoteJson(buffer.name)
+              << R"(, "role": ")" << nameRole(buffer) << R"(", "type": )"
+              << quoteJson(buffer.elementType) << R"(, "shape": [)";
+    for (size_t axis = 0; axis < buffer.shape.size(); ++axis)
+      std::cout << (axis ? ", " : "") << buffer.shape[axis];
+    std::cout << "]";
+    for (const auto &[checked, comparison] : outcome.checks)
+      if (checked == int64_t(i))
+        std::cout << R"(, "wrong": )" << comparison.wrong << R"(, "largest_error": )"
+                  << comparison.largestError;
+    std::cout << "}";
+  }
+  std::cout << R"(], "launches": [)";
+  for (size_t i = 0; i < package.launches.size(); ++i) {
+    std::cout << (i ? ", " : "") << R"({"label": )" << quoteJson(outcome.label(i))
+              << R"(, "perf_config": )" << quoteJson(outcome.kernel(i).perfConfig);
+    if (i < outcome.launches.size())
+      std::cout << R"(, "microseconds": )" << outcome.launches[i].microseconds;
+    std::cout << "}";
+  }
+  std::cout << "]}" << std::flush;
+}
+
+} // namespace
+
+int main(int argc, char **argv) {
+  Result<LaunchOptions> options = parseLaunchOptions({argv + 1, argv + argc});
+  if (!options) {
+    std::cerr << "error: " << options.message() << "\n";
+    return 1;
+  }
+  if (options->help || options->version) {
+    std::cout << (options->help ? launchUsage : "rocMLIR " ROCMLIR_VERSION "\n");
+    return 0;
+  }
+
+  Launcher launcher(*options);
+  std::map<std::string_view, int> counts;
+  const char *separator = "{\"version\": 1, \"results\": [\n";
+  for (const std::string &path : options->packages) {
+    Outcome outcome{path};
+    if (Status status = launcher.run(outcome); !status)
+      outcome.error = status.message();
+    ++counts[outcome.status()];
+    if (options->json) {
+      std::cout << std::exchange(separator, ",\n");
+      printJson(outcome);
+    }
+    if (!options->json || !outcome.error.empty())
+      printText(outcome, options->describe);
+  }
+  if (options->json)
+    std::cout << "\n]}\n";
+  else if (options->packages.size() > 1 && !options->describe)
+    std::cout << counts["passed"] << " passed, " << counts["ran"] << " ran unchecked, "
+              << counts["failed"] << " failed\n";
+  return counts["failed"] ? 1 : 0;
+}
