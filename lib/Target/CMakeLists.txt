@@ -1,0 +1,1 @@
+rocmlir_library(RocmlirTarget USES_MLIR LINK RocmlirLayout)

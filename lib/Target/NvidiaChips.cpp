@@ -1,0 +1,46 @@
+// NVIDIA's Hopper. Layouts are from the PTX ISA's chapters on mma and ldmatrix.
+
+#include "Chips.h"
+
+using namespace rocmlir;
+
+/// mma.sync m16n8kK, where a 32-bit register holds `run` operand elements.
+static MmaShape mmaSyncShape(int64_t run) {
+  Digits operandLanes{{4, 1, run}, {8, 0, 1}};
+  return {{{{run, 1, 1}, {2, 0, 8}, {2, 1, 4 * run}}, operandLanes},
+          {{{run, 1, 1}, {2, 1, 4 * run}}, operandLanes},
+          {{{2, 1, 1}, {2, 0, 8}}, {{4, 1, 2}, {8, 0, 1}}}};
+}
+
+std::vector<Chip> rocmlir::makeNvidiaChips() {
+  const std::array<BankRule, 3> rules{
+      {{32, {1, 2, 4, 8, 16}}, {32, {1, 2, 4, 8}}, {32, {1, 2, 4}}}};
+  Chip sm90{.name = "sm_90",
+            .vendor = Vendor::NVIDIA,
+            .waveSize = 32,
+            .computeUnits = 132,
+            .chiplets = 1,
+            .wavesPerSimd = 16,
+            .registersPerWave = 255,
+            .generalRegisters = 255,
+            .ldsBytes = 227 << 10,
+            .ldsBytesPerCycle = 128,
+            .cacheBytesPerCycle = 32,
+            .aluCycles = 1,
+            .transcendentalCycles = 8,
+            .globalAlignmentBytes = 16,
+            .directCopyBytes = {16, 8, 4},
+            .features = {"mfma", "dot", "atomic_add", "atomic_add_f16", "atomic_add_bf16",
+                         "direct_to_lds_32b", "direct_to_lds_128b"},
+            .hasOcpFloat8 = true,
+            .keepsInstructionOrder = false,
+            .atoms = {{"f16", "f16", "f32", mmaSyncShape(2), 6},
+                      {"bf16", "bf16", "f32", mmaSyncShape(2), 6},
+                      {"i8", "i8", "i32", mmaSyncShape(4), 6}},
+            .matrixReads = {{"ldmatrix", 16, 3, {0, 3, 4}, {5, 6, 7, 1, 2}},
+                            {"ldmatrix.trans", 16, 3, {5, 6, 7}, {0, 3, 4, 1, 2}}},
+            .readRules = rules,
+            .writeRules = rules};
+  addVectorAtoms(sm90);
+  return {sm90};
+}
