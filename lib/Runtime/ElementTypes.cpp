@@ -109,12 +109,12 @@ private:
   uint64_t state;
 };
 
-ValueRange getDefaultRange(const ElementType &type) {
+NumberRange getDefaultRange(const ElementType &type) {
   if (type.specials == PowerOfTwo)
     return {0.2, 3};
   if (type.bits == 4 || (!type.isFloat() && type.bits == 8))
     return {type.lowest(), type.largest()};
-  return type.isFloat() ? ValueRange{-1, 1} : ValueRange{std::max(type.lowest(), -100.0), 100};
+  return type.isFloat() ? NumberRange{-1, 1} : NumberRange{std::max(type.lowest(), -100.0), 100};
 }
 
 } // namespace
@@ -223,7 +223,7 @@ std::string rocmlir::formatShape(std::span<const int64_t> shape) {
 }
 
 std::string rocmlir::makeRandomBuffer(const ElementType &type, int64_t elements, uint64_t seed,
-                                      const ValueRange *range) {
+                                      const NumberRange *range) {
   auto [low, high] = range ? *range : getDefaultRange(type);
   RandomNumbers random(seed);
   std::string buffer(type.countBytes(elements), 0);

@@ -32,7 +32,7 @@ void visitFields(Archive &archive, Record &record) {
   else if constexpr (std::is_same_v<Type, Kernel>)
     visit(record.name, record.chip, record.binary, record.perfConfig, record.workgroups,
           record.workgroupSize, record.dynamicLdsBytes, record.arguments);
-  else if constexpr (std::is_same_v<Type, ValueRange>)
+  else if constexpr (std::is_same_v<Type, NumberRange>)
     visit(record.low, record.high);
   else if constexpr (std::is_same_v<Type, Expectation>)
     visit(record.data, record.absolute, record.relative, Coarse{record.bounds});

@@ -69,7 +69,7 @@ int64_t countElements(std::span<const int64_t> shape);
 std::string formatShape(std::span<const int64_t> shape);
 
 /// Both ends count.
-struct ValueRange {
+struct NumberRange {
   double low = 0;
   double high = 0;
 };
@@ -77,7 +77,7 @@ struct ValueRange {
 /// Uniform values, the same on every machine. Without a range, floats lie in [-1, 1] (wider for
 /// 4-bit floats and scales), 8-bit integers take every value, and wider ones stay within 100 of 0.
 std::string makeRandomBuffer(const ElementType &type, int64_t elements, uint64_t seed,
-                             const ValueRange *range = nullptr);
+                             const NumberRange *range = nullptr);
 /// NaNs, or for a type that has none a value that is unlikely as a result.
 std::string makePoisonBuffer(const ElementType &type, int64_t elements);
 

@@ -27,7 +27,7 @@ struct PackageBuffer {
   /// Stands for the data that makeRandomBuffer gives with this seed and `range`.
   std::optional<uint64_t> seed;
   /// Where random values are drawn from.
-  std::optional<ValueRange> range;
+  std::optional<NumberRange> range;
   /// Whether an input from the caller is refused outside `range`, as an index must be.
   bool enforceRange = false;
   /// What an output holds after a run on the package's own inputs.
