@@ -1,0 +1,2 @@
+rocmlir_library(RocmlirReference USES_MLIR
+  LINK RocmlirRuntime RocmlirRockDialect RocmlirMIGraphXDialect)

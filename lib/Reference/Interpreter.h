@@ -1,0 +1,53 @@
+// What the interpreters of the two dialects have in common.
+
+#pragma once
+
+#include "Sums.h"
+#include "rocmlir/Runtime/Try.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace rocmlir::reference {
+
+/// A buffer of the kernel, or an intermediate.
+struct Storage {
+  Numbers data;
+  /// The rest is set only for the kernel's buffers.
+  const ElementType *type = nullptr;
+  std::vector<bool> written;
+  /// Whether several workgroups add their parts of one element into it.
+  bool accumulated = false;
+
+  void write(int64_t offset, Number number);
+};
+
+struct Environment {
+  std::vector<Storage> buffers;
+  /// Whether the chip's matrix unit reads subnormal 16-bit floats as 0.
+  bool flushesSubnormals = false;
+  /// The unit roundoff of atomic additions into an output, for reductions and for split K.
+  double reductionRoundoff = 0;
+  double splitRoundoff = 0;
+  /// Makes attention write, in place of results, marks that show where each one ends up.
+  bool marksOnly = false;
+};
+
+/// The mark of an attention result's element: positive for the output, negative for the
+/// log-sum-exp, and small enough to pass through any conversion.
+inline constexpr double markStep = 0x1p-40;
+
+Status interpretRock(mlir::func::FuncOp function, Environment &environment);
+Status interpretMigraphx(mlir::func::FuncOp function, Environment &environment);
+
+/// An op of the arith or math dialect on scalars.
+Result<ScalarFunction> getScalarFunction(mlir::Operation *op);
+/// A float function by its name in the math dialect, or by MIGraphX's if it has only that.
+std::optional<ScalarFunction> findFloatFunction(llvm::StringRef name);
+
+/// Of a scalar, memref or migraphx type. `index` is i64.
+Result<const ElementType *> getElementType(mlir::Type type);
+/// The elements of a scalar or dense constant, or one element for a splat.
+Result<Numbers> readConstant(mlir::Attribute attribute);
+Failure refuse(mlir::Operation *op);
+
+} // namespace rocmlir::reference

@@ -1,0 +1,144 @@
+// From a package's buffers to the interpreter, and from its results to expectations.
+
+#include "rocmlir/Reference/Reference.h"
+
+#include "Interpreter.h"
+
+#include "mlir/MIGraphX/MIGraphX.h"
+#include "mlir/Rock/GraphOps.h"
+
+using namespace mlir;
+using namespace rocmlir;
+using namespace rocmlir::reference;
+
+namespace {
+
+/// More would take tens of gigabytes.
+constexpr int64_t maxElements = int64_t(1) << 28;
+
+Status checkSize(func::FuncOp function) {
+  int64_t largest = 0;
+  auto note = [&](Type type) {
+    if (auto shaped = dyn_cast<migraphx::MIXRShapedType>(type))
+      largest = std::max({largest, shaped.getNumElements(), shaped.getSpan()});
+    else if (auto memref = dyn_cast<MemRefType>(type); memref && memref.hasStaticShape())
+      largest = std::max(largest, memref.getNumElements());
+  };
+  llvm::for_each(function.getArgumentTypes(), note);
+  function.walk([&](Operation *op) {
+    llvm::for_each(op->getResultTypes(), note);
+    llvm::TypeSwitch<Operation *>(op).Case<rock::AttentionOp, rock::GemmElementwiseGemmOp>(
+        [&](auto products) {
+          rock::TwoGemmSizes sizes = products.getSizes();
+          largest = std::max(largest, sizes.g * sizes.m * sizes.n);
+        });
+  });
+  if (largest > maxElements)
+    return fail("the CPU reference holds arrays of up to ", maxElements,
+                " elements, and this kernel needs one of ", largest);
+  return ok();
+}
+
+Environment makeEnvironment(func::FuncOp function, const Package &package) {
+  const Kernel &kernel = package.kernels.front();
+  Environment environment{.flushesSubnormals = kernel.chip == "gfx90a"};
+  int64_t unexplainedPrefills = 0;
+  for (auto [index, buffer] : llvm::enumerate(package.buffers)) {
+    const ElementType &type = buffer.type();
+    const std::vector<uint8_t> &prefill = kernel.arguments[index].prefill;
+    std::string contents = buffer.makeContents(index);
+    for (size_t i = 0; i < contents.size() && !prefill.empty(); ++i)
+      contents[i] = char(prefill[i % prefill.size()]);
+    int64_t count = countElements(buffer.shape);
+    Storage &storage = environment.buffers.emplace_back(
+        Storage{Numbers(count), &type, std::vector<bool>(count), !prefill.empty()});
+    for (int64_t i = 0; i < count; ++i)
+      storage.data[i].value = type.load(contents, i);
+    // Split K also adds into a buffer whose earlier contents count, and which has no prefill.
+    if (storage.accumulated || (buffer.role == PackageBuffer::Role::Output && buffer.seed)) {
+      environment.reductionRoundoff = std::max(environment.reductionRoundoff, type.unitRoundoff());
+      ++unexplainedPrefills;
+    }
+  }
+  function.walk([&](Operation *op) {
+    unexplainedPrefills -=
+        isa<rock::ReduceOp, migraphx::ReduceSumOp, migraphx::ReduceMeanOp, migraphx::ReduceMaxOp>(
+            op);
+  });
+  if (unexplainedPrefills > 0)
+    environment.splitRoundoff = environment.reductionRoundoff;
+  return environment;
+}
+
+Expectation makeExpectation(const Storage &storage) {
+  const ElementType &type = *storage.type;
+  Expectation expected{std::string(type.countBytes(storage.data.size()), 0)};
+  for (auto [index, number] : llvm::enumerate(storage.data)) {
+    type.store(expected.data, index, number.value);
+    double stored = type.load(expected.data, index), bound = 0;
+    if (number.error > 0 && std::isfinite(stored))
+      bound = number.error + std::fabs(stored - number.value);
+    // A sum at the edge of the type's range may or may not overflow.
+    if (number.error > 0 && std::isinf(type.round(std::fabs(number.value) + number.error)) &&
+        std::fabs(number.value) - number.error <= type.largest())
+      bound = INFINITY;
+    expected.bounds.push_back(bound > 0 ? std::nextafter(float(bound), INFINITY) : 0);
+  }
+  if (llvm::all_of(expected.bounds, [](float bound) { return bound == 0; }))
+    expected.bounds.clear();
+  return expected;
+}
+
+/// Runs the function with marks for results, to see where views and copies take them.
+Result<SplitKv> locateSplits(func::FuncOp function, rock::AttentionOp op, Environment environment) {
+  environment.marksOnly = true;
+  ROCMLIR_TRY(interpretRock(function, environment));
+  rock::TwoGemmSizes sizes = op.getSizes();
+  int64_t rows = sizes.g * sizes.m * op.getSplitKV();
+  SplitKv layout{.splits = op.getSplitKV(),
+                 .outputOffsets = Offsets(rows * sizes.o, outside),
+                 .lseOffsets = Offsets(rows, outside)};
+  bool plain = true;
+  for (auto [index, storage] : llvm::enumerate(environment.buffers))
+    for (auto [offset, mark] : llvm::enumerate(storage.data)) {
+      if (!storage.written[offset])
+        continue;
+      Offsets &offsets = mark.value > 0 ? layout.outputOffsets : layout.lseOffsets;
+      double position = std::fabs(mark.value) / markStep - 1;
+      plain &= position == std::floor(position) && position >= 0 &&
+               position < double(offsets.size()) &&
+               std::exchange(offsets[int64_t(position)], offset) == outside;
+      (mark.value > 0 ? layout.output : layout.lse) = index;
+    }
+  if (!plain || llvm::is_contained(layout.outputOffsets, outside) ||
+      llvm::is_contained(layout.lseOffsets, outside))
+    return fail("split-KV results can be checked only if each is stored once, whole and unchanged");
+  return layout;
+}
+
+} // namespace
+
+Status rocmlir::addExpectations(func::FuncOp function, Package &package) {
+  ROCMLIR_TRY(checkSize(function));
+  Environment environment = makeEnvironment(function, package);
+  for (auto attention : function.getOps<rock::AttentionOp>()) {
+    if (attention.getSplitKV() == 1)
+      continue;
+    Result<SplitKv> layout = locateSplits(function, attention, environment);
+    if (!layout)
+      return layout.failure();
+    package.splitKv = std::move(*layout);
+  }
+  bool isMigraphx =
+      llvm::any_of(function.getResultTypes(), llvm::IsaPred<migraphx::MIXRShapedType>);
+  ROCMLIR_TRY((isMigraphx ? interpretMigraphx : interpretRock)(function, environment));
+
+  bool writes = false;
+  for (auto [buffer, storage] : llvm::zip(package.buffers, environment.buffers)) {
+    bool written = llvm::is_contained(storage.written, true);
+    writes |= written;
+    if (written || buffer.role == PackageBuffer::Role::Output)
+      buffer.expected = makeExpectation(storage);
+  }
+  return writes ? ok() : fail("the function writes no buffer, so there is nothing to verify");
+}

@@ -1,0 +1,177 @@
+// rock.gemm, rock.attention, rock.gemm_elementwise_gemm and rock.reduce.
+
+#include "RockInterpreter.h"
+
+using namespace mlir;
+using namespace rocmlir;
+using namespace rocmlir::reference;
+
+/// The interpreter checks an op's types before it runs the op.
+static const ElementType &typeOf(Value value) { return **getElementType(value.getType()); }
+
+RockInterpreter::View RockInterpreter::getMatrixView(Value value, bool transposed) const {
+  if (!transposed)
+    return views.at(value);
+  auto [batch, rows, columns] = rock::getMatrixShape(value, transposed);
+  const int64_t shape[] = {batch, rows, columns}, strides[] = {rows * columns, 1, rows};
+  return makeView(value, makeStridedOffsets(shape, strides));
+}
+
+Matrices RockInterpreter::readMatrices(Value value, bool transposed) const {
+  auto [batch, rows, columns] = rock::getMatrixShape(value, transposed);
+  return {batch, rows, columns, read(getMatrixView(value, transposed))};
+}
+
+Matrices RockInterpreter::readOperand(Value value, bool transposed) const {
+  Matrices matrices = readMatrices(value, transposed);
+  prepareOperand(matrices.data, typeOf(value), environment.flushesSubnormals);
+  return matrices;
+}
+
+void RockInterpreter::store(const View &view, Numbers data, rock::StoreMethod method) const {
+  if (method == rock::StoreMethod::Set)
+    return write(view, data);
+  ScalarFunction combine =
+      *findFloatFunction(method == rock::StoreMethod::AtomicAdd ? "addf" : "maximumf");
+  if (view.storage->type && !view.storage->type->isFloat())
+    combine.accuracy = Accuracy::Exact;
+  // One by one, since a view may send many elements to one place. An intermediate starts empty.
+  for (size_t i = 0; i < data.size(); ++i) {
+    int64_t offset = view.offsets ? (*view.offsets)[i] : i;
+    if (offset < 0)
+      continue;
+    Number earlier = view.storage->data[offset];
+    if (view.storage->type)
+      view.storage->write(offset, combine(earlier, allowRounding(data[i], *view.storage->type)));
+    else
+      view.storage->write(offset, std::isnan(earlier.value) ? data[i] : combine(earlier, data[i]));
+  }
+}
+
+void RockInterpreter::runGemm(rock::GemmOp op) {
+  Matrices a = readOperand(op.getA(), op.getATransposed());
+  Matrices b = readOperand(op.getB(), op.getBTransposed());
+  auto scale = [&](Matrices &matrices, Value scales, bool transposed) {
+    ScalarFunction times = *findFloatFunction("mulf");
+    Matrices factors = readMatrices(scales, transposed);
+    for (auto [number, factor] : llvm::zip(matrices.data, factors.data))
+      number = times(number, factor);
+  };
+  if (op.getScaleA()) {
+    scale(a, op.getScaleA(), op.getAScaleTransposed());
+    scale(b, op.getScaleB(), op.getBScaleTransposed());
+  }
+  Matrices c = multiply(
+      a, b,
+      {.integers = !typeOf(op.getA()).isFloat(), .partialSumRoundoff = environment.splitRoundoff});
+
+  if (const ElementType &type = typeOf(op.getC()); !type.isFloat() || type.bits < 16) {
+    ScalarFunction convert{
+        [&](double x, double, double) { return wrapInteger(toInteger(x), type.bits); }};
+    if (type.isFloat())
+      convert = makeFloatConversion(type);
+    for (Number &number : c.data)
+      number = convert(number);
+  }
+  store(getMatrixView(op.getC(), op.getCTransposed()), std::move(c.data), op.getStoreMethod());
+}
+
+Status RockInterpreter::runRegion(Block *block, ValueRange otherIns, Numbers &scores) {
+  if (!block)
+    return ok();
+  define(block->getArguments().back(), Numbers(scores.size(), {NAN}));
+  define(block->getArgument(0), std::move(scores));
+  for (auto [argument, value] : llvm::zip(block->getArguments().drop_front(), otherIns))
+    views.insert({argument, views.at(value)});
+  ROCMLIR_TRY(run(*block));
+  scores = read(block->getArguments().back());
+  return ok();
+}
+
+void RockInterpreter::applyMasks(rock::AttentionOp op, Matrices &scores) const {
+  auto readPerBatch = [&](Value value, int64_t absent) {
+    Numbers numbers = value ? read(value) : Numbers{{double(absent)}};
+    Offsets perBatch;
+    for (int64_t g = 0; g < scores.batch; ++g)
+      perBatch.push_back(toInteger(numbers[g * numbers.size() / scores.batch].value));
+    return perBatch;
+  };
+  Offsets lastKeys = readPerBatch(op.getCurrentSeqLen(), scores.columns - 1);
+  Offsets prefixes = readPerBatch(op.getPrefixOffset(), 0);
+  int64_t window = op.getSlidingWindowSize().value_or(0);
+  for (int64_t g = 0; g < scores.batch; ++g)
+    for (int64_t i = 0; i < scores.rows; ++i) {
+      int64_t first = window ? lastKeys[g] - window : 0;
+      int64_t last = op.getCausal() ? std::min(lastKeys[g], i + prefixes[g]) : lastKeys[g];
+      std::span<Number> row = scores.row(g * scores.rows + i);
+      for (int64_t j = 0; j < scores.columns; ++j)
+        if (j < first || j > last)
+          row[j] = {-INFINITY};
+    }
+}
+
+void RockInterpreter::writeMarks(rock::AttentionOp op) const {
+  rock::TwoGemmSizes sizes = op.getSizes();
+  int64_t splits = op.getSplitKV();
+  auto mark = [&](const View &view, int64_t columns, double step) {
+    // Marks count in the order [batch, query, split, column].
+    const int64_t shape[] = {sizes.g, splits, sizes.m, columns};
+    const int64_t strides[] = {sizes.m * splits * columns, columns, splits * columns, 1};
+    Numbers marks;
+    for (int64_t position : makeStridedOffsets(shape, strides, 1))
+      marks.push_back({double(position) * step});
+    write(view, marks);
+  };
+  mark(getMatrixView(op.getOut(), op.getOTransposed()), sizes.o, markStep);
+  mark(views.at(op.getLse()), 1, -markStep);
+}
+
+Status RockInterpreter::runAttention(rock::AttentionOp op) {
+  if (environment.marksOnly) {
+    writeMarks(op);
+    return ok();
+  }
+  Matrices scores = multiply(readOperand(op.getQueries(), op.getQTransposed()),
+                             readOperand(op.getKeys(), op.getKTransposed()),
+                             {.integers = !typeOf(op.getQueries()).isFloat()});
+  ROCMLIR_TRY(runRegion(op.getElementwiseBlock(), op.getOtherIns(), scores.data));
+  applyMasks(op, scores);
+  Numbers lse;
+  const ElementType &valueType = typeOf(op.getValues());
+  for (int64_t row = 0; row < scores.batch * scores.rows; ++row)
+    lse.push_back(applySoftmax(scores.row(row), &valueType, environment.flushesSubnormals));
+  Matrices out = multiply(scores, readOperand(op.getValues(), op.getVTransposed()),
+                          {.weights = true, .partialSumRoundoff = environment.splitRoundoff});
+
+  // All keys go to the first split, which is the form that mergeSplits gives a kernel's result.
+  auto addEmptySplits = [&](const Numbers &data, double empty) {
+    size_t size = data.size() / out.batch;
+    Numbers padded(data.size() * op.getSplitKV(), {empty});
+    for (int64_t g = 0; g < out.batch; ++g)
+      std::copy_n(&data[g * size], size, &padded[g * op.getSplitKV() * size]);
+    return padded;
+  };
+  write(getMatrixView(op.getOut(), op.getOTransposed()), addEmptySplits(out.data, 0));
+  if (op.getLse())
+    write(op.getLse(), addEmptySplits(lse, -INFINITY));
+  return ok();
+}
+
+Status RockInterpreter::runGemmGemm(rock::GemmElementwiseGemmOp op) {
+  Matrices middle = multiply(readOperand(op.getA(), op.getATransposed()),
+                             readOperand(op.getB(), op.getBTransposed()),
+                             {.integers = !typeOf(op.getA()).isFloat()});
+  ROCMLIR_TRY(runRegion(op.getElementwiseBlock(), op.getOtherIns(), middle.data));
+  prepareOperand(middle.data, typeOf(op.getC()), environment.flushesSubnormals);
+  Matrices out = multiply(middle, readOperand(op.getC(), op.getCTransposed()),
+                          {.partialSumRoundoff = environment.splitRoundoff});
+  store(getMatrixView(op.getOut(), op.getOTransposed()), std::move(out.data), op.getStoreMethod());
+  return ok();
+}
+
+void RockInterpreter::runReduce(rock::ReduceOp op) {
+  bool isSum = op.getReduceMethod() == rock::ReduceMethod::Sum;
+  Reduction sum = typeOf(op.getIn()).isFloat() ? Reduction::Sum : Reduction::IntegerSum;
+  write(op.getOut(), reduce(read(op.getIn()), op.getIn().getType().getShape(), op.getAxisIndex(),
+                            isSum ? sum : Reduction::Maximum, environment.reductionRoundoff));
+}
