@@ -1,0 +1,1 @@
+rocmlir_library(RocmlirFrontend USES_MLIR LINK RocmlirMIGraphXDialect RocmlirRockDialect)

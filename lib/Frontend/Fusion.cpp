@@ -1,0 +1,325 @@
+// Recognises attention from what it computes. Because views live in the leaves of expressions, the
+// reshapes, broadcasts and transposes between its steps need no cases of their own.
+
+#include "Fusion.h"
+
+#include "mlir/IR/Diagnostics.h"
+
+#include <cmath>
+
+using namespace mlir;
+
+namespace rocmlir::frontend {
+namespace {
+
+using enum Opcode;
+
+struct Quotient {
+  Expr numerator, denominator;
+};
+
+/// x / y or x * (1 / y), with the conversions of y left out.
+std::optional<Quotient> matchQuotient(Expr value) {
+  if (value->is(Div))
+    return Quotient{value->operands[0], skipFloatConversions(value->operands[1])};
+  if (value->is(Mul))
+    for (int side : {0, 1})
+      if (Expr factor = skipFloatConversions(value->operands[side]);
+          factor->is(Div) && getConstant(factor->operands[0]) == 1)
+        return Quotient{value->operands[1 - side], skipFloatConversions(factor->operands[1])};
+  return std::nullopt;
+}
+
+/// log(sum) + maximum in either order, or log(sum) alone with a null maximum.
+struct LogSum {
+  Expr sum, maximum;
+};
+
+std::optional<LogSum> matchLogSum(Expr value) {
+  auto sumUnder = [](Expr log) -> Expr {
+    log = skipFloatConversions(log);
+    Expr sum = log->is(Log) ? skipFloatConversions(log->operands[0]) : nullptr;
+    return sum && sum->reads(Source::Sum) ? sum : nullptr;
+  };
+  if (value->is(Log) && sumUnder(value))
+    return LogSum{sumUnder(value), nullptr};
+  if (value->is(Add))
+    for (int side : {0, 1})
+      if (Expr sum = sumUnder(value->operands[side]))
+        return LogSum{sum, skipFloatConversions(value->operands[1 - side])};
+  return std::nullopt;
+}
+
+SmallVector<const Source *> listProducts(ArrayRef<Expr> results) {
+  return llvm::filter_to_vector(
+      listSources(results), [](const Source *source) { return source->kind == Source::Product; });
+}
+
+/// (E * V) / sum becomes (E / sum) * V wherever the sum is the same along an output row.
+Expr normaliseBeforeProduct(Graph &g, Expr result, const Source *product) {
+  return g.rewrite(result, [&](Expr node) -> Expr {
+    std::optional<Quotient> quotient = matchQuotient(node);
+    if (!quotient || !quotient->denominator->reads(Source::Sum))
+      return nullptr;
+    Expr read = skipFloatConversions(quotient->numerator);
+    auto inverse = read->source == product ? read->map.invert(product->size()) : std::nullopt;
+    if (!inverse)
+      return nullptr;
+    int64_t columns = product->shape[2], rows = product->size() / columns;
+    Expr sum = g.view(quotient->denominator, *inverse);
+    if (!g.isConstantAlong(sum, rows, columns, 1))
+      return nullptr;
+    sum = g.view(sum, IndexMap({{rows, columns}, {product->depth, 0}}));
+    Source normalised = *product;
+    Expr &weights = normalised.operands[0];
+    weights = g.cast(g.apply(Div, {g.cast(weights, sum->type), sum}), weights->type);
+    return g.cast(g.read(g.addSource(normalised), read->map), node->type);
+  });
+}
+
+class ChainMatcher {
+public:
+  ChainMatcher(Graph &graph, const Source *first, const Source *second) : g(graph), first(first) {
+    chain.output = second;
+    chain.shape = {second->shape[0], second->shape[1], second->depth};
+    chain.headSize = first->depth;
+    chain.between = second->operands[0];
+    chain.values = second->operands[1];
+  }
+  FailureOr<Chain> match(MutableArrayRef<Expr> results);
+
+private:
+  Expr getPerRow(Expr value) {
+    return g.view(value, IndexMap::first(chain.shape.rows(), chain.shape.keys, 1));
+  }
+  Expr getReducedRows(Expr read, Source::Kind kind);
+  bool isShiftedByMaximum(Expr exponent, Expr &scores, Expr &maximum);
+  void matchSoftmax();
+  Expr replaceLogSumExp(Expr result);
+  LogicalResult matchFirstProduct();
+  void shareHeads();
+
+  Graph &g;
+  const Source *first;
+  Chain chain;
+  /// Over the rows of the scores: the log-sum-exp is log(sum) + maximum. Null if it is not known.
+  LogSum rowStatistics{};
+};
+
+/// If `read` is a reduction along the keys that is spread back over them, what it reduces.
+Expr ChainMatcher::getReducedRows(Expr read, Source::Kind kind) {
+  int64_t keys = chain.shape.keys;
+  if (!read->reads(kind) || read->source->depth != keys ||
+      !g.isConstantAlong(read, chain.shape.rows(), keys, 1))
+    return nullptr;
+  int64_t inner = read->source->innerSize(), outer = read->source->size() / inner;
+  IndexMap axisLast = IndexMap::transpose({outer, keys, inner}, {0, 2, 1});
+  return skipFloatConversions(
+      g.view(read->source->operands[0], getPerRow(read)->map.withInnerAxis(keys).then(axisLast)));
+}
+
+bool ChainMatcher::isShiftedByMaximum(Expr exponent, Expr &scores, Expr &maximum) {
+  if (!exponent->is(Sub))
+    return false;
+  Expr shift = skipFloatConversions(exponent->operands[1]);
+  if (getReducedRows(shift, Source::Max) != skipFloatConversions(exponent->operands[0]))
+    return false;
+  scores = exponent->operands[0];
+  maximum = shift;
+  return true;
+}
+
+void ChainMatcher::matchSoftmax() {
+  Expr probabilities = skipFloatConversions(chain.between);
+  Expr sum = nullptr, weights = nullptr;
+  std::optional<LogSum> logSum;
+  if (std::optional<Quotient> quotient = matchQuotient(probabilities)) {
+    sum = quotient->denominator;
+    weights = getReducedRows(sum, Source::Sum);
+    if (weights != skipFloatConversions(quotient->numerator))
+      return;
+  } else if (probabilities->is(Exp)) {
+    // exp(scores - log-sum-exp)
+    Expr difference = skipFloatConversions(probabilities->operands[0]);
+    if (difference->is(Sub) &&
+        (logSum = matchLogSum(skipFloatConversions(difference->operands[1]))))
+      weights = getReducedRows(sum = logSum->sum, Source::Sum);
+    probabilities = logSum ? skipFloatConversions(difference->operands[0]) : nullptr;
+  }
+  if (!weights || !weights->is(Exp))
+    return;
+
+  // A softmax is the same whatever is subtracted from a whole row.
+  Expr exponent = skipFloatConversions(weights->operands[0]), scores = exponent, maximum = nullptr;
+  bool isScaledLate = false;
+  if (!isShiftedByMaximum(exponent, scores, maximum) && exponent->is(Mul))
+    for (int side : {0, 1})
+      if (Expr scale = exponent->operands[side];
+          scale->is(Constant) &&
+          isShiftedByMaximum(exponent->operands[1 - side], scores, maximum)) {
+        scores = g.apply(Mul, {scores, scale});
+        isScaledLate = true;
+      }
+  if (logSum && (logSum->maximum != maximum || probabilities != skipFloatConversions(scores)))
+    return;
+
+  chain.hasSoftmax = true;
+  chain.between = scores;
+  if (!isScaledLate)
+    rowStatistics = {getPerRow(sum), maximum ? getPerRow(maximum) : nullptr};
+}
+
+Expr ChainMatcher::replaceLogSumExp(Expr result) {
+  auto [sum, maximum] = rowStatistics;
+  std::optional<IndexMap> toRows = sum ? sum->map.invert(sum->source->size()) : std::nullopt;
+  if (!toRows)
+    return result;
+  return g.rewrite(result, [&](Expr node) -> Expr {
+    std::optional<LogSum> found = matchLogSum(node);
+    if (!found || found->sum->source != sum->source)
+      return nullptr;
+    IndexMap rows = found->sum->map.then(*toRows);
+    if (found->maximum != (maximum ? g.view(maximum, rows) : nullptr))
+      return nullptr;
+    chain.logSumExp = g.addSource({.kind = Source::LogSumExp,
+                                   .loc = sum->source->loc,
+                                   .type = g.getF32Type(),
+                                   .shape = {chain.shape.batch, chain.shape.queries}});
+    return g.cast(g.read(chain.logSumExp, rows), node->type);
+  });
+}
+
+/// Moves the view between the two products onto the operands of the first. Each operand is spread
+/// over [G, M, N, K] and viewed like the product. Then the one that ignores the key gives the
+/// queries, and the one that ignores the query gives the keys.
+LogicalResult ChainMatcher::matchFirstProduct() {
+  auto reads = llvm::filter_to_vector(listNodes(chain.between),
+                                      [&](Expr node) { return node->source == first; });
+  if (reads.size() != 1 || first->operands.size() != 2)
+    return failure();
+  auto [batch, queries, keys] = chain.shape;
+  int64_t groups = first->shape[0], m = first->shape[1], n = first->shape[2], k = first->depth;
+  IndexMap viewed = reads[0]->map.withInnerAxis(k);
+  Expr a = g.view(first->operands[0], viewed.then(IndexMap::repeat(groups * m, n, k)));
+  Expr b = g.view(first->operands[1],
+                  viewed.then(IndexMap::strided({groups, m, n, k}, {k * n, 0, 1, n})));
+  for (auto [query, key] : {std::pair(a, b), std::pair(b, a)}) {
+    if (!g.isConstantAlong(query, batch * queries, keys, k) ||
+        !g.isConstantAlong(key, batch, queries, keys * k))
+      continue;
+    chain.queries = g.view(query, IndexMap::first(batch * queries, keys, k));
+    chain.keys = g.view(key, IndexMap::strided({batch, k, keys}, {queries * keys * k, 1, k}));
+    chain.scores = g.addSource({.kind = Source::Scores,
+                                .loc = first->loc,
+                                .type = first->type,
+                                .shape = {batch, queries, keys}});
+    chain.between = g.rewrite(chain.between, [&](Expr node) {
+      return node == reads[0] ? g.read(chain.scores) : nullptr;
+    });
+    return success();
+  }
+  return failure();
+}
+
+void ChainMatcher::shareHeads() {
+  int64_t batch = chain.shape.batch, keySize = chain.shape.keys * chain.headSize;
+  int64_t valueSize = chain.shape.keys * chain.output->shape[2];
+  SmallVector<std::pair<Expr, int64_t>> shared{{chain.keys, keySize}, {chain.values, valueSize}};
+  for (Expr bound : {chain.masks.lastKey, chain.masks.prefixOffset})
+    if (bound)
+      shared.emplace_back(bound, 1);
+  int64_t group = countSharedEntries(g, batch, shared);
+  if (group == 1)
+    return;
+  chain.headsQ = chain.output->axis % group == 0 ? chain.output->axis : group;
+  chain.headsKV = chain.headsQ / group;
+  chain.keys = g.view(chain.keys, IndexMap::first(batch / group, group, keySize));
+  chain.values = g.view(chain.values, IndexMap::first(batch / group, group, valueSize));
+}
+
+FailureOr<Chain> ChainMatcher::match(MutableArrayRef<Expr> results) {
+  Location loc = chain.output->loc;
+  if (!dependsOn(chain.between, Source::Product) || dependsOn(chain.values, Source::Product) ||
+      chain.output->operands.size() != 2)
+    return emitError(loc, "two products fit one kernel only if one operand of the second is made "
+                          "from the first");
+  matchSoftmax();
+  for (const Source *source : listSources(chain.between, first))
+    if (source->isReduction())
+      return emitError(source->loc, "the only reductions that fit between two products are those "
+                                    "of a softmax along the second product's K");
+  if (failed(matchFirstProduct()) || dependsOn(chain.between, Source::Product))
+    return emitError(loc, "the views between the two products mix rows and columns of the first");
+
+  for (Expr &result : results)
+    result = replaceLogSumExp(result);
+  if (listSources(results, chain.output).contains(first))
+    return emitError(first->loc, "of two chained products only the second can be returned, and "
+                                 "the log-sum-exp of a softmax between them");
+  if (chain.hasSoftmax) {
+    chain.between = extractMasks(g, chain.between, chain.shape, chain.masks);
+    shareHeads();
+  }
+  return chain;
+}
+
+} // namespace
+
+FailureOr<std::optional<Chain>> fuseProducts(Graph &graph, MutableArrayRef<Expr> results) {
+  SmallVector<const Source *> products = listProducts(results);
+  if (products.size() < 2)
+    return std::optional<Chain>();
+  for (Expr &result : results)
+    result = normaliseBeforeProduct(graph, result, products[1]);
+  products = listProducts(results);
+  if (products.size() > 2)
+    return emitError(products[2]->loc)
+           << "a kernel holds at most two products, but this one has " << products.size();
+  FailureOr<Chain> chain = ChainMatcher(graph, products[0], products[1]).match(results);
+  if (failed(chain))
+    return failure();
+  return std::optional(*chain);
+}
+
+Expr moveScalingBeforeSum(Graph &graph, Expr result) {
+  Expr sum = skipFloatConversions(result);
+  double factor = 1;
+  while (sum->is(Mul) || sum->is(Div)) {
+    bool isConstantFirst = sum->is(Mul) && sum->operands[0]->is(Constant);
+    std::optional<double> number = getConstant(sum->operands[!isConstantFirst]);
+    if (!number)
+      return result;
+    factor = sum->is(Mul) ? factor * *number : factor / *number;
+    sum = skipFloatConversions(sum->operands[isConstantFirst]);
+  }
+  if (!sum->source || !sum->source->isReduction() || !std::isfinite(factor) ||
+      (sum->reads(Source::Max) && factor <= 0))
+    return result;
+  Source scaled = *sum->source;
+  Expr &input = scaled.operands[0];
+  scaled.type = result->type;
+  if (factor != 1)
+    input = graph.apply(Mul, input, factor);
+  else if (input->is(Cast) && input->operands[0]->type == scaled.type)
+    input = input->operands[0];
+  input = graph.cast(input, scaled.type);
+  return graph.read(graph.addSource(scaled), sum->map);
+}
+
+int64_t countSharedEntries(Graph &graph, int64_t batch, ArrayRef<std::pair<Expr, int64_t>> values) {
+  int64_t count = 1, rest = batch;
+  for (int64_t prime = 2; rest > 1; ++prime) {
+    if (prime * prime > rest)
+      prime = rest;
+    for (; rest % prime == 0; rest /= prime) {
+      int64_t more = count * prime;
+      if (llvm::all_of(values, [&](auto value) {
+            return graph.isConstantAlong(value.first, batch / more, more, value.second);
+          }))
+        count = more;
+    }
+  }
+  return count;
+}
+
+} // namespace rocmlir::frontend

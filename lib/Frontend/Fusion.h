@@ -1,0 +1,43 @@
+// Decides how a kernel's products and reductions fit one launch, or says why they cannot.
+
+#pragma once
+
+#include "Masks.h"
+
+namespace rocmlir::frontend {
+
+/// Two products with elementwise operations, and perhaps a softmax, between them.
+struct Chain {
+  /// The source that the results read.
+  const Source *output;
+  ScoreShape shape;
+  int64_t headSize;
+  /// Each `headsQ / headsKV` neighbouring batch entries share one entry of `keys` and `values`.
+  int64_t headsQ = 1, headsKV = 1;
+  Expr queries, keys, values;
+
+  /// The first product, and what is made of it: the input of the softmax or of the second product.
+  const Source *scores;
+  Expr between;
+
+  bool hasSoftmax = false;
+  Masks masks;
+  /// Null unless a result reads it.
+  const Source *logSumExp = nullptr;
+};
+
+/// Gives a chain if `results` depend on two products. Rewrites them to read only what the fused
+/// operation offers.
+mlir::FailureOr<std::optional<Chain>> fuseProducts(Graph &graph,
+                                                   llvm::MutableArrayRef<Expr> results);
+
+/// A sum that follows a product is accumulated in the result itself, so nothing can come after it.
+/// Moves constant factors and conversions in front of it.
+Expr moveScalingBeforeSum(Graph &graph, Expr result);
+
+/// The largest n such that each n neighbouring batch entries are equal in all of `values`, which
+/// pairs each expression with its positions per entry.
+int64_t countSharedEntries(Graph &graph, int64_t batch,
+                           llvm::ArrayRef<std::pair<Expr, int64_t>> values);
+
+} // namespace rocmlir::frontend

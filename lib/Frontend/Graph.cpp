@@ -1,0 +1,191 @@
+// Building, viewing and rewriting expressions. The only simplifications made here are exact.
+
+#include "Graph.h"
+
+#include <cmath>
+
+using namespace mlir;
+
+namespace rocmlir::frontend {
+
+size_t Graph::NodeHash::operator()(const Node &node) const {
+  return llvm::hash_combine(node.opcode, node.type, llvm::hash_combine_range(node.operands),
+                            node.constant, node.source, node.map.hash());
+}
+
+const Source *Graph::addSource(const Source &source) {
+  auto meaning = [](const Source &s) {
+    return std::tie(s.kind, s.type, s.shape, s.operands, s.depth, s.axis, s.literal);
+  };
+  auto found = llvm::find_if(sources, [&](auto &old) { return meaning(old) == meaning(source); });
+  return found != sources.end() ? &*found : &sources.emplace_back(source);
+}
+
+Type Graph::getSignedType(unsigned bits) const {
+  return IntegerType::get(context, bits, IntegerType::Signed);
+}
+
+Expr Graph::constant(TypedAttr value) {
+  return unique({.opcode = Opcode::Constant, .type = value.getType(), .constant = value});
+}
+
+Expr Graph::constant(Type type, double value) {
+  if (type.isFloat())
+    return constant(FloatAttr::get(type, value));
+  APInt bits = APInt(64, int64_t(value), /*isSigned=*/true).trunc(type.getIntOrFloatBitWidth());
+  return constant(IntegerAttr::get(type, bits));
+}
+
+Expr Graph::read(const Source *source, const IndexMap &map) {
+  return unique({.opcode = Opcode::Read, .type = source->type, .source = source, .map = map});
+}
+
+Expr Graph::ramp(Type type, const IndexMap &map) {
+  const Stage &stage = map.getStages().front();
+  if (llvm::all_of(stage.digits, [](Digit digit) { return digit.stride == 0; }))
+    return constant(type, map(0));
+  return unique({.opcode = Opcode::Ramp, .type = type, .map = map});
+}
+
+Expr Graph::changeType(Opcode opcode, Expr value, Type type) {
+  if (value->type == type)
+    return value;
+  // 0 and 1 are exact in every type.
+  if (value->is(Opcode::Cast) && value->operands[0]->type.isInteger(1))
+    return cast(value->operands[0], type);
+  if (value->type.isInteger(1) || (value->type.isInteger() && type.isInteger()))
+    opcode = Opcode::Cast;
+  if (value->is(Opcode::Constant) && value->type.isFloat() && type.isFloat())
+    return constant(type, roundTo(type, *getConstant(value), opcode == Opcode::Convert));
+  return unique({.opcode = opcode, .type = type, .operands = {value}});
+}
+
+Expr Graph::apply(Opcode opcode, ArrayRef<Expr> operands) {
+  if (opcode == Opcode::Not && operands[0]->is(Opcode::Not))
+    return operands[0]->operands[0];
+  bool compares = opcode == Opcode::Less || opcode == Opcode::Equal;
+  return unique({.opcode = opcode,
+                 .type = compares ? IntegerType::get(context, 1) : operands.back()->type,
+                 .operands = llvm::to_vector<3>(operands)});
+}
+
+Expr Graph::apply(Opcode opcode, Expr lhs, double rhs) {
+  return apply(opcode, {lhs, constant(lhs->type, rhs)});
+}
+
+Expr Graph::isNonZero(Expr value) {
+  if (value->is(Opcode::Cast) && value->operands[0]->type.isInteger(1))
+    return value->operands[0];
+  return apply(Opcode::Not, apply(Opcode::Equal, value, 0));
+}
+
+Expr Graph::clamp(Expr value, double low, double high) {
+  return apply(Opcode::MinNumber, apply(Opcode::MaxNumber, value, low), high);
+}
+
+Expr Graph::withOperands(Expr node, ArrayRef<Expr> operands) {
+  if (ArrayRef(node->operands) == operands)
+    return node;
+  if (node->is(Opcode::Cast) || node->is(Opcode::Convert))
+    return changeType(node->opcode, operands[0], node->type);
+  return apply(node->opcode, operands);
+}
+
+Expr Graph::rewrite(Expr value, function_ref<Expr(Expr)> replace) {
+  DenseMap<Expr, Expr> done;
+  auto visit = [&](auto &self, Expr node) -> Expr {
+    if (Expr known = done.lookup(node))
+      return known;
+    Expr result = replace(node);
+    if (!result) {
+      SmallVector<Expr, 3> operands;
+      for (Expr operand : node->operands)
+        operands.push_back(self(self, operand));
+      result = withOperands(node, operands);
+    }
+    return done[node] = result;
+  };
+  return visit(visit, value);
+}
+
+Expr Graph::view(Expr value, const IndexMap &map) {
+  return rewrite(value, [&](Expr node) -> Expr {
+    if (node->is(Opcode::Read))
+      return read(node->source, map.then(node->map));
+    return node->is(Opcode::Ramp) ? ramp(node->type, map.then(node->map)) : nullptr;
+  });
+}
+
+bool Graph::isConstantAlong(Expr value, int64_t outer, int64_t length, int64_t inner) {
+  return value == view(value, IndexMap({{outer, length * inner}, {length, 0}, {inner, 1}}));
+}
+
+static void addNodes(Expr node, SetVector<Expr> &nodes) {
+  if (nodes.contains(node))
+    return;
+  for (Expr operand : node->operands)
+    addNodes(operand, nodes);
+  nodes.insert(node);
+}
+
+SetVector<Expr> listNodes(Expr value) {
+  SetVector<Expr> nodes;
+  addNodes(value, nodes);
+  return nodes;
+}
+
+static void addSources(ArrayRef<Expr> values, const Source *opaque,
+                       SetVector<const Source *> &sources) {
+  for (Expr value : values)
+    for (Expr node : listNodes(value))
+      if (node->source && !sources.contains(node->source)) {
+        if (node->source != opaque)
+          addSources(node->source->operands, opaque, sources);
+        sources.insert(node->source);
+      }
+}
+
+SetVector<const Source *> listSources(ArrayRef<Expr> values, const Source *opaque) {
+  SetVector<const Source *> sources;
+  addSources(values, opaque, sources);
+  return sources;
+}
+
+bool dependsOn(Expr value, Source::Kind kind) {
+  return llvm::any_of(listSources(value), [&](auto *source) { return source->kind == kind; });
+}
+
+std::optional<double> getConstant(Expr value) {
+  if (!value->is(Opcode::Constant))
+    return std::nullopt;
+  if (auto real = dyn_cast<FloatAttr>(value->constant))
+    return real.getValueAsDouble();
+  return cast<IntegerAttr>(value->constant).getValue().roundToDouble(value->type.isSignedInteger());
+}
+
+Expr skipFloatConversions(Expr value) {
+  auto isWideFloat = [](Type type) { return type.isFloat() && type.getIntOrFloatBitWidth() >= 16; };
+  while ((value->is(Opcode::Convert) || value->is(Opcode::Cast)) && isWideFloat(value->type) &&
+         isWideFloat(value->operands[0]->type))
+    value = value->operands[0];
+  return value;
+}
+
+double getLargestFinite(Type floatType) {
+  return APFloat::getLargest(cast<FloatType>(floatType).getFloatSemantics()).convertToDouble();
+}
+
+double roundTo(Type floatType, double value, bool saturate) {
+  // Types narrower than 16 bits have no use for an infinity.
+  if (saturate && (std::isfinite(value) || floatType.getIntOrFloatBitWidth() < 16))
+    value = std::clamp(value, -getLargestFinite(floatType), getLargestFinite(floatType));
+  if (floatType.isF32())
+    return float(value);
+  APFloat number(value);
+  bool inexact = false;
+  number.convert(cast<FloatType>(floatType).getFloatSemantics(), APFloat::rmNearestTiesToEven,
+                 &inexact);
+  return number.convertToDouble();
+}
+
+} // namespace rocmlir::frontend

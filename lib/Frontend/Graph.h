@@ -1,0 +1,186 @@
+// What a function computes, in a form where equal meaning is mostly equal pointers.
+//
+// An expression is a DAG of scalar operations that is evaluated at each row-major position of some
+// tensor. Views commute with scalar operations, so they sit only in the leaves. Nodes are unique:
+// `x` reshaped twice is `x`, and "K is the same for all heads" is one pointer comparison. Whatever
+// is not elementwise (an argument, a product, a reduction) is a source that leaves read.
+
+#pragma once
+
+#include "IndexMap.h"
+
+#include "mlir/IR/BuiltinAttributes.h"
+#include "mlir/IR/BuiltinTypes.h"
+#include "mlir/IR/Location.h"
+#include "llvm/ADT/DenseMap.h"
+#include "llvm/ADT/SetVector.h"
+
+#include <deque>
+#include <unordered_set>
+
+namespace rocmlir::frontend {
+
+struct Node;
+using Expr = const Node *;
+
+/// A row-major tensor that is not an elementwise function of others.
+struct Source {
+  enum Kind {
+    Argument,
+    Literal,
+    /// [G, M, N] of operands [G, M, K] and [G, K, N], then their scales if any.
+    Product,
+    /// Of one operand, which has `depth` where `shape` has 1 on `axis`.
+    Sum,
+    Max,
+    /// [outer, count, inner] of data [outer, depth, inner] and indices [count].
+    Gather,
+    /// What a fused pair of products offers: the first product, and the log-sum-exp of its rows.
+    Scores,
+    LogSumExp
+  };
+
+  Kind kind;
+  mlir::Location loc;
+  mlir::Type type;
+  Shape shape;
+  llvm::SmallVector<Expr, 2> operands;
+  /// The length that is summed, compared or indexed away.
+  int64_t depth = 0;
+  /// For an argument, its position. For a product, the length of its last batch axis.
+  int64_t axis = 0;
+  mlir::DenseElementsAttr literal;
+
+  int64_t size() const { return llvm::product_of(shape); }
+  bool isReduction() const { return kind == Sum || kind == Max; }
+  /// The product of the lengths after `axis`.
+  int64_t innerSize() const { return llvm::product_of(llvm::ArrayRef(shape).drop_front(axis + 1)); }
+};
+
+enum class Opcode {
+  // Leaves
+  Constant,
+  Read,
+  /// The value of the index map itself.
+  Ramp,
+  // A change of type. Convert saturates floats; Cast is for values known to be in range.
+  Cast,
+  Convert,
+  // On operands of the result's type. Signedness is that of the type.
+  Add,
+  Sub,
+  Mul,
+  Div,
+  Rem,
+  Max,
+  Min,
+  /// Unlike Max and Min, these drop a NaN operand.
+  MaxNumber,
+  MinNumber,
+  Pow,
+  And,
+  Or,
+  Xor,
+  ShiftLeft,
+  ShiftRight,
+  // These give i1, and are false for NaN.
+  Less,
+  Equal,
+  /// On i1.
+  Not,
+  Select,
+  // On floats
+  Abs,
+  Ceil,
+  Cos,
+  Erf,
+  Exp,
+  Floor,
+  Log,
+  Log2,
+  Neg,
+  RoundEven,
+  Rsqrt,
+  Sin,
+  Sqrt,
+  Tanh
+};
+
+struct Node {
+  Opcode opcode;
+  /// Integers other than i1 are signed or unsigned, never signless.
+  mlir::Type type;
+  llvm::SmallVector<Expr, 3> operands;
+  mlir::TypedAttr constant;
+  const Source *source = nullptr;
+  IndexMap map;
+
+  bool operator==(const Node &) const = default;
+  bool is(Opcode other) const { return opcode == other; }
+  bool reads(Source::Kind kind) const { return source && source->kind == kind; }
+};
+
+/// Owns the nodes and sources of one function.
+class Graph {
+public:
+  explicit Graph(mlir::MLIRContext *context) : context(context) {}
+
+  /// Returns an earlier source if one computes the same.
+  const Source *addSource(const Source &source);
+
+  Expr constant(mlir::TypedAttr value);
+  Expr constant(mlir::Type type, double value);
+  Expr read(const Source *source) { return read(source, IndexMap::identity(source->size())); }
+  Expr read(const Source *source, const IndexMap &map);
+  Expr ramp(mlir::Type type, const IndexMap &map);
+  Expr cast(Expr value, mlir::Type type) { return changeType(Opcode::Cast, value, type); }
+  Expr convert(Expr value, mlir::Type type) { return changeType(Opcode::Convert, value, type); }
+  /// An operation whose result type follows from its operands.
+  Expr apply(Opcode opcode, llvm::ArrayRef<Expr> operands);
+  /// The same with a constant as the second operand.
+  Expr apply(Opcode opcode, Expr lhs, double rhs);
+  Expr isNonZero(Expr value);
+  Expr clamp(Expr value, double low, double high);
+
+  /// `value` at the positions that `map` gives.
+  Expr view(Expr value, const IndexMap &map);
+  /// Whether `value`, seen as [outer, length, inner], is known not to vary along the middle axis.
+  bool isConstantAlong(Expr value, int64_t outer, int64_t length, int64_t inner);
+  /// Replaces each outermost node for which `replace` returns non-null.
+  Expr rewrite(Expr value, llvm::function_ref<Expr(Expr)> replace);
+  /// `node` with other operands of the same types.
+  Expr withOperands(Expr node, llvm::ArrayRef<Expr> operands);
+
+  mlir::Type getSignedType(unsigned bits) const;
+  mlir::Type getF32Type() const { return mlir::Float32Type::get(context); }
+  size_t getNodeCount() const { return nodes.size(); }
+
+private:
+  Expr unique(Node node) { return &*nodes.insert(std::move(node)).first; }
+  Expr changeType(Opcode opcode, Expr value, mlir::Type type);
+
+  struct NodeHash {
+    size_t operator()(const Node &node) const;
+  };
+
+  mlir::MLIRContext *context;
+  std::unordered_set<Node, NodeHash> nodes;
+  std::deque<Source> sources;
+};
+
+/// The nodes of `value`, operands before their users. Sources are not entered.
+llvm::SetVector<Expr> listNodes(Expr value);
+/// The sources that `values` depend on, each after those that it depends on itself. The operands of
+/// `opaque` are not followed.
+llvm::SetVector<const Source *> listSources(llvm::ArrayRef<Expr> values,
+                                            const Source *opaque = nullptr);
+bool dependsOn(Expr value, Source::Kind kind);
+
+std::optional<double> getConstant(Expr value);
+/// Looks through changes among the float types of 16 bits or more.
+Expr skipFloatConversions(Expr value);
+double getLargestFinite(mlir::Type floatType);
+/// `value` rounded to the nearest number of `floatType`.
+double roundTo(mlir::Type floatType, double value, bool saturate);
+
+} // namespace rocmlir::frontend
