@@ -48,22 +48,22 @@ std::vector<Edge> findReaderFirstEdges(const PipelineProblem &problem) {
   return edges;
 }
 
-/// Kahn's algorithm, always taking the ready stage of the lowest cluster and source position.
+/// Kahn's algorithm, always taking the ready stage of the lowest cluster, rank and position.
 /// The result is short if the edges have a cycle.
 std::vector<int> sortTopologically(const std::vector<StageTime> &stages,
                                    const std::vector<Edge> &edges) {
   std::vector<int> waitingFor(stages.size()), order;
   for (auto [first, second] : edges)
     ++waitingFor[second];
-  std::set<std::pair<int, int>> ready;
+  std::set<std::tuple<int, int, int>> ready;
   for (int stage = 0; stage < int(stages.size()); ++stage)
     if (!waitingFor[stage])
-      ready.emplace(stages[stage].cluster, stage);
+      ready.emplace(stages[stage].cluster, stages[stage].rank, stage);
   while (!ready.empty()) {
-    order.push_back(ready.extract(ready.begin()).value().second);
+    order.push_back(std::get<2>(ready.extract(ready.begin()).value()));
     for (auto [first, second] : edges)
       if (first == order.back() && --waitingFor[second] == 0)
-        ready.emplace(stages[second].cluster, second);
+        ready.emplace(stages[second].cluster, stages[second].rank, second);
   }
   return order;
 }

@@ -73,3 +73,41 @@ std::vector<Expr> rocmlir::delinearize(const Expr &index, ArrayRef<int64_t> shap
   }
   return coords;
 }
+
+/// The variable of which `atom` is a digit, and the digit's place value.
+static std::optional<std::pair<unsigned, int64_t>> asDigit(const Atom &atom) {
+  if (atom.kind == Atom::Variable)
+    return std::pair(unsigned(atom.number), int64_t(1));
+  if (atom.operand.terms().size() != 1)
+    return std::nullopt;
+  auto digit = asDigit(*atom.operand.terms()[0].atom);
+  if (digit && atom.kind == Atom::Quotient)
+    digit->second *= atom.number;
+  return digit;
+}
+
+std::optional<View> rocmlir::invert(const View &view, ArrayRef<int64_t> upper,
+                                    ArrayRef<int64_t> lower) {
+  View inverse{std::vector<Expr>(upper.size())};
+  for (auto [axis, coord] : llvm::enumerate(view.coords)) {
+    std::vector<Term> terms = coord.terms();
+    llvm::stable_sort(terms, [](const Term &a, const Term &b) { return a.scale > b.scale; });
+    Expr rest = Expr::variable(axis, lower[axis]) - coord.constant();
+    inverse.require(rest);
+    for (const auto &[atom, scale] : terms) {
+      auto digit = asDigit(*atom);
+      if (!digit || scale < 0)
+        return std::nullopt;
+      Expr value = rest.floorDiv(scale);
+      inverse.requireBelow(value, atom->max + 1);
+      inverse.coords[digit->first] = inverse.coords[digit->first] + value * digit->second;
+      rest = rest.mod(scale);
+    }
+    inverse.requireBelow(rest, 1);
+  }
+  for (auto [coord, extent] : llvm::zip_equal(inverse.coords, upper))
+    inverse.requireBelow(coord, extent);
+  if (inverse.at(view.coords).coords != View::identity(upper).coords)
+    return std::nullopt;
+  return inverse;
+}

@@ -1,4 +1,4 @@
-rocmlir_library(RocmlirRockDialect USES_MLIR)
+rocmlir_library(RocmlirRockDialect USES_MLIR LINK RocmlirLayout RocmlirView)
 rocmlir_tablegen(RocmlirRockDialect RockAttrs.td
   RockDialect.h.inc "-gen-dialect-decls -dialect=rock"
   RockDialect.cpp.inc "-gen-dialect-defs -dialect=rock"
@@ -6,6 +6,8 @@ rocmlir_tablegen(RocmlirRockDialect RockAttrs.td
   RockEnums.cpp.inc -gen-enum-defs
   RockAttrs.h.inc "-gen-attrdef-decls -attrdefs-dialect=rock"
   RockAttrs.cpp.inc "-gen-attrdef-defs -attrdefs-dialect=rock")
-rocmlir_tablegen(RocmlirRockDialect RockGraphOps.td
-  RockGraphOps.h.inc -gen-op-decls
-  RockGraphOps.cpp.inc -gen-op-defs)
+foreach(level Graph Gridwise Tile Thread)
+  rocmlir_tablegen(RocmlirRockDialect Rock${level}Ops.td
+    Rock${level}Ops.h.inc -gen-op-decls
+    Rock${level}Ops.cpp.inc -gen-op-defs)
+endforeach()

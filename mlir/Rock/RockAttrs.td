@@ -89,4 +89,27 @@ def Rock_OlderScheduleVersionAttr : Rock_Attr<"OlderScheduleVersion", "schedule_
   let hasCustomAssemblyFormat = 1;
 }
 
+class Rock_IntervalAttr<string name, string attrMnemonic> : Rock_Attr<name, attrMnemonic> {
+  let summary = "Marks a loop of stages for pipelining with this initiation interval";
+  let parameters = (ins "int64_t":$interval);
+  let assemblyFormat = "`<` $interval `>`";
+}
+def Rock_PipelineAttr : Rock_IntervalAttr<"Pipeline", "pipeline">;
+def Rock_PrefixedPipelineAttr : Rock_IntervalAttr<"PrefixedPipeline", "rock.pipeline">;
+
+def Rock_LayoutAttr : Rock_Attr<"Layout", "layout"> {
+  let summary = "Where a tile lives in registers: digits as (size, axis, stride); see Layout.h";
+  let parameters = (ins "DenseI64ArrayAttr":$registers, "DenseI64ArrayAttr":$threads);
+  let assemblyFormat = "`<` struct(params) `>`";
+  let genVerifyDecl = 1;
+}
+
+def Rock_SharedLayoutAttr : Rock_Attr<"SharedLayout", "shared"> {
+  let summary = "Where a tile lives in LDS; see SharedLayout.h";
+  let parameters = (ins "int64_t":$rows, "int64_t":$columns, "int64_t":$contiguousAxis,
+                        "int64_t":$panel, "DenseI64ArrayAttr":$swizzle);
+  let assemblyFormat = "`<` struct(params) `>`";
+  let genVerifyDecl = 1;
+}
+
 #endif // ROCK_ATTRS_TD

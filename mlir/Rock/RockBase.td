@@ -18,6 +18,9 @@ def Rock_Dialect : Dialect {
   private:
     void registerAttributes();
     void registerGraphOps();
+    void registerGridwiseOps();
+    void registerTileOps();
+    void registerThreadOps();
 
   public:
   }];

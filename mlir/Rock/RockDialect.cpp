@@ -13,9 +13,14 @@ struct AliasInterface : OpAsmDialectInterface {
   using OpAsmDialectInterface::OpAsmDialectInterface;
 
   AliasResult getAlias(Attribute attribute, raw_ostream &out) const override {
-    if (!isa<TransformMapAttr>(attribute))
+    if (isa<TransformMapAttr>(attribute))
+      out << "transform_map";
+    else if (isa<LayoutAttr>(attribute))
+      out << "layout";
+    else if (isa<SharedLayoutAttr>(attribute))
+      out << "shared";
+    else
       return AliasResult::NoAlias;
-    out << "transform_map";
     return AliasResult::OverridableAlias;
   }
 };
@@ -37,6 +42,9 @@ ParseResult refuseStore(OpAsmParser &parser, OperationState &) {
 void RockDialect::initialize() {
   registerAttributes();
   registerGraphOps();
+  registerGridwiseOps();
+  registerTileOps();
+  registerThreadOps();
   addInterfaces<AliasInterface>();
 }
 

@@ -17,6 +17,8 @@ namespace rocmlir {
 struct StageTime {
   int lag = 0;
   int cluster = 0;
+  /// Within a cluster, lower ranks go first.
+  int rank = 0;
 };
 
 /// Stage `user` needs a value that stage `producer` made `distance` iterations earlier.

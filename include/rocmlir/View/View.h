@@ -35,6 +35,11 @@ struct View {
   auto operator<=>(const View &) const = default;
 };
 
+/// The view from `lower` back to `upper`, valid at the points that `view` reaches. Nothing if two
+/// points of `view` coincide, or if it is not a rearrangement of the digits of its coordinates.
+std::optional<View> invert(const View &view, llvm::ArrayRef<int64_t> upper,
+                           llvm::ArrayRef<int64_t> lower);
+
 Expr linearize(llvm::ArrayRef<Expr> coords, llvm::ArrayRef<int64_t> shape);
 /// The first digit is not reduced: it overflows exactly where `index` does.
 std::vector<Expr> delinearize(const Expr &index, llvm::ArrayRef<int64_t> shape);

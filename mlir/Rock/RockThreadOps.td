@@ -1,0 +1,81 @@
+// One thread's instructions, still free of any vendor. Offsets count bytes.
+//
+// A global address is `uniform`, equal in the whole workgroup, plus `lane` plus `constant`. The
+// first and the last are never negative, and neither is `lane` where the access is valid.
+
+#ifndef ROCK_THREAD_OPS_TD
+#define ROCK_THREAD_OPS_TD
+
+include "mlir/Rock/RockAttrs.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+class Rock_ThreadOp<string mnemonic, list<Trait> traits = []> : Rock_Op<mnemonic, traits> {
+  dag address = (ins AnyTypeOf<[I32, I64]>:$uniform, AnyTypeOf<[I32, I64]>:$lane,
+                     Optional<I1>:$valid, I64Attr:$constant, I64Attr:$alignment);
+  let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
+}
+
+def Rock_GlobalLoadOp : Rock_ThreadOp<"global_load"> {
+  let summary = "Reads up to 16 bytes, or gives 0 if not valid";
+  let arguments = !con((ins Arg<AnyStaticShapeMemRef, "", [MemRead]>:$memory), address);
+  let results = (outs AnyType:$result);
+}
+
+def Rock_GlobalStoreOp : Rock_ThreadOp<"global_store"> {
+  let summary = "Writes or atomically combines up to 16 bytes, if valid";
+  let arguments = !con((ins AnyType:$value, Arg<AnyStaticShapeMemRef, "", [MemWrite]>:$memory),
+                       address, (ins Rock_StoreMethodAttr:$method));
+}
+
+def Rock_GlobalLoadToLdsOp : Rock_ThreadOp<"global_load_to_lds"> {
+  let summary = "Starts copying `bytes`, or zeros if not valid, to waveOffset + lane number * bytes";
+  let description = [{ `last` marks the final instruction of one rock.tile_copy. }];
+  let arguments = !con((ins Arg<AnyStaticShapeMemRef, "", [MemWrite]>:$buffer, I32:$waveOffset,
+                            Arg<AnyStaticShapeMemRef, "", [MemRead]>:$memory), address,
+                       (ins I64Attr:$bytes, UnitAttr:$last));
+}
+
+def Rock_LdsLoadOp : Rock_ThreadOp<"lds_load"> {
+  let summary = "Reads up to 16 aligned bytes, plainly or by the chip's named matrix read";
+  let arguments = (ins Arg<AnyStaticShapeMemRef, "", [MemRead]>:$buffer, I32:$offset,
+                       I64Attr:$constant, OptionalAttr<StrAttr>:$matrixRead);
+  let results = (outs AnyType:$result);
+}
+
+def Rock_LdsStoreOp : Rock_ThreadOp<"lds_store"> {
+  let summary = "Writes up to 16 aligned bytes";
+  let arguments = (ins AnyType:$value, Arg<AnyStaticShapeMemRef, "", [MemWrite]>:$buffer,
+                       I32:$offset, I64Attr:$constant);
+}
+
+def Rock_MmaOp : Rock_ThreadOp<"mma", [Pure, AllTypesMatch<["c", "result"]>]> {
+  let summary = "One matrix instruction, named as in the chip's table";
+  let arguments = (ins AnyType:$a, AnyType:$b, AnyType:$c, StrAttr:$atom);
+  let results = (outs AnyType:$result);
+}
+
+// These three involve other lanes, so they must not be moved under a condition.
+def Rock_LaneReduceOp : Rock_ThreadOp<"lane_reduce", [NoMemoryEffect, AllTypesMatch<["value", "result"]>]> {
+  let summary = "Combines a value with that of the lane whose number differs in the bit `distance`";
+  let arguments = (ins AnyTypeOf<[F32, I32]>:$value, Rock_ReduceMethodAttr:$method, I64Attr:$distance);
+  let results = (outs AnyTypeOf<[F32, I32]>:$result);
+}
+
+def Rock_WaveAnyOp : Rock_ThreadOp<"wave_any", [NoMemoryEffect]> {
+  let summary = "Whether the condition holds in any lane of the wave";
+  let arguments = (ins I1:$condition);
+  let results = (outs I1:$result);
+}
+
+def Rock_WaveUniformOp : Rock_ThreadOp<"wave_uniform", [NoMemoryEffect]> {
+  let summary = "A value that is known to be equal in all lanes, in a scalar register";
+  let arguments = (ins I32:$value);
+  let results = (outs I32:$result);
+}
+
+def Rock_OrderFenceOp : Rock_Op<"order_fence"> {
+  let summary = "The code generator moves no instruction across this point";
+  let assemblyFormat = "attr-dict";
+}
+
+#endif // ROCK_THREAD_OPS_TD
