@@ -1,0 +1,97 @@
+// Turns machine code into Instructions, through LLVM's disassembler.
+
+#include "Code/Program.h"
+#include "Ops/Ops.h"
+
+#include "llvm-c/Disassembler.h"
+#include "llvm-c/Target.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace rocmlir::sim {
+namespace {
+
+void refuse(Wave &wave, const Instruction &instruction) {
+  wave.refuse(instruction, "is not implemented by the simulator");
+}
+
+void leaveCode(Wave &wave, const Instruction &instruction) {
+  wave.report(Fault::OutOfBounds, instruction, [] { return "the wave ran outside the code"; });
+  wave.state = Wave::Aborted;
+}
+
+bool bind(Instruction &instruction, const Syntax &syntax, const Chip &chip) {
+  std::string_view name = syntax.name;
+  if (name.starts_with("s_"))
+    return bindControl(instruction, syntax) || bindScalar(instruction, syntax) ||
+           bindScalarLoad(instruction, syntax);
+  if (name.starts_with("v_mfma"))
+    return bindMatrix(instruction, syntax, chip);
+  if (name.starts_with("v_"))
+    return bindVector(instruction, syntax, chip) || bindLaneMove(instruction, syntax) ||
+           bindNarrowConversion(instruction, syntax, chip);
+  if (name.starts_with("ds_"))
+    return bindLaneMove(instruction, syntax) || bindLds(instruction, syntax);
+  return bindGlobal(instruction, syntax);
+}
+
+} // namespace
+
+uint32_t Program::indexAt(uint64_t pc) const {
+  auto found = std::ranges::lower_bound(code, pc, {}, &Instruction::pc);
+  return found != code.end() && found->pc == pc ? found->index : code.size() - 1;
+}
+
+Status decode(Program &program, uint64_t firstPc, uint64_t bytes) {
+  static std::once_flag registered;
+  std::call_once(registered, [] {
+    LLVMInitializeAMDGPUTargetInfo();
+    LLVMInitializeAMDGPUTargetMC();
+    LLVMInitializeAMDGPUDisassembler();
+  });
+  std::unique_ptr<void, decltype(&LLVMDisasmDispose)> disassembler(
+      LLVMCreateDisasmCPU("amdgcn-amd-amdhsa", std::string(program.chip->name).c_str(), nullptr, 0,
+                          nullptr, nullptr),
+      LLVMDisasmDispose);
+  if (!disassembler)
+    return fail("this LLVM has no disassembler for ", program.chip->name);
+
+  std::vector<Instruction> &code = program.code;
+  code.reserve(bytes / 4 + 1);
+  uint64_t end = firstPc + bytes / 4 * 4;
+  auto *image = reinterpret_cast<uint8_t *>(program.image.address);
+  for (uint64_t pc = firstPc; pc < end; pc += code.back().size) {
+    char line[256];
+    size_t size =
+        LLVMDisasmInstruction(disassembler.get(), image + pc, end - pc, pc, line, sizeof line);
+    uint32_t word;
+    std::memcpy(&word, image + pc, 4);
+    if (!size)
+      std::snprintf(line, sizeof line, ".long 0x%08x", word);
+    std::string_view text = line + std::strspn(line, " \t");
+    text = text.substr(0, text.find_last_not_of(' ') + 1);
+
+    Instruction &instruction = code.emplace_back();
+    // Branches, waits and other program control keep their one field in the low 16 bits.
+    instruction.immediate[0] = int16_t(word);
+    // The disassembler marks an operand that the hardware would not accept with a comment.
+    if (contains(text, "/*") || !bind(instruction, Syntax(text), *program.chip))
+      instruction = {.run = refuse};
+    instruction.listRegisters();
+    instruction.index = code.size() - 1;
+    instruction.pc = pc;
+    instruction.size = size ? size : 4;
+    instruction.text = text;
+  }
+  code.push_back({.run = leaveCode,
+                  .index = uint32_t(code.size()),
+                  .pc = uint32_t(end),
+                  .text = "(end of code)"});
+  for (Instruction &instruction : code)
+    if (instruction.has(Jumps))
+      instruction.target = program.indexAt(instruction.pc + 4 + 4 * instruction.immediate[0]);
+  return ok();
+}
+
+} // namespace rocmlir::sim

@@ -1,0 +1,21 @@
+// The wait states that software must put between instructions, since no interlock does.
+
+#pragma once
+
+#include "Code/Chip.h"
+#include "Code/Instruction.h"
+
+namespace rocmlir::sim {
+
+/// No rule asks for more.
+constexpr unsigned longestHazard = 20;
+
+struct Hazard {
+  unsigned waitStates = 0;
+  const char *cause = "";
+};
+
+/// The strictest rule between two instructions of one wave.
+Hazard hazardBetween(const Instruction &earlier, const Instruction &later, const Chip &chip);
+
+} // namespace rocmlir::sim

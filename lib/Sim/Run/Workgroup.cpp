@@ -1,0 +1,298 @@
+#include "Run/Workgroup.h"
+
+#include <algorithm>
+
+namespace rocmlir::sim {
+namespace {
+
+/// A wave that spins on another one's write must let it run.
+constexpr uint64_t stepsPerTurn = 1 << 18;
+
+void checkWaits(Wave &wave, const Instruction &instruction) {
+  auto check = [&](Registers registers, Counter ordered, const char *verb) {
+    for (unsigned number = registers.first; number < registers.end(); ++number)
+      if (Counter on = wave.awaited[number]; on != Counter::None && on != ordered) [[unlikely]]
+        wave.report(Fault::MissingWait, instruction, [&] {
+          return sentence(verb, registerName(number), " before the s_waitcnt ",
+                          on == Counter::Vector ? "vmcnt" : "lgkmcnt", " for its load");
+        });
+  };
+  for (Registers registers : instruction.reads())
+    check(registers, Counter::None, "reads ");
+  // Loads on one vector counter land in order, so they may share a destination.
+  Counter ordered = instruction.counter == Counter::Scalar ? Counter::None : instruction.counter;
+  for (Registers registers : instruction.writes())
+    check(registers, ordered, "overwrites ");
+}
+
+void enqueue(Wave &wave, const Instruction &instruction) {
+  Counter counter = wave.counter;
+  Queue &queue = counter == Counter::Vector ? wave.vectorQueue : wave.ldsQueue;
+  for (unsigned number = instruction.dst.first; number < instruction.dst.end(); ++number) {
+    wave.awaited[number] = counter;
+    wave.awaitedNumber[number] = queue.issued;
+  }
+  if (counter == Counter::Scalar)
+    return;
+  queue.next().destination = instruction.dst;
+  ++queue.issued;
+  // A full counter stalls the wave.
+  wave.wait(counter, counter == Counter::Vector ? 63 : 15);
+  queue.next().ldsCount = 0;
+}
+
+/// Runs the instruction with each kind of garbage; where the results differ, they are doubtful.
+void runTwice(Wave &wave, const Instruction &instruction) {
+  constexpr unsigned most = 128;
+  uint16_t numbers[most];
+  unsigned count = 0;
+  auto collect = [&](std::span<const Registers> list) {
+    for (Registers registers : list)
+      for (unsigned number = registers.first; number < registers.end(); ++number)
+        if (std::find(numbers, numbers + count, number) == numbers + count)
+          numbers[count++] = number;
+  };
+  collect(instruction.writes());
+  unsigned written = count;
+  collect(instruction.reads());
+
+  Lanes other[most];
+  auto exchange = [&] {
+    for (unsigned i = 0; i < count; ++i)
+      if (numbers[i] < reg::firstVector)
+        std::swap(other[i][0], wave.scalars[numbers[i]]);
+      else
+        std::swap(other[i], wave.vector(numbers[i]));
+  };
+  for (unsigned i = 0; i < count; ++i) {
+    unsigned number = numbers[i];
+    if (number < reg::firstVector) {
+      other[i][0] = wave.scalars[number] ^ wave.doubt[number];
+      continue;
+    }
+    other[i] = wave.vector(number);
+    for (unsigned lane : LanesOf{wave.doubt[number]})
+      other[i][lane] ^= wave.laneDoubt[number - reg::firstVector][lane];
+  }
+  exchange();
+  instruction.run(wave, instruction);
+  exchange();
+  instruction.run(wave, instruction);
+  for (unsigned i = 0; i < written; ++i) {
+    unsigned number = numbers[i];
+    if (number < reg::firstVector)
+      wave.doubt[number] = other[i][0] ^ wave.scalars[number];
+    else
+      for (unsigned lane = 0; lane < waveSize; ++lane)
+        wave.setDoubt(number, lane, other[i][lane] ^ wave.vector(number)[lane]);
+  }
+  wave.requireWritten(instruction, {reg::exec, 2}, allLanes, "the branch");
+  wave.doubt[reg::exec] = wave.doubt[reg::exec + 1] = 0;
+}
+
+void runPure(Wave &wave, const Instruction &instruction) {
+  uint64_t exec = wave.exec(), read = instruction.has(CrossLane) ? allLanes : exec, doubt = 0;
+  auto gather = [&](Registers registers) {
+    uint64_t any = 0;
+    for (unsigned number = registers.first; number < registers.end(); ++number)
+      any |= wave.doubt[number];
+    doubt |= registers.isVector() ? any & read : any;
+  };
+  for (Registers registers : instruction.reads())
+    gather(registers);
+  if (instruction.has(KeepsDestination))
+    gather(instruction.dst);
+  if (doubt)
+    return runTwice(wave, instruction);
+  instruction.run(wave, instruction);
+  for (Registers registers : instruction.writes()) {
+    uint64_t kept = registers.isVector() && instruction.unit != Unit::Mfma ? ~exec : 0;
+    for (unsigned number = registers.first; number < registers.end(); ++number)
+      wave.doubt[number] &= kept;
+  }
+}
+
+} // namespace
+
+Runner::Runner(const Dispatch &dispatch)
+    : Workgroup(dispatch), code(dispatch.program->code),
+      storage(std::make_unique_for_overwrite<Wave[]>(dispatch.wavesPerWorkgroup())),
+      waves(storage.get(), dispatch.wavesPerWorkgroup()), checkedPath(code.size(), ~0ull) {}
+
+void Runner::start(uint64_t workgroup) {
+  id = workgroup;
+  lds.reset();
+  histories.assign(waves.size(), {});
+  for (Wave &wave : waves) {
+    wave.group = this;
+    wave.id = &wave - waves.data();
+    initializeWave(wave);
+  }
+}
+
+bool Runner::run(uint64_t workgroup) {
+  checking = true;
+  start(workgroup);
+  return takeTurns([&](Wave &wave) { advanceChecked(wave); });
+}
+
+bool Runner::trace(uint64_t workgroup, const std::vector<uint8_t> &needed, std::vector<Trace> &traces) {
+  checking = false;
+  start(workgroup);
+  traces.assign(waves.size(), {});
+  for (Wave &wave : waves)
+    wave.trace = &traces[wave.id];
+  return takeTurns([&](Wave &wave) { advanceTraced(wave, needed); });
+}
+
+template <typename Advance>
+bool Runner::takeTurns(Advance advance) {
+  auto find = [&](Wave::State state) { return std::ranges::find(waves, state, &Wave::state); };
+  while (true) {
+    for (Wave &wave : waves) {
+      if (wave.state == Wave::Yielded)
+        wave.state = Wave::Running;
+      if (wave.state == Wave::Running)
+        advance(wave);
+      if (wave.state == Wave::Aborted || !withinStepLimit(wave))
+        return false;
+    }
+    if (find(Wave::Running) != waves.end() || find(Wave::Yielded) != waves.end())
+      continue;
+    auto waiting = find(Wave::AtBarrier), ended = find(Wave::Ended);
+    if (waiting == waves.end())
+      return true;
+    if (ended != waves.end())
+      waiting->report(Fault::BarrierDivergence, code[waiting->next - 1], [&] {
+        return sentence("wave ", ended->id, " ended without reaching this barrier");
+      });
+    passBarrier();
+  }
+}
+
+bool Runner::withinStepLimit(Wave &wave) {
+  // A trace is kept in memory, so an endless one must stop sooner.
+  uint64_t limit = checking ? dispatch.stepLimit : dispatch.stepLimit / waves.size();
+  if (wave.steps <= limit || wave.state == Wave::Ended)
+    return true;
+  wave.report(Fault::Endless, code[wave.next], [&] {
+    return sentence("the wave is still running after ", limit, " instructions");
+  });
+  return false;
+}
+
+void Runner::passBarrier() {
+  if (checking)
+    lds.passBarrier();
+  for (Wave &wave : waves) {
+    if (wave.state != Wave::AtBarrier)
+      continue;
+    wave.state = Wave::Running;
+    // What is still in flight may happen after the barrier, too.
+    for (Queue *queue : {&wave.vectorQueue, &wave.ldsQueue})
+      for (uint32_t number = queue->completed; number != queue->issued; ++number) {
+        const Queue::Entry &entry = queue->entries[number % Queue::capacity];
+        for (const LdsAccess &access : std::span(entry.lds, entry.ldsCount))
+          lds.record(access, wave.id, [](unsigned) { return false; });
+      }
+  }
+}
+
+const Instruction &Runner::resolveIndexing(Wave &wave, const Instruction &instruction) {
+  unsigned moved = instruction.unit == Unit::Valu          ? wave.indexedOperands
+                   : instruction.has(RelativeSource)      ? 1
+                   : instruction.has(RelativeDestination) ? 8
+                                                           : 0;
+  if (!moved)
+    return instruction;
+  indexed = instruction;
+  Operand *operands[] = {&indexed.src[0], &indexed.src[1], &indexed.src[2], &indexed.dst};
+  bool scalar = instruction.unit != Unit::Valu;
+  for (unsigned i : LanesOf{moved}) {
+    // An index out of range selects the first register, as on the hardware.
+    uint64_t end = uint64_t(operands[i]->end()) + wave.scalars[reg::m0];
+    if (scalar ? operands[i]->isScalar() && end <= reg::flatScratch
+               : operands[i]->isVector() && end <= reg::firstVector + dispatch.entry->vgprs)
+      operands[i]->first += wave.scalars[reg::m0];
+  }
+  indexed.listRegisters();
+  return indexed;
+}
+
+void Runner::checkPath(Wave &wave, const Instruction &instruction) {
+  const History &history = histories[wave.id];
+  unsigned passed = 0;
+  for (uint64_t step = wave.steps; step > 0 && passed < longestHazard; --step) {
+    const Instruction &earlier = code[history.recent[(step - 1) % std::size(history.recent)]];
+    Hazard hazard = hazardBetween(earlier, instruction, chip);
+    if (hazard.waitStates > passed)
+      wave.report(Fault::Hazard, instruction, [&] {
+        return sentence("needs ", hazard.waitStates, " wait states after ", hazard.cause, " ('",
+                        earlier.text, "'), but has ", passed);
+      });
+    passed += earlier.waitStates;
+  }
+  for (std::span<const Registers> list : {instruction.reads(), instruction.writes()})
+    for (Registers registers : list) {
+      unsigned limit = registers.first >= reg::firstAccumulator
+                           ? reg::firstAccumulator + dispatch.entry->agprs
+                           : reg::firstVector + dispatch.entry->vgprs;
+      if (registers.end() > limit)
+        wave.report(Fault::OutOfBounds, instruction, [&] {
+          return "the kernel's descriptor does not allocate " + registerName(registers.end() - 1);
+        });
+    }
+}
+
+void Runner::advanceChecked(Wave &wave) {
+  History &history = histories[wave.id];
+  uint64_t endOfTurn = std::min(wave.steps + stepsPerTurn, dispatch.stepLimit + 1);
+  for (; wave.state == Wave::Running && wave.steps < endOfTurn; ++wave.steps) {
+    uint32_t index = wave.next++;
+    const Instruction &written = code[index];
+    uint64_t path = 0;
+    for (unsigned i = 0; i < 2 && wave.steps - history.jumpSteps[i] <= longestHazard; ++i)
+      path |= uint64_t(history.jumps[i]) << 32 * i;
+    if (checkedPath[index] != path) {
+      checkPath(wave, written);
+      checkedPath[index] = path;
+    }
+    history.recent[wave.steps % std::size(history.recent)] = index;
+
+    bool isIndexed = wave.indexedOperands || written.has(RelativeSource | RelativeDestination);
+    const Instruction &instruction = isIndexed ? resolveIndexing(wave, written) : written;
+    checkWaits(wave, instruction);
+    ++counts.instructions[unsigned(instruction.unit)];
+    counts.matrixFlops += instruction.flops;
+    wave.counter = instruction.counter;
+    if (instruction.has(Pure))
+      runPure(wave, instruction);
+    else
+      instruction.run(wave, instruction);
+    if (wave.counter != Counter::None)
+      enqueue(wave, instruction);
+    if (wave.next != index + 1) {
+      history.jumps[1] = std::exchange(history.jumps[0], index + 1);
+      history.jumpSteps[1] = std::exchange(history.jumpSteps[0], wave.steps);
+    }
+  }
+}
+
+void Runner::advanceTraced(Wave &wave, const std::vector<uint8_t> &needed) {
+  uint64_t endOfTurn = wave.steps + stepsPerTurn;
+  for (; wave.state == Wave::Running && wave.steps < endOfTurn; ++wave.steps) {
+    const Instruction &instruction = code[wave.next++];
+    ++counts.instructions[unsigned(instruction.unit)];
+    counts.matrixFlops += instruction.flops;
+    wave.step = {instruction.index, 0, 0};
+    wave.needsData = needed[instruction.index];
+    if (wave.needsData || !instruction.has(Pure)) {
+      const Instruction &resolved = resolveIndexing(wave, instruction);
+      resolved.run(wave, resolved);
+      wave.vectorQueue.next().ldsCount = wave.ldsQueue.next().ldsCount = 0;
+    }
+    wave.trace->steps.push_back(wave.step);
+  }
+}
+
+} // namespace rocmlir::sim
