@@ -10,7 +10,12 @@ namespace rocmlir::sim {
 namespace {
 
 /// The first 1216 bits of the fraction of 2 / pi.
-constexpr uint64_t twoOverPi[] = {0xa2f9836e4e441529, 0xfc2757d1f534ddc0, 0xdb6295993c439041, 0xfe5163abdebbc561, 0xb7246e3a424dd2e0, 0x06492eea09d1921c, 0xfe1deb1cb129a73e, 0xe88235f52ebb4484, 0xe99c7026b45f7e41, 0x3991d639835339f4, 0x9c845f8bbdf9283b, 0x1ff897ffde05980f, 0xef2f118b5a0a6d1f, 0x6d367ecf27cb09b7, 0x4f463f669e5fea2d, 0x7527bac7ebe5f17b, 0x3d0739f78a5292ea, 0x6bfb5fb11f8d5d08, 0x56033046fc7b6bab};
+constexpr uint64_t twoOverPi[] = {
+    0xa2f9836e4e441529, 0xfc2757d1f534ddc0, 0xdb6295993c439041, 0xfe5163abdebbc561,
+    0xb7246e3a424dd2e0, 0x06492eea09d1921c, 0xfe1deb1cb129a73e, 0xe88235f52ebb4484,
+    0xe99c7026b45f7e41, 0x3991d639835339f4, 0x9c845f8bbdf9283b, 0x1ff897ffde05980f,
+    0xef2f118b5a0a6d1f, 0x6d367ecf27cb09b7, 0x4f463f669e5fea2d, 0x7527bac7ebe5f17b,
+    0x3d0739f78a5292ea, 0x6bfb5fb11f8d5d08, 0x56033046fc7b6bab};
 
 using U16 = uint16_t;
 using I16 = int16_t;
@@ -46,7 +51,7 @@ T median(T a, T b, T c) {
 
 template <typename T>
 T unlessNan(T a, T b, T c, T result) {
-  return (a != a) | (b != b) | (c != c) ? T(NAN) : result;
+  return a != a || b != b || c != c ? T(NAN) : result;
 }
 
 template <typename T>
@@ -201,7 +206,9 @@ std::vector<VectorOp> makeOps() {
   auto fma32 = [](float a, float b, float c) { return std::fma(a, b, c); };
   auto fma64 = [](double a, double b, double c) { return std::fma(a, b, c); };
   auto fmaToHalf = [](float a, float b, float c) { return Half(std::fma(a, b, c)); };
-  auto mad16 = [](Half a, Half b, Half c) { return Half(float(Half(float(a) * float(b))) + float(c)); };
+  auto mad16 = [](Half a, Half b, Half c) {
+    return Half(float(Half(float(a) * float(b))) + float(c));
+  };
   auto mad32 = [](float a, float b, float c) {
     return flushed(flushed(flushed(a) * flushed(b)) + flushed(c));
   };
@@ -294,8 +301,10 @@ std::vector<VectorOp> makeOps() {
   };
   // clang-format on
 #define COMMON(t)                                                                                  \
-  {"add_" t,   "mul_" t,   "min_" t,   "max_" t,        "floor_" t,     "ceil_" t,      "trunc_" t, \
-   "rndne_" t, "fract_" t, "ldexp_" t, "frexp_mant_" t, "div_fixup_" t, "cmp_class_" t, "cmp_" t}
+  {                                                                                                \
+      "add_" t,        "mul_" t,       "min_" t,       "max_" t,   "floor_" t,                     \
+      "ceil_" t,       "trunc_" t,     "rndne_" t,     "fract_" t, "ldexp_" t,                     \
+      "frexp_mant_" t, "div_fixup_" t, "cmp_class_" t, "cmp_" t}
 #define NARROW(t)                                                                                  \
   {"sub_" t,  "min3_" t, "max3_" t, "med3_" t, "minimum3_" t, "maximum3_" t, "rcp_" t,             \
    "sqrt_" t, "rsq_" t,  "exp_" t,  "log_" t,  "sin_" t,      "cos_" t}

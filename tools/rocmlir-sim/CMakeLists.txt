@@ -1,0 +1,1 @@
+rocmlir_tool(rocmlir-sim LINK RocmlirSim RocmlirRuntime)
