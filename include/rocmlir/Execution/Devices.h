@@ -6,8 +6,10 @@
 
 namespace rocmlir {
 
-/// `threads` is how many cores a launch uses; 0 is all.
-Result<std::unique_ptr<Device>> openSimulator(std::string_view chip, unsigned threads = 0);
+/// `threads` is how many cores a launch uses; 0 is all. Without `modelsCycles` a launch is faster,
+/// and its report has no time; Device::time still gives one.
+Result<std::unique_ptr<Device>> openSimulator(std::string_view chip, unsigned threads = 0,
+                                              bool modelsCycles = true);
 
 /// A device that runs code for `chip`. With no `kind` it is a matching GPU, else the simulator.
 Result<std::unique_ptr<Device>> openDevice(std::string_view chip, std::optional<DeviceKind> kind,

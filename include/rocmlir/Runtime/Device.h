@@ -116,6 +116,8 @@ public:
   virtual std::vector<std::string> findings() const { return {}; }
   /// A JSON object with `findings` and, from the simulator, its counters for the last launch.
   virtual std::string report() const { return R"({"findings": []})"; }
+  /// The same counters as a few lines for a person. Empty on a GPU.
+  virtual std::string summary() const { return ""; }
 
 protected:
   virtual Result<std::unique_ptr<LoadedKernel>> loadBinary(Kernel kernel) = 0;

@@ -1,0 +1,1 @@
+rocmlir_library(RocmlirExecution LINK RocmlirRuntime RocmlirSim)

@@ -1,0 +1,1 @@
+rocmlir_unit_test(runtime-tests USES_MLIR LINK RocmlirRuntime)
