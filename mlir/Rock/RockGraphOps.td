@@ -162,7 +162,7 @@ def Rock_TensorUntransformCastOp : Rock_Op<"tensor_untransform_cast", [Pure]> {
 def Rock_YieldOp : Rock_Op<"yield", [Pure, Terminator]> {
   let summary = "Ends a region of a rock op";
   let arguments = (ins Variadic<AnyType>:$values);
-  let builders = [OpBuilder<(ins), [{}]>];
+  let builders = [OpBuilder<(ins), [{ /* no operands */ }]>];
   let assemblyFormat = "attr-dict ($values^ `:` type($values))?";
 }
 

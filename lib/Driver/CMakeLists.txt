@@ -1,0 +1,1 @@
+rocmlir_library(RocmlirDriver USES_MLIR LINK RocmlirHost RocmlirRuntime RocmlirTarget)

@@ -1,0 +1,1 @@
+rocmlir_library(RocmlirHighlevel USES_MLIR LINK RocmlirRockDialect)

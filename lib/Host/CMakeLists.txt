@@ -1,0 +1,1 @@
+rocmlir_library(RocmlirHost USES_MLIR LINK RocmlirHighlevel RocmlirFrontend RocmlirCompiler)

@@ -1,0 +1,324 @@
+// The CPU meaning of the rock ops that compute, written from their definitions: no tiles, no
+// online softmax, and sums in f64 or i64.
+
+#include "Lowering.h"
+
+#include "mlir/Rock/GraphOps.h"
+
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Transforms/RegionUtils.h"
+
+using namespace mlir;
+using namespace rocmlir;
+
+namespace {
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+bool isHalf(Type type) { return type.isF16() || type.isBF16(); }
+
+/// The keys that one query sees, as a half-open range. Every mask is such a range.
+struct KeyRange {
+  Value begin, end;
+};
+
+/// Lowers one op. Its scratch buffers are freed behind it.
+class ComputeLowering {
+public:
+  explicit ComputeLowering(Operation *op) : b(op->getLoc(), op), f64(b.getF64Type()) {}
+  ~ComputeLowering() {
+    for (Value buffer : scratch)
+      memref::DeallocOp::create(b, buffer);
+  }
+
+  void lower(rock::GemmOp op);
+  void lower(rock::GemmElementwiseGemmOp op);
+  void lower(rock::AttentionOp op);
+  void lower(rock::ReduceOp op);
+
+private:
+  Value own(Value buffer) { return scratch.emplace_back(buffer); }
+  Value filled(ArrayRef<int64_t> shape, Type type, double value);
+  Value logical(Value matrix, bool transposed);
+  Value widened(Value buffer);
+  Value multiply(Value left, Value right);
+  void store(Value sums, Value destination, rock::StoreMethod method = rock::StoreMethod::Set);
+  Value applyRegion(Block *region, ValueRange otherIns, Value product);
+  void computeInF32(Block &block);
+  KeyRange findVisibleKeys(rock::AttentionOp op, Value head, Value split, Value query);
+  Value accumulate(KeyRange keys, double start, function_ref<Value(Value key, Value)> step);
+
+  BufferBuilder b;
+  Type f64;
+  SmallVector<Value> scratch;
+};
+
+Value ComputeLowering::filled(ArrayRef<int64_t> shape, Type type, double value) {
+  Value buffer = own(b.alloc(shape, type));
+  b.fill(buffer, value);
+  return buffer;
+}
+
+/// The view of rank 3 with rows before columns.
+Value ComputeLowering::logical(Value matrix, bool transposed) {
+  rock::MatrixShape shape = rock::getMatrixShape(matrix, transposed);
+  return b.reshape(b.transposeIf(transposed, matrix), {shape.batch, shape.rows, shape.columns});
+}
+
+Value ComputeLowering::widened(Value buffer) {
+  return own(b.convertToNew(buffer, isa<FloatType>(getElementType(buffer)) ? f64 : b.getI64Type()));
+}
+
+/// Both operands are widened. Columns run innermost, so that LLVM can vectorise the loop.
+Value ComputeLowering::multiply(Value left, Value right) {
+  Type type = getElementType(left);
+  Value sums = filled({getShape(left)[0], getShape(left)[1], getShape(right)[2]}, type, 0);
+  AffineExpr g, m, k, n;
+  bindDims(b.getContext(), g, m, k, n);
+  auto maps = AffineMap::inferFromExprList(
+      ArrayRef<ArrayRef<AffineExpr>>{{g, m, k}, {g, k, n}, {g, m, n}}, b.getContext());
+  using enum utils::IteratorType;
+  auto multiplyAdd = [&](OpBuilder &inner, Location loc, ValueRange x) {
+    Value sum;
+    if (type == f64)
+      sum = arith::AddFOp::create(inner, loc, x[2], arith::MulFOp::create(inner, loc, x[0], x[1]));
+    else
+      sum = arith::AddIOp::create(inner, loc, x[2], arith::MulIOp::create(inner, loc, x[0], x[1]));
+    linalg::YieldOp::create(inner, loc, sum);
+  };
+  linalg::GenericOp::create(b, ValueRange{left, right}, sums, maps,
+                            ArrayRef{parallel, parallel, reduction, parallel}, multiplyAdd);
+  return sums;
+}
+
+void ComputeLowering::store(Value sums, Value destination, rock::StoreMethod method) {
+  Type wide = getElementType(sums);
+  bool isFloat = wide == f64;
+  SmallVector<Value> inputs{sums};
+  if (method != rock::StoreMethod::Set)
+    inputs.push_back(destination);
+  b.map(inputs, destination, [&](ValueRange x) {
+    Value value = x[0];
+    if (method != rock::StoreMethod::Set) {
+      using enum arith::AtomicRMWKind;
+      bool adds = method == rock::StoreMethod::AtomicAdd;
+      value = arith::getReductionOp(isFloat ? (adds ? addf : maximumf) : (adds ? addi : maxs), b,
+                                    b.getLoc(), value, b.convert(x[1], wide));
+    }
+    return b.convert(value, isFloat ? Type(b.getF32Type()) : b.getI32Type());
+  });
+}
+
+/// Makes the f16 and bf16 values of `block` f32. A raw score may not fit f16 until it is scaled.
+void ComputeLowering::computeInF32(Block &block) {
+  Type f32 = b.getF32Type();
+  auto widen = [&](Value value) {
+    auto memref = dyn_cast<MemRefType>(value.getType());
+    if (isHalf(memref ? memref.getElementType() : value.getType()))
+      value.setType(memref ? Type(memref.clone(f32)) : f32);
+  };
+  // What is defined elsewhere, or given as data, keeps its type and is converted.
+  SetVector<Value> given;
+  SmallVector<Operation *> ops;
+  block.walk([&](Operation *op) {
+    for (Value operand : op->getOperands())
+      if (isHalf(getElementTypeOrSelf(operand)) &&
+          (!block.getParent()->isAncestor(operand.getParentRegion()) ||
+           isa_and_present<arith::ConstantOp, memref::GetGlobalOp>(operand.getDefiningOp())))
+        given.insert(operand);
+    if (!isa<arith::ConstantOp, memref::GetGlobalOp>(op))
+      ops.push_back(op);
+  });
+  for (Value value : given) {
+    Value outside = value;
+    if (block.getParent()->isAncestor(value.getParentRegion()))
+      outside = b.clone(*value.getDefiningOp())->getResult(0);
+    Value wide = isa<MemRefType>(value.getType()) ? own(b.convertToNew(outside, f32))
+                                                  : b.convert(outside, f32);
+    replaceAllUsesInRegionWith(value, wide, *block.getParent());
+  }
+
+  llvm::for_each(block.getArguments(), widen);
+  for (Operation *op : ops) {
+    llvm::for_each(op->getResults(), widen);
+    for (Region &region : op->getRegions())
+      llvm::for_each(region.getArguments(), widen);
+  }
+  for (Operation *op : ops) {
+    if (isa<arith::ExtFOp, arith::TruncFOp>(op) && op->getOperand(0).getType() == f32 &&
+        op->getResult(0).getType() == f32) {
+      op->replaceAllUsesWith(op->getOperands());
+      op->erase();
+    }
+  }
+}
+
+/// Runs the region on the first product, and returns the result in the product's shape.
+Value ComputeLowering::applyRegion(Block *region, ValueRange otherIns, Value product) {
+  if (!region)
+    return product;
+  if (!region->walk([](arith::BitcastOp) { return WalkResult::interrupt(); }).wasInterrupted())
+    computeInF32(*region);
+
+  SmallVector<Value> arguments;
+  for (BlockArgument argument : region->getArguments()) {
+    arguments.push_back(own(b.alloc(getShape(argument), getElementType(argument))));
+    argument.replaceAllUsesWith(arguments.back());
+  }
+  b.convertInto(b.reshape(product, getShape(arguments.front())), arguments.front());
+  for (auto [operand, argument] : llvm::zip(otherIns, llvm::drop_begin(arguments)))
+    b.convertInto(operand, argument);
+  b.getInsertionBlock()->getOperations().splice(b.getInsertionPoint(), region->getOperations(),
+                                                region->begin(), std::prev(region->end()));
+  return b.reshape(arguments.back(), getShape(product));
+}
+
+void ComputeLowering::lower(rock::GemmOp op) {
+  auto operand = [&](Value matrix, bool transposed, Value scale, bool scaleTransposed) {
+    Value wide = widened(logical(matrix, transposed));
+    if (scale)
+      b.map({wide, logical(scale, scaleTransposed)}, wide,
+            [&](ValueRange x) { return arith::MulFOp::create(b, x[0], b.convert(x[1], f64)); });
+    return wide;
+  };
+  Value left = operand(op.getA(), op.getATransposed(), op.getScaleA(), op.getAScaleTransposed());
+  Value right = operand(op.getB(), op.getBTransposed(), op.getScaleB(), op.getBScaleTransposed());
+  Value sums = multiply(left, right);
+  store(sums, logical(op.getC(), op.getCTransposed()), op.getStoreMethod());
+}
+
+void ComputeLowering::lower(rock::GemmElementwiseGemmOp op) {
+  Value left = widened(logical(op.getA(), op.getATransposed()));
+  Value first = multiply(left, widened(logical(op.getB(), op.getBTransposed())));
+  first = applyRegion(op.getElementwiseBlock(), op.getOtherIns(), first);
+  // The second product takes both operands in the type of c.
+  first = widened(
+      own(b.convertToNew(own(b.convertToNew(first, b.getF32Type())), getElementType(op.getC()))));
+  Value second = multiply(first, widened(logical(op.getC(), op.getCTransposed())));
+  store(second, logical(op.getOut(), op.getOTransposed()), op.getStoreMethod());
+}
+
+/// Splits are equal shares of all keys. A kernel's depend on its tile, so only merged results
+/// agree.
+KeyRange ComputeLowering::findVisibleKeys(rock::AttentionOp op, Value head, Value split,
+                                          Value query) {
+  int64_t keys = op.getSizes().n;
+  Value share = b.index(llvm::divideCeil(keys, op.getSplitKV()));
+  KeyRange range{arith::MulIOp::create(b, split, share)};
+  range.end =
+      arith::MinSIOp::create(b, arith::AddIOp::create(b, range.begin, share), b.index(keys));
+
+  auto read = [&](Value positions) {
+    Value flat = b.reshape(positions, llvm::product_of(getShape(positions)));
+    Value index = getShape(flat)[0] == 1 ? b.index(0) : head;
+    return b.convert(memref::LoadOp::create(b, flat, index), b.getIndexType());
+  };
+  auto endAfter = [&](Value last) {
+    range.end = arith::MinSIOp::create(b, range.end, arith::AddIOp::create(b, last, b.index(1)));
+  };
+  if (Value offset = op.getPrefixOffset())
+    endAfter(arith::AddIOp::create(b, query, read(offset)));
+  else if (op.getCausal())
+    endAfter(query);
+  if (op.getCurrentSeqLen()) {
+    Value last = read(op.getCurrentSeqLen());
+    endAfter(last);
+    if (std::optional<uint32_t> window = op.getSlidingWindowSize())
+      range.begin =
+          arith::MaxSIOp::create(b, range.begin, arith::SubIOp::create(b, last, b.index(*window)));
+  }
+  return range;
+}
+
+Value ComputeLowering::accumulate(KeyRange keys, double start,
+                                  function_ref<Value(Value key, Value)> step) {
+  auto loop = scf::ForOp::create(b, keys.begin, keys.end, b.index(1), b.constant(f64, start));
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(loop.getBody());
+  scf::YieldOp::create(b, step(loop.getInductionVar(), loop.getRegionIterArg(0)));
+  return loop.getResult(0);
+}
+
+void ComputeLowering::lower(rock::AttentionOp op) {
+  rock::TwoGemmSizes sizes = op.getSizes();
+  int64_t splits = op.getSplitKV(), group = op.getNumHeadsQ() / op.getNumHeadsKV();
+  auto perQueryHead = [&](Value matrix, bool transposed) {
+    return widened(b.repeat(logical(matrix, transposed), 0, group));
+  };
+  Value queries = widened(logical(op.getQueries(), op.getQTransposed()));
+  Value scores = multiply(queries, perQueryHead(op.getKeys(), op.getKTransposed()));
+  scores = applyRegion(op.getElementwiseBlock(), op.getOtherIns(), scores);
+  Value values = perQueryHead(op.getValues(), op.getVTransposed());
+  Value out = filled({sizes.g, splits, sizes.m, sizes.o}, f64, 0);
+  Value lse = filled({sizes.g, splits, sizes.m}, f64, -infinity);
+
+  host::forEachIndex(b, getShape(lse), [&](ValueRange row) {
+    Value head = row[0], query = row[2];
+    KeyRange keys = findVisibleKeys(op, head, row[1], query);
+    auto score = [&](Value key) {
+      return b.convert(memref::LoadOp::create(b, scores, ValueRange{head, query, key}), f64);
+    };
+    Value largest = accumulate(keys, -infinity, [&](Value key, Value soFar) -> Value {
+      return arith::MaximumFOp::create(b, soFar, score(key));
+    });
+    // A row with no visible key keeps its 0 and minus infinity.
+    Value hasKeys =
+        arith::CmpFOp::create(b, arith::CmpFPredicate::UNE, largest, b.constant(f64, -infinity));
+    b.setInsertionPointToStart(scf::IfOp::create(b, hasKeys, false).thenBlock());
+
+    auto weight = [&](Value key) -> Value {
+      return math::ExpOp::create(b, arith::SubFOp::create(b, score(key), largest));
+    };
+    Value total = accumulate(keys, 0, [&](Value key, Value soFar) -> Value {
+      return arith::AddFOp::create(b, soFar, weight(key));
+    });
+    memref::StoreOp::create(b, arith::AddFOp::create(b, largest, math::LogOp::create(b, total)),
+                            lse, row);
+
+    auto eachKey = scf::ForOp::create(b, keys.begin, keys.end, b.index(1));
+    b.setInsertionPointToStart(eachKey.getBody());
+    Value key = eachKey.getInductionVar(),
+          probability = arith::DivFOp::create(b, weight(key), total);
+    host::forEachIndex(b, sizes.o, [&](ValueRange column) {
+      Value place[] = {head, row[1], query, column[0]};
+      Value value = memref::LoadOp::create(b, values, ValueRange{head, key, column[0]});
+      Value term = arith::MulFOp::create(b, probability, value);
+      Value sum = arith::AddFOp::create(b, memref::LoadOp::create(b, out, place), term);
+      memref::StoreOp::create(b, sum, out, place);
+    });
+  });
+
+  store(out, b.reshape(logical(op.getOut(), op.getOTransposed()), getShape(out)));
+  if (op.getLse())
+    store(lse, b.reshape(op.getLse(), getShape(lse)));
+}
+
+void ComputeLowering::lower(rock::ReduceOp op) {
+  bool isSum = op.getReduceMethod() == rock::ReduceMethod::Sum;
+  Value totals = filled(getShape(op.getOut()), f64, isSum ? 0 : -infinity);
+  host::forEachIndex(b, getShape(op.getIn()), [&](ValueRange indices) {
+    SmallVector<Value> place(indices);
+    place[op.getAxisIndex()] = b.index(0);
+    Value element = b.convert(memref::LoadOp::create(b, op.getIn(), indices), f64);
+    Value total =
+        arith::getReductionOp(isSum ? arith::AtomicRMWKind::addf : arith::AtomicRMWKind::maximumf,
+                              b, b.getLoc(), memref::LoadOp::create(b, totals, place), element);
+    memref::StoreOp::create(b, total, totals, place);
+  });
+  store(totals, op.getOut());
+}
+
+} // namespace
+
+void host::lowerComputeOps(func::FuncOp function) {
+  function.walk([](Operation *op) {
+    TypeSwitch<Operation *>(op)
+        .Case<rock::GemmOp, rock::GemmElementwiseGemmOp, rock::AttentionOp, rock::ReduceOp>(
+            [](auto compute) {
+              ComputeLowering(compute).lower(compute);
+              compute.erase();
+            });
+  });
+}

@@ -1,0 +1,146 @@
+// The attention kernel. Pages, index lists, a shared cache and sinks are views and elementwise ops
+// around one rock.attention.
+
+#include "Generator.h"
+
+#include "mlir/Rock/GraphOps.h"
+#include "mlir/Rock/TransformBuilder.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+
+#include <numeric>
+
+using namespace mlir;
+using namespace rocmlir;
+
+/// `count` indices below `range` that jump about, and repeat only once the range is used up.
+static SmallVector<int64_t> scatteredIndices(int64_t count, int64_t range) {
+  int64_t stride = range * 5 / 8 + 1;
+  while (std::gcd(stride, range) != 1)
+    ++stride;
+  return llvm::map_to_vector(llvm::seq(count), [&](int64_t i) { return (i + 1) * stride % range; });
+}
+
+/// A new argument seen as (batch * heads) x keys x width.
+Matrices Generator::keyRows(int64_t width, bool transposed, StringRef type) {
+  const Problem &p = problem;
+  int64_t heads = p.numHeadsKV, batch = p.g * heads;
+  if (p.gatherFrom) {
+    Value all = logical(input(batch, p.gatherFrom, width, transposed, type));
+    Value lists = builder.repeat(builder.reshape(keyIndices, {p.g, p.seqLenK, 1}), 0, heads);
+    return {rock::GatherOp::create(builder, all,
+                                   builder.broadcast(lists, {batch, p.seqLenK, width}), 1)};
+  }
+  if (!p.pageSize)
+    return input(batch, p.seqLenK, width, transposed, type);
+
+  Location loc = builder.getLoc();
+  int64_t pages = getShape(keyIndices)[0], pagesEach = pages / p.g;
+  SmallVector<int64_t> pool{pages, heads, p.pageSize, width};
+  Value rows = builder.argument(Section::Inputs, pool, builder.typeNamed(type));
+  Value table = builder.broadcast(builder.reshape(keyIndices, {pages, 1, 1, 1}), pool);
+  rows = rock::GatherOp::create(builder, rows, table, 0);
+  rows = builder.reshape(rows, {p.g, pagesEach, heads, p.pageSize, width});
+  rows = rock::transposeView(builder, loc, rows, {0, 2, 1, 3, 4});
+  rows = builder.reshape(rows, {batch, pagesEach * p.pageSize, width});
+  return {rock::sliceView(builder, loc, rows, {0, 0, 0}, {batch, p.seqLenK, width})};
+}
+
+Value Generator::buildScores(Value scores, OperandMaker makeOperand) {
+  regionSection = Section::Inputs;
+  if (isa<IntegerType>(getElementType(scores))) {
+    Type f16 = builder.getF16Type();
+    auto scalar = [&](Type type) {
+      return builder.broadcast(makeOperand(1, type), getShape(scores));
+    };
+    Value inputs[] = {scores, scalar(builder.getI8Type()), scalar(f16)};
+    scores = builder.mapToNew(inputs, f16, [&](ValueRange x) -> Value {
+      Value centred = arith::SubIOp::create(builder, x[0], builder.convert(x[1], x[0].getType()));
+      return arith::MulFOp::create(builder, builder.convert(centred, f16), x[2]);
+    });
+  }
+  std::vector<std::string> steps;
+  if (problem.attnScale)
+    steps.push_back(llvm::formatv("mul:{0:e17}", *problem.attnScale));
+  if (problem.withAttnScale)
+    steps.emplace_back("gate");
+  if (problem.withAttnBias)
+    steps.emplace_back("residual");
+  scores = applySteps(scores, steps, makeOperand);
+  regionSection = Section::FusedInputs;
+  return applySteps(scores, problem.scores, makeOperand);
+}
+
+/// A sink takes exp(sink) / (exp(lse) + exp(sink)) of each row's weight, and has no value.
+Value Generator::applySinks(Value out, Value lse) {
+  ArrayRef<int64_t> shape = getShape(out);
+  Type f32 = builder.getF32Type();
+  Value sinks = builder.argument(Section::FusedInputs, {problem.numHeadsQ, 1, 1}, f32);
+  sinks = builder.broadcast(sinks, {problem.g, problem.numHeadsQ, shape[1], shape[2]});
+  Value inputs[] = {out, builder.broadcast(builder.reshape(lse, {shape[0], shape[1], 1}), shape),
+                    builder.reshape(sinks, shape)};
+  return builder.mapToNew(inputs, getElementType(out), [&](ValueRange x) -> Value {
+    Value odds = math::ExpOp::create(builder, arith::SubFOp::create(builder, x[2], x[1]));
+    Value total = arith::AddFOp::create(builder, odds, builder.constant(f32, 1));
+    return arith::DivFOp::create(builder, builder.convert(x[0], f32), total);
+  });
+}
+
+Operation *Generator::buildAttention() {
+  const Problem &p = problem;
+  int64_t batch = p.g * p.numHeadsQ;
+
+  // These precede every fused input, and follow the inputs that the region asks for.
+  auto perHead = [&](ArrayRef<int64_t> values) {
+    return values.empty()
+               ? Value()
+               : builder.repeat(builder.positions(Section::FusedInputs, values), 0, p.numHeadsQ);
+  };
+  Value currentSeqLen = perHead(p.currentSeqLen), prefixOffset = perHead(p.prefixOffset);
+  if (p.pageSize || p.gatherFrom) {
+    int64_t count = p.g * llvm::divideCeilSigned(p.seqLenK, std::max<int64_t>(p.pageSize, 1));
+    keyIndices = builder.positions(Section::FusedInputs,
+                                   scatteredIndices(count, p.pageSize ? count : p.gatherFrom));
+  }
+
+  Matrices q = withPrologue(input(batch, p.seqLenQ, p.headDimQK, p.transQ, p.aType), p.prologueA);
+  Matrices keys = keyRows(p.headDimQK, !p.transK, p.bType);
+  Matrices k = withPrologue({keys.stored, !keys.transposed}, p.prologueB);
+  Matrices v = p.sharedKV
+                   ? Matrices{rock::sliceView(builder, builder.getLoc(), logical(keys), {0, 0, 0},
+                                              {p.g * p.numHeadsKV, p.seqLenK, p.headDimV})}
+                   : keyRows(p.headDimV, p.transV, p.bType == "i8" ? "f16" : p.bType);
+  v = withPrologue(v, p.prologueC);
+
+  Value lse;
+  if (p.returnLse)
+    lse = builder.argument(Section::Lse, {batch * p.splitKV, p.seqLenQ},
+                           builder.typeNamed(p.outType));
+  else if (p.sinks)
+    lse = builder.alloc({batch, p.seqLenQ}, builder.getF32Type());
+  Matrices out = destination(batch * p.splitKV, p.seqLenQ, p.headDimV, p.transO);
+
+  auto attention = rock::AttentionOp::create(builder, q.stored, k.stored, v.stored, out.stored,
+                                             ValueRange(), currentSeqLen, prefixOffset, lse);
+  attention.setQTransposed(q.transposed);
+  attention.setKTransposed(k.transposed);
+  attention.setVTransposed(v.transposed);
+  attention.setOTransposed(out.transposed);
+  attention.setCausal(p.causal);
+  attention.setNumHeadsQ(p.numHeadsQ);
+  attention.setNumHeadsKV(p.numHeadsKV);
+  attention.setSplitKV(p.splitKV);
+  attention.setSoftmaxType(builder.typeNamed(p.softmaxType));
+  if (p.slidingWindowSize)
+    attention.setSlidingWindowSize(p.slidingWindowSize);
+
+  Type scoreType = getElementType(q.stored);
+  if (scoreType.getIntOrFloatBitWidth() <= 8)
+    scoreType = isa<FloatType>(scoreType) ? Type(builder.getF32Type()) : builder.getI32Type();
+  buildRegion(attention.getElementwise(), attention.getOtherInsMutable(),
+              MemRefType::get({batch, p.seqLenQ, p.seqLenK}, scoreType),
+              [&](Value raw, OperandMaker make) { return buildScores(raw, make); });
+  finish(p.sinks ? applySinks(out.stored, lse) : out.stored, p.transO);
+  return attention;
+}

@@ -1,0 +1,1 @@
+rocmlir_library(RocmlirProblem USES_MLIR LINK RocmlirHighlevel RocmlirTarget)

@@ -1,0 +1,131 @@
+// The flags that describe a problem.
+
+#include "rocmlir/Problem/Problem.h"
+
+#include "Fusions.h"
+
+#include "llvm/ADT/StringExtras.h"
+
+using namespace llvm;
+using namespace rocmlir;
+
+static void addTargetFlags(FlagSet &flags, Problem &p) {
+  flags.section("Target and tuning");
+  flags.add("arch", p.arch, "TARGET", "Such as gfx942, gfx950:sramecc+:xnack- or sm_90");
+  flags.add("num_cu", p.numCU, "Compute units");
+  flags.add("num_chiplets", p.numChiplets, "Chiplets");
+  for (StringRef name : {"mfma", "wmma", "dot", "atomic_add", "atomic_add_f16", "atomic_add_bf16",
+                         "atomic_fmax_f32", "direct_to_lds_32b", "direct_to_lds_128b"})
+    flags.addChoice(name, p.features[name.str()], "infer|on|off", "Edits the op's features");
+  flags.addChoice("force-f8-types", p.f8Family, "arch|nanoo|fnuz|ocp",
+                  "What fp8 and bf8 stand for");
+  flags.add("perf_config", p.perfConfig, "CONFIG", "Replaces the default tuning");
+  flags.add("schedule_version", p.scheduleVersion, "1 to 4, for a kernel with no perf_config");
+  flags.add("disable-split-k-for-tuning", p.disableSplitKForTuning, "The tuner may not split K");
+}
+
+static void addGemmFlags(FlagSet &flags, Problem &p) {
+  flags.section("gemm and gemm_gemm");
+  flags.add("m", p.m, "Rows of A");
+  flags.add("k", p.k, "Columns of A and rows of B");
+  flags.add("n", p.n, "Columns of B");
+  flags.add("gemmO", p.gemmO, "Columns of C in (A * B) * C");
+  flags.add("transA", p.transA, "A is stored K x M");
+  flags.add("transB", p.transB, "B is stored N x K");
+  flags.add("transC", p.transC, "C is stored transposed");
+  flags.add("ta a_dtype tf fil_dtype", p.aType, "TYPE", "The type of A");
+  flags.add("tb b_dtype ti in_dtype", p.bType, "TYPE", "The type of B");
+  flags.add("tc c_dtype to out_dtype out_datatype", p.outType, "TYPE", "The type of the result");
+  flags.addChoice("store-method", p.storeMethod, "set|atomic_add", "How the result is stored");
+  flags.add("scaledGemm", p.scaledGemm, "A and B have a scale for each block along K");
+  flags.add("quantBlockSize", p.quantBlockSize, "The length of such a block (32)");
+  flags.addChoice("scale_a_dtype", p.scaleAType, "f8E8M0FNU|f32", "The type of A's scales");
+  flags.addChoice("scale_b_dtype", p.scaleBType, "f8E8M0FNU|f32", "The type of B's scales");
+  flags.add("transScaleA", p.transScaleA, "A's scales are stored transposed");
+  flags.add("transScaleB", p.transScaleB, "B's scales are stored transposed");
+  flags.addChoice("scales", p.scales, "none|tensor|row|block",
+                  "f32 scales: one each, by row and column, or by 1x128 and 128x128");
+  flags.add("int4-group-size", p.int4GroupSize, "B is int4, with a scale and zero point a group");
+  flags.add("experts", p.experts, "B holds N matrices; each batch picks one at run time");
+}
+
+static void addAttentionFlags(FlagSet &flags, Problem &p) {
+  flags.section("attention");
+  flags.add("seq_len_q", p.seqLenQ, "Queries");
+  flags.add("seq_len_k", p.seqLenK, "Keys");
+  flags.add("head_dim_qk", p.headDimQK, "The head size of Q and K");
+  flags.add("head_dim_v", p.headDimV, "The head size of V");
+  auto addBoth = [&](StringRef name, StringRef help, int64_t &first, int64_t &second) {
+    flags.add(name, "N", help, [&](StringRef value) -> Status {
+      if (value.getAsInteger(10, first))
+        return fail("'", value.str(), "' is not a whole number");
+      second = first;
+      return ok();
+    });
+  };
+  addBoth("seq_len", "Both lengths", p.seqLenQ, p.seqLenK);
+  addBoth("head_dim", "Both head sizes", p.headDimQK, p.headDimV);
+  flags.add("num_heads_q", p.numHeadsQ, "Query heads (1)");
+  flags.add("num_heads_kv", p.numHeadsKV, "Key and value heads (1); divides the query heads");
+  flags.add("transQ", p.transQ, "Q is stored D x Sq");
+  flags.add("transK", p.transK, "K is stored Sk x D, as most frameworks do");
+  flags.add("transV", p.transV, "V is stored Dv x Sk");
+  flags.add("transO", p.transO, "The result is stored transposed; also for gemm_gemm");
+  flags.add("attn-scale", p.attnScale, "Multiplies the scores by a constant");
+  flags.add("with-attn-scale", p.withAttnScale, "Multiplies the scores by a tensor of their size");
+  flags.add("with-attn-bias", p.withAttnBias, "Then adds a tensor of their size");
+  flags.add("causal", p.causal, "Query i sees keys up to i");
+  flags.add("prefix_offset", p.prefixOffset, "For each batch: query i sees keys up to i + N");
+  flags.add("current_seq_len", p.currentSeqLen, "For each batch: the last valid key");
+  flags.add("sliding_window_size", p.slidingWindowSize, "Only N keys before that one count");
+  flags.add("return_lse", p.returnLse, "Adds the log-sum-exp output");
+  flags.add("split_kv", p.splitKV, "Splits the keys N ways; the caller merges the results");
+  flags.add("softmax_dtype", p.softmaxType, "TYPE", "The type of the softmax (f32)");
+  flags.add("shared-kv", p.sharedKV, "V is the start of each key, as in MLA decoding");
+  flags.add("page-size", p.pageSize, "K and V are pages of N keys, with a block table");
+  flags.add("gather-from", p.gatherFrom, "K and V hold N keys; an index list picks seq_len_k");
+  flags.add("sinks", p.sinks, "Each head has one more score, which has no value");
+}
+
+void rocmlir::addProblemFlags(FlagSet &flags, Problem &p) {
+  flags.section("Problem");
+  flags.add("operation", p.operation, "gemm|attention|gemm_gemm", "What to build");
+  flags.add("t dtype", p.type, "TYPE", "f32, f16, bf16, i8, fp8, bf8, f4E2M1FN, ... or A_B");
+  flags.add("g groupsize", p.g, "Batches (1)");
+  flags.add("p", p.presetSizes, "Preset sizes");
+  flags.add("kernel-name", p.kernelName, "NAME", "Instead of rock_gemm and the like");
+  flags.add("fil_layout in_layout out_layout batchsize in_channels out_channels in_h in_w in_d "
+            "fil_h fil_w fil_d out_h out_w out_d dilation_h dilation_w dilation_d conv_stride_h "
+            "conv_stride_w conv_stride_d padding_h padding_w padding_d padding_h_l padding_h_r "
+            "padding_w_l padding_w_r conv-config kernel_id",
+            "VALUE", "", [](StringRef) { return fail("convolution is not supported"); });
+  addTargetFlags(flags, p);
+  addGemmFlags(flags, p);
+  addAttentionFlags(flags, p);
+
+  flags.section("Fusions, whose steps are " + listFusionSteps());
+  flags.add("prologue prologue-a", p.prologueA, "Steps on A or Q");
+  flags.add("prologue-b", p.prologueB, "Steps on B or K");
+  flags.add("prologue-c", p.prologueC, "Steps on V, or on C in (A * B) * C");
+  flags.add("scores", p.scores, "Steps between the two products");
+  flags.add("epilogue", p.epilogue, "Steps on the result");
+  flags.add("reduce", p.reduce, "sum|max:AXIS",
+            "Then reduces batches (0), rows (1) or columns (2)");
+}
+
+Result<Problem> rocmlir::parseProblem(ArrayRef<std::string> words, Problem defaults) {
+  FlagSet flags;
+  addProblemFlags(flags, defaults);
+  Result<std::vector<std::string>> others = flags.parse(words);
+  if (!others)
+    return others.failure();
+  if (!others->empty())
+    return fail("'", others->front(), "' is not a flag");
+  return defaults;
+}
+
+Result<Problem> rocmlir::parseProblem(StringRef line, Problem defaults) {
+  SmallVector<StringRef> words;
+  SplitString(line, words);
+  return parseProblem(std::vector<std::string>(words.begin(), words.end()), std::move(defaults));
+}

@@ -1,0 +1,189 @@
+// libconv-validation-wrappers.so, under rocMLIR's name for it: random data, the verdict line, and
+// conversions of narrow floats. A memref<?xT> arrives as its five descriptor fields.
+
+#include "Export.h"
+
+#include "rocmlir/Runtime/ElementTypes.h"
+
+#include <algorithm>
+#include <cinttypes>
+#include <cmath>
+#include <cstdio>
+#include <cstdlib>
+#include <ctime>
+
+using namespace rocmlir;
+
+RUNNER_EXPORT void seedRandomValues(uint32_t seed) { std::srand(seed ? seed : std::time(nullptr)); }
+
+RUNNER_EXPORT float randomIntegerValue(int16_t lowest, int16_t limit) {
+  return limit <= lowest ? lowest : lowest + std::rand() % (limit - lowest);
+}
+
+RUNNER_EXPORT float randomFloatValue(int16_t lowest, int16_t highest) {
+  return lowest + (highest - lowest) * (double(std::rand()) / RAND_MAX);
+}
+
+namespace {
+
+enum class Detail : int8_t { Off, Summary, Failure, Always };
+
+bool showsStatistics(Detail detail, bool passed) {
+  return detail == Detail::Always || (!passed && detail != Detail::Off);
+}
+
+void printVerdict(bool rms, bool absolute, bool relative) {
+  std::printf("[%d %d %d]\n", rms, absolute, relative);
+  std::fflush(stdout);
+}
+
+bool checkSizes(int64_t got, int64_t expected) {
+  if (got != expected) {
+    std::printf("The result has %" PRId64 " elements, the reference %" PRId64 "\n", got, expected);
+    printVerdict(false, false, false);
+  }
+  return got == expected;
+}
+
+/// The largest difference so far. A NaN stays.
+struct Worst {
+  double difference = 0, got = 0, expected = 0;
+
+  void update(Worst other) {
+    if (!std::isnan(difference) && !(other.difference <= difference))
+      *this = other;
+  }
+  void print(const char *kind) const {
+    std::printf("Largest %s difference: %g (got %g, expected %g)\n", kind, difference, got,
+                expected);
+  }
+};
+
+struct FloatStatistics {
+  static constexpr int firstDecade = -8, decades = 9;
+
+  int64_t count = 0, exact = 0;
+  double squares = 0, magnitude = 0;
+  Worst absolute, relative;
+  /// Of relative differences: up to 1e-8, up to 1e-7, ..., up to 1, and the rest.
+  int64_t histogram[decades + 1] = {};
+
+  double rms() const { return squares == 0 ? 0 : std::sqrt(squares / count) / magnitude; }
+
+  void print() const {
+    std::printf("Number of elements: %" PRId64 "\n", count);
+    absolute.print("absolute");
+    relative.print("relative");
+    std::printf("RMS = %.1e\nRelative differences:\n  %9s: %" PRId64 "\n", rms(), "none", exact);
+    for (int decade = 0; decade < decades; ++decade)
+      std::printf("  <= %6.0e: %" PRId64 "\n", std::pow(10.0, firstDecade + decade),
+                  histogram[decade]);
+    std::printf("  %9s: %" PRId64 "\n", "larger", histogram[decades]);
+  }
+};
+
+/// An infinity that the other side lacks counts as the largest f16.
+double boundInfinity(double value) {
+  return std::isinf(value) ? std::copysign(65504, value) : value;
+}
+
+template <typename Got, typename Expected>
+void verifyIntegers(const Got *got, int64_t count, const Expected *expected, int64_t expectedCount,
+                    Detail detail) {
+  if (!checkSizes(count, expectedCount))
+    return;
+  int64_t wrong = 0;
+  for (int64_t i = 0; i < count; ++i) {
+    if (got[i] == expected[i])
+      continue;
+    ++wrong;
+    if (detail >= Detail::Failure)
+      std::printf("%" PRId64 ": got %" PRId64 ", expected %" PRId64 "\n", i, int64_t(got[i]),
+                  int64_t(expected[i]));
+  }
+  if (showsStatistics(detail, wrong == 0))
+    std::printf("Number of elements: %" PRId64 "\nWrong elements: %" PRId64 "\n", count, wrong);
+  printVerdict(wrong == 0, wrong == 0, wrong == 0);
+}
+
+} // namespace
+
+/// With `sparesSmallErrors`, an element within the absolute threshold has no relative difference.
+RUNNER_EXPORT void mcpuVerifyFloat(float *, float *gotData, int64_t gotOffset, int64_t count,
+                                   int64_t, float *, float *expectedData, int64_t expectedOffset,
+                                   int64_t expectedCount, int64_t, float rmsThreshold,
+                                   float absoluteThreshold, float relativeThreshold,
+                                   int8_t detailCode, int8_t isF32, int8_t sparesSmallErrors) {
+  if (!checkSizes(count, expectedCount))
+    return;
+  auto detail = Detail(detailCode);
+  FloatStatistics statistics{.count = count};
+  for (int64_t i = 0; i < count; ++i) {
+    float rawGot = gotData[gotOffset + i], rawExpected = expectedData[expectedOffset + i];
+    // Chips may flush a subnormal result, but that excuses no NaN or other large value.
+    bool flushed =
+        (isF32 & 1) && std::fpclassify(rawExpected) == FP_SUBNORMAL && std::abs(rawGot) < 1e-30f;
+    bool equal = rawGot == rawExpected || flushed;
+    double got = boundInfinity(rawGot), expected = boundInfinity(rawExpected);
+    // Infinities that agree must not widen the scale that other errors are measured against.
+    if (!(equal && std::isinf(rawGot)))
+      statistics.magnitude = std::max({statistics.magnitude, std::abs(got), std::abs(expected)});
+    if (equal) {
+      ++statistics.exact;
+      continue;
+    }
+
+    double error = std::abs(got - expected);
+    bool spared = expected == 0 || ((sparesSmallErrors & 1) && error <= absoluteThreshold);
+    double relative = spared ? 0 : error / std::max(std::abs(expected), 1e-8);
+    statistics.squares += error * error;
+    statistics.absolute.update({error, rawGot, rawExpected});
+    statistics.relative.update({relative, rawGot, rawExpected});
+    int decade = 0;
+    while (decade < FloatStatistics::decades &&
+           !(relative <= std::pow(10.0, FloatStatistics::firstDecade + decade)))
+      ++decade;
+    ++statistics.histogram[decade];
+    if (detail >= Detail::Failure && !(error <= absoluteThreshold && relative <= relativeThreshold))
+      std::printf("%" PRId64 ": got %g, expected %g\n", i, rawGot, rawExpected);
+  }
+
+  bool rms = statistics.rms() <= rmsThreshold;
+  bool absolute = statistics.absolute.difference <= absoluteThreshold;
+  bool relative = statistics.relative.difference <= relativeThreshold;
+  if (showsStatistics(detail, rms && absolute && relative))
+    statistics.print();
+  printVerdict(rms, absolute, relative);
+}
+
+#define DEFINE_INTEGER_VERIFIER(GOT, EXPECTED)                                                     \
+  RUNNER_EXPORT void mcpuVerifyInt##GOT##Int##EXPECTED(                                            \
+      void *, int##GOT##_t *got, int64_t gotOffset, int64_t count, int64_t, void *,                \
+      int##EXPECTED##_t *expected, int64_t expectedOffset, int64_t expectedCount, int64_t,         \
+      int8_t detail) {                                                                             \
+    verifyIntegers(got + gotOffset, count, expected + expectedOffset, expectedCount,               \
+                   Detail(detail));                                                                \
+  }
+DEFINE_INTEGER_VERIFIER(8, 8)
+DEFINE_INTEGER_VERIFIER(8, 64)
+DEFINE_INTEGER_VERIFIER(32, 32)
+DEFINE_INTEGER_VERIFIER(32, 64)
+DEFINE_INTEGER_VERIFIER(64, 64)
+
+// As in kernels, a finite value that is too large saturates.
+#define DEFINE_CONVERSIONS(TYPE)                                                                   \
+  RUNNER_EXPORT float decode_##TYPE(uint32_t code) {                                               \
+    static const ElementType &type = **ElementType::get(#TYPE);                                    \
+    return type.decode(code);                                                                      \
+  }                                                                                                \
+  RUNNER_EXPORT uint32_t encode_##TYPE(float value) {                                              \
+    static const ElementType &type = **ElementType::get(#TYPE);                                    \
+    return type.encode(                                                                            \
+        std::isfinite(value) ? std::clamp<double>(value, type.lowest(), type.largest()) : value);  \
+  }
+DEFINE_CONVERSIONS(f8E4M3FN)
+DEFINE_CONVERSIONS(f8E4M3FNUZ)
+DEFINE_CONVERSIONS(f8E5M2)
+DEFINE_CONVERSIONS(f8E5M2FNUZ)
+DEFINE_CONVERSIONS(f8E8M0FNU)
+DEFINE_CONVERSIONS(f4E2M1FN)

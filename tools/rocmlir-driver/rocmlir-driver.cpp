@@ -1,0 +1,200 @@
+// Runs kernel and host stages on a file, and writes MLIR or a kernel's code.
+
+#include "rocmlir/Driver/Emit.h"
+#include "rocmlir/Driver/Stages.h"
+#include "rocmlir/Frontend/Frontend.h"
+#include "rocmlir/Highlevel/Highlevel.h"
+#include "rocmlir/Host/Pipelines.h"
+#include "rocmlir/Runtime/Try.h"
+#include "rocmlir/Support/Files.h"
+#include "rocmlir/Target/Target.h"
+#include "rocmlir/ToolSupport/Tool.h"
+
+#include "mlir/IR/AsmState.h"
+#include "mlir/Support/Timing.h"
+#include "mlir/Transforms/Passes.h"
+
+using namespace mlir;
+using namespace rocmlir;
+namespace cl = llvm::cl;
+
+namespace {
+
+constexpr const char *overview = R"(Compiles rock and migraphx files.
+
+  rocmlir-driver kernel.mlir -arch gfx942 --emit=hsaco -o kernel.hsaco --launch-info=kernel.json
+  rocmlir-gen -operation gemm -arch gfx942 -m 64 -n 64 -k 64 -pv | rocmlir-driver -c | rocm-run
+)";
+
+cl::OptionCategory category("rocmlir-driver options");
+const cl::cat ours(category);
+
+cl::opt<std::string> inputPath(cl::Positional, cl::desc("[FILE|-]"), cl::init("-"), ours);
+cl::opt<std::string> outputPath("o", cl::desc("Instead of standard output"), cl::value_desc("FILE"),
+                                cl::init("-"), ours);
+cl::opt<std::string> kernelList(
+    "kernel-pipeline", cl::value_desc("STAGE,..."), ours,
+    cl::desc("Of migraphx, highlevel, applicability, gpu, rocdl, binary and full (gpu,binary)"));
+cl::opt<std::string> hostList("host-pipeline", cl::value_desc("STAGE,..."), ours,
+                              cl::desc("Of migraphx, highlevel, mhal, runner and full (all)"));
+cl::opt<bool> compileAll("c", cl::desc("-kernel-pipeline=full -host-pipeline=runner"), ours);
+cl::opt<std::string> arch("arch", cl::desc("The target of input that names none"),
+                          cl::value_desc("TARGET"), ours);
+cl::list<std::string> targets("targets", cl::CommaSeparated, cl::value_desc("TARGET,..."), ours,
+                              cl::desc("The first beats -arch; a bundle holds them all"));
+cl::opt<unsigned> optLevel("gO", cl::desc("Device optimisation level, 0 to 3"), cl::init(3), ours);
+cl::opt<std::string> perfConfig("perf-config", cl::value_desc("CONFIG"), ours,
+                                cl::desc("Replaces the perf_config of every kernel"));
+cl::opt<EmitFormat> format(
+    "emit", cl::desc("Runs the stages that the input still needs, and writes"), ours,
+    cl::values(clEnumValN(EmitFormat::Hsaco, "hsaco", "a code object"),
+               clEnumValN(EmitFormat::Bundle, "bundle", "an offload bundle for all of -targets"),
+               clEnumValN(EmitFormat::Assembly, "asm", "assembly"),
+               clEnumValN(EmitFormat::LLVMIR, "llvm", "LLVM IR"),
+               clEnumValN(EmitFormat::Ptx, "ptx", "PTX, for an NVIDIA chip")));
+cl::opt<std::string> kernelName("kernel", cl::desc("Which of several kernels to emit"),
+                                cl::value_desc("NAME"), ours);
+cl::opt<std::string> launchInfoPath("launch-info", cl::value_desc("FILE"), ours,
+                                    cl::desc("Writes the grid, arguments and prefills as JSON"));
+cl::opt<bool> verifyPasses("verify-passes", cl::desc("Verifies the IR after every pass"), ours);
+cl::opt<bool> dumpPipelines("dump-pipelines", cl::desc("Prints each pipeline before it runs"),
+                            ours);
+cl::opt<bool> barePointers("bare-ptr-memref-kernels", cl::init(true), ours,
+                           cl::desc("Kernels take plain pointers; cannot be turned off"));
+cl::opt<bool> coroutines("host-async-coroutines", ours,
+                         cl::desc("Accepted and ignored: host code has no async ops"));
+
+struct Plan {
+  KernelStages kernel;
+  HostStages host;
+  CompileOptions options;
+  /// The first of -targets, or empty.
+  std::string chip;
+};
+
+Result<Plan> readPlan() {
+  Result<KernelStages> kernel = parseKernelStages(compileAll ? "full" : kernelList.getValue());
+  Result<HostStages> host = parseHostStages(compileAll ? "runner" : hostList.getValue());
+  ROCMLIR_TRY(kernel);
+  ROCMLIR_TRY(host);
+  Plan plan{*kernel,
+            *host,
+            {.arch = targets.empty() ? arch : targets.front(),
+             .perfConfig = perfConfig,
+             .optLevel = optLevel}};
+  for (const std::string &name : targets)
+    ROCMLIR_TRY(parseTarget(name));
+  if (!arch.empty())
+    ROCMLIR_TRY(parseTarget(arch));
+  if (!targets.empty())
+    plan.chip = parseTarget(targets.front())->chip->name;
+
+  bool emits = format.getNumOccurrences() > 0;
+  if (optLevel > 3)
+    return fail("-gO must be 0, 1, 2 or 3");
+  if (!barePointers)
+    return fail("-bare-ptr-memref-kernels=false is not supported: kernels take plain pointers");
+  if (host->runner && targets.size() > 1)
+    return fail("the runner stage takes one target, but -targets lists ", targets.size());
+  if (emits && (host->runner || host->mhal || kernel->applicability))
+    return fail("--emit writes a kernel's code, so it cannot follow applicability, mhal or runner");
+  if (!emits && !launchInfoPath.empty() && !kernel->binary)
+    return fail("--launch-info needs --emit or the kernel stage 'binary'");
+  // --emit runs the later stages itself, once for each target and in its own format.
+  if (emits)
+    plan.kernel = {.migraphx = kernel->migraphx, .highlevel = kernel->highlevel};
+  return plan;
+}
+
+LogicalResult runPipeline(ModuleOp module, StringRef title,
+                          function_ref<LogicalResult(PassManager &)> build) {
+  PassManager pm(module.getContext(), ModuleOp::getOperationName(),
+                 OpPassManager::Nesting::Implicit);
+  pm.enableVerifier(verifyPasses);
+  if (failed(applyPassManagerCLOptions(pm)) || failed(build(pm)))
+    return failure();
+  if (pm.empty())
+    return success();
+  applyDefaultTimingPassManagerCLOptions(pm);
+  if (dumpPipelines) {
+    llvm::errs() << title << " pipeline:\n";
+    pm.printAsTextualPipeline(llvm::errs(), /*pretty=*/true);
+    llvm::errs() << "\n";
+  }
+  return pm.run(module);
+}
+
+FailureOr<Emitted> lower(ModuleOp module, const Plan &plan,
+                         const PassPipelineCLParser &namedPasses) {
+  auto run = [&](StringRef title, function_ref<void(PassManager &)> build) {
+    return runPipeline(module, title, [&](PassManager &pm) { return build(pm), success(); });
+  };
+  auto addNamedPasses = [&](PassManager &pm) {
+    return namedPasses.addToPipeline(
+        pm, [&](const Twine &message) { return module.emitError(message); });
+  };
+  if (plan.kernel == KernelStages() && !plan.host.highlevel &&
+      failed(runPipeline(module, "Custom", addNamedPasses)))
+    return failure();
+  if (failed(
+          run("Highlevel", [&](PassManager &pm) { buildFrontStages(pm, plan.kernel, plan.host); })))
+    return failure();
+  if (format.getNumOccurrences() > 0)
+    return emit(module, {format, plan.options, targets, kernelName});
+
+  if (failed(run("Kernel",
+                 [&](PassManager &pm) { buildKernelStages(pm, plan.kernel, plan.options); })))
+    return failure();
+  Emitted emitted;
+  if (!launchInfoPath.empty() && (emitted.kernels = collectKernels(module)).empty())
+    return module.emitError("the input has no kernel, so there is no launch to describe");
+  if (failed(run("Host", [&](PassManager &pm) { buildHostStages(pm, plan.host, plan.chip); })) ||
+      failed(verify(module)))
+    return failure();
+  llvm::raw_string_ostream stream(emitted.bytes);
+  module.print(stream, OpPrintingFlags().assumeVerified());
+  return emitted;
+}
+
+} // namespace
+
+int main(int argc, char **argv) {
+  registerCompilerPasses();
+  registerFrontendPasses();
+  registerHighlevelPasses();
+  registerHostPasses();
+  registerCanonicalizer();
+  registerCSE();
+  registerSymbolDCE();
+  // LLVM's own flags stay usable but out of --help; those that are registered below are listed.
+  cl::HideUnrelatedOptions(category);
+  registerAsmPrinterCLOptions();
+  registerMLIRContextCLOptions();
+  registerPassManagerCLOptions();
+  registerDefaultTimingManagerCLOptions();
+  PassPipelineCLParser namedPasses("", "Passes, which run if there is no kernel stage");
+  parseCommandLine(argc, argv, overview);
+  Result<Plan> plan = readPlan();
+  if (!plan)
+    return reportError(plan.message());
+
+  DialectRegistry registry;
+  registerInputDialects(registry);
+  MLIRContext context(registry, MLIRContext::Threading::DISABLED);
+  ModuleReader reader(context);
+  OwningOpRef<ModuleOp> module = reader.read(inputPath);
+  if (!module)
+    return 1;
+  FailureOr<Emitted> emitted = lower(*module, *plan, namedPasses);
+  if (failed(emitted)) {
+    llvm::errs() << "Lowering failed.\n";
+    return 1;
+  }
+
+  // The small file goes first, so that a bad path for it leaves the earlier code in place.
+  Status written =
+      launchInfoPath.empty() ? ok() : writeFile(launchInfoPath, formatLaunchInfo(emitted->kernels));
+  if (written)
+    written = writeFile(outputPath, emitted->bytes);
+  return written ? 0 : reportError(written.message());
+}

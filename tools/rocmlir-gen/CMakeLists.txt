@@ -1,0 +1,1 @@
+rocmlir_tool(rocmlir-gen USES_MLIR LINK RocmlirProblem RocmlirHost RocmlirToolSupport)
