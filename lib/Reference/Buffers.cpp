@@ -1,5 +1,6 @@
 // What a function's buffers are, and which random contents exercise it well.
 
+#include "rocmlir/Highlevel/Buffers.h"
 #include "Interpreter.h"
 #include "rocmlir/Reference/Reference.h"
 
@@ -59,6 +60,18 @@ bool combinesInto(OpOperand &use) {
          gemmGemm.getStoreMethod() != rock::StoreMethod::Set;
 }
 
+/// Whether the first op to touch the buffer only reads it.
+bool isReadFirst(ArrayRef<OpOperand *> uses) {
+  OpOperand *first = nullptr;
+  for (OpOperand *use : uses)
+    if (Operation *op = use->getOwner(); isa<func::FuncOp>(op->getParentOp()) && !isPure(op))
+      if (!first || (op->getBlock() == first->getOwner()->getBlock() &&
+                     op->isBeforeInBlock(first->getOwner())))
+        first = use;
+  return first && hasEffect<MemoryEffects::Read>(first->getOwner(), first->get()) &&
+         !hasEffect<MemoryEffects::Write>(first->getOwner(), first->get());
+}
+
 Result<PackageBuffer> describe(Type type, size_t index) {
   PackageBuffer buffer{.name = std::to_string(index)};
   if (auto shaped = dyn_cast<migraphx::MIXRShapedType>(type)) {
@@ -73,7 +86,7 @@ Result<PackageBuffer> describe(Type type, size_t index) {
   } else {
     return fail("argument ", index, " is not a dense memref of static shape");
   }
-  Result<const ElementType *> element = getElementType(type);
+  Result<const ElementType *> element = reference::getElementType(type);
   if (!element)
     return element.failure();
   buffer.elementType = (*element)->name;
@@ -96,6 +109,12 @@ Result<std::vector<PackageBuffer>> rocmlir::describeBuffers(func::FuncOp functio
   for (auto [argument, buffer] : llvm::zip(function.getArguments(), buffers)) {
     SmallVector<OpOperand *> uses;
     collectUses(argument, uses);
+    if (isReadFirst(uses))
+      buffer.seed = argument.getArgNumber();
+    if (auto samples = function.getArgAttrOfType<DenseI32ArrayAttr>(argument.getArgNumber(),
+                                                                    sampleValuesAttrName);
+        samples && samples.size() == countElements(buffer.shape))
+      buffer.data = buffer.type().encodeAll(llvm::to_vector_of<double>(samples.asArrayRef()));
     for (OpOperand *use : uses) {
       if (!buffer.range && !buffer.type().isFloat())
         buffer.range = suggestIntegers(*use, buffer.type());

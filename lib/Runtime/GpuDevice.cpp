@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <dlfcn.h>
+#include <unistd.h>
 
 using namespace rocmlir;
 
@@ -18,9 +19,15 @@ Status Driver::open(DeviceKind kind, const char *variable, std::vector<std::stri
   title = hip ? "the HIP runtime" : "the CUDA driver";
   if (const char *chosen = std::getenv(variable); chosen && *chosen)
     paths = {chosen};
-  for (int mode : {RTLD_NOLOAD, 0})
-    for (size_t i = 0; i < paths.size() && !library; ++i)
-      library = dlopen(paths[i].c_str(), RTLD_NOW | RTLD_LOCAL | mode);
+  for (size_t i = 0; i < paths.size() && !library; ++i)
+    library = dlopen(paths[i].c_str(), RTLD_NOW | RTLD_NOLOAD);
+  for (size_t i = 0; i < paths.size() && !library; ++i) {
+    bool exists = paths[i].starts_with('/') && access(paths[i].c_str(), F_OK) == 0;
+    library = dlopen(paths[i].c_str(), RTLD_NOW);
+    // Going on to another version would hide why this one does not load.
+    if (exists)
+      break;
+  }
   if (!library) {
     const char *reason = dlerror();
     return fail("cannot load ", title, " (", reason ? reason : paths.back(),

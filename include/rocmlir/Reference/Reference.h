@@ -15,7 +15,7 @@ namespace rocmlir {
 
 /// One buffer for each argument, then each result, named by its number. Each has its type, its
 /// shape, and a range if only some random values make sense, as for a sequence length. Results
-/// are outputs. So is an argument that a gemm adds into, which gets a seed in place of poison.
+/// are outputs. An argument whose earlier contents count has a seed, so that it is not poisoned.
 Result<std::vector<PackageBuffer>> describeBuffers(mlir::func::FuncOp function);
 
 /// Evaluates `function` on the contents of the package's buffers, which are those that

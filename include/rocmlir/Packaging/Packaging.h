@@ -1,0 +1,29 @@
+// From a module that a user wrote to a package that runs one of its kernels on random inputs.
+
+#pragma once
+
+#include "rocmlir/Compiler/Compiler.h"
+#include "rocmlir/Runtime/Package.h"
+
+namespace rocmlir {
+
+/// Registers the dialects of every input that can be packaged.
+void registerPackagingDialects(mlir::DialectRegistry &registry);
+
+struct PackagingOptions {
+  CompileOptions compile;
+  /// May be empty if the module has one kernel.
+  std::string kernel;
+  uint64_t seed = 1;
+};
+
+/// Compiles a copy of `module`, which may be in the migraphx dialect, in rock, or further down.
+/// Buffers are named by their argument number. Failures are MLIR diagnostics. `module` itself is
+/// only bufferised, so that the reference can read it.
+mlir::FailureOr<Package> compileToPackage(mlir::ModuleOp module, const PackagingOptions &options);
+
+/// Sets the package's expected results from the CPU reference of its kernel in `module`, or of the
+/// only kernel there.
+Status addReferenceResults(mlir::ModuleOp module, Package &package);
+
+} // namespace rocmlir

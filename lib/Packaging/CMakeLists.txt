@@ -1,0 +1,2 @@
+rocmlir_library(RocmlirPackaging USES_MLIR
+  LINK RocmlirCompiler RocmlirFrontend RocmlirHighlevel RocmlirReference)

@@ -1,0 +1,1 @@
+rocmlir_unit_test(execution-tests USES_MLIR LINK RocmlirExecution RocmlirPackaging)

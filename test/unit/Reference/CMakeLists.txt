@@ -1,0 +1,1 @@
+rocmlir_unit_test(reference-tests USES_MLIR LINK RocmlirReference)

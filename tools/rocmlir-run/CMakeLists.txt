@@ -1,0 +1,1 @@
+rocmlir_tool(rocmlir-run USES_MLIR LINK RocmlirExecution RocmlirPackaging RocmlirToolSupport)

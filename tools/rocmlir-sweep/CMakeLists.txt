@@ -1,0 +1,2 @@
+rocmlir_tool(rocmlir-sweep USES_MLIR
+  LINK RocmlirExecution RocmlirPackaging RocmlirProblem RocmlirToolSupport)

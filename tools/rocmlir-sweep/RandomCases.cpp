@@ -1,0 +1,190 @@
+#include "RandomCases.h"
+
+using namespace rocmlir;
+
+/// Favours what goes wrong: 1, multiples of a vector or tile, and their neighbours.
+int64_t CaseDrawer::drawLength(int64_t largest) {
+  int64_t kind = between(0, 99), unit = pick({4, 8, 16, 32, 64});
+  if (kind < 12)
+    return kind < 6 ? 1 : between(2, 7);
+  if (kind < 40 || unit > largest)
+    return between(1, largest);
+  int64_t multiple = unit * between(1, largest / unit);
+  return kind < 85 ? multiple : multiple + pick({-1, 1});
+}
+
+void CaseDrawer::add(const std::string &flag, const std::string &value) {
+  flags += (flags.empty() ? "-" : " -") + flag + (value.empty() ? "" : " ") + value;
+}
+
+void CaseDrawer::maybeAdd(int percent, std::initializer_list<const char *> switches) {
+  for (const char *flag : switches)
+    if (chance(percent))
+      add(flag);
+}
+
+std::string CaseDrawer::drawSteps(std::initializer_list<const char *> steps, int most) {
+  std::string text = pick(steps);
+  for (int64_t more = between(0, most - 1); more--;)
+    text += std::string(",") + pick(steps);
+  return text;
+}
+
+void CaseDrawer::drawPrologues(std::initializer_list<const char *> operands) {
+  for (const char *operand : operands)
+    if (chance(12))
+      add(operand, drawSteps({"add:0.5", "mul:0.5", "neg", "relu", "sigmoid", "bias", "rowscale",
+                              "gate", "residual"},
+                             2));
+}
+
+void CaseDrawer::drawEpilogue(const std::string &type, bool addsBf16) {
+  if (type == "i8") {
+    if (chance(40))
+      add("epilogue", pick({"bias", "bias,relu", "residual,out,max:-9", "to:f32,scale,to:f16",
+                            "to:f32,mul:0.0001,rowbias,tanh", "transpose"}));
+    return;
+  }
+  if (chance(25))
+    add("epilogue", drawSteps({"bias", "rowbias", "residual", "scale", "mul:0.25", "neg"}, 3));
+  else if (chance(35))
+    add("epilogue", drawSteps({"bias", "residual", "rowscale", "gate", "relu", "gelu", "tanh",
+                               "silu", "square", "min:2", "out", "transpose", "softcap:4"},
+                              4));
+  if (chance(12) && (type != "bf16" || addsBf16))
+    add("reduce", pick({"sum:0", "sum:1", "sum:2", "sum:1", "sum:2"}));
+}
+
+void CaseDrawer::drawGemm(bool addsBf16) {
+  std::string type = pick({"f16", "f16", "f16", "bf16", "bf16", "f32", "f32", "i8", "i8"});
+  add("operation", "gemm");
+  add("t", type);
+  if (chance(30))
+    add("g", between(2, 3));
+  add("m", drawLength(chance(15) ? 272 : 128));
+  add("n", drawLength(chance(15) ? 272 : 128));
+  add("k", drawLength(chance(20) ? 512 : 160));
+  maybeAdd(45, {"transA", "transB"});
+  maybeAdd(20, {"transC"});
+  if (type != "i8") {
+    drawPrologues({"prologue-a", "prologue-b"});
+    if (chance(20))
+      add("tc", type = pick({"f32", "f32", "f16", "bf16"}));
+  }
+  if (chance(5) && (type == "f32" || type == "f16"))
+    add("store-method", "atomic_add");
+  else
+    drawEpilogue(type, addsBf16);
+}
+
+void CaseDrawer::drawGemmGemm() {
+  add("operation", "gemm_gemm");
+  add("t", pick({"f16", "f16", "bf16", "f32"}));
+  add("g", between(1, 2));
+  for (const char *length : {"m", "n", "k", "gemmO"})
+    add(length, drawLength(112));
+  maybeAdd(30, {"transA", "transB", "transC", "transO"});
+  drawPrologues({"prologue-a", "prologue-b", "prologue-c"});
+  if (chance(60))
+    add("scores", drawSteps({"bias", "relu", "sigmoid", "add:1", "gelu", "gate", "rowbias"}, 2));
+  if (chance(30))
+    add("epilogue", drawSteps({"bias", "residual", "relu", "mul:0.25", "out"}, 2));
+}
+
+void CaseDrawer::drawMasks(int64_t batch, int64_t keys) {
+  auto addPerBatch = [&](const char *flag) {
+    std::string values;
+    for (int64_t g = 0; g < batch; ++g)
+      values += (g ? "," : "") + std::to_string(between(0, keys - 1));
+    add(flag, values);
+  };
+  if (chance(12))
+    addPerBatch("prefix_offset");
+  else
+    maybeAdd(35, {"causal"});
+  if (!chance(30))
+    return;
+  addPerBatch("current_seq_len");
+  if (keys > 1 && chance(40))
+    add("sliding_window_size", between(1, keys - 1));
+}
+
+void CaseDrawer::drawAttention() {
+  std::string type = pick({"f16", "f16", "f16", "bf16", "bf16", "f32", "i8"});
+  int64_t batch = between(1, 2), keys = drawLength(chance(25) ? 320 : 128);
+  add("operation", "attention");
+  add("t", type);
+  add("g", batch);
+  bool manyHeads = chance(35);
+  if (manyHeads) {
+    int64_t sharedHeads = between(1, 2);
+    add("num_heads_kv", sharedHeads);
+    add("num_heads_q", sharedHeads * between(1, 4));
+  }
+  add("seq_len_q", chance(12) ? 1 : drawLength(manyHeads ? 48 : 144));
+  add("seq_len_k", keys);
+  int64_t headSize = chance(45) ? pick({16, 32, 64, 64, 80, 96, 128}) : drawLength(100);
+  add("head_dim_qk", headSize);
+  add("head_dim_v", chance(60) ? headSize : drawLength(128));
+  maybeAdd(55, {"transK"});
+  maybeAdd(20, {"transQ", "transV", "transO", "with-attn-scale", "with-attn-bias"});
+  if (chance(40))
+    add("attn-scale", pick({"0.125", "0.25", "-0.5"}));
+  if (type != "f32" && chance(15))
+    add("softmax_dtype", type == "bf16" ? "bf16" : "f16");
+  drawMasks(batch, keys);
+  if (type != "i8")
+    drawPrologues({"prologue-a", "prologue-b", "prologue-c"});
+  if (chance(15))
+    add("scores", drawSteps({"softcap:3", "bias", "rowbias", "relu", "neg", "add:2"}, 2));
+  if (chance(15)) {
+    add("return_lse");
+    add("split_kv", between(2, 5));
+    return;
+  }
+  maybeAdd(30, {"return_lse"});
+  if (chance(15))
+    add("epilogue", drawSteps({"bias", "residual", "relu", "gate", "out", "transpose"}, 2));
+}
+
+std::string CaseDrawer::drawProblem(const std::string &arch) {
+  flags.clear();
+  add("arch", arch);
+  int64_t kind = between(0, 99);
+  hasTwoProducts = kind >= 55;
+  if (!hasTwoProducts)
+    drawGemm(!arch.starts_with("gfx90a") && !arch.starts_with("gfx942"));
+  else if (kind < 90)
+    drawAttention();
+  else
+    drawGemmGemm();
+  if (chance(10)) {
+    add("num_cu", pick({4, 80, 228}));
+    add("num_chiplets", pick({1, 2, 4}));
+  }
+  return flags;
+}
+
+std::string CaseDrawer::drawPerfConfig() {
+  int64_t instruction = pick({16, 32});
+  int64_t mPerWave = instruction * pick({1, 1, 2, 2, 3}), nPerWave = instruction * pick({1, 2, 3});
+  int64_t m = mPerWave * pick({1, 1, 2, 3, 4}), n = nPerWave * pick({1, 2, 2, 4});
+  int64_t kpackPerBlock = pick({2, 4, 4, 8, 16}), kpack = pick({1, 2, 4, 4, 8, 8, 16});
+  int64_t splitK = chance(25) ? between(2, 5) : 1, schedule = between(1, 4);
+  int64_t swizzle = between(0, 2), wavesPerEU = pick({0, 0, 0, 1, 2});
+  std::string text = hasTwoProducts ? "attn:v3:" : "v4:";
+  auto append = [&](std::initializer_list<int64_t> fields) {
+    for (int64_t field : fields)
+      text += (text.back() == ':' ? "" : ",") + std::to_string(field);
+  };
+  append({m});
+  if (hasTwoProducts)
+    append({m * between(1, 2)});
+  append({n, kpackPerBlock, mPerWave, nPerWave, instruction, kpack, splitK, schedule, swizzle,
+          wavesPerEU});
+  if (hasTwoProducts)
+    append({1});
+  else
+    append({pick({0, 0, 1, 3, 8}), 1, 1});
+  return text;
+}

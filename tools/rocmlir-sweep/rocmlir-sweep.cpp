@@ -1,0 +1,224 @@
+// Generates, compiles, runs and checks many problems in one process: from lists, or at random.
+
+#include "CaseLists.h"
+#include "RandomCases.h"
+#include "Workers.h"
+#include "rocmlir/Compiler/Queries.h"
+#include "rocmlir/Execution/Devices.h"
+#include "rocmlir/Packaging/Packaging.h"
+#include "rocmlir/Problem/Problem.h"
+#include "rocmlir/Runtime/Executor.h"
+#include "rocmlir/Runtime/Try.h"
+#include "rocmlir/Support/Files.h"
+#include "rocmlir/Target/Target.h"
+#include "rocmlir/ToolSupport/Tool.h"
+
+#include "llvm/Support/FileSystem.h"
+
+using namespace mlir;
+using namespace rocmlir;
+namespace cl = llvm::cl;
+
+namespace {
+
+const char overview[] = R"(Checks many kernels against the CPU reference.
+
+Each line of a list holds the rocmlir-gen flags of one case; {a|b} gives a case for each
+alternative. A failure prints the command that repeats it.
+
+Examples:
+  rocmlir-sweep e2e/attention.txt --arch=gfx950
+  rocmlir-sweep --random=200 --seed=7 --jobs=2
+  rocmlir-sweep --random=500 --arch=sm_90 --write-packages=cases && rocmlir-launch cases
+)";
+
+cl::OptionCategory category("Options");
+const cl::cat listed(category);
+
+cl::list<std::string> lists(cl::Positional, cl::desc("[list]..."), listed);
+cl::list<std::string> archFlag("arch", cl::CommaSeparated,
+                               cl::desc("The chips (gfx90a,gfx942,gfx950)"), listed);
+cl::opt<unsigned> randomCount("random", cl::value_desc("N"), cl::desc("Draw N cases"), listed);
+cl::opt<unsigned> seed("seed", cl::desc("Of the draws and the inputs (1)"), cl::init(1), listed);
+cl::opt<unsigned> firstNumber("first", cl::value_desc("N"),
+                              cl::desc("Start at random case N of the seed, to resume"), listed);
+cl::opt<std::string> deviceName("device", cl::value_desc("sim|hip|cuda"), cl::init("sim"),
+                                cl::desc("Where to run; only sim checks for races (sim)"), listed);
+cl::opt<std::string> packageFolder("write-packages", cl::value_desc("FOLDER"),
+                                   cl::desc("Do not run; save the cases for rocmlir-launch"),
+                                   listed);
+cl::opt<bool> skipInapplicable("skip-inapplicable",
+                               cl::desc("Skip listed cases whose perf_config the chip refuses"),
+                               listed);
+cl::opt<unsigned> jobs("jobs", cl::desc("Cases at a time (1)"), cl::init(1), listed);
+cl::opt<unsigned> timeout("timeout", cl::desc("CPU seconds for one case; 0 is no limit (120)"),
+                          cl::init(120), listed);
+cl::opt<bool> verbose("verbose", cl::desc("Also print the cases that pass"), listed);
+
+/// Made after the fork, as are devices, since a GPU driver does not survive one.
+class Checker {
+public:
+  Checker() {
+    DialectRegistry registry;
+    registerPackagingDialects(registry);
+    context.appendDialectRegistry(registry);
+    context.getDiagEngine().registerHandler([this](Diagnostic &diagnostic) {
+      if (diagnostic.getSeverity() == DiagnosticSeverity::Error)
+        errors += (errors.empty() ? "" : "; ") + diagnostic.str();
+    });
+  }
+
+  /// Completes a random problem with the default, a listed or a freely drawn perf_config.
+  std::string addPerfConfig(const std::string &problem, CaseDrawer &drawer,
+                            const std::function<void(const std::string &)> &trying) {
+    int64_t kind = drawer.between(0, 99);
+    auto with = [&](const std::string &config) { return problem + " -perf_config " + config; };
+    for (int attempt = 0; kind < 50 && attempt < 30; ++attempt) {
+      std::string flags = with(drawer.drawPerfConfig());
+      trying(flags);
+      if (isApplicable(flags))
+        return flags;
+    }
+    trying(problem);
+    Result<OwningOpRef<ModuleOp>> module = generate(problem);
+    if (kind >= 75 || !module)
+      return problem;
+    auto space = listTuningSpace(**module, kind % 2 ? TuningSpace::Quick : TuningSpace::Full);
+    return failed(space) ? problem : with((*space)[drawer.between(0, space->size() - 1)]);
+  }
+
+  Result<Verdict> check(const std::string &flags, const std::string &reproducer, int64_t number) {
+    if (skipInapplicable && StringRef(flags).contains("-perf_config") && !isApplicable(flags))
+      return Verdict::Skipped;
+    errors.clear();
+    Result<OwningOpRef<ModuleOp>> module = generate(flags);
+    if (!module)
+      return module.failure();
+    FailureOr<Package> package = compileToPackage(**module, {.seed = seed});
+    if (failed(package))
+      return fail("does not compile: ", errors);
+    ROCMLIR_TRY(addReferenceResults(**module, *package));
+    if (packageFolder.empty())
+      return run(*package);
+    package->description = reproducer;
+    ROCMLIR_TRY(
+        writePackage(llvm::formatv("{0}/{1,0+6}.rpk", packageFolder.getValue(), number), *package));
+    return Verdict::Passed;
+  }
+
+private:
+  Result<OwningOpRef<ModuleOp>> generate(StringRef flags) {
+    Result<Problem> problem = parseProblem(flags);
+    if (!problem)
+      return problem.failure();
+    return generateProblem(context, *problem);
+  }
+
+  bool isApplicable(const std::string &flags) {
+    Result<OwningOpRef<ModuleOp>> module = generate(flags);
+    PassManager passes(&context);
+    buildApplicabilityPipeline(passes, {});
+    return module && succeeded(passes.run(**module));
+  }
+
+  static Result<Verdict> run(const Package &package) {
+    auto device = deviceName == "sim" ? openSimulator(package.chip(), 1, false)
+                                      : openDevice(package.chip(), *parseDeviceKind(deviceName));
+    if (!device)
+      return device.failure();
+    Result<Executor> executor = Executor::create(**device, package);
+    if (!executor)
+      return executor.failure();
+    ROCMLIR_TRY(executor->run());
+    Result<std::vector<OutputCheck>> checks = executor->check();
+    if (!checks)
+      return checks.failure();
+    ROCMLIR_TRY(summarizeFailures(package, *checks));
+    bool loose = llvm::any_of(*checks, [](const OutputCheck &check) {
+      return check.comparison.loose * 10 > check.comparison.elements;
+    });
+    return loose ? Verdict::PassedLoosely : Verdict::Passed;
+  }
+
+  MLIRContext context{MLIRContext::Threading::DISABLED};
+  std::string errors;
+};
+
+std::string getReproducer(const std::string &flags) {
+  return "rocmlir-gen " + flags + " | rocmlir-run --verify" +
+         (seed == 1 ? "" : " --seed=" + std::to_string(seed));
+}
+
+Verdict runCase(int64_t index, const Announce &announce, const std::vector<std::string> &archs,
+                const std::vector<std::string> &listedCases) {
+  static Checker checker;
+  auto trying = [&](const std::string &flags) { announce(getReproducer(flags)); };
+  std::string flags;
+  if (index < std::ssize(listedCases)) {
+    flags = listedCases[index];
+  } else {
+    int64_t number = index - listedCases.size() + firstNumber;
+    CaseDrawer drawer(seed, number);
+    flags = checker.addPerfConfig(drawer.drawProblem(archs[number % archs.size()]), drawer, trying);
+  }
+  trying(flags);
+  Result<Verdict> verdict = checker.check(flags, getReproducer(flags), index + firstNumber);
+  if (!verdict) {
+    printFailure(getReproducer(flags), verdict.message());
+    return Verdict::Failed;
+  }
+  const char *const words[] = {"passed: ", "passed loosely: ", "skipped: "};
+  if (verbose)
+    (void)writeFile("-", words[int(*verdict)] + flags + "\n");
+  return *verdict;
+}
+
+Result<Tally> sweep() {
+  std::vector<std::string> archs = archFlag, listedCases;
+  if (archs.empty())
+    archs = {"gfx90a", "gfx942", "gfx950"};
+  for (const std::string &path : lists) {
+    Result<std::vector<std::string>> cases = readCaseList(path, archs);
+    if (!cases)
+      return cases.failure();
+    llvm::append_range(listedCases, *cases);
+  }
+  ROCMLIR_TRY(parseDeviceKind(deviceName));
+  for (const std::string &arch : archs) {
+    Result<Target> target = parseTarget(arch);
+    if (!target)
+      return target.failure();
+    if (packageFolder.empty() && deviceName == "sim")
+      ROCMLIR_TRY(openSimulator(target->chip->name));
+  }
+  if (listedCases.empty() && !randomCount)
+    return fail("there is no case to run; name a list or give --random=N");
+  if (!jobs)
+    return fail("--jobs must be at least 1");
+  if (!packageFolder.empty())
+    if (std::error_code error = llvm::sys::fs::create_directories(packageFolder))
+      return fail("cannot create '", packageFolder.getValue(), "': ", error.message());
+  return runInWorkers(listedCases.size() + randomCount, {jobs, timeout},
+                      [&](int64_t index, const Announce &announce) {
+                        return runCase(index, announce, archs, listedCases);
+                      });
+}
+
+} // namespace
+
+int main(int argc, char **argv) {
+  cl::HideUnrelatedOptions(category);
+  parseCommandLine(argc, argv, overview);
+  Result<Tally> result = sweep();
+  if (!result)
+    return reportError(result.message());
+  using enum Verdict;
+  const Tally &tally = *result;
+  llvm::outs() << tally[Passed] + tally[PassedLoosely];
+  if (packageFolder.empty())
+    llvm::outs() << " passed (" << tally[PassedLoosely] << " of them loosely)";
+  else
+    llvm::outs() << " written";
+  llvm::outs() << ", " << tally[Skipped] << " skipped, " << tally[Failed] << " failed\n";
+  return tally[Failed] ? 1 : 0;
+}
