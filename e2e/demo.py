@@ -16,6 +16,7 @@ from kernels import CHIPS, Array, ToolError, Tools
 # moves a result by a few such steps of the typical one.
 RELATIVE_TOLERANCE = 2.0**-10
 TYPICAL_TOLERANCE = 2.0**-8
+COLUMNS = ("kernel", "chip", "result", "error", "findings", "spills", "LDS conflicts", "time")
 ROW = "{:<15}{:<8}{:<7}{:>11}{:>10}{:>8}{:>15}{:>14}"
 
 
@@ -94,7 +95,7 @@ def main() -> int:
     )
     parser.add_argument("bin_dir", type=Path, help="the folder that holds rocmlir-run")
     tools = Tools(parser.parse_args().bin_dir)
-    print(ROW.format(*"kernel,chip,result,error,findings,spills,LDS conflicts,time".split(",")))
+    print(ROW.format(*COLUMNS))
     devices: set[str] = set()
     try:
         results = [run_job(tools, job, chip, devices) for job in make_jobs() for chip in CHIPS]

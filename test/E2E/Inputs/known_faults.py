@@ -3,7 +3,7 @@
 Every run also passes --verify, so the CPU reference must give the same value. A case runs on each
 chip if the fault depends on the chip, and otherwise on one, which differs from case to case.
 
-Example: test_known_faults.py build/bin Attention
+Example: PYTHONPATH=e2e python test/E2E/Inputs/known_faults.py build/bin Attention
 """
 
 import sys
@@ -15,7 +15,7 @@ import numpy as np
 from kernels import CHIPS, ToolError, Tools
 from numpy.testing import assert_allclose, assert_array_equal
 
-INPUTS = Path(__file__).parent / "Inputs"
+INPUTS = Path(__file__).parent
 ONE_TILE = "v4:32,32,4,32,32,16,4,{split},1,2,0,0,1,1"
 
 
