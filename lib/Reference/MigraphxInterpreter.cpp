@@ -231,22 +231,23 @@ private:
   Numbers evaluateDot(Operation *op) {
     Shape shape = getShape(op->getResult(0));
     int64_t batch = countElements(ArrayRef(shape).drop_back(2));
-    auto read = [&](Value value, Value scale) {
+    auto read = [&](Value value, Value scale, bool weights) {
       Shape own = getShape(value);
       std::copy(own.end() - 2, own.end(), shape.end() - 2);
       Matrices matrices{batch, own.end()[-2], own.back(), stretch(value, shape)};
-      prepareOperand(matrices.data, typeOf(value), environment.flushesSubnormals);
+      prepareOperand(matrices.data, typeOf(value), environment.flushesSubnormals, weights);
       ScalarFunction times = *findFloatFunction("mulf");
       if (scale)
         for (auto [number, factor] : llvm::zip(matrices.data, stretch(scale, shape)))
           number = times(number, factor);
       return matrices;
     };
+    bool weights = isAttention && std::exchange(pastFirstDot, true);
     auto scaled = dyn_cast<migraphx::QuantDotOp>(op);
-    Matrices a = read(op->getOperand(0), scaled ? Value(scaled.getLhsScale()) : Value());
-    Matrices b = read(op->getOperand(1), scaled ? Value(scaled.getRhsScale()) : Value());
+    Matrices a = read(op->getOperand(0), scaled ? Value(scaled.getLhsScale()) : Value(), weights);
+    Matrices b = read(op->getOperand(1), scaled ? Value(scaled.getRhsScale()) : Value(), false);
     ProductOptions options{.integers = !typeOf(op->getOperand(0)).isFloat(),
-                           .weights = isAttention && std::exchange(pastFirstDot, true),
+                           .weights = weights,
                            .partialSumRoundoff = environment.splitRoundoff};
     return multiply(a, b, options).data;
   }

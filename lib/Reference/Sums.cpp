@@ -106,12 +106,16 @@ Matrices reference::multiply(const Matrices &a, const Matrices &b, const Product
   return product;
 }
 
-void reference::prepareOperand(Numbers &operand, const ElementType &type, bool flushesSubnormals) {
+void reference::prepareOperand(Numbers &operand, const ElementType &type, bool flushesSubnormals,
+                               bool weights) {
   if (type.bits < 16)
     return;
+  ScalarFunction round{[&](double x, double, double) { return type.round(x); }};
   double flushedBelow = flushesSubnormals ? type.smallestNormal() : 0;
   for (Number &number : operand) {
-    number = allowRounding(number, type);
+    // Where the rounding can be foreseen, repeating it adds no error at all.
+    bool foreseen = !weights && 4 * number.error <= type.unitRoundoff() * std::fabs(number.value);
+    number = foreseen ? round(number) : allowRounding(number, type);
     if (std::fabs(number.value) - number.error < flushedBelow)
       number.error += std::fabs(number.value);
   }

@@ -29,8 +29,10 @@ struct ProductOptions {
 /// Batch g of `a` meets batch g / (a.batch / b.batch) of `b`.
 Matrices multiply(const Matrices &a, const Matrices &b, const ProductOptions &options);
 
-/// Allows for what a matrix unit does to an operand of `type`.
-void prepareOperand(Numbers &operand, const ElementType &type, bool flushesSubnormals);
+/// Rounds an operand of a matrix unit to its `type`. Softmax `weights` are only allowed for, since
+/// a kernel rounds them at another scale.
+void prepareOperand(Numbers &operand, const ElementType &type, bool flushesSubnormals,
+                    bool weights = false);
 
 /// Replaces a row of scores by its weights and returns its log-sum-exp. If all are minus infinity,
 /// the weights are 0. With a `type` the weights are bound for a matrix unit, which gets them
