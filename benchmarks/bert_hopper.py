@@ -1,0 +1,164 @@
+#!/usr/bin/env python3
+"""Check and time BERT-base in f16 on a Hopper GPU, against torch.compile in a CUDA graph.
+
+    bert_hopper.py prepare FOLDER [--tune] [--configs FILE]
+        Compiles a package for each shape, a few MB each. Needs the compiler and no GPU.
+    bert_hopper.py run FOLDER [--configs FILE]
+        Needs the GPU, rocmlir-launch, torch and transformers, and no LLVM or network.
+
+Both sides get the same seeded weights and padded inputs, and both are checked against PyTorch in
+f32. With --tune, `run` also times each kernel's candidate tilings and saves the fastest in FILE,
+from which a second `prepare` takes them.
+"""
+
+import argparse
+import gzip
+import json
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from encoder import Array, Config, make_encoder, make_inputs, make_weights
+from model_accuracy import measure_error, save_inputs
+
+ERROR_LIMIT = 2e-2
+
+
+def prepare(flags: argparse.Namespace, scratch: Path) -> None:
+    flags.folder.mkdir(parents=True, exist_ok=True)
+    onnx.save(make_encoder(Config()), scratch / "bert.onnx")
+    chosen = json.loads(flags.configs.read_text()) if flags.configs else {}
+    for shape in flags.shapes:
+        batch, sequence = shape.split("x")
+        common = [scratch / "bert.onnx", "--arch=sm_90", "--fp16", "--quiet", "-o", scratch / "p"]
+        common += [f"--dim=batch_size={batch}", f"--dim=sequence_length={sequence}"]
+        configs = [f"--perf-config={name}={text}" for name, text in chosen.get(shape, {}).items()]
+        jobs = {"model": ["compile", *configs]} | ({"trials": ["tune"]} if flags.tune else {})
+        (flags.folder / f"trials-{shape}.rpk.gz").unlink(missing_ok=True)
+        for kind, job in jobs.items():
+            subprocess.run([flags.bin / "rocmlir-model", *job, *common], check=True)
+            with gzip.open(
+                flags.folder / f"{kind}-{shape}.rpk.gz", "wb", compresslevel=4
+            ) as packed:
+                packed.write((scratch / "p").read_bytes())
+
+
+def launch(flags: argparse.Namespace, packed: Path, scratch: Path, extra: list[str]) -> Any:
+    with gzip.open(packed) as source, open(scratch / "p.rpk", "wb") as target:
+        shutil.copyfileobj(source, target)
+    command = [flags.bin / "rocmlir-launch", "--json", "--per-launch", scratch / "p.rpk", *extra]
+    report = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
+    return json.loads(report)["results"][0]
+
+
+def choose_configs(trials: Any) -> dict[str, str]:
+    """A trial's label is its kernel's name; the default tiling comes first."""
+    by_kernel: dict[str, list[Any]] = {}
+    for trial in trials["launches"]:
+        by_kernel.setdefault(trial["label"], []).append(trial)
+    chosen = {}
+    for name, times in by_kernel.items():
+        best = min(times, key=lambda trial: trial["microseconds"])
+        chosen[name] = best["perf_config"]
+        print(
+            f"    {name}: {times[0]['microseconds']:.1f} us by default,"
+            f" {best['microseconds']:.1f} with {best['perf_config']}"
+        )
+    return chosen
+
+
+def time_in_graph(call: Callable[[], Any]) -> float:
+    """Microseconds, taken as rocmlir-launch takes them: the median of 15 replays of 10 passes."""
+    import torch
+
+    for _ in range(3):
+        call()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        for _ in range(10):
+            call()
+    times = []
+    for _ in range(15):
+        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+        start.record()
+        graph.replay()
+        end.record()
+        end.synchronize()
+        times.append(start.elapsed_time(end) * 1e3 / 10)
+    return float(statistics.median(times))
+
+
+def run_torch(inputs: dict[str, Array], timed: bool) -> tuple[Array, float, float]:
+    """The result in f32, and the error and time of the compiled f16 model."""
+    import torch
+    import transformers
+
+    model = transformers.BertModel(transformers.BertConfig(), add_pooling_layer=False)
+    model.load_state_dict({k: torch.from_numpy(v) for k, v in make_weights(Config()).items()})
+    model = model.eval().cuda()
+    given = {name: torch.from_numpy(values).cuda() for name, values in inputs.items()}
+    with torch.no_grad():
+        expected = model(**given).last_hidden_state.cpu().numpy()
+        if not timed:
+            return expected, float("nan"), float("nan")
+        torch.compiler.reset()
+        compiled = torch.compile(model.half(), dynamic=False)
+        error = measure_error(compiled(**given).last_hidden_state.cpu().numpy(), expected)
+        return expected, error, time_in_graph(lambda: compiled(**given))
+
+
+def run(flags: argparse.Namespace, scratch: Path) -> bool:
+    passed, chosen = True, {}
+    for shape in flags.shapes:
+        batch, sequence = map(int, shape.split("x"))
+        inputs = make_inputs(batch, sequence, Config().vocabulary)
+        extra = [*save_inputs(scratch, inputs), f"--output=last_hidden_state={scratch}/out.npy"]
+        ours = launch(flags, flags.folder / f"model-{shape}.rpk.gz", scratch, extra)
+        expected, their_error, theirs = run_torch(inputs, not flags.no_baseline)
+        error = measure_error(np.load(scratch / "out.npy"), expected)
+        passed &= error <= ERROR_LIMIT
+        print(
+            f"{shape} on {ours['device']}: rocMLIR {ours['microseconds']:.0f} us"
+            f" (error {error:.1e}, {'right' if error <= ERROR_LIMIT else 'WRONG'}),"
+            f" torch.compile {theirs:.0f} us (error {their_error:.1e}),"
+            f" {theirs / ours['microseconds']:.2f}x"
+        )
+        # Two launches come before the layers, and a layer has seven.
+        first = " ".join(f"{each['microseconds']:.1f}" for each in ours["launches"][:9])
+        print(f"    us of the first launches, each alone: {first}")
+        if (trials := flags.folder / f"trials-{shape}.rpk.gz").exists():
+            chosen[shape] = choose_configs(launch(flags, trials, scratch, []))
+            if flags.configs:
+                flags.configs.write_text(json.dumps(chosen, indent=2))
+        sys.stdout.flush()
+    return passed
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("step", choices=["prepare", "run"])
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--shapes", nargs="+", default=["1x384", "1x128", "32x384", "32x128"])
+    parser.add_argument("--bin", type=Path, default=Path(__file__).parent.parent / "build/bin")
+    parser.add_argument("--tune", action="store_true")
+    parser.add_argument("--configs", type=Path)
+    parser.add_argument("--no-baseline", action="store_true", help="skip torch.compile")
+    flags = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        if flags.step == "run":
+            return 0 if run(flags, Path(scratch)) else 1
+        prepare(flags, Path(scratch))
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,62 @@
+// A graph compiler for transformer encoders: from an ONNX file to a package that Runtime runs.
+// Every operator that depends on an input becomes part of a device kernel.
+//
+//   ModelOptions options{.arch = "gfx942", .fp16 = true};
+//   options.dimensions = {{"batch_size", 1}, {"sequence_length", 128}};
+//   Result<Package> package = compileModel("model.onnx", options);
+
+#pragma once
+
+#include "rocmlir/Runtime/Executor.h"
+
+#include <map>
+
+namespace rocmlir {
+
+struct ModelOptions {
+  std::string arch;
+  /// Stores weights and activations in f16 and multiplies matrices in f16. All other arithmetic,
+  /// masks and statistics stay f32. A model with f16 weights is always compiled so.
+  bool fp16 = false;
+  /// By input name. These win over `dimensions`, and must agree with them.
+  std::map<std::string, std::vector<int64_t>> shapes;
+  /// The lengths of the model's symbolic axes, by name.
+  std::map<std::string, int64_t> dimensions;
+  /// Whether `shapes` must name every input, as when they come from the values to run on.
+  bool needsEveryInput = false;
+  /// By kernel name. Others get the compiler's default.
+  std::map<std::string, std::string> perfConfigs;
+  /// How many kernels compile at once; 0 is one for each core.
+  unsigned threads = 0;
+  /// Told of each step, from one thread at a time.
+  std::function<void(const std::string &)> progress = [](const std::string &) {};
+};
+
+/// One distinct kernel, as a module in the migraphx dialect.
+struct ModelSubgraph {
+  std::string name;
+  std::string text;
+};
+
+/// A model whose kernels are not compiled yet: `package.kernels[i]` is to come from `subgraphs[i]`.
+struct PlannedModel {
+  Package package;
+  std::vector<ModelSubgraph> subgraphs;
+};
+
+Result<PlannedModel> planModel(const std::string &path, const ModelOptions &options);
+Result<Package> compileModel(PlannedModel model, const ModelOptions &options);
+Result<Package> compileModel(const std::string &path, const ModelOptions &options);
+
+/// A package for tuning, with random inputs: one launch for each candidate tiling of each kernel,
+/// the default first, labelled with the kernel's name.
+Result<Package> compileTrials(const PlannedModel &model, const ModelOptions &options);
+
+/// An integer that the model computes, such as an index, cannot be checked before the run. If it
+/// may leave its valid range, the kernel clamps it and the package gets a further output, which
+/// holds the offending values and zero elsewhere.
+bool isRangeCheck(const PackageBuffer &buffer);
+/// Fails if the last run met such a value.
+Status checkRanges(const Package &package, Executor &executor);
+
+} // namespace rocmlir

@@ -1,0 +1,430 @@
+#include "Graph.h"
+
+#include <algorithm>
+#include <cmath>
+
+using namespace rocmlir;
+using namespace rocmlir::model;
+
+namespace {
+
+/// Constants up to this size are evaluated at once and compared by value.
+constexpr int64_t smallElements = 4096;
+
+std::string describe(const Node &node) {
+  std::ostringstream key;
+  key << int(node.op) << node.type->name << ' ' << formatShape(node.shape) << ' '
+      << formatShape(node.parameters);
+  for (Value operand : node.operands)
+    key << ' ' << operand->id;
+  key << ' ' << node.name << ' ';
+  return key.str();
+}
+
+/// For a reshape that only merges neighbouring axes, the old axes in each new one.
+std::optional<std::vector<Integers>> findMergedAxes(const Integers &from, const Integers &to) {
+  std::vector<Integers> groups(to.size());
+  size_t axis = 0;
+  for (size_t group = 0; group < to.size(); ++group) {
+    int64_t length = 1;
+    while (axis < from.size() && (length < to[group] || from[axis] == 1)) {
+      length *= from[axis];
+      groups[group].push_back(axis++);
+    }
+    if (length != to[group])
+      return std::nullopt;
+  }
+  return axis == from.size() ? std::optional(groups) : std::nullopt;
+}
+
+Integers permute(const Integers &values, const Integers &permutation) {
+  Integers permuted;
+  for (int64_t axis : permutation)
+    permuted.push_back(values[axis]);
+  return permuted;
+}
+
+void requireFloat(Value value) {
+  if (value->type != f32)
+    reject("it needs floats, not ", value->type->name);
+}
+
+} // namespace
+
+std::optional<double> Node::getScalar() const {
+  return tensor && size() == 1 ? std::optional(tensor->getReal(0)) : std::nullopt;
+}
+
+Integers model::broadcastShapes(const Integers &left, const Integers &right) {
+  Integers result = left.size() > right.size() ? left : right;
+  for (size_t back = 1; back <= std::min(left.size(), right.size()); ++back) {
+    int64_t a = left[left.size() - back], b = right[right.size() - back];
+    if (a != b && a != 1 && b != 1)
+      reject("the shapes ", formatShape(left), " and ", formatShape(right), " do not broadcast");
+    result[result.size() - back] = a == 1 ? b : a;
+  }
+  return result;
+}
+
+bool model::isComparison(std::string_view name) {
+  return name == "equal" || name == "greater" || name == "less" || name == "isnan" ||
+         name == "isinf";
+}
+
+Value Graph::intern(Node node, const std::string &key) {
+  Value &entry = known[key];
+  if (!entry) {
+    node.id = std::ssize(nodes);
+    node.label = label;
+    entry = &nodes.emplace_back(std::move(node));
+  }
+  return entry;
+}
+
+Value Graph::add(Node node) {
+  int64_t size = countChecked(node.shape);
+  if (size == 0)
+    return constant(Tensor::zeros(node.type, node.shape));
+  node.isConstant = std::ranges::all_of(node.operands, &Node::isConstant);
+  bool canWait = node.op == Op::Broadcast ||
+                 ((node.isView() || node.op == Op::Concat) && size > smallElements);
+  if (node.isConstant && !canWait)
+    return constant(evaluate(&node));
+  std::string key = describe(node);
+  return intern(std::move(node), key);
+}
+
+Value Graph::input(const std::string &name, Type type, Integers shape) {
+  countChecked(shape);
+  return intern({Op::Input, type, std::move(shape), {}, {}, name}, "input " + name);
+}
+
+Value Graph::constant(std::shared_ptr<const Tensor> tensor) {
+  Node node{Op::Constant, tensor->type, tensor->shape, {}, {}, {}, tensor};
+  node.isConstant = true;
+  std::string key = describe(node);
+  key += tensor->size() <= smallElements ? tensor->bytes : concatenate(tensor.get());
+  return intern(std::move(node), key);
+}
+
+Value Graph::constant(Tensor tensor) {
+  return constant(std::make_shared<const Tensor>(std::move(tensor)));
+}
+
+Value Graph::scalar(double value, Type type) {
+  Tensor tensor = Tensor::zeros(type, {});
+  tensor.setReal(0, value);
+  return constant(std::move(tensor));
+}
+
+Value Graph::integers(const Integers &values) {
+  return constant(Tensor::fromIntegers(values, {std::ssize(values)}));
+}
+
+Value Graph::positions(const Integers &shape, int64_t axis) {
+  Integers lengths(shape.size(), 1);
+  lengths[axis] = shape[axis];
+  return constant(Tensor::fromIntegers(iota(shape[axis]), lengths));
+}
+
+Value Graph::raiseRank(Value value, int64_t rank) {
+  if (value->op == Op::Broadcast && value->rank() < rank) {
+    Integers shape = broadcastShapes(value->shape, Integers(rank, 1));
+    return broadcast(value->operands[0], shape);
+  }
+  return reshape(value, broadcastShapes(value->shape, Integers(rank, 1)));
+}
+
+/// The smallest value that broadcasts to `value`.
+Value Graph::narrow(Value value) {
+  if (value->op == Op::Broadcast)
+    value = value->operands[0];
+  if (!value->tensor || value->size() <= 1)
+    return value;
+  Integers shape = value->shape;
+  for (int64_t axis = 0; axis < value->rank(); ++axis)
+    if (shape[axis] > 1 && value->tensor->isUniformAlong(axis))
+      shape[axis] = 1;
+  return shape == value->shape
+             ? value
+             : constant(value->tensor->select(shape, getRowMajorStrides(value->shape)));
+}
+
+/// Something cheaper that broadcasts to the op's result, or null.
+Value Graph::simplify(std::string_view name, const Values &operands) {
+  Value left = operands.front(), right = operands.back();
+  std::optional<double> first = left->getScalar(), last = right->getScalar();
+  if (name == "where")
+    return first ? operands[*first != 0 ? 1 : 2] : nullptr;
+  if (operands.size() != 2 || (left->isConstant && right->isConstant))
+    return nullptr;
+  bool keepsOnZero = name == "add" || name == "logical_or";
+  bool keepsOnOne = name == "mul" || name == "logical_and";
+  if (left->isConstant && (keepsOnZero || keepsOnOne))
+    return pointwise(name, {right, left});
+  if ((last == 0 && (keepsOnZero || name == "sub")) ||
+      (last == 1 && (keepsOnOne || name == "div" || name == "pow")))
+    return left;
+  if (name == "pow" && (last == 2 || last == 3))
+    return pointwise("mul", {pointwise("pow", left, *last - 1), left});
+  if (left->type != f32)
+    return nullptr;
+  if (name == "pow" && last == 0.5)
+    return pointwise("sqrt", {left});
+  if (name == "div" && last && std::isnormal(float(1 / *last)))
+    return pointwise("mul", left, 1 / *last);
+  if (name == "div" && right->is("sqrt"))
+    return pointwise("mul", {left, pointwise("rsqrt", right->operands)});
+  return nullptr;
+}
+
+Value Graph::buildPointwise(std::string_view name, Type type, Values operands) {
+  Integers whole, needed;
+  for (Value operand : operands)
+    whole = broadcastShapes(whole, operand->shape);
+  if (countChecked(whole) == 0)
+    return constant(Tensor::zeros(type, whole));
+  for (Value &operand : operands) {
+    operand = narrow(raiseRank(operand, std::ssize(whole)));
+    needed = broadcastShapes(needed, operand->shape);
+  }
+  Value result = simplify(name, operands);
+  if (!result)
+    result = add({Op::Pointwise, type, needed, operands, {}, std::string(name)});
+  return broadcast(result, whole);
+}
+
+Value Graph::pointwise(std::string_view name, Values operands) {
+  Type type = operands.back()->type;
+  for (size_t i = 0; i < operands.size(); ++i) {
+    Type wanted = name == "where" && i == 0 ? boolean : type;
+    if (operands[i]->type != wanted)
+      reject("it has an operand of type ", operands[i]->type->name, " where ", wanted->name,
+             " is needed");
+  }
+  return buildPointwise(name, isComparison(name) ? boolean : type, std::move(operands));
+}
+
+Value Graph::pointwise(std::string_view name, Value left, double right) {
+  return pointwise(name, {left, scalar(right, left->type)});
+}
+
+Value Graph::convert(Value value, Type type) {
+  if (value->is("convert") && value->operands[0]->type == boolean)
+    value = value->operands[0];
+  return value->type == type ? value : buildPointwise("convert", type, {value});
+}
+
+Value Graph::copy(Value value) {
+  Node node{Op::Pointwise, value->type, value->shape, {value}, {}, "convert"};
+  return intern(std::move(node), "copy " + std::to_string(nodes.size()));
+}
+
+Value Graph::reshape(Value value, Integers shape) {
+  if (countChecked(shape) != value->size())
+    reject("cannot reshape ", formatShape(value->shape), " to ", formatShape(shape));
+  if (value->op == Op::Reshape)
+    value = value->operands[0];
+  return value->shape == shape ? value : add({Op::Reshape, value->type, std::move(shape), {value}});
+}
+
+Value Graph::transpose(Value value, Integers permutation) {
+  if (!std::ranges::is_permutation(permutation, iota(value->rank())))
+    reject("it needs a permutation of all ", value->rank(), " axes");
+  Integers shape = permute(value->shape, permutation), moved = permutation;
+  std::erase_if(moved, [&](int64_t axis) { return value->shape[axis] == 1; });
+  if (std::ranges::is_sorted(moved))
+    return reshape(value, shape);
+  if (value->op == Op::Transpose)
+    return transpose(value->operands[0], permute(value->parameters, permutation));
+  // Exporters fold batch and heads into one axis around a transpose. Moving it above the merge
+  // lets that reshape cancel against the next.
+  if (value->op == Op::Reshape) {
+    if (auto groups = findMergedAxes(value->operands[0]->shape, value->shape)) {
+      Integers expanded;
+      for (int64_t axis : permutation)
+        expanded.insert(expanded.end(), (*groups)[axis].begin(), (*groups)[axis].end());
+      return reshape(transpose(value->operands[0], expanded), shape);
+    }
+  }
+  return add({Op::Transpose, value->type, shape, {value}, permutation});
+}
+
+Value Graph::swapLastAxes(Value value) {
+  if (value->rank() < 2)
+    reject("it needs a matrix, not ", formatShape(value->shape));
+  Integers permutation = iota(value->rank());
+  std::swap(permutation[value->rank() - 2], permutation.back());
+  return transpose(value, permutation);
+}
+
+Value Graph::sliceFrom(Value value, Integers starts, Integers shape) {
+  if (shape == value->shape)
+    return value;
+  if (value->op == Op::Slice) {
+    std::ranges::transform(starts, value->parameters, starts.begin(), std::plus());
+    value = value->operands[0];
+  }
+  return add({Op::Slice, value->type, std::move(shape), {value}, std::move(starts)});
+}
+
+Value Graph::slice(Value value, int64_t axis, int64_t start, int64_t length) {
+  if (start < 0 || length < 0 || length > value->shape[axis] - start)
+    reject("cannot take ", length, " elements from ", start, " of an axis of ", value->shape[axis]);
+  Integers starts(value->rank()), shape = value->shape;
+  starts[axis] = start;
+  shape[axis] = length;
+  if (value->op == Op::Broadcast && value->operands[0]->shape[axis] == 1)
+    return broadcast(value->operands[0], shape);
+  if (value->op == Op::Broadcast)
+    return broadcast(slice(value->operands[0], axis, start, length), shape);
+  return sliceFrom(value, starts, shape);
+}
+
+Value Graph::broadcast(Value value, const Integers &shape) {
+  if (broadcastShapes(value->shape, shape) != shape)
+    reject("cannot broadcast ", formatShape(value->shape), " to ", formatShape(shape));
+  if (value->op == Op::Broadcast)
+    value = value->operands[0];
+  value = raiseRank(value, std::ssize(shape));
+  return value->shape == shape ? value : add({Op::Broadcast, value->type, shape, {value}});
+}
+
+Value Graph::concat(Values parts, int64_t axis) {
+  Value first = parts.front();
+  Integers shape = first->shape;
+  shape[axis] = 0;
+  for (Value part : parts) {
+    Integers others = part->shape;
+    if (others.size() == shape.size())
+      others[axis] = shape[axis];
+    if (others != shape || part->type != first->type)
+      reject("cannot join ", formatShape(first->shape), " ", first->type->name, " and ",
+             formatShape(part->shape), " ", part->type->name, " along axis ", axis);
+    shape[axis] += part->shape[axis];
+  }
+  std::erase_if(parts, [](Value part) { return part->size() == 0; });
+  if (std::ranges::all_of(parts, &Node::isConstant))
+    return add({Op::Concat, first->type, shape, parts, {axis}});
+
+  // A kernel has no concatenation: each part is stretched to the whole length, then selected.
+  Value result = nullptr;
+  int64_t start = 0;
+  for (Value part : parts) {
+    Integers indices = iota(shape[axis]);
+    for (int64_t &index : indices)
+      index = std::clamp<int64_t>(index - start, 0, part->shape[axis] - 1);
+    Value stretched = part->shape[axis] == 1 ? part : gather(part, integers(indices), axis);
+    Value isEarlier = pointwise("less", positions(shape, axis), start);
+    result = result ? pointwise("where", {isEarlier, result, stretched}) : stretched;
+    start += part->shape[axis];
+  }
+  return result;
+}
+
+Value Graph::gather(Value data, Value indices, int64_t axis) {
+  Integers shape = data->shape;
+  shape.insert(shape.erase(shape.begin() + axis), indices->shape.begin(), indices->shape.end());
+  if (indices->rank() == 0)
+    return reshape(gather(data, reshape(indices, {1}), axis), shape);
+  if (indices->isConstant && indices->size() > 0) {
+    Integers values = evaluate(indices)->toIntegers();
+    int64_t length = data->shape[axis];
+    for (int64_t &index : values) {
+      if (index < -length || index >= length)
+        reject("index ", index, " is outside a table of ", length, " entries");
+      index += index < 0 ? length : 0;
+    }
+    auto breaksRun = [](int64_t index, int64_t next) { return next != index + 1; };
+    if (std::ranges::adjacent_find(values, breaksRun) == values.end())
+      return reshape(slice(data, axis, values.front(), std::ssize(values)), shape);
+  }
+  return add({Op::Gather, data->type, shape, {data, indices}, {axis}});
+}
+
+Value Graph::reduce(std::string_view name, Value value, int64_t axis) {
+  Integers shape = value->shape;
+  shape[axis] = 1;
+  if (value->shape[axis] == 0)
+    reject("cannot reduce an empty axis");
+  if (shape == value->shape)
+    return value;
+  return add({Op::Reduce, value->type, shape, {value}, {axis}, std::string(name)});
+}
+
+Value Graph::softmax(Value value, int64_t axis, bool zeroesEmptyRows) {
+  requireFloat(value);
+  if (!value->isConstant)
+    return add({Op::Softmax, f32, value->shape, {value}, {axis, zeroesEmptyRows}});
+  Value powers = pointwise("exp", {pointwise("sub", {value, reduce("reduce_max", value, axis)})});
+  return pointwise("div", {powers, reduce("reduce_sum", powers, axis)});
+}
+
+Value Graph::dot(Value left, Value right) {
+  requireFloat(left);
+  requireFloat(right);
+  if (left->rank() < 2 || right->rank() < 2 || left->shape.back() != right->shape.end()[-2] ||
+      left->shape.back() == 0)
+    reject("cannot multiply ", formatShape(left->shape), " by ", formatShape(right->shape));
+  int64_t m = left->shape.end()[-2], k = left->shape.back(), n = right->shape.back();
+  Integers batch = broadcastShapes({left->shape.begin(), left->shape.end() - 2},
+                                   {right->shape.begin(), right->shape.end() - 2});
+  auto batched = [&](int64_t rows, int64_t columns) {
+    Integers shape = batch;
+    shape.insert(shape.end(), {rows, columns});
+    return shape;
+  };
+  if (right->op == Op::Broadcast && right->operands[0]->size() == k * n &&
+      right->operands[0]->shape.back() == n && right->operands[0]->shape.end()[-2] == k)
+    right = right->operands[0];
+  right = right->size() == k * n ? reshape(right, {k, n}) : broadcast(right, batched(k, n));
+  return add({Op::Dot, f32, batched(m, n), {broadcast(left, batched(m, k)), right}});
+}
+
+Value Graph::rebuild(Value node, const Values &operands) {
+  if (operands == node->operands)
+    return node;
+  label = node->label;
+  switch (node->op) {
+  case Op::Pointwise:
+    return buildPointwise(node->name, node->type, operands);
+  case Op::Reshape:
+    return reshape(operands[0], node->shape);
+  case Op::Transpose:
+    return transpose(operands[0], node->parameters);
+  case Op::Slice:
+    return sliceFrom(operands[0], node->parameters, node->shape);
+  case Op::Broadcast:
+    return broadcast(operands[0], node->shape);
+  default:
+    return add({node->op, node->type, node->shape, operands, node->parameters, node->name});
+  }
+}
+
+Uses::Uses(const Values &roots) : roots(roots) {
+  Values pending = roots;
+  while (!pending.empty()) {
+    Value value = pending.back();
+    pending.pop_back();
+    if (!users.try_emplace(value).second)
+      continue;
+    order.push_back(value);
+    if (!value->isConstant)
+      pending.insert(pending.end(), value->operands.begin(), value->operands.end());
+  }
+  std::ranges::sort(order, {}, &Node::id);
+  for (Value value : order) {
+    if (value->isConstant)
+      continue;
+    for (Value operand : value->operands)
+      if (Values &list = users[operand]; list.empty() || list.back() != value)
+        list.push_back(value);
+  }
+}
+
+bool Uses::isRoot(Value value) const { return std::ranges::count(roots, value) > 0; }
+
+Value Uses::getSoleUser(Value value) const {
+  const Values &list = getUsers(value);
+  return list.size() == 1 && !isRoot(value) ? list.front() : nullptr;
+}

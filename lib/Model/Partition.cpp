@@ -1,0 +1,245 @@
+#include "Partition.h"
+
+#include <algorithm>
+
+using namespace rocmlir;
+using namespace rocmlir::model;
+
+namespace {
+
+/// An attention kernel keeps a whole head's row of Q and of the output in registers.
+constexpr int64_t maxHeadSize = 256;
+
+/// The rows that a reduction runs along.
+struct Rows {
+  Integers shape;
+  int64_t axis;
+
+  bool operator==(const Rows &) const = default;
+  /// Whether `user` keeps to these rows, given that its operand does.
+  bool areKeptBy(Value user, Value operand) const {
+    Integers reduced = shape;
+    reduced[axis] = 1;
+    if (user->op == Op::Reshape)
+      return operand->size() == countElements(reduced);
+    return user->op != Op::Pointwise ? !user->isView()
+                                     : user->shape == operand->shape ||
+                                           (operand->shape == reduced && user->shape == shape);
+  }
+};
+
+bool isLeaf(Value node) { return node->isConstant || node->op == Op::Input; }
+
+class Partitioner {
+public:
+  explicit Partitioner(const Values &roots) : uses(roots), stored(roots.begin(), roots.end()) {}
+
+  Partition run() {
+    for (Value node : uses.nodes())
+      if (node->op == Op::Dot && !claimed.contains(node))
+        claimAttention(node);
+    for (Value node : uses.nodes())
+      if (node->op == Op::Dot && !claimed.contains(node))
+        claimWithEpilogue({}, node);
+    storeOperands();
+    while (!separateRows())
+      continue;
+    storeShared();
+
+    Partition result;
+    std::set<Value> activations = findActivations();
+    for (Value node : uses.nodes()) {
+      if (!stored.contains(node))
+        continue;
+      result.stored.push_back(node);
+      if (activations.contains(node) && !isRunningSum(node))
+        result.activations.insert(node);
+    }
+    return result;
+  }
+
+private:
+  bool canFollow(Value node, const Values &region) const {
+    if (claimed.contains(node))
+      return false;
+    if (node->op == Op::Reshape || node->op == Op::Transpose)
+      return uses.getSoleUser(node->operands[0]) == node;
+    return node->op == Op::Pointwise && std::ranges::all_of(node->operands, [&](Value operand) {
+             return operand->shape == node->shape || std::ranges::count(region, operand) == 0;
+           });
+  }
+
+  /// The longest run of ops from `start` on in which only the last value is needed elsewhere.
+  Values grow(Value start) const {
+    Values region{start};
+    size_t closedSize = 1;
+    std::map<int64_t, Value> waiting;
+    while (!uses.isRoot(region.back())) {
+      for (Value user : uses.getUsers(region.back()))
+        waiting[user->id] = user;
+      if (waiting.empty())
+        break;
+      Value next = waiting.extract(waiting.begin()).mapped();
+      if (!canFollow(next, region) || (next->isView() && !waiting.empty()))
+        break;
+      region.push_back(next);
+      if (waiting.empty())
+        closedSize = region.size();
+    }
+    region.resize(closedSize);
+    return region;
+  }
+
+  void claimWithEpilogue(Values region, Value dot) {
+    Values epilogue = grow(dot);
+    // Views cost their reader nothing, but a GEMM reads merged heads best if they are stored so.
+    bool mergesHeads = dot->operands[1]->rank() > 2 && epilogue.back()->op == Op::Reshape;
+    while (!mergesHeads && epilogue.back()->isView() && !uses.isRoot(epilogue.back()))
+      epilogue.pop_back();
+    region.insert(region.end(), epilogue.begin(), epilogue.end());
+    for (Value node : region)
+      claimed[node] = region.back();
+    stored.insert(region.back());
+  }
+
+  void claimAttention(Value first) {
+    Values region = grow(first);
+    Value softmax = uses.getSoleUser(region.back());
+    if (!softmax || softmax->op != Op::Softmax || softmax->axis() != softmax->rank() - 1 ||
+        softmax->shape.back() != first->shape.back() ||
+        std::ranges::count(region, Op::Transpose, &Node::op) > 0)
+      return;
+    region.push_back(softmax);
+    if (Value user = uses.getSoleUser(softmax); user && user->op == Op::Reshape)
+      region.push_back(user);
+    Value weights = region.back(), second = uses.getSoleUser(weights);
+    if (!second || second->op != Op::Dot || claimed.contains(second) ||
+        second->operands[1] == weights ||
+        !std::equal(first->shape.end() - 2, first->shape.end(), weights->shape.end() - 2) ||
+        std::max(first->operands[0]->shape.back(), second->shape.back()) > maxHeadSize)
+      return;
+    claimWithEpilogue(region, second);
+  }
+
+  void storeBeneathViews(Value value) {
+    while (value->isView() && !value->isConstant && !stored.contains(value))
+      value = value->operands[0];
+    if (!isLeaf(value))
+      stored.insert(value);
+  }
+
+  /// Matrix kernels and gathers read their operands many times over, or out of order.
+  void storeOperands() {
+    for (Value node : uses.nodes()) {
+      if (!claimed.contains(node) && node->op != Op::Gather)
+        continue;
+      for (Value operand : node->operands)
+        if (!claimed.contains(operand))
+          storeBeneathViews(operand);
+    }
+  }
+
+  /// What to store so that `value` no longer depends on its kernel's reductions. If it follows
+  /// from a value with other users, as a square follows from its root, that one serves them all.
+  Value chooseCut(Value value) const {
+    Value source = value;
+    while (source->op == Op::Pointwise && uses.getSoleUser(source) &&
+           std::ranges::count(source->operands, source->operands[0]) ==
+               std::ssize(source->operands))
+      source = source->operands[0];
+    return uses.getSoleUser(source) ? value : source;
+  }
+
+  /// Stores a value that came from reductions before an op that leaves their rows. Returns false if
+  /// it stored an earlier value, after which the rows must be traced again.
+  bool separateRows() {
+    rowsOf.clear();
+    for (Value node : uses.nodes()) {
+      if (isLeaf(node) || claimed.contains(node))
+        continue;
+      std::optional<Rows> rows;
+      if (node->op == Op::Reduce || node->op == Op::Softmax)
+        rows = Rows{node->operands[0]->shape, node->axis()};
+      for (Value operand : node->operands) {
+        auto found = rowsOf.find(operand);
+        if (found == rowsOf.end() || stored.contains(operand))
+          continue;
+        if ((!rows || rows == found->second) && found->second.areKeptBy(node, operand))
+          rows = found->second;
+        else if (*stored.insert(chooseCut(operand)).first != operand)
+          return false;
+      }
+      if (rows)
+        rowsOf[node] = *rows;
+    }
+    return true;
+  }
+
+  void storeShared() {
+    // Null for a view that several kernels read through.
+    std::map<Value, Value> kernelOf = claimed;
+    for (size_t i = uses.nodes().size(); i-- > 0;) {
+      Value node = uses.nodes()[i];
+      if (isLeaf(node) || claimed.contains(node))
+        continue;
+      std::set<Value> readers;
+      for (Value user : uses.getUsers(node))
+        readers.insert(kernelOf[user]);
+      Value reader = readers.size() == 1 ? *readers.begin() : nullptr;
+      if (!reader && !node->isView())
+        stored.insert(node);
+      kernelOf[node] = stored.contains(node) ? node : reader;
+    }
+  }
+
+  /// A residual that is never normalised grows with each layer, in T5 beyond the range of f16.
+  bool isRunningSum(Value node) const {
+    return node->is("add") && claimed.contains(node) &&
+           std::ranges::any_of(node->operands, [&](Value addend) {
+             return stored.contains(addend) && !rowsOf.contains(addend);
+           });
+  }
+
+  /// What flows from a GEMM or a table without being reduced, meeting a constant that f16 cannot
+  /// hold, or leading to a softmax.
+  std::set<Value> findActivations() const {
+    std::set<Value> flowing, wide;
+    auto passesOn = [](Value node) { return node->op == Op::Pointwise || node->isView(); };
+    for (Value node : uses.nodes()) {
+      if (isLeaf(node) || node->type != f32)
+        continue;
+      if (node->op == Op::Dot || node->op == Op::Softmax ||
+          (node->op == Op::Gather && node->operands[0]->isConstant))
+        flowing.insert(node);
+      if (!passesOn(node) && node->op != Op::Gather)
+        continue;
+      for (Value operand : node->operands) {
+        if (flowing.contains(operand))
+          flowing.insert(node);
+        if (wide.contains(operand) ||
+            (operand->isConstant && operand->type == f32 && !evaluate(operand)->fitsHalf()))
+          wide.insert(node);
+      }
+    }
+    std::set<Value> scores;
+    for (size_t i = uses.nodes().size(); i-- > 0;) {
+      Value node = uses.nodes()[i];
+      if (node->op == Op::Softmax || (scores.contains(node) && passesOn(node)))
+        scores.insert(node->operands.begin(), node->operands.end());
+    }
+    std::erase_if(flowing,
+                  [&](Value node) { return wide.contains(node) || scores.contains(node); });
+    return flowing;
+  }
+
+  Uses uses;
+  std::set<Value> stored;
+  /// For each node of a GEMM or attention kernel, the value that the kernel stores.
+  std::map<Value, Value> claimed;
+  /// For each value that follows from reductions of its own kernel, their rows.
+  std::map<Value, Rows> rowsOf;
+};
+
+} // namespace
+
+Partition model::partition(const Values &roots) { return Partitioner(roots).run(); }

@@ -1,0 +1,13 @@
+// Rewrites that let a layer fit fewer kernels. Each keeps the model's meaning up to rounding.
+
+#pragma once
+
+#include "Import.h"
+
+namespace rocmlir::model {
+
+/// Joins a softmax that is spelt out, moves scales from Q and K to the scores, and merges
+/// projections of one value, such as Q, K and V, into one GEMM.
+void optimize(ImportedModel &model);
+
+} // namespace rocmlir::model

@@ -1,0 +1,165 @@
+#include "Tensor.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <numeric>
+
+using namespace rocmlir;
+using namespace rocmlir::model;
+
+namespace {
+
+constexpr int64_t maxElements = (int64_t(1) << 31) - 1;
+constexpr float largestHalf = 65504;
+
+template <typename T>
+T loadAs(const std::string &bytes, int64_t index) {
+  T value;
+  std::memcpy(&value, bytes.data() + index * sizeof(T), sizeof(T));
+  return value;
+}
+
+int64_t truncate(double value) {
+  if (std::isnan(value))
+    return 0;
+  return value >= 0x1p63 ? INT64_MAX : value <= -0x1p63 ? INT64_MIN : int64_t(value);
+}
+
+template <size_t Width>
+void copyRow(char *to, const char *from, int64_t count, int64_t stride) {
+  for (int64_t i = 0; i < count; ++i)
+    std::memcpy(to + i * Width, from + i * stride * Width, Width);
+}
+
+/// ElementType::encode serves every format, at a cost that a hundred million weights would show.
+uint16_t roundToHalf(float value) {
+  auto bits = std::bit_cast<uint32_t>(value);
+  uint32_t sign = (bits >> 16) & 0x8000, magnitude = bits & 0x7FFFFFFF;
+  // Adding one half leaves a subnormal's digits, rounded, at the low end.
+  if (std::abs(value) < 0x1p-14f)
+    return sign | (std::bit_cast<uint32_t>(std::abs(value) + 0.5f) & 0x7FF);
+  uint32_t rebiased = magnitude - ((127 - 15) << 23);
+  return sign | (rebiased + 0xFFF + ((magnitude >> 13) & 1)) >> 13;
+}
+
+} // namespace
+
+Type model::getType(std::string_view name) { return *ElementType::get(name); }
+
+int64_t model::countChecked(const Integers &shape) {
+  int64_t count = countElements(shape);
+  if (count < 0 || count > maxElements ||
+      std::ranges::any_of(shape, [](int64_t length) { return length < 0 || length > maxElements; }))
+    reject("the shape ", formatShape(shape), " is negative or has 2^31 elements or more");
+  return count;
+}
+
+Integers model::getRowMajorStrides(const Integers &shape) {
+  Integers strides(shape.size());
+  for (size_t axis = 0; axis < shape.size(); ++axis)
+    strides[axis] = countInner(shape, axis);
+  return strides;
+}
+
+Integers model::iota(int64_t count) {
+  Integers values(count);
+  std::iota(values.begin(), values.end(), 0);
+  return values;
+}
+
+int64_t model::countOuter(const Integers &shape, int64_t axis) {
+  return countElements(std::span(shape).first(axis));
+}
+
+int64_t model::countInner(const Integers &shape, int64_t axis) {
+  return countElements(std::span(shape).subspan(axis + 1));
+}
+
+Tensor Tensor::zeros(Type type, Integers shape) {
+  std::string bytes(type->countBytes(countChecked(shape)), 0);
+  return {type, std::move(shape), std::move(bytes)};
+}
+
+Tensor Tensor::fromIntegers(const Integers &values, Integers shape, Type type) {
+  Tensor tensor = zeros(type, std::move(shape));
+  for (int64_t i = 0; i < tensor.size(); ++i)
+    tensor.setInteger(i, values[i]);
+  return tensor;
+}
+
+int64_t Tensor::getInteger(int64_t index) const {
+  if (type->isFloat())
+    return truncate(getReal(index));
+  uint64_t code = 0;
+  std::memcpy(&code, bytes.data() + index * width(), width());
+  int spare = 64 - type->bits;
+  return type->kind == ElementType::Kind::Signed ? int64_t(code << spare) >> spare : code;
+}
+
+double Tensor::getReal(int64_t index) const {
+  return type->isFloat() ? loadAs<float>(bytes, index) : double(getInteger(index));
+}
+
+void Tensor::setInteger(int64_t index, int64_t value) {
+  if (type->isFloat())
+    return setReal(index, double(value));
+  value = type == boolean ? value != 0 : value;
+  std::memcpy(bytes.data() + index * width(), &value, width());
+}
+
+void Tensor::setReal(int64_t index, double value) {
+  if (!type->isFloat())
+    return setInteger(index, type == boolean ? value != 0 : truncate(value));
+  auto single = float(value);
+  std::memcpy(bytes.data() + index * sizeof single, &single, sizeof single);
+}
+
+Integers Tensor::toIntegers() const {
+  Integers values(size());
+  for (int64_t i = 0; i < size(); ++i)
+    values[i] = getInteger(i);
+  return values;
+}
+
+Tensor Tensor::select(const Integers &lengths, const Integers &strides, int64_t offset) const {
+  Tensor result = zeros(type, lengths);
+  int64_t last = std::ssize(lengths) - 1;
+  int64_t columns = last < 0 ? 1 : lengths[last], step = last < 0 ? 0 : strides[last];
+  auto copy = width() == 1   ? copyRow<1>
+              : width() == 2 ? copyRow<2>
+              : width() == 4 ? copyRow<4>
+                             : copyRow<8>;
+  for (int64_t row = 0; row * columns < result.size(); ++row) {
+    int64_t start = offset;
+    for (int64_t axis = last - 1, rest = row; axis >= 0; rest /= lengths[axis--])
+      start += rest % lengths[axis] * strides[axis];
+    copy(result.bytes.data() + row * columns * width(), bytes.data() + start * width(), columns,
+         step);
+  }
+  return result;
+}
+
+bool Tensor::isUniformAlong(int64_t axis) const {
+  int64_t step = countInner(shape, axis) * width(), block = step * shape[axis];
+  for (int64_t start = 0; start < std::ssize(bytes); start += block)
+    if (std::memcmp(bytes.data() + start, bytes.data() + start + step, block - step) != 0)
+      return false;
+  return true;
+}
+
+bool Tensor::fitsHalf() const {
+  for (int64_t i = 0, count = size(); i < count; ++i)
+    if (!(std::abs(loadAs<float>(bytes, i)) <= largestHalf))
+      return false;
+  return true;
+}
+
+std::string Tensor::toHalf() const {
+  std::string halves(bytes.size() / 2, 0);
+  for (int64_t i = 0, count = size(); i < count; ++i) {
+    uint16_t half = roundToHalf(loadAs<float>(bytes, i));
+    std::memcpy(halves.data() + i * sizeof half, &half, sizeof half);
+  }
+  return halves;
+}

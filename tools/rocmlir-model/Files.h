@@ -1,0 +1,27 @@
+// The arrays and folders that the user names.
+
+#pragma once
+
+#include "rocmlir/Runtime/Npy.h"
+#include "rocmlir/Runtime/Package.h"
+
+#include <map>
+
+namespace rocmlir {
+
+/// By name.
+using Arrays = std::map<std::string, NpyArray>;
+using FileContents = std::map<std::string, std::string>;
+
+/// Gives the package's inputs these values, checking their names, shapes, types and ranges.
+Status setInputs(Package &package, const Arrays &arrays, bool needsEveryInput);
+
+/// One file name for each name: '/', '%' and control characters are written as %XX.
+std::string escapeFileName(std::string_view name);
+
+/// Fails if `folder` could not be made or written to. Changes nothing.
+Status checkFolder(const std::string &folder);
+/// Makes `folder` if it is missing, and writes all the files or none.
+Status writeFolder(const std::string &folder, const FileContents &files);
+
+} // namespace rocmlir

@@ -1,0 +1,317 @@
+// Compiles, runs and times ONNX models.
+
+#include "Bench.h"
+#include "Files.h"
+#include "rocmlir/Execution/Devices.h"
+#include "rocmlir/Model/Model.h"
+#include "rocmlir/Runtime/Try.h"
+#include "rocmlir/Target/Target.h"
+#include "rocmlir/ToolSupport/Tool.h"
+
+#include "llvm/Support/CommandLine.h"
+
+#include <chrono>
+#include <filesystem>
+#include <fstream>
+
+using namespace rocmlir;
+namespace cl = llvm::cl;
+using llvm::StringRef;
+
+namespace {
+
+constexpr StringRef overview = R"(Compiles a transformer encoder from ONNX to GPU kernels.
+
+  run      Runs the model and writes DIR/NAME.npy for each output
+  compile  Writes a package, which rocmlir-launch and these commands load
+  bench    Lists each kernel's time and share
+  tune     Times each kernel's tilings and prints the best as flags, to be passed as @FILE.
+           With -o it writes the trials as a package instead, for rocmlir-launch --per-launch
+  plan     Lists the launches and the memory, and compiles nothing
+
+Examples:
+  rocmlir-model run model.onnx --fp16 --input=input_ids=ids.npy \
+      --input=attention_mask=mask.npy --output-dir=out
+  rocmlir-model compile model.onnx --arch=gfx942 --dim=batch_size=8 \
+      --dim=sequence_length=128 -o model.rpk
+  rocmlir-model bench model.rpk
+)";
+
+/// What runs in the simulator when there is no GPU and no --arch.
+constexpr StringRef defaultChip = "gfx942";
+
+cl::OptionCategory category("Options");
+cl::opt<std::string> command(cl::Positional, cl::Required, cl::desc("run|compile|bench|tune|plan"),
+                             cl::cat(category));
+cl::opt<std::string> modelPath(cl::Positional, cl::Required, cl::desc("MODEL.onnx|PACKAGE.rpk"),
+                               cl::cat(category));
+cl::opt<std::string> arch("arch", cl::desc("The chip (the first GPU's, else gfx942)"),
+                          cl::value_desc("chip"), cl::cat(category));
+cl::opt<std::string> deviceName("device", cl::desc("Where to run (a matching GPU, else sim)"),
+                                cl::value_desc("sim|hip|cuda"), cl::cat(category));
+cl::opt<bool> fp16("fp16", cl::desc("Store weights and activations and multiply matrices in f16"),
+                   cl::cat(category));
+cl::list<std::string> inputFlags("input", cl::desc("An input's values, and so its shape"),
+                                 cl::value_desc("NAME=FILE.npy"), cl::cat(category));
+cl::list<std::string> shapeFlags("shape", cl::desc("An input's shape"),
+                                 cl::value_desc("NAME=2x128"), cl::cat(category));
+cl::list<std::string> dimFlags("dim", cl::desc("The length of a named axis"),
+                               cl::value_desc("NAME=N"), cl::cat(category));
+cl::list<std::string> configFlags("perf-config", cl::desc("The tiling of one kernel"),
+                                  cl::value_desc("KERNEL=CONFIG"), cl::cat(category));
+cl::opt<std::string> outputDir("output-dir", cl::desc("Where run writes the outputs"),
+                               cl::value_desc("DIR"), cl::cat(category));
+cl::opt<std::string> packagePath("o", cl::desc("Where compile writes the package"),
+                                 cl::value_desc("FILE.rpk"), cl::cat(category));
+cl::opt<std::string> subgraphDir("dump-subgraphs", cl::desc("Write each kernel as DIR/KERNEL.mlir"),
+                                 cl::value_desc("DIR"), cl::cat(category));
+cl::opt<unsigned> threads("threads", cl::desc("How many kernels compile at once (one a core)"),
+                          cl::value_desc("N"), cl::cat(category));
+cl::opt<bool> json("json", cl::desc("Make bench print JSON"), cl::cat(category));
+cl::opt<bool> quiet("quiet", cl::desc("Show no progress"), cl::cat(category));
+
+void showProgress(const std::string &step) {
+  if (!quiet)
+    llvm::errs() << step << "\n";
+}
+
+/// Reads each NAME=VALUE of a flag into `values`.
+template <typename Value, typename Parse>
+Status parsePairs(const cl::list<std::string> &flags, std::map<std::string, Value> &values,
+                  Parse parse) {
+  for (const std::string &flag : flags) {
+    auto [name, text] = StringRef(flag).split('=');
+    std::string given = "--" + flags.ArgStr.str() + "=" + flag;
+    if (name.empty() || text.empty())
+      return fail(given, ": expected ", flags.ValueStr.str());
+    Result<Value> value = parse(text);
+    if (!value)
+      return fail(given, ": ", value.message());
+    if (!values.emplace(name, std::move(*value)).second)
+      return fail(given, ": '", name.str(), "' is given twice");
+  }
+  return ok();
+}
+
+Result<int64_t> parseLength(StringRef text) {
+  int64_t length = 0;
+  if (text.getAsInteger(10, length) || length < 1)
+    return fail("'", text.str(), "' is no positive length");
+  return length;
+}
+
+Result<std::vector<int64_t>> parseShape(StringRef text) {
+  std::vector<int64_t> shape;
+  for (StringRef part : llvm::split(text, text.contains(',') ? ',' : 'x')) {
+    Result<int64_t> length = parseLength(part);
+    if (!length)
+      return length.failure();
+    shape.push_back(*length);
+  }
+  return shape;
+}
+
+bool namesPackage() {
+  std::string start(32, 0);
+  std::ifstream(modelPath, std::ios::binary).read(start.data(), std::ssize(start));
+  return isPackage(start);
+}
+
+Status checkFlags() {
+  if (!llvm::is_contained<StringRef>({"run", "compile", "bench", "tune", "plan"},
+                                     StringRef(command)))
+    return fail("there is no command '", command.getValue(),
+                "'; use run, compile, bench, tune or plan");
+  if (outputDir.empty() == (command == "run"))
+    return fail(outputDir.empty() ? "run needs --output-dir" : "--output-dir belongs to run");
+  if (command != "tune" && packagePath.empty() == (command == "compile"))
+    return fail(packagePath.empty() ? "compile needs -o" : "-o belongs to compile and tune");
+  if (json && command != "bench")
+    return fail("--json belongs to bench");
+  if (!packagePath.empty()) {
+    std::filesystem::path folder = std::filesystem::absolute(packagePath.getValue()).parent_path();
+    if (std::error_code error; !std::filesystem::is_directory(folder, error))
+      return fail("cannot write '", packagePath.getValue(), "': its folder does not exist");
+  }
+  return command == "run" ? checkFolder(outputDir) : ok();
+}
+
+class Session {
+public:
+  Status execute() {
+    ROCMLIR_TRY(checkFlags());
+    ROCMLIR_TRY(readFlags());
+    ROCMLIR_TRY(namesPackage() ? loadPackage() : buildPackage());
+    if (!packagePath.empty())
+      return writePackage(packagePath, package);
+    if (command == "run")
+      return run();
+    if (command != "plan") {
+      Result<std::string> report = command == "bench"
+                                       ? benchmarkModel(*device, package, json, showProgress)
+                                       : chooseConfigs(*device, package, showProgress);
+      if (!report)
+        return report.failure();
+      llvm::outs() << *report;
+    }
+    return ok();
+  }
+
+private:
+  Status readFlags() {
+    if (!deviceName.empty()) {
+      Result<DeviceKind> kind = parseDeviceKind(deviceName);
+      if (!kind)
+        return kind.failure();
+      deviceKind = *kind;
+    }
+    ROCMLIR_TRY(parsePairs(inputFlags, arrays, [](StringRef path) { return readNpy(path.str()); }));
+    ROCMLIR_TRY(parsePairs(shapeFlags, options.shapes, parseShape));
+    ROCMLIR_TRY(parsePairs(dimFlags, options.dimensions, parseLength));
+    ROCMLIR_TRY(
+        parsePairs(configFlags, options.perfConfigs, [](StringRef text) { return text.str(); }));
+    for (const auto &[name, array] : arrays)
+      if (auto given = options.shapes.try_emplace(name, array.shape).first;
+          given->second != array.shape)
+        return fail("input '", name, "' is ", formatShape(array.shape), ", but --shape says ",
+                    formatShape(given->second));
+    options.fp16 = fp16;
+    options.needsEveryInput = command == "run";
+    options.threads = threads;
+    options.progress = showProgress;
+    return ok();
+  }
+
+  Result<std::string> chooseArch() const {
+    if (!arch.empty())
+      return arch.getValue();
+    for (DeviceKind kind : {DeviceKind::Hip, DeviceKind::Cuda}) {
+      if (deviceKind && deviceKind != kind)
+        continue;
+      Result<std::vector<DeviceProperties>> gpus = listGpus(kind);
+      if (gpus && !gpus->empty())
+        return gpus->front().chip + gpus->front().features;
+      if (!gpus && deviceKind)
+        return gpus.failure();
+    }
+    return defaultChip.str();
+  }
+
+  /// Comes before any long work, so that a missing GPU shows at once.
+  Status openDeviceFor(std::string_view chip) {
+    if (command == "plan" || !packagePath.empty())
+      return ok();
+    Result<std::unique_ptr<Device>> opened = openDevice(chip, deviceKind, {false, showProgress});
+    if (!opened)
+      return opened.failure();
+    device = std::move(*opened);
+    return ok();
+  }
+
+  Status loadPackage() {
+    if ((command != "run" && command != "bench") || fp16 || !shapeFlags.empty() ||
+        !dimFlags.empty() || !configFlags.empty() || !subgraphDir.empty())
+      return fail(modelPath.getValue(),
+                  " is compiled already: it can only be run or timed as it is");
+    Result<Package> read = readPackage(modelPath);
+    if (!read)
+      return read.failure();
+    package = std::move(*read);
+    Result<Target> target = parseTarget(arch.empty() ? package.chip() : arch.getValue());
+    if (!target)
+      return target.failure();
+    if (target->chip->name != package.chip())
+      return fail(modelPath.getValue(), " is compiled for ", package.chip(), ", not ",
+                  arch.getValue());
+    ROCMLIR_TRY(setInputs(package, arrays, command == "run"));
+    return openDeviceFor(package.chip());
+  }
+
+  Status buildPackage() {
+    Result<std::string> chosen = chooseArch();
+    Result<Target> target = chosen ? parseTarget(*chosen) : chosen.failure();
+    if (!target)
+      return target.failure();
+    options.arch = *chosen;
+    ROCMLIR_TRY(openDeviceFor(target->chip->name));
+    Result<PlannedModel> model = planModel(modelPath, options);
+    if (!model)
+      return model.failure();
+    ROCMLIR_TRY(setInputs(model->package, arrays, command == "run"));
+    if (!subgraphDir.empty()) {
+      FileContents files;
+      for (const auto &[name, text] : model->subgraphs)
+        files[name + ".mlir"] = text;
+      ROCMLIR_TRY(writeFolder(subgraphDir, files));
+    }
+    if (command == "plan") {
+      printPlan(*model);
+      return ok();
+    }
+    Result<Package> compiled = command == "tune" ? compileTrials(*model, options)
+                                                 : compileModel(std::move(*model), options);
+    if (!compiled)
+      return compiled.failure();
+    package = std::move(*compiled);
+    return ok();
+  }
+
+  static void printPlan(const PlannedModel &model) {
+    int64_t constantBytes = 0;
+    for (const PackageBuffer &buffer : model.package.buffers)
+      constantBytes += buffer.role == PackageBuffer::Role::Constant ? buffer.bytes() : 0;
+    for (const PackageLaunch &launch : model.package.launches)
+      llvm::outs() << llvm::left_justify(model.subgraphs[launch.kernel].name, 32) << " "
+                   << llvm::left_justify(model.package.buffers[launch.buffers.back()].elementType,
+                                         4)
+                   << " " << launch.label << "\n";
+    llvm::outs() << model.package.launches.size() << " launches of " << model.subgraphs.size()
+                 << " kernels, " << constantBytes << " bytes of constants, "
+                 << model.package.arenaBytes << " bytes of scratch\n";
+  }
+
+  Status run() {
+    showProgress("running on " + device->properties().describe());
+    Result<Executor> executor = Executor::create(*device, package);
+    if (!executor)
+      return executor.failure();
+    using Clock = std::chrono::steady_clock;
+    Clock::time_point shown = Clock::now();
+    ROCMLIR_TRY(executor->run([&](size_t launch) {
+      if (Clock::now() - shown < std::chrono::seconds(2))
+        return;
+      shown = Clock::now();
+      showProgress(llvm::formatv("launch {0} of {1}", launch + 1, package.launches.size()));
+    }));
+    ROCMLIR_TRY(checkRanges(package, *executor));
+
+    FileContents files;
+    for (auto [index, buffer] : llvm::enumerate(package.buffers)) {
+      if (buffer.role != PackageBuffer::Role::Output || isRangeCheck(buffer))
+        continue;
+      Result<std::string> data = executor->read(index);
+      if (!data)
+        return data.failure();
+      files[escapeFileName(buffer.name) + ".npy"] = formatNpy(buffer.type(), buffer.shape, *data);
+    }
+    ROCMLIR_TRY(writeFolder(outputDir, files));
+    for (const auto &[name, bytes] : files)
+      showProgress("wrote " + (std::filesystem::path(outputDir.getValue()) / name).string());
+    return ok();
+  }
+
+  ModelOptions options;
+  Arrays arrays;
+  std::optional<DeviceKind> deviceKind;
+  std::unique_ptr<Device> device;
+  Package package;
+};
+
+} // namespace
+
+int main(int argc, char **argv) {
+  cl::HideUnrelatedOptions(category);
+  parseCommandLine(argc, argv, overview);
+  Status status = Session().execute();
+  return status ? 0 : reportError(status.message());
+}
