@@ -46,11 +46,11 @@ def gemm(
     acc = tl.zeros((BM, BN), tl.int32 if a.dtype.element_ty == tl.int8 else tl.float32)
     for k0 in range(0, K, BK):
         if K % BK == 0:
-            acc = tl.dot(tl.load(a_at), tl.load(b_at), acc, out_dtype=acc.dtype)
+            acc = tl.dot(tl.load(a_at), tl.load(b_at), acc, "ieee", out_dtype=acc.dtype)
         else:
             live = ks < K - k0
             left, right = tl.load(a_at, live[None, :], 0.0), tl.load(b_at, live[:, None], 0.0)
-            acc = tl.dot(left, right, acc, out_dtype=acc.dtype)
+            acc = tl.dot(left, right, acc, "ieee", out_dtype=acc.dtype)
         a_at += BK
         b_at += BK if TRANS_B else BK * N
     c_at = c + rows[:, None] * N + cols[None, :]

@@ -9,9 +9,11 @@ Writes OUT.hsaco and OUT.json (launch, arguments, resources, compile time).
 import argparse
 import json
 import re
+import subprocess
 import time
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import triton
 from triton.backends.compiler import GPUTarget
@@ -76,6 +78,16 @@ class Peer:
             f"--dynamic-lds={self.dynamic_lds}",
             *(f"--arg={index}=null" for index in nulls),
         ]
+
+
+def estimate(peer: Peer, simulator: str | Path = "rocmlir-sim") -> dict[str, Any]:
+    """The cycle model's report on the peer."""
+    command = [simulator, "-", "--estimate", "--report=-", *peer.launch_flags()]
+    run = subprocess.run(command, input=peer.code, capture_output=True, check=False)
+    if run.returncode:
+        raise ValueError(run.stderr.decode().strip())
+    report: dict[str, Any] = json.loads(run.stdout)
+    return report
 
 
 def describe(config: Config) -> tuple[dict[str, int], dict[str, list[int]], int]:

@@ -16,19 +16,27 @@ void put(uint64_t address, T value, size_t bytes = sizeof(T)) {
   std::memcpy(reinterpret_cast<void *>(address), &value, std::min(bytes, sizeof value));
 }
 
-Status checkLimits(const Launch &launch, const KernelInfo &kernel, const Chip &chip) {
+Status checkLimits(const Launch &launch, const KernelInfo &kernel, const KernelEntry &entry,
+                   const Chip &chip) {
   auto [grid, block] = std::pair(launch.grid, launch.block);
   if (!grid.x || !grid.y || !grid.z || !block.x || !block.y || !block.z)
     return fail("a launch needs at least one workgroup of at least one work-item");
   uint64_t limit = kernel.maxWorkgroupSize ? std::min(kernel.maxWorkgroupSize, 1024u) : 1024;
   if (std::max({block.x, block.y, block.z}) > limit || block.count() > limit)
-    return fail("a workgroup of '", kernel.name, "' has at most ", limit, " work-items, not ", block.count());
+    return fail("a workgroup of '", kernel.name, "' has at most ", limit, " work-items, not ",
+                block.count());
   if (uint64_t(grid.x) * block.x >> 32 || grid.x >> 31 || grid.y > 65536 || grid.z > 65536)
     return fail("the grid is larger than the hardware allows");
-  if (uint64_t bytes = uint64_t(kernel.staticLdsBytes) + launch.dynamicLdsBytes; bytes > chip.ldsBytes)
-    return fail("the launch needs ", bytes, " bytes of LDS, but ", chip.name, " has ", chip.ldsBytes);
+  if (uint64_t bytes = uint64_t(kernel.staticLdsBytes) + launch.dynamicLdsBytes;
+      bytes > chip.ldsBytes)
+    return fail("the launch needs ", bytes, " bytes of LDS, but ", chip.name, " has ",
+                chip.ldsBytes);
+  if ((block.count() + 255) / 256 * (entry.vgprs + entry.agprs) > 512)
+    return fail("a workgroup of ", block.count(), " work-items with ", entry.vgprs + entry.agprs,
+                " registers each does not fit a compute unit");
   if (launch.arguments.size() > kernel.kernargBytes)
-    return fail("'", kernel.name, "' takes ", kernel.kernargBytes, " bytes of arguments, not ", launch.arguments.size());
+    return fail("'", kernel.name, "' takes ", kernel.kernargBytes, " bytes of arguments, not ",
+                launch.arguments.size());
   return ok();
 }
 
@@ -37,10 +45,10 @@ void writeArguments(const Dispatch &dispatch, const Launch &launch) {
   auto [grid, block] = std::pair(launch.grid, launch.block);
   uint32_t dimensions = grid.z * block.z > 1 ? 3 : grid.y * block.y > 1 ? 2 : 1;
   const std::pair<std::string_view, uint32_t> hidden[] = {
-      {"hidden_block_count_x", grid.x},  {"hidden_block_count_y", grid.y},
-      {"hidden_block_count_z", grid.z},  {"hidden_group_size_x", block.x},
-      {"hidden_group_size_y", block.y},  {"hidden_group_size_z", block.z},
-      {"hidden_grid_dims", dimensions},  {"hidden_dynamic_lds_size", launch.dynamicLdsBytes},
+      {"hidden_block_count_x", grid.x},       {"hidden_block_count_y", grid.y},
+      {"hidden_block_count_z", grid.z},       {"hidden_group_size_x", block.x},
+      {"hidden_group_size_y", block.y},       {"hidden_group_size_z", block.z},
+      {"hidden_grid_dims", dimensions},       {"hidden_dynamic_lds_size", launch.dynamicLdsBytes},
       {"hidden_shared_base", sharedAperture}, {"hidden_private_base", privateAperture}};
   for (const ArgumentInfo &argument : dispatch.entry->hiddenArguments)
     for (auto [kind, value] : hidden)
@@ -52,10 +60,15 @@ void writeArguments(const Dispatch &dispatch, const Launch &launch) {
     uint32_t workItems[3], scratchBytes, ldsBytes;
     uint64_t kernel, arguments;
   };
-  put(dispatch.packetAddress,
-      Packet{0, uint16_t(dimensions), {uint16_t(block.x), uint16_t(block.y), uint16_t(block.z)}, 0,
-             {grid.x * block.x, grid.y * block.y, grid.z * block.z},
-             dispatch.kernel->scratchBytesPerLane, dispatch.ldsBytes, 0, dispatch.kernargAddress});
+  put(dispatch.packetAddress, Packet{0,
+                                     uint16_t(dimensions),
+                                     {uint16_t(block.x), uint16_t(block.y), uint16_t(block.z)},
+                                     0,
+                                     {grid.x * block.x, grid.y * block.y, grid.z * block.z},
+                                     dispatch.kernel->scratchBytesPerLane,
+                                     dispatch.ldsBytes,
+                                     0,
+                                     dispatch.kernargAddress});
 }
 
 void setEntryScalars(Wave &wave) {
@@ -102,13 +115,14 @@ Result<std::unique_ptr<Dispatch>> prepare(const CodeObject &code, const Memory &
   if (!kernel)
     return kernel.failure();
   const Program &program = code.program();
-  if (Status status = checkLimits(launch, **kernel, *program.chip); !status)
+  const KernelEntry &entry = program.entries[*kernel - program.kernels.data()];
+  if (Status status = checkLimits(launch, **kernel, entry, *program.chip); !status)
     return status.failure();
 
   auto dispatch = std::make_unique<Dispatch>();
   dispatch->program = &program;
   dispatch->kernel = *kernel;
-  dispatch->entry = &program.entries[*kernel - program.kernels.data()];
+  dispatch->entry = &entry;
   dispatch->grid = launch.grid;
   dispatch->block = launch.block;
   dispatch->ldsBytes = (*kernel)->staticLdsBytes + launch.dynamicLdsBytes;
@@ -129,12 +143,17 @@ Result<std::unique_ptr<Dispatch>> prepare(const CodeObject &code, const Memory &
   for (auto [address, bytes] : memory.allocations()) {
     // Buffers are known by the argument that points at them, whatever else has been allocated.
     const std::vector<ArgumentInfo> &arguments = (*kernel)->arguments;
-    size_t position = std::ranges::find_if(arguments, [&](const ArgumentInfo &argument) {
-      uint64_t value = 0;
-      if (argument.size == sizeof value)
-        std::memcpy(&value, reinterpret_cast<void *>(*storage + argument.offset), sizeof value);
-      return value - address <= bytes;
-    }) - arguments.begin();
+    size_t position =
+        std::ranges::find_if(arguments,
+                             [&](const ArgumentInfo &argument) {
+                               uint64_t value = 0;
+                               if (argument.size == sizeof value)
+                                 std::memcpy(&value,
+                                             reinterpret_cast<void *>(*storage + argument.offset),
+                                             sizeof value);
+                               return value - address <= bytes;
+                             }) -
+        arguments.begin();
     bool named = position < arguments.size();
     regions.push_back({address, bytes, (named ? position + 2 : unnamed++) << 40,
                        named ? sentence("the buffer of argument ", position) : "a buffer"});
@@ -143,7 +162,7 @@ Result<std::unique_ptr<Dispatch>> prepare(const CodeObject &code, const Memory &
   return dispatch;
 }
 
-void initializeWave(Wave &wave) {
+void initializeWave(Wave &wave, bool isNew) {
   const Dispatch &dispatch = wave.group->dispatch;
   const KernelEntry &entry = *dispatch.entry;
   wave.state = Wave::Running;
@@ -163,19 +182,21 @@ void initializeWave(Wave &wave) {
   wave.doubt[reg::scc] = wave.scalars[reg::scc] = 1;
   Lanes unwritten;
   unwritten.fill(garbage);
-  for (auto [first, count] : {std::pair(0u, entry.vgprs), std::pair(256u, entry.agprs)}) {
-    std::fill_n(wave.vectors + first, count, unwritten);
+  for (auto [first, count] : {std::pair(0u, entry.vgprs), std::pair(256u, entry.agprs)})
     if (wave.group->checking) {
+      std::fill_n(wave.vectors + first, count, unwritten);
       std::fill_n(wave.laneDoubt + first, count, unwritten);
       std::fill_n(wave.doubt + reg::firstVector + first, count, allLanes);
+    } else if (isNew) {
+      std::fill_n(wave.vectors + first, count, unwritten);
     }
-  }
 
   setEntryScalars(wave);
   Dim3 block = dispatch.block;
   for (unsigned lane = 0; lane < waveSize; ++lane) {
     uint32_t item = wave.id * waveSize + lane;
-    wave.vectors[0][lane] = item % block.x | item / block.x % block.y << 10 | item / block.x / block.y % block.z << 20;
+    wave.vectors[0][lane] =
+        item % block.x | item / block.x % block.y << 10 | item / block.x / block.y % block.z << 20;
   }
   wave.doubt[reg::firstVector] = 0;
 }

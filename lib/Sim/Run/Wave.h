@@ -74,6 +74,8 @@ struct Dispatch {
 struct Trace {
   struct Step {
     uint32_t index;
+    /// How many instructions the wave had run before.
+    uint32_t position;
     /// For LDS, the cycles at the banks. For global memory, how many of `lines` it touched.
     uint16_t cost;
     /// For LDS, the cycles lost to conflicts. For global memory, the 64-byte requests.
@@ -157,7 +159,9 @@ struct Wave {
   bool needsData = true;
 
   Lanes &vector(unsigned number) { return vectors[number - reg::firstVector]; }
-  uint64_t pair(unsigned number) const { return scalars[number] | uint64_t(scalars[number + 1]) << 32; }
+  uint64_t pair(unsigned number) const {
+    return scalars[number] | uint64_t(scalars[number + 1]) << 32;
+  }
   uint64_t exec() const { return pair(reg::exec); }
   uint64_t scalar(const Operand &operand) const {
     return operand.count == 0   ? operand.value

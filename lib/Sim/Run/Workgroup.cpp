@@ -1,6 +1,7 @@
 #include "Run/Workgroup.h"
 
 #include <algorithm>
+#include <random>
 
 namespace rocmlir::sim {
 namespace {
@@ -112,6 +113,25 @@ void runPure(Wave &wave, const Instruction &instruction) {
   }
 }
 
+/// Stands for an MFMA on which a branch depends, as when softmax rescales only if its maximum
+/// grows. The values are spread like dot products of 64 standard normal pairs.
+void inventProduct(Wave &wave, const Instruction &instruction) {
+  constexpr unsigned poolSize = 1 << 14;
+  static const std::vector<uint32_t> pool = [] {
+    std::minstd_rand random;
+    std::vector<uint32_t> values(poolSize + 32 * waveSize);
+    for (uint32_t &value : values) {
+      float sum = -6;
+      for (unsigned term = 0; term < 12; ++term)
+        sum += float(random()) / float(std::minstd_rand::max());
+      value = bitsOf(8 * sum);
+    }
+    return values;
+  }();
+  std::copy_n(&pool[(wave.steps * 16 + wave.id) * 2654435761u / 16 % poolSize],
+              instruction.dst.count * waveSize, wave.vector(instruction.dst.first).data());
+}
+
 } // namespace
 
 Runner::Runner(const Dispatch &dispatch)
@@ -121,12 +141,13 @@ Runner::Runner(const Dispatch &dispatch)
 
 void Runner::start(uint64_t workgroup) {
   id = workgroup;
-  lds.reset();
+  if (checking)
+    lds.reset();
   histories.assign(waves.size(), {});
   for (Wave &wave : waves) {
-    wave.group = this;
+    bool isNew = !std::exchange(wave.group, this);
     wave.id = &wave - waves.data();
-    initializeWave(wave);
+    initializeWave(wave, isNew);
   }
 }
 
@@ -136,13 +157,21 @@ bool Runner::run(uint64_t workgroup) {
   return takeTurns([&](Wave &wave) { advanceChecked(wave); });
 }
 
-bool Runner::trace(uint64_t workgroup, const std::vector<uint8_t> &needed, std::vector<Trace> &traces) {
+std::optional<uint64_t> Runner::trace(uint64_t workgroup, const Slice &slice, uint64_t length,
+                                      std::vector<Trace> *traces) {
   checking = false;
   start(workgroup);
-  traces.assign(waves.size(), {});
-  for (Wave &wave : waves)
-    wave.trace = &traces[wave.id];
-  return takeTurns([&](Wave &wave) { advanceTraced(wave, needed); });
+  if (traces) {
+    traces->assign(waves.size(), {});
+    for (Wave &wave : waves)
+      wave.trace = &(*traces)[wave.id];
+  }
+  if (!takeTurns([&](Wave &wave) { advanceTraced(wave, slice, length); }))
+    return std::nullopt;
+  uint64_t steps = 0;
+  for (const Wave &wave : waves)
+    steps += wave.steps;
+  return steps;
 }
 
 template <typename Advance>
@@ -171,13 +200,11 @@ bool Runner::takeTurns(Advance advance) {
 }
 
 bool Runner::withinStepLimit(Wave &wave) {
-  // A trace is kept in memory, so an endless one must stop sooner.
-  uint64_t limit = checking ? dispatch.stepLimit : dispatch.stepLimit / waves.size();
+  uint64_t limit = dispatch.stepLimit;
   if (wave.steps <= limit || wave.state == Wave::Ended)
     return true;
-  wave.report(Fault::Endless, code[wave.next], [&] {
-    return sentence("the wave is still running after ", limit, " instructions");
-  });
+  wave.report(Fault::Endless, code[wave.next],
+              [&] { return sentence("the wave is still running after ", limit, " instructions"); });
   return false;
 }
 
@@ -199,10 +226,10 @@ void Runner::passBarrier() {
 }
 
 const Instruction &Runner::resolveIndexing(Wave &wave, const Instruction &instruction) {
-  unsigned moved = instruction.unit == Unit::Valu          ? wave.indexedOperands
+  unsigned moved = instruction.unit == Unit::Valu         ? wave.indexedOperands
                    : instruction.has(RelativeSource)      ? 1
                    : instruction.has(RelativeDestination) ? 8
-                                                           : 0;
+                                                          : 0;
   if (!moved)
     return instruction;
   indexed = instruction;
@@ -278,20 +305,32 @@ void Runner::advanceChecked(Wave &wave) {
   }
 }
 
-void Runner::advanceTraced(Wave &wave, const std::vector<uint8_t> &needed) {
+void Runner::advanceTraced(Wave &wave, const Slice &slice, uint64_t length) {
   uint64_t endOfTurn = wave.steps + stepsPerTurn;
-  for (; wave.state == Wave::Running && wave.steps < endOfTurn; ++wave.steps) {
-    const Instruction &instruction = code[wave.next++];
+  for (; wave.state == Wave::Running && wave.steps < endOfTurn; ++wave.steps, ++visited) {
+    if (wave.steps >= length) {
+      wave.state = Wave::Ended;
+      return;
+    }
+    const Instruction &instruction = code[slice.nextVisited[wave.next]];
+    wave.steps += instruction.index - wave.next;
+    wave.next = instruction.index + 1;
     ++counts.instructions[unsigned(instruction.unit)];
     counts.matrixFlops += instruction.flops;
-    wave.step = {instruction.index, 0, 0};
-    wave.needsData = needed[instruction.index];
-    if (wave.needsData || !instruction.has(Pure)) {
+    wave.step = {instruction.index, uint32_t(wave.steps), 0, 0};
+    wave.needsData = slice.needed[instruction.index];
+    if (instruction.unit == Unit::Mfma) {
+      if (wave.needsData)
+        inventProduct(wave, instruction);
+    } else if (wave.needsData ||
+               (instruction.has(Loads | Stores) && instruction.unit != Unit::Smem)) {
       const Instruction &resolved = resolveIndexing(wave, instruction);
       resolved.run(wave, resolved);
       wave.vectorQueue.next().ldsCount = wave.ldsQueue.next().ldsCount = 0;
     }
-    wave.trace->steps.push_back(wave.step);
+    if (wave.trace &&
+        (slice.goal == Slice::Everything || (wave.step.cost && instruction.unit != Unit::Lds)))
+      wave.trace->steps.push_back(wave.step);
   }
 }
 

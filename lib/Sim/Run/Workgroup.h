@@ -4,6 +4,7 @@
 #pragma once
 
 #include "Run/Hazards.h"
+#include "Run/Slice.h"
 #include "Run/Wave.h"
 
 namespace rocmlir::sim {
@@ -12,8 +13,9 @@ namespace rocmlir::sim {
 Result<std::unique_ptr<Dispatch>> prepare(const CodeObject &code, const Memory &memory,
                                           const Launch &launch, const Options &options);
 
-/// Gives a wave the registers that the hardware and its descriptor promise at entry.
-void initializeWave(Wave &wave);
+/// Gives a wave the registers that the hardware and its descriptor promise at entry. An estimate
+/// fills the others only if the wave `isNew`.
+void initializeWave(Wave &wave, bool isNew);
 
 class Runner : public Workgroup {
 public:
@@ -21,8 +23,12 @@ public:
 
   /// Runs with all checks. Returns false if the launch should stop.
   bool run(uint64_t workgroup);
-  /// Records what each wave does, with no checks. Only the instructions marked in `needed` compute.
-  bool trace(uint64_t workgroup, const std::vector<uint8_t> &needed, std::vector<Trace> &traces);
+  /// Runs a slice with no checks, and ends each wave after about `length` instructions. Returns the
+  /// instructions of all waves. `traces` may be null.
+  std::optional<uint64_t> trace(uint64_t workgroup, const Slice &slice, uint64_t length,
+                                std::vector<Trace> *traces);
+  /// How many instructions `trace` has not passed over, in all its calls.
+  uint64_t visited = 0;
 
 private:
   /// The instructions that a wave ran last, and the jumps among them.
@@ -38,7 +44,7 @@ private:
   void passBarrier();
   bool withinStepLimit(Wave &wave);
   void advanceChecked(Wave &wave);
-  void advanceTraced(Wave &wave, const std::vector<uint8_t> &needed);
+  void advanceTraced(Wave &wave, const Slice &slice, uint64_t length);
   const Instruction &resolveIndexing(Wave &wave, const Instruction &instruction);
   void checkPath(Wave &wave, const Instruction &instruction);
 

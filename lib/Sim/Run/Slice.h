@@ -1,0 +1,23 @@
+// The part of a kernel that an estimate must run: whatever decides its branches and addresses.
+
+#pragma once
+
+#include "Code/Program.h"
+
+namespace rocmlir::sim {
+
+struct Slice {
+  /// Each goal includes those before it. `Everything` adds LDS addresses, and visits every
+  /// instruction.
+  enum Goal { Branches, GlobalAddresses, Everything };
+
+  Slice(const Program &program, Goal goal);
+
+  Goal goal;
+  /// For each instruction, whether its result matters.
+  std::vector<uint8_t> needed;
+  /// For each instruction, the first one from there on that cannot be passed over.
+  std::vector<uint32_t> nextVisited;
+};
+
+} // namespace rocmlir::sim
