@@ -1,0 +1,1 @@
+rocmlir_unit_test(problem-tests USES_MLIR LINK RocmlirProblem)
