@@ -303,8 +303,17 @@ LogicalResult FunctionBufferizer::run() {
              << type << "; every shape must be static";
 
   function.getContext()->loadDialect<rock::RockDialect, linalg::LinalgDialect>();
-  for (BlockArgument argument : function.getArguments())
+  // Until they are rewritten, ops see each argument through a cast to its old type.
+  SmallVector<Operation *> casts;
+  builder.setInsertionPointToStart(&function.front());
+  for (BlockArgument argument : function.getArguments()) {
+    if (!isTensor(argument.getType()))
+      continue;
+    casts.push_back(UnrealizedConversionCastOp::create(builder, argument.getType(), argument));
+    argument.replaceAllUsesExcept(casts.back()->getResult(0), casts.back());
     argument.setType(toMemRef(argument.getType()));
+    buffers.map(casts.back()->getResult(0), argument);
+  }
   function.setType(
       builder.getFunctionType(function.front().getArgumentTypes(), function.getResultTypes()));
   if (gainsArguments.contains(function)) {
@@ -327,6 +336,8 @@ LogicalResult FunctionBufferizer::run() {
   }
   for (Operation *op : llvm::reverse(pending))
     op->erase();
+  for (Operation *cast : casts)
+    cast->erase();
   function.walk([](memref::AllocOp allocation) {
     if (allocation.use_empty())
       allocation.erase();

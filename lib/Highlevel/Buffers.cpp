@@ -21,9 +21,12 @@ Value BufferBuilder::convert(Value scalar, Type type) {
   Type from = scalar.getType();
   if (from == type)
     return scalar;
-  // An index becomes a float through i64, and two floats of one width meet in f32.
-  if (from.isIndex() && isa<FloatType>(type))
-    return convert(convert(scalar, getI64Type()), type);
+  if (from.isIndex() || type.isIndex()) {
+    if (isa<FloatType>(from) || isa<FloatType>(type))
+      return convert(convert(scalar, getI64Type()), type);
+    return arith::IndexCastOp::create(*this, type, scalar);
+  }
+  // Two floats of one width meet in f32.
   if (isa<FloatType>(from) && isa<FloatType>(type) &&
       from.getIntOrFloatBitWidth() == type.getIntOrFloatBitWidth())
     return convert(convert(scalar, getF32Type()), type);
@@ -38,12 +41,15 @@ void BufferBuilder::map(ValueRange inputs, Value output, ElementFunction element
   size_t rank = getShape(output).size();
   SmallVector<AffineMap> maps(inputs.size() + 1, getMultiDimIdentityMap(rank));
   SmallVector<utils::IteratorType> iterators(rank, utils::IteratorType::parallel);
-  auto body = [&](OpBuilder &inner, Location, ValueRange arguments) {
-    InsertionGuard guard(*this);
-    setInsertionPointToEnd(inner.getInsertionBlock());
-    linalg::YieldOp::create(*this, convert(element(arguments.drop_back()), getElementType(output)));
-  };
-  linalg::GenericOp::create(*this, inputs, output, maps, iterators, body);
+  auto generic = linalg::GenericOp::create(*this, inputs, output, maps, iterators);
+
+  // The body is built once the op is in place, so that `element` can reach the module.
+  InsertionGuard guard(*this);
+  Block *body = createBlock(&generic.getRegion());
+  for (Value operand : generic->getOperands())
+    body->addArgument(getElementType(operand), getLoc());
+  Value result = element(body->getArguments().drop_back());
+  linalg::YieldOp::create(*this, convert(result, getElementType(output)));
 }
 
 Value BufferBuilder::mapToNew(ValueRange inputs, Type elementType, ElementFunction element) {

@@ -9,10 +9,14 @@ set_property(GLOBAL APPEND PROPERTY ROCMLIR_TEST_DEPENDS conv-validation-wrapper
 install(TARGETS conv-validation-wrappers mlir_rocm_runtime LIBRARY DESTINATION lib)
 
 file(MAKE_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY} ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
-foreach(name runner_utils c_runner_utils float16_utils async_runtime)
-  set(link ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libmlir_${name}.so)
-  file(CREATE_LINK ${LLVM_LIBRARY_DIR}/libmlir_${name}.so ${link} SYMBOLIC)
-  install(FILES ${link} DESTINATION lib)
+# The stock libraries look for one another beside themselves, under their versioned names.
+foreach(name runner_utils c_runner_utils float16_utils async_runtime apfloat_wrappers)
+  file(GLOB libraries RELATIVE ${LLVM_LIBRARY_DIR} ${LLVM_LIBRARY_DIR}/libmlir_${name}.so*)
+  foreach(library ${libraries})
+    set(link ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/${library})
+    file(CREATE_LINK ${LLVM_LIBRARY_DIR}/${library} ${link} SYMBOLIC)
+    install(FILES ${link} DESTINATION lib)
+  endforeach()
 endforeach()
 foreach(name mlir-runner mlir-cpu-runner)
   file(CREATE_LINK ${LLVM_TOOLS_BINARY_DIR}/mlir-runner ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${name} SYMBOLIC)
