@@ -55,6 +55,74 @@ SmallVector<const Source *> listProducts(ArrayRef<Expr> results) {
       listSources(results), [](const Source *source) { return source->kind == Source::Product; });
 }
 
+/// Null if `values` read `source` through no view or through several.
+Expr findOnlyRead(ArrayRef<Expr> values, const Source *source) {
+  Expr found = nullptr;
+  for (Expr value : values)
+    for (Expr node : listNodes(value))
+      if (node->source == source) {
+        if (found && found != node)
+          return nullptr;
+        found = node;
+      }
+  return found;
+}
+
+/// The product of `shape` that equals `product` seen through `map`. Each operand is spread over
+/// [G, M, N, K] and viewed like the product. Then one must ignore the column, the other the row.
+std::optional<Source> viewProduct(Graph &g, const Source &product, const IndexMap &map,
+                                  Shape shape) {
+  if (product.operands.size() != 2)
+    return std::nullopt;
+  int64_t groups = product.shape[0], m = product.shape[1], n = product.shape[2], k = product.depth;
+  int64_t batch = shape[0], rows = shape[1], columns = shape[2];
+  IndexMap viewed = map.withInnerAxis(k);
+  Expr a = g.view(product.operands[0], viewed.then(IndexMap::repeat(groups * m, n, k)));
+  Expr b = g.view(product.operands[1],
+                  viewed.then(IndexMap::strided({groups, m, n, k}, {k * n, 0, 1, n})));
+  for (auto [left, right] : {std::pair(a, b), std::pair(b, a)}) {
+    if (!g.isConstantAlong(left, batch * rows, columns, k) ||
+        !g.isConstantAlong(right, batch, rows, columns * k))
+      continue;
+    Source result = product;
+    result.shape = shape;
+    result.operands = {
+        g.view(left, IndexMap::first(batch * rows, columns, k)),
+        g.view(right, IndexMap::strided({batch, k, columns}, {rows * columns * k, 1, k}))};
+    return result;
+  }
+  return std::nullopt;
+}
+
+/// Each element of a product is stored once, so a slice or a broadcast of it has to become a
+/// smaller or a larger product. Digits that repeat it join the batch.
+void absorbView(Graph &g, MutableArrayRef<Expr> results, const Source *product) {
+  Expr read = findOnlyRead(results, product);
+  if (!read || read->map.invert(product->size()))
+    return;
+  // The spare room keeps digits of different axes apart, and their strides tell the axis.
+  int64_t rowStride = 2 * product->shape[2], batchStride = 2 * product->shape[1] * rowStride;
+  IndexMap split = read->map.then(IndexMap::strided(product->shape, {batchStride, rowStride, 1}));
+  if (split.getStages().size() != 1)
+    return;
+  const Digits &digits = split.getStages().front().digits;
+  Shape shape{1, 1, 1}, order;
+  for (int axis : {0, 1, 2})
+    for (auto [position, digit] : llvm::enumerate(digits))
+      if (axis == (digit.stride % batchStride == 0 ? 0 : digit.stride >= rowStride ? 1 : 2)) {
+        shape[axis] *= digit.size;
+        order.push_back(position);
+      }
+  IndexMap toResult = IndexMap::transpose(
+      llvm::map_to_vector(digits, [](Digit digit) { return digit.size; }), order);
+  std::optional<Source> viewed = viewProduct(g, *product, toResult.then(read->map), shape);
+  if (!viewed)
+    return;
+  Expr replacement = g.read(g.addSource(*viewed), *toResult.invert(toResult.size()));
+  for (Expr &result : results)
+    result = g.rewrite(result, [&](Expr node) { return node == read ? replacement : nullptr; });
+}
+
 /// (E * V) / sum becomes (E / sum) * V wherever the sum is the same along an output row.
 Expr normaliseBeforeProduct(Graph &g, Expr result, const Source *product) {
   return g.rewrite(result, [&](Expr node) -> Expr {
@@ -189,36 +257,20 @@ Expr ChainMatcher::replaceLogSumExp(Expr result) {
   });
 }
 
-/// Moves the view between the two products onto the operands of the first. Each operand is spread
-/// over [G, M, N, K] and viewed like the product. Then the one that ignores the key gives the
-/// queries, and the one that ignores the query gives the keys.
+/// Moves the view between the two products onto the operands of the first.
 LogicalResult ChainMatcher::matchFirstProduct() {
-  auto reads = llvm::filter_to_vector(listNodes(chain.between),
-                                      [&](Expr node) { return node->source == first; });
-  if (reads.size() != 1 || first->operands.size() != 2)
+  Expr read = findOnlyRead(chain.between, first);
+  Shape shape{chain.shape.batch, chain.shape.queries, chain.shape.keys};
+  std::optional<Source> viewed = read ? viewProduct(g, *first, read->map, shape) : std::nullopt;
+  if (!viewed)
     return failure();
-  auto [batch, queries, keys] = chain.shape;
-  int64_t groups = first->shape[0], m = first->shape[1], n = first->shape[2], k = first->depth;
-  IndexMap viewed = reads[0]->map.withInnerAxis(k);
-  Expr a = g.view(first->operands[0], viewed.then(IndexMap::repeat(groups * m, n, k)));
-  Expr b = g.view(first->operands[1],
-                  viewed.then(IndexMap::strided({groups, m, n, k}, {k * n, 0, 1, n})));
-  for (auto [query, key] : {std::pair(a, b), std::pair(b, a)}) {
-    if (!g.isConstantAlong(query, batch * queries, keys, k) ||
-        !g.isConstantAlong(key, batch, queries, keys * k))
-      continue;
-    chain.queries = g.view(query, IndexMap::first(batch * queries, keys, k));
-    chain.keys = g.view(key, IndexMap::strided({batch, k, keys}, {queries * keys * k, 1, k}));
-    chain.scores = g.addSource({.kind = Source::Scores,
-                                .loc = first->loc,
-                                .type = first->type,
-                                .shape = {batch, queries, keys}});
-    chain.between = g.rewrite(chain.between, [&](Expr node) {
-      return node == reads[0] ? g.read(chain.scores) : nullptr;
-    });
-    return success();
-  }
-  return failure();
+  chain.queries = viewed->operands[0];
+  chain.keys = viewed->operands[1];
+  chain.scores =
+      g.addSource({.kind = Source::Scores, .loc = first->loc, .type = first->type, .shape = shape});
+  chain.between = g.rewrite(
+      chain.between, [&](Expr node) { return node == read ? g.read(chain.scores) : nullptr; });
+  return success();
 }
 
 void ChainMatcher::shareHeads() {
@@ -267,6 +319,8 @@ FailureOr<Chain> ChainMatcher::match(MutableArrayRef<Expr> results) {
 
 FailureOr<std::optional<Chain>> fuseProducts(Graph &graph, MutableArrayRef<Expr> results) {
   SmallVector<const Source *> products = listProducts(results);
+  if (products.size() == 1)
+    absorbView(graph, results, products[0]);
   if (products.size() < 2)
     return std::optional<Chain>();
   for (Expr &result : results)

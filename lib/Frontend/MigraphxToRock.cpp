@@ -83,8 +83,13 @@ LogicalResult verifySignature(func::FuncOp function) {
 LogicalResult prepareAccumulation(Graph &graph, func::FuncOp kernel, MutableArrayRef<Expr> results,
                                   const std::optional<Chain> &chain) {
   auto isProduct = [](const Source *source) { return source->kind == Source::Product; };
-  if (llvm::none_of(listSources(results), isProduct))
+  size_t products = llvm::count_if(listSources(results), isProduct);
+  if (products == 0)
     return success();
+  if (products > 1 && !chain)
+    return kernel.emitError(
+        "a product can be sliced or broadcast only if all its users see the same "
+        "view of it");
   for (auto [result, type] : llvm::zip(results, kernel.getResultTypes())) {
     result = moveScalingBeforeSum(graph, result);
     for (const Source *source : listSources(result, chain ? chain->output : nullptr)) {

@@ -1,0 +1,98 @@
+"""Every elementwise op, and kernels that have no product."""
+
+import numpy as np
+from judge import case, main
+
+
+@case()
+def unary(g):
+    x, positive = g.argument("f32", 7, 33, span=(-3, 3)), g.argument("f32", 7, 33, span=(0.1, 9))
+    for name in ["abs", "neg", "relu", "sign", "ceil", "floor", "nearbyint", "cos", "sin"]:
+        g.result(x.op(name))
+    for name in ["erf", "exp", "sigmoid", "tanh"]:
+        g.result(x.op(name))
+    for name in ["log", "log2", "recip", "rsqrt", "sqrt"]:
+        g.result(positive.op(name))
+    g.result((x / 3).op("tan"))
+
+
+@case()
+def binary(g):
+    x, y = g.argument("f32", 9, 31, span=(-3, 3)), g.argument("f32", 31, span=(0.5, 2))
+    for name in ["add", "sub", "mul", "div", "max", "min", "mod", "fmod", "prelu", "sqdiff"]:
+        g.result(x.op(name, y))
+    g.result(y.op("pow", x))
+    g.result(x.op("pow", g.argument("f32", 9, 1, values=np.arange(9)[:, None])))
+
+
+@case("si8", "ui8", "si32")
+def integers(g, element):
+    x = g.argument(element, 9, 31)
+    y = g.argument(element, 31, span=(1, 200) if element == "ui8" else (-9, 0))
+    for name in ["add", "mul", "div", "max", "mod", "fmod", "bitwise_and", "greater", "less"]:
+        g.result(x.op(name, y))
+    for name in ["abs", "neg", "relu", "sign"]:
+        g.result(x.op(name))
+    g.result(y.op("pow", g.argument(element, 9, 1, span=(0, 6))))
+    g.result(x.to("f32"))
+
+
+@case()
+def logic(g):
+    special = g.argument("f16", 6, values=[0, -0.0, np.inf, -np.inf, np.nan, 0.25])
+    flags = g.argument("si8", 5, 1, span=(-1, 2))
+    for name in ["logical_and", "logical_or", "logical_xor", "equal"]:
+        g.result(special.to("bool").op(name, flags))
+    for name in ["not", "isnan", "isinf"]:
+        g.result(special.op(name))
+
+
+@case("f16", "bf16", "si8", "ui8", "si32")
+def saturating_convert(g, target):
+    lowest = np.finfo(np.float32).min
+    g.result(
+        g.argument("f32", 7, values=[lowest, -np.inf, 7e4, -2.5, 200.75, 3e9, np.inf]).to(target)
+    )
+
+
+@case("f16", "f32")
+def layer_norm(g, element):
+    x = g.argument(element, 2, 5, 100) + g.argument(element, 2, 5, 100)
+    centred = x - x.reduce("mean")
+    scale = ((centred * centred).reduce("mean") + 1e-5).op("rsqrt")
+    g.result(centred * scale * g.argument(element, 100) + g.argument(element, 100))
+
+
+@case(1, 2)
+def softmax_alone(g, axis):
+    hidden = g.argument("si8", 3, 1, 1, values=[[[0]], [[1]], [[0]]])
+    g.result(
+        hidden.op("where", -np.inf, g.argument("f32", 3, 10, 70, span=(-90, 90))).softmax(axis)
+    )
+
+
+@case()
+def mean_pooling(g):
+    keep = g.argument("si64", 2, 9, 1, span=(0, 2)).to("f32")
+    keep = keep.broadcast((2, 9, 40))
+    total = (g.argument("f32", 2, 9, 40) * keep).reduce("sum", 1)
+    g.result(total / keep.reduce("sum", 1).op("max", 1e-9))
+
+
+@case("sum", "max")
+def reduction_into_gaps(g, kind):
+    g.result(g.argument("f32", 6, 50, span=(-9, -1)).reduce(kind), strides=[3, 1])
+
+
+@case(("si64", 0), ("si32", 1))
+def gather(g, element, axis):
+    indices = g.argument(element, 2, 5, span=(-11, 11))
+    g.result(g.argument("f16", 11, 11, 8).gather(indices, axis) + 1)
+
+
+@case()
+def views_alone(g):
+    g.result(g.argument("f16", 4, 6, 5).transpose(2, 0, 1).slice(2, 1, 4).repeat(0, 2))
+
+
+main()

@@ -1,0 +1,320 @@
+"""Writes a migraphx function and evaluates it with NumPy, one op at a time.
+
+Floats are evaluated in float64. Inner values get arbitrary strides, which must not matter.
+"""
+
+import math
+import zlib
+from dataclasses import dataclass
+
+import ml_dtypes
+import numpy as np
+
+STORAGE = {
+    "f16": np.float16,
+    "bf16": ml_dtypes.bfloat16,
+    "f32": np.float32,
+    "f8E4M3FN": ml_dtypes.float8_e4m3fn,
+    "f8E4M3FNUZ": ml_dtypes.float8_e4m3fnuz,
+    "f4E2M1FN": ml_dtypes.float4_e2m1fn,
+    "si8": np.int8,
+    "ui8": np.uint8,
+    "si32": np.int32,
+    "ui32": np.uint32,
+    "si64": np.int64,
+}
+TYPE_CODES = {"bool": 0, "f16": 1, "f32": 2, "ui8": 4, "si8": 5, "si32": 8, "si64": 9, "bf16": 15}
+
+
+def is_integer(element):
+    return element[1] == "i"
+
+
+def row_major(shape):
+    return [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
+
+
+def limits(element):
+    info = (np.iinfo if is_integer(element) else ml_dtypes.finfo)(STORAGE[element])
+    return float(info.min), float(info.max)
+
+
+def divide(a, b, element):
+    return np.trunc(a / b) if is_integer(element) else np.where(a == 0, 0, a / b)
+
+
+ELEMENTWISE = {
+    "abs": np.abs,
+    "neg": np.negative,
+    "not": np.logical_not,
+    "relu": lambda x: np.maximum(x, 0),
+    "sign": np.sign,
+    "ceil": np.ceil,
+    "cos": np.cos,
+    "erf": np.vectorize(math.erf),
+    "exp": np.exp,
+    "floor": np.floor,
+    "isinf": np.isinf,
+    "isnan": np.isnan,
+    "log": np.log,
+    "log2": np.log2,
+    "nearbyint": np.rint,
+    "recip": lambda x: 1 / x,
+    "rsqrt": lambda x: x**-0.5,
+    "sigmoid": lambda x: 1 / (1 + np.exp(-x)),
+    "sin": np.sin,
+    "sqrt": np.sqrt,
+    "tan": np.tan,
+    "tanh": np.tanh,
+    "add": np.add,
+    # A row of minus infinity stays one, so that its softmax is zeros.
+    "sub": lambda a, b: np.where(np.isneginf(a), a, a - b),
+    "mul": np.multiply,
+    "pow": np.power,
+    "max": np.maximum,
+    "min": np.minimum,
+    "mod": np.mod,
+    "fmod": np.fmod,
+    "prelu": lambda x, slope: np.where(x < 0, x * slope, x),
+    "sqdiff": lambda a, b: (a - b) ** 2,
+    "equal": np.equal,
+    "greater": np.greater,
+    "less": np.less,
+    "logical_and": np.logical_and,
+    "logical_or": np.logical_or,
+    "logical_xor": np.logical_xor,
+    "bitwise_and": lambda a, b: a.astype(int) & b.astype(int),
+    "clip": np.clip,
+    "where": np.where,
+}
+
+
+@dataclass
+class Buffer:
+    """An argument or a result, with its whole span of memory."""
+
+    element: str
+    shape: tuple
+    strides: list
+    values: np.ndarray = None
+    memory: np.ndarray = None
+
+    @property
+    def offsets(self):
+        return np.tensordot(self.strides, np.indices(self.shape), 1)
+
+    def tobytes(self):
+        if self.element != "f4E2M1FN":
+            return self.memory.tobytes()
+        nibbles = np.resize(self.memory.view(np.uint8), (self.memory.size + 1) // 2 * 2)
+        return (nibbles[0::2] | nibbles[1::2] << 4).tobytes()
+
+
+class Tensor:
+    def __init__(self, graph, name, element, values, strides):
+        self.graph, self.name, self.element, self.strides = graph, name, element, strides
+        self.values = np.asarray(values, float)
+        self.shape = self.values.shape
+
+    @property
+    def type(self):
+        lengths, strides = ("x".join(map(str, part)) for part in (self.shape, self.strides))
+        return f"<{lengths}x{self.element}, {strides}>"
+
+    def op(self, name, *others):
+        """An elementwise op. Numbers become literals, and broadcasts are made explicit."""
+        element = self.element
+        if name == "where":
+            element = next(x.element for x in others if isinstance(x, Tensor))
+        given = [x if isinstance(x, Tensor) else self.graph.literal([x], element) for x in others]
+        shape = np.broadcast_shapes(self.shape, *(x.shape for x in given))
+        operands = [x.broadcast(shape) for x in (self, *given)]
+        values = [x.values for x in operands]
+        result = divide(*values, element) if name == "div" else ELEMENTWISE[name](*values)
+        if is_integer(element):
+            result = np.asarray(result).astype(np.int64).astype(STORAGE[element])
+        return self.graph.emit(name, operands, element, result)
+
+    def __add__(self, other):
+        return self.op("add", other)
+
+    def __sub__(self, other):
+        return self.op("sub", other)
+
+    def __mul__(self, other):
+        return self.op("mul", other)
+
+    def __truediv__(self, other):
+        return self.op("div", other)
+
+    def __gt__(self, other):
+        return self.op("greater", other).to("bool")
+
+    def __lt__(self, other):
+        return self.op("less", other).to("bool")
+
+    def __matmul__(self, other):
+        other = other.broadcast(self.shape[:-2] + other.shape[-2:])
+        name, element = "dot", self.element
+        if np.dtype(STORAGE[element]).itemsize == 1:
+            name, element = "quant_dot", "si32" if is_integer(element) else "f32"
+        return self.graph.emit(name, [self, other], element, self.values @ other.values)
+
+    def derive(self, name, values, **attributes):
+        return self.graph.emit(name, [self], self.element, values, attributes)
+
+    def to(self, target):
+        if target == self.element:
+            return self
+        element, values = target, self.values
+        if target == "bool":
+            element, values = "si8", values != 0
+        elif is_integer(target):
+            values = np.trunc(np.clip(values, *limits(target)))
+        else:
+            values = np.where(np.isinf(values), values, np.clip(values, *limits(target)))
+        return self.graph.emit(
+            "convert", [self], element, values, {"target_type": TYPE_CODES[target]}
+        )
+
+    def reshape(self, *dims):
+        return self.derive("reshape", self.values.reshape(dims), dims=list(dims))
+
+    def transpose(self, *order):
+        return self.derive("transpose", self.values.transpose(order), permutation=list(order))
+
+    @property
+    def t(self):
+        rank = len(self.shape)
+        return self.transpose(*range(rank - 2), rank - 1, rank - 2)
+
+    def slice(self, axis, start, end):
+        values = self.values.take(range(start, end), axis)
+        return self.derive("slice", values, axes=[axis], starts=[start], ends=[end])
+
+    def broadcast(self, shape, axis=None):
+        if axis is not None:
+            padded = self.values.reshape(self.shape + (1,) * (len(shape) - len(self.shape) - axis))
+            values = np.broadcast_to(padded, shape)
+            return self.derive("broadcast", values, axis=axis, out_lens=list(shape))
+        if tuple(shape) == self.shape:
+            return self
+        values = np.broadcast_to(self.values, shape)
+        return self.derive("multibroadcast", values, out_dyn_dims=[], out_lens=list(shape))
+
+    def repeat(self, axis, count):
+        before, after = self.shape[: axis + 1], self.shape[axis + 1 :]
+        spread = self.reshape(*before, 1, *after).broadcast((*before, count, *after))
+        return spread.reshape(*before[:-1], before[-1] * count, *after)
+
+    def reduce(self, kind, *axes):
+        axes = [axis % len(self.shape) for axis in axes or [-1]]
+        values = getattr(self.values, kind)(tuple(axes), keepdims=True)
+        return self.derive(f"reduce_{kind}", values, axes=axes)
+
+    def softmax(self, axis=-1):
+        weights = np.exp(ELEMENTWISE["sub"](self.values, self.values.max(axis, keepdims=True)))
+        values = divide(weights, weights.sum(axis, keepdims=True), "f32")
+        return self.derive("softmax", values, axis=axis % len(self.shape))
+
+    def unpack(self):
+        raw = self.values.astype(int)
+        nibbles = np.stack([raw & 15, raw >> 4 & 15], -1).reshape(*self.shape[:-1], -1)
+        values = nibbles - 16 * (nibbles > 7) * (self.element == "si8")
+        return self.derive("unpack", values, axis=len(self.shape) - 1)
+
+    def gather(self, indices, axis):
+        values = self.values.take(indices.values.astype(int), axis)
+        return self.graph.emit("gather", [self, indices], self.element, values, {"axis": axis})
+
+    def dequantize(self, scale, *zero):
+        operands = [x.broadcast(self.shape) for x in (self, scale, *zero)]
+        values = (self.values - sum(x.values for x in zero)) * scale.values
+        return self.graph.emit("dequantizelinear", operands, scale.element, values)
+
+    def quantize(self, element, scale, *zero):
+        operands = [x.broadcast(self.shape) for x in (self, scale, *zero)]
+        values = self.values / scale.values
+        values = (np.rint(values) if is_integer(element) else values) + sum(x.values for x in zero)
+        values = np.clip(values, *limits(element)).astype(STORAGE[element])
+        return self.graph.emit("quantizelinear", operands, element, values)
+
+
+class Graph:
+    def __init__(self, name):
+        self.name = name
+        self.random = np.random.default_rng(zlib.crc32(name.encode()))
+        self.arguments, self.results, self.lines = [], [], []
+        self.parameters, self.returned = [], []
+        self.attributes = ""
+
+    def argument(self, element, *shape, strides=None, values=None, span=None):
+        """Random within `span` unless `values` are given."""
+        buffer = Buffer(element, shape, strides or row_major(shape))
+        size = buffer.offsets.max() + 1
+        if is_integer(element):
+            low, high = limits(element)
+            memory = self.random.integers(*span or (max(low, -128), min(high, 255) + 1), size)
+        else:
+            memory = self.random.uniform(*span or (-1, 1), size)
+        buffer.memory = memory.astype(STORAGE[element])
+        if values is not None:
+            buffer.memory[buffer.offsets] = np.asarray(values, float).astype(STORAGE[element])
+        self.arguments.append(buffer)
+        name, values = f"%arg{len(self.parameters)}", buffer.memory[buffer.offsets]
+        self.parameters.append(Tensor(self, name, element, values, buffer.strides))
+        return self.parameters[-1]
+
+    def literal(self, values, element):
+        stored = np.asarray(values, float).astype(STORAGE[element])
+        result = Tensor(self, f"%{len(self.lines)}", element, stored, row_major(stored.shape))
+        tensor = "x".join([*map(str, stored.shape), element])
+        payload = f'dense<"0x{stored.tobytes().hex()}"> : tensor<{tensor}>'
+        self.lines.append(f"{result.name} = migraphx.literal({payload}) : {result.type}")
+        return result
+
+    def emit(self, name, operands, element, values, attributes=None, strides=None):
+        strides = strides or list(self.random.integers(0, 99, np.ndim(values)))
+        result = Tensor(self, f"%{len(self.lines)}", element, values, strides)
+        types = [x.type for x in operands]
+        fields = ", ".join(f"{key} = {value}" for key, value in (attributes or {}).items())
+        self.lines.append(
+            f"{result.name} = migraphx.{name} {', '.join(x.name for x in operands)} {{{fields}}}"
+            f" : {', '.join(types)} {'to' if name == 'convert' else '->'} {result.type}"
+        )
+        return result
+
+    def scaled_dot(self, a, a_scale, b, b_scale):
+        values = (a.values * a_scale.values) @ (b.values * b_scale.values)
+        result = Tensor(self, f"%{len(self.lines)}", "f32", values, row_major(values.shape))
+        self.lines.append(
+            f"{result.name} = migraphx.quant_dot {a.name} scaled by {a_scale.name}, {b.name} scaled"
+            f" by {b_scale.name} : {a.type} scaled by !migraphx.shaped{a_scale.type}, {b.type}"
+            f" scaled by !migraphx.shaped{b_scale.type} -> {result.type}"
+        )
+        return result
+
+    def result(self, tensor, strides=None):
+        strides = strides or row_major(tensor.shape)
+        tensor = self.emit(
+            "reshape",
+            [tensor],
+            tensor.element,
+            tensor.values,
+            {"dims": list(tensor.shape)},
+            strides,
+        )
+        buffer = Buffer(tensor.element, tensor.shape, strides, tensor.values)
+        poison = 77 if is_integer(tensor.element) else np.nan
+        buffer.memory = np.full(buffer.offsets.max() + 1, poison).astype(STORAGE[tensor.element])
+        self.results.append(buffer)
+        self.returned.append(tensor)
+
+    def text(self, arch):
+        parameters = ", ".join(f"{x.name}: !migraphx.shaped{x.type}" for x in self.parameters)
+        types = ", ".join(f"!migraphx.shaped{x.type}" for x in self.returned)
+        attributes = f'rock.kernel = "mixr", rock.arch = "{arch}"{self.attributes}'
+        ending = f"return {', '.join(x.name for x in self.returned)} : {types}"
+        body = "".join(f"  {line}\n" for line in [*self.lines, ending])
+        signature = f"@{self.name}({parameters}) -> ({types})"
+        return f"func.func {signature} attributes {{{attributes}}} {{\n{body}}}\n"

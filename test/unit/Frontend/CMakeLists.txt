@@ -1,0 +1,1 @@
+rocmlir_unit_test(FrontendTests USES_MLIR LINK RocmlirFrontend)
