@@ -148,11 +148,14 @@ Result<Value> applyStep(KernelBuilder &builder, Value value, StringRef text,
 
 } // namespace
 
-std::string rocmlir::listFusionSteps() {
+std::string rocmlir::listFusionSteps(StringRef gap) {
   std::string names;
-  for (const Step &step : knownSteps)
-    names += step.name.str() + (step.operand == Operand::Constant ? ":X, " : ", ");
-  return names + "to:TYPE, transpose and out";
+  for (const Step &step : knownSteps) {
+    if (!names.empty())
+      names += step.name == "add" || step.name == "neg" ? "," + gap.str() : ", ";
+    names += step.name.str() + (step.operand == Operand::Constant ? ":X" : "");
+  }
+  return names + "," + gap.str() + "to:TYPE, transpose and out";
 }
 
 Result<Value> rocmlir::applyFusionSteps(KernelBuilder &builder, Value value,

@@ -8,8 +8,8 @@
 
 namespace rocmlir {
 
-/// For help and error messages.
-std::string listFusionSteps();
+/// For help and error messages. `gap` stands between the kinds of step.
+std::string listFusionSteps(llvm::StringRef gap = " ");
 
 /// Makes a new input of the kernel, and returns it as the current block can read it.
 using OperandMaker = llvm::function_ref<mlir::Value(llvm::ArrayRef<int64_t>, mlir::Type)>;

@@ -103,7 +103,7 @@ void rocmlir::addProblemFlags(FlagSet &flags, Problem &p) {
   addGemmFlags(flags, p);
   addAttentionFlags(flags, p);
 
-  flags.section("Fusions, whose steps are " + listFusionSteps());
+  flags.section("Fusions, whose steps are\n  " + listFusionSteps("\n  "));
   flags.add("prologue prologue-a", p.prologueA, "Steps on A or Q");
   flags.add("prologue-b", p.prologueB, "Steps on B or K");
   flags.add("prologue-c", p.prologueC, "Steps on V, or on C in (A * B) * C");

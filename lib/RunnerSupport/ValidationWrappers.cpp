@@ -14,19 +14,24 @@
 
 using namespace rocmlir;
 
+/// An i1, i8 or i16 argument. MLIR's calls do not extend it as C's do, so its upper bits are junk.
+using Narrow = uint32_t;
+
 RUNNER_EXPORT void seedRandomValues(uint32_t seed) { std::srand(seed ? seed : std::time(nullptr)); }
 
-RUNNER_EXPORT float randomIntegerValue(int16_t lowest, int16_t limit) {
+RUNNER_EXPORT float randomIntegerValue(Narrow lowestI16, Narrow limitI16) {
+  int16_t lowest = lowestI16, limit = limitI16;
   return limit <= lowest ? lowest : lowest + std::rand() % (limit - lowest);
 }
 
-RUNNER_EXPORT float randomFloatValue(int16_t lowest, int16_t highest) {
+RUNNER_EXPORT float randomFloatValue(Narrow lowestI16, Narrow highestI16) {
+  int16_t lowest = lowestI16, highest = highestI16;
   return lowest + (highest - lowest) * (double(std::rand()) / RAND_MAX);
 }
 
 namespace {
 
-enum class Detail : int8_t { Off, Summary, Failure, Always };
+enum class Detail : uint8_t { Off, Summary, Failure, Always };
 
 bool showsStatistics(Detail detail, bool passed) {
   return detail == Detail::Always || (!passed && detail != Detail::Off);
@@ -113,7 +118,7 @@ RUNNER_EXPORT void mcpuVerifyFloat(float *, float *gotData, int64_t gotOffset, i
                                    int64_t, float *, float *expectedData, int64_t expectedOffset,
                                    int64_t expectedCount, int64_t, float rmsThreshold,
                                    float absoluteThreshold, float relativeThreshold,
-                                   int8_t detailCode, int8_t isF32, int8_t sparesSmallErrors) {
+                                   Narrow detailCode, Narrow isF32, Narrow sparesSmallErrors) {
   if (!checkSizes(count, expectedCount))
     return;
   auto detail = Detail(detailCode);
@@ -160,7 +165,7 @@ RUNNER_EXPORT void mcpuVerifyFloat(float *, float *gotData, int64_t gotOffset, i
   RUNNER_EXPORT void mcpuVerifyInt##GOT##Int##EXPECTED(                                            \
       void *, int##GOT##_t *got, int64_t gotOffset, int64_t count, int64_t, void *,                \
       int##EXPECTED##_t *expected, int64_t expectedOffset, int64_t expectedCount, int64_t,         \
-      int8_t detail) {                                                                             \
+      Narrow detail) {                                                                             \
     verifyIntegers(got + gotOffset, count, expected + expectedOffset, expectedCount,               \
                    Detail(detail));                                                                \
   }
