@@ -101,9 +101,13 @@ Status Executor::launch(Stream stream) {
   return ok();
 }
 
-Status Executor::run() {
+Status Executor::run(const std::function<void(size_t)> &beforeLaunch) {
   size_t earlier = device->findings().size();
-  ROCMLIR_TRY(launch());
+  for (size_t index = 0; index < launches.size(); ++index) {
+    if (beforeLaunch)
+      beforeLaunch(index);
+    ROCMLIR_TRY(device->launch(launches[index]));
+  }
   ROCMLIR_TRY(device->synchronize());
   std::vector<std::string> findings = device->findings();
   if (findings.size() == earlier)

@@ -32,11 +32,12 @@ public:
   void bind(int64_t buffer, DeviceAddress address);
   Result<std::string> read(int64_t buffer);
 
+  std::span<const Launch> getLaunches() const { return launches; }
   /// Queues every launch and does not wait.
   Status launch(Stream stream = nullptr);
   /// Launches and waits. Fails on a finding of the simulator, and on a GPU if the bytes just past
-  /// an output have changed.
-  Status run();
+  /// an output have changed. `beforeLaunch` gets each launch's index, to show progress.
+  Status run(const std::function<void(size_t)> &beforeLaunch = {});
   /// Compares each output that has an expectation. Call it before timing.
   Result<std::vector<OutputCheck>> check();
 
