@@ -162,8 +162,11 @@ Expr Operators::build(Operation *op, ArrayRef<Expr> in) {
       })
       .Case([&](ConvertOp) {
         auto code = op->getAttrOfType<IntegerAttr>("target_type");
-        bool toBool = code && code.getValue().isZero();
-        return toBool ? g.cast(g.isNonZero(x), type) : g.convert(x, type);
+        if (code && code.getValue().isZero())
+          return g.cast(g.isNonZero(x), type);
+        auto saturate = op->getAttrOfType<BoolAttr>("saturate");
+        bool overflows = saturate && !saturate.getValue() && type.isFloat();
+        return overflows ? g.cast(x, type) : g.convert(x, type);
       })
       .Default([](Operation *) { return nullptr; });
 }

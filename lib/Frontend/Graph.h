@@ -63,7 +63,7 @@ enum class Opcode {
   Read,
   /// The value of the index map itself.
   Ramp,
-  // A change of type. Convert saturates floats; Cast is for values known to be in range.
+  // A change of type. Convert saturates floats; Cast lets them overflow.
   Cast,
   Convert,
   // On operands of the result's type. Signedness is that of the type.

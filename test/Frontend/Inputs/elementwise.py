@@ -55,6 +55,12 @@ def saturating_convert(g, target):
     )
 
 
+@case()
+def overflowing_convert(g):
+    x = g.argument("f32", 3, values=[-7e4, 65504, 7e4])
+    g.result(g.emit("convert", [x], "f16", [-np.inf, 65504, np.inf], {"saturate": "false"}))
+
+
 @case("f16", "f32")
 def layer_norm(g, element):
     x = g.argument(element, 2, 5, 100) + g.argument(element, 2, 5, 100)
