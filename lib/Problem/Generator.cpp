@@ -103,7 +103,7 @@ static rock::GemmFeatures chooseFeatures(const Problem &problem, const Chip &chi
   for (StringRef name : chip.features)
     features = features | bit(name);
   for (const auto &[name, setting] : problem.features)
-    if (setting != "infer")
+    if (setting == "on" || setting == "off")
       features = bitEnumSet(features, bit(name), setting == "on");
   return features;
 }

@@ -139,7 +139,8 @@ RUNNER_EXPORT void mcpuVerifyFloat(float *, float *gotData, int64_t gotOffset, i
     }
 
     double error = std::abs(got - expected);
-    bool spared = expected == 0 || ((sparesSmallErrors & 1) && error <= absoluteThreshold);
+    bool spared = (expected == 0 && !std::isnan(error)) ||
+                  ((sparesSmallErrors & 1) && error <= absoluteThreshold);
     double relative = spared ? 0 : error / std::max(std::abs(expected), 1e-8);
     statistics.squares += error * error;
     statistics.absolute.update({error, rawGot, rawExpected});
