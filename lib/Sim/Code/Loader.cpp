@@ -3,6 +3,7 @@
 #include "Code/Program.h"
 
 #include "llvm/BinaryFormat/MsgPackDocument.h"
+#include "llvm/BinaryFormat/MsgPackReader.h"
 #include "llvm/Object/ELF.h"
 #include "llvm/Support/AMDHSAKernelDescriptor.h"
 
@@ -22,7 +23,9 @@ constexpr uint32_t dynamicStackBytes = 1024;
 DocNode field(DocNode map, llvm::StringRef key) {
   return !map.isEmpty() && map.isMap() ? map.getMap()[key] : DocNode();
 }
-bool is(DocNode node, llvm::msgpack::Type kind) { return !node.isEmpty() && node.getKind() == kind; }
+bool is(DocNode node, llvm::msgpack::Type kind) {
+  return !node.isEmpty() && node.getKind() == kind;
+}
 uint32_t number(DocNode map, llvm::StringRef key) {
   DocNode node = field(map, key);
   return is(node, llvm::msgpack::Type::UInt) ? node.getUInt() : 0;
@@ -36,6 +39,22 @@ std::vector<DocNode> items(DocNode map, llvm::StringRef key) {
   if (!is(node, llvm::msgpack::Type::Array))
     return {};
   return {node.getArray().begin(), node.getArray().end()};
+}
+
+/// LLVM's document reader crashes on a key that is a map or an array, so the keys are checked
+/// first.
+bool isPlainValue(llvm::msgpack::Reader &reader, bool isKey = false, unsigned depth = 0) {
+  using llvm::msgpack::Type;
+  llvm::msgpack::Object object;
+  if (depth > 16 || !llvm::expectedToOptional(reader.read(object)).value_or(false))
+    return false;
+  if (isKey)
+    return object.Kind == Type::String;
+  bool isMap = object.Kind == Type::Map;
+  for (size_t i = 0; (isMap || object.Kind == Type::Array) && i < object.Length << isMap; ++i)
+    if (!isPlainValue(reader, isMap && i % 2 == 0, depth + 1))
+      return false;
+  return true;
 }
 
 class Loader {
@@ -136,7 +155,8 @@ private:
 
   Status readMetadata() {
     llvm::msgpack::Document document;
-    if (metadata.empty() || !document.readFromBlob(metadata, false))
+    llvm::msgpack::Reader reader(metadata);
+    if (!isPlainValue(reader) || !document.readFromBlob(metadata, false))
       return fail("the code object has no readable AMDGPU metadata note");
     for (DocNode kernel : items(document.getRoot(), "amdhsa.kernels"))
       if (Status status = readKernel(kernel); !status)

@@ -233,10 +233,10 @@ private:
         return std::max(simd.valuFreeAt, simd.matrixFreeAt + timing.packedAfterMfma);
       return simd.valuFreeAt;
     case Unit::Lds:
-      return std::max(ports[wave.simd / 2].served.oldest(), wave.ldsDone.before(14));
+      return wave.ldsDone.before(14);
     case Unit::Vmem:
     case Unit::Scratch:
-      return std::max(vmemStarted.oldest(), wave.vectorDone.before(62));
+      return wave.vectorDone.before(62);
     default:
       return 0;
     }
@@ -280,7 +280,9 @@ private:
     Port &port = ports[wave.simd / 2];
     double perRegister = 4 * waveSize / timing.ldsPortBytesPerCycle;
     unsigned sent = instruction.src[0].count + instruction.src[1].count + instruction.src[4].count;
-    double arrived = port.in.serve(now, sent * perRegister);
+    // A full queue holds the wave.
+    double queued = std::max<double>(now, port.served.oldest());
+    double arrived = port.in.serve(queued, sent * perRegister);
     // A permute crosses the banks' crossbar as a conflict-free dword does.
     double bankCycles = instruction.has(Pure) ? 2 : step.cost;
     double served = banks.serve(arrived, bankCycles);
@@ -289,8 +291,8 @@ private:
                         port.out.serve(served - bankCycles, instruction.dst.count * perRegister));
     port.served.push(served);
     wave.ldsDone.push(std::max(served + ldsLatency, wave.ldsDone.before(0)));
-    // A store holds its wave until the port has taken its data.
-    return instruction.has(Stores) ? arrived : now;
+    // A store holds its wave until the port has taken its data, and a little longer.
+    return instruction.has(Stores) ? arrived + ldsStoreRelease * (sent - 1) * perRegister : queued;
   }
 
   double startVmem(TimedWave &wave, const Instruction &instruction, const Trace::Step &step) {
@@ -307,7 +309,7 @@ private:
     owed -= slow;
 
     // A miss holds its lines of L1 until its data is back.
-    double begin = now;
+    double queued = std::max<double>(now, vmemStarted.oldest()), begin = queued;
     for (bytesInFlight += toL2;
          !inFlight.empty() && (bytesInFlight > timing.l1Bytes || inFlight.front().first <= now);
          inFlight.pop_front()) {
@@ -333,7 +335,7 @@ private:
     inFlight.emplace_back(lastAnswer, toL2);
     if (instruction.counter != Counter::None)
       wave.vectorDone.push(lastAnswer);
-    return now + issuePeriod * (1 + instruction.src[1].count);
+    return queued + issuePeriod * (1 + instruction.src[1].count);
   }
 
   const CuSetup &setup;

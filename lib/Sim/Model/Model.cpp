@@ -237,11 +237,17 @@ private:
     return true;
   }
 
-  /// Scales the timed workgroups' counts up to the launch. Returns its matrix pipe cycles and the
-  /// bytes that miss L2.
-  std::pair<double, double> scaleCounts() {
+  struct Demand {
+    /// For the mean SIMD. Load is in cycles, as if each ran at a load of 1.
+    double matrixCycles, load;
+    /// For the launch.
+    double missedBytes;
+  };
+
+  /// Scales the timed workgroups' counts up to the launch.
+  Demand scaleCounts() {
     double scale = totalWeight / std::reduce(timedWeights.begin(), timedWeights.end());
-    double matrixCycles = 0, missedLines = 0, loadLines = 0, missedLoads = 0;
+    double matrixCycles = 0, matrixLoad = 0, missedLines = 0, loadLines = 0, missedLoads = 0;
     Counts &counts = estimate.counts;
     for (const auto &[weight, entry] : traced) {
       double times = scale * std::ranges::count(timed, &entry.waves, &TimedWorkgroup::traces);
@@ -255,7 +261,11 @@ private:
         for (const Trace::Step &step : trace.steps) {
           const Instruction &instruction = program.code[step.index];
           const CacheOutcome &outcome = outcomes[step.index];
-          matrixCycles += instruction.flops ? times * instruction.cycles : 0;
+          if (instruction.unit == Unit::Mfma) {
+            matrixCycles += times * instruction.cycles;
+            matrixLoad +=
+                times * instruction.cycles * (instruction.dst.count >= 16 ? wideMfmaLoad : 1);
+          }
           if (instruction.unit == Unit::Lds || !step.cost)
             continue;
           missedLines += times * step.cost * outcome.l2MissShare();
@@ -266,7 +276,10 @@ private:
         }
     }
     estimate.timing.l2HitRate = loadLines ? 1 - missedLoads / loadLines : 0;
-    return {matrixCycles / simdsPerCu / computeUnits, missedLines * chip.cacheLineBytes};
+    double load = constants.matrixLoad * matrixLoad / simdsPerCu +
+                  constants.trafficLoad * loadLines * chip.cacheLineBytes;
+    return {matrixCycles / simdsPerCu / computeUnits, load / computeUnits,
+            missedLines * chip.cacheLineBytes};
   }
 
   double scaledCycles(const CuResult &result) const {
@@ -278,7 +291,7 @@ private:
   }
 
   void time() {
-    auto [matrixCycles, missedBytes] = scaleCounts();
+    auto [matrixCycles, load, missedBytes] = scaleCounts();
     // Launches are taken to repeat, so the last-level cache holds all the data if it can.
     double uncachedBytes =
         footprint > constants.lastLevelBytes ? std::min(footprint, missedBytes) : 0;
@@ -293,13 +306,13 @@ private:
     // Memory keeps its speed when power lowers the clock, so the two are found together.
     Timing &timing = estimate.timing;
     CuResult result;
-    timing.megahertz = chip.peakMegahertz / (1 + constants.clockDroop * (matrixCycles ? 0.5 : 0));
+    timing.megahertz = chip.peakMegahertz / (1 + (matrixCycles ? constants.matrixLoad : 0));
     for (unsigned pass = 0; pass < 2; ++pass) {
       setup.missBytesPerCycle = bytesPerMicrosecond / timing.megahertz / chiplets;
       result = timeComputeUnit(setup);
       timing.cycles = scaledCycles(result);
       timing.mfmaBusy = std::min(1.0, matrixCycles / timing.cycles);
-      timing.megahertz = chip.peakMegahertz / (1 + constants.clockDroop * timing.mfmaBusy);
+      timing.megahertz = chip.peakMegahertz / (1 + load / timing.cycles);
     }
     timing.microseconds = timing.cycles / timing.megahertz + launchMicroseconds;
     timing.teraflops = estimate.counts.matrixFlops / timing.microseconds / 1e6;

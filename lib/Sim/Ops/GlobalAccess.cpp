@@ -18,17 +18,21 @@ enum { Offset, HasVectorOffset, HasIndex };
 using Addresses = std::array<uint64_t, waveSize>;
 
 bool holds(const Region &region, uint64_t address, uint64_t bytes) {
-  return address - region.address <= region.bytes && bytes <= region.bytes - (address - region.address);
+  return address - region.address <= region.bytes &&
+         bytes <= region.bytes - (address - region.address);
 }
 
 void reportOutside(Wave &wave, const Instruction &instruction, std::string_view who,
                    uint64_t address, unsigned bytes) {
   wave.report(Fault::OutOfBounds, instruction, [&] {
-    std::string what = sentence(who, instruction.has(Stores) ? " writes " : " reads ", bytes, " bytes at ");
+    std::string what =
+        sentence(who, instruction.has(Stores) ? " writes " : " reads ", bytes, " bytes at ");
     constexpr int64_t near = 1 << 15;
     for (const Region &region : wave.group->dispatch.regions)
-      if (int64_t offset = address - region.address; offset > -near && offset < int64_t(region.bytes) + near)
-        return sentence(what, "offset ", offset, " of ", region.name, ", which has ", region.bytes, " bytes");
+      if (int64_t offset = address - region.address;
+          offset > -near && offset < int64_t(region.bytes) + near)
+        return sentence(what, "offset ", offset, " of ", region.name, ", which has ", region.bytes,
+                        " bytes");
     return what + (address < near ? "a null pointer" : "an address far from every buffer");
   });
 }
@@ -62,7 +66,8 @@ void traceLines(Wave &wave, const Addresses &addresses, uint64_t lanes, unsigned
 /// `inRange` are the lanes that reach memory, and `cut` those of which a buffer's range check
 /// leaves only the first `kept[lane]` bytes.
 void accessGlobal(Wave &wave, const Instruction &instruction, const Addresses &addresses,
-                  uint64_t lanes, uint64_t inRange, uint64_t cut = 0, const uint8_t *kept = nullptr) {
+                  uint64_t lanes, uint64_t inRange, uint64_t cut = 0,
+                  const uint8_t *kept = nullptr) {
   const Dispatch &dispatch = wave.group->dispatch;
   unsigned bytes = instruction.access.bytes;
   for (unsigned source : {2, 3})
@@ -112,7 +117,8 @@ void accessGlobal(Wave &wave, const Instruction &instruction, const Addresses &a
 }
 
 /// The low 32 bits of each address count from the start of the lane's own scratch.
-void accessScratch(Wave &wave, const Instruction &instruction, const Addresses &addresses, uint64_t lanes) {
+void accessScratch(Wave &wave, const Instruction &instruction, const Addresses &addresses,
+                   uint64_t lanes) {
   size_t perLane = wave.scratch.size() / 2 / waveSize;
   unsigned bytes = instruction.access.bytes;
   Places places;
@@ -125,7 +131,8 @@ void accessScratch(Wave &wave, const Instruction &instruction, const Addresses &
       continue;
     }
     wave.report(Fault::OutOfBounds, instruction, [&] {
-      return sentence("lane ", lane, " reaches scratch byte ", address, ", but it has ", perLane, " bytes");
+      return sentence("lane ", lane, " reaches scratch byte ", address, ", but it has ", perLane,
+                      " bytes");
     });
   }
   if (wave.trace && places.lanes) {
@@ -178,7 +185,8 @@ void flat(Wave &wave, const Instruction &instruction) {
   if (shared) {
     // The step's cost counts cache lines here, not LDS cycles.
     Trace::Step step = wave.step;
-    LdsAccess &access = nextLdsAccess(wave, ldsKindOf(instruction), instruction.access.bytes, shared);
+    LdsAccess &access =
+        nextLdsAccess(wave, ldsKindOf(instruction), instruction.access.bytes, shared);
     std::ranges::copy(addresses, access.addresses);
     accessLds(wave, instruction, access, dataRegisterOf(instruction));
     wave.counter = Counter::Lds;
@@ -202,7 +210,8 @@ void buffer(Wave &wave, const Instruction &instruction) {
   static constexpr Lanes zeros = {};
   const Operand &vector = instruction.src[0];
   const Lanes &indices = instruction.immediate[HasIndex] ? wave.vector(vector.first) : zeros;
-  const Lanes &offsets = instruction.immediate[HasVectorOffset] ? wave.vector(vector.end() - 1) : zeros;
+  const Lanes &offsets =
+      instruction.immediate[HasVectorOffset] ? wave.vector(vector.end() - 1) : zeros;
   Addresses addresses;
   uint32_t highest = 0;
   for (unsigned lane = 0; lane < waveSize; ++lane) {
@@ -218,8 +227,12 @@ void buffer(Wave &wave, const Instruction &instruction) {
     ++wave.group->counts.instructions[unsigned(Unit::Scratch)];
     return accessScratch(wave, instruction, addresses, lanes);
   }
-  if (descriptor.perLane || descriptor.swizzled)
-    return wave.refuse(instruction, "uses a swizzled buffer, which the simulator does not implement");
+  if (descriptor.perLane || descriptor.swizzled) {
+    if (wave.doubt[instruction.src[2].first + 1] | wave.doubt[instruction.src[2].first + 3])
+      return wave.requireWritten(instruction, instruction.src[2], allLanes, "the descriptor");
+    return wave.refuse(instruction,
+                       "uses a swizzled buffer, which the simulator does not implement");
+  }
 
   unsigned bytes = instruction.access.bytes;
   uint64_t inRange = descriptor.bound ? lanes : 0, cut = 0;
@@ -277,9 +290,9 @@ struct Width {
   uint8_t bytes;
   bool signExtend = false;
 };
-constexpr Width widths[] = {{"byte", 1},    {"ubyte", 1},    {"sbyte", 1, true}, {"short", 2},
-                            {"ushort", 2},  {"sshort", 2, true}, {"dword", 4},   {"dwordx2", 8},
-                            {"dwordx3", 12}, {"dwordx4", 16}};
+constexpr Width widths[] = {
+    {"byte", 1},         {"ubyte", 1}, {"sbyte", 1, true}, {"short", 2},    {"ushort", 2},
+    {"sshort", 2, true}, {"dword", 4}, {"dwordx2", 8},     {"dwordx3", 12}, {"dwordx4", 16}};
 
 bool bindWidth(Access &access, std::string_view name) {
   access.shift = consumeBack(name, "_hi") ? 16 : 0;

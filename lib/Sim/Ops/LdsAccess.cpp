@@ -30,7 +30,8 @@ Places locate(Wave &wave, const Instruction &instruction, LdsAccess &access) {
   places.doubtOffset = group.lds.doubtOffset();
 
   if (access.kind != LdsAccess::DirectWrite) {
-    const LdsPhases *byWidth = access.kind == LdsAccess::Read ? group.chip.ldsReads : group.chip.ldsWrites;
+    const LdsPhases *byWidth =
+        access.kind == LdsAccess::Read ? group.chip.ldsReads : group.chip.ldsWrites;
     const LdsPhases &phases = byWidth[(access.bytes - 1) / 4];
     unsigned cycles = group.lds.bankCycles(access, phases), lost = cycles - phases.lanes.size();
     group.counts.ldsConflictCycles += lost;
@@ -73,7 +74,8 @@ void moveChecked(Wave &wave, const Instruction &instruction, const LdsAccess &ac
 }
 
 LdsAccess &addressed(Wave &wave, const Instruction &instruction, uint32_t offset) {
-  LdsAccess &access = nextLdsAccess(wave, ldsKindOf(instruction), instruction.access.bytes, wave.exec());
+  LdsAccess &access =
+      nextLdsAccess(wave, ldsKindOf(instruction), instruction.access.bytes, wave.exec());
   wave.requireWritten(instruction, instruction.src[0], access.lanes, "the address");
   const Lanes &base = wave.vector(instruction.src[0].first);
   for (unsigned lane = 0; lane < waveSize; ++lane)
@@ -102,6 +104,7 @@ void transposeTiles(Lanes *rows) {
   constexpr unsigned count = 64 / Bits, perWord = 32 / Bits;
   Lanes result[2] = {};
   for (unsigned lane = 0; lane < waveSize; ++lane)
+#pragma unroll
     for (unsigned n = 0; n < count; ++n) {
       unsigned from = lane / 16 * 16 + n * (16 / count) + lane % 16 / count, e = lane % count;
       result[n / perWord][lane] |= (rows[e / perWord][from] >> e % perWord * Bits & lowBits(Bits))
@@ -146,12 +149,14 @@ LdsAccess &nextLdsAccess(Wave &wave, LdsAccess::Kind kind, unsigned bytes, uint6
   return access;
 }
 
-void accessLds(Wave &wave, const Instruction &instruction, LdsAccess &access, unsigned dataRegister) {
+void accessLds(Wave &wave, const Instruction &instruction, LdsAccess &access,
+               unsigned dataRegister) {
   uint64_t wanted = access.lanes;
   Places places = locate(wave, instruction, access);
   if (!wave.needsData)
     return;
-  moveChecked(wave, instruction, access, places, [&] { transfer(wave, instruction, dataRegister, places); });
+  moveChecked(wave, instruction, access, places,
+              [&] { transfer(wave, instruction, dataRegister, places); });
   if (access.kind == LdsAccess::Read)
     for (unsigned lane : LanesOf{wanted & ~access.lanes})
       for (unsigned word = 0; word < instruction.access.dwords(); ++word) {
@@ -166,7 +171,8 @@ void copyToLds(Wave &wave, const Instruction &instruction, const Places &from) {
   LdsAccess &access = nextLdsAccess(wave, LdsAccess::DirectWrite, 4 * loaded.dwords(), from.lanes);
   wave.requireWritten(instruction, {reg::m0, 1}, allLanes, "the LDS address");
   for (unsigned lane = 0; lane < waveSize; ++lane)
-    access.addresses[lane] = wave.scalars[reg::m0] + instruction.immediate[0] + lane * (loaded.bytes > 4 ? 16 : 4);
+    access.addresses[lane] =
+        wave.scalars[reg::m0] + instruction.immediate[0] + lane * (loaded.bytes > 4 ? 16 : 4);
   Places places = locate(wave, instruction, access);
   moveChecked(wave, instruction, access, places, [&] {
     for (unsigned lane : LanesOf{places.lanes}) {

@@ -13,14 +13,27 @@ T read(const uint8_t *from) {
   return value;
 }
 
-/// A byte or two, as the register receives them.
-uint32_t readNarrow(const Access &access, const uint8_t *from, uint32_t old) {
-  uint32_t value = access.bytes == 1 ? *from : read<uint16_t>(from);
-  if (access.signExtend)
-    value = signExtend(value, 8 * access.bytes);
+/// T is a signed or unsigned type of one or two bytes.
+template <typename T>
+void loadNarrow(Wave &wave, const Access &access, unsigned number, const Places &from) {
+  uint32_t field = access.half ? 0xffffu << access.shift : ~0u, shift = access.shift;
+  auto merged = [=](uint32_t old, const uint8_t *pointer) {
+    return (old & ~field) | (uint32_t(read<T>(pointer)) << shift & field);
+  };
+  Lanes &row = wave.vector(number);
+  ptrdiff_t doubtOffset = from.doubtOffset;
+  T doubt = 0;
+  for (unsigned lane : LanesOf{from.lanes}) {
+    row[lane] = merged(row[lane], from.pointers[lane]);
+    doubt |= read<T>(from.pointers[lane] + doubtOffset);
+  }
   if (!access.half)
-    return value;
-  return (old & ~(0xffffu << access.shift)) | (value & 0xffff) << access.shift;
+    wave.doubt[number] &= ~from.lanes;
+  constexpr uint8_t certain[2] = {};
+  for (unsigned lane : LanesOf{from.lanes & (doubt && doubtOffset ? allLanes : wave.doubt[number])})
+    wave.setDoubt(number, lane,
+                  merged(wave.doubtOf(number, lane),
+                         doubtOffset ? from.pointers[lane] + doubtOffset : certain));
 }
 
 template <unsigned Dwords>
@@ -39,7 +52,8 @@ void loadDwords(Wave &wave, unsigned first, const Places &from) {
     wave.doubt[first + word] &= ~from.lanes;
     if (doubt && doubtOffset)
       for (unsigned lane : LanesOf{from.lanes})
-        wave.setDoubt(first + word, lane, read<uint32_t>(from.pointers[lane] + doubtOffset + 4 * word));
+        wave.setDoubt(first + word, lane,
+                      read<uint32_t>(from.pointers[lane] + doubtOffset + 4 * word));
   }
 }
 
@@ -90,7 +104,7 @@ constexpr AtomicOp atomicOps[] = {
     {"dec", OP(old == 0 || old > a ? a : old - 1)},
     {"min", OP(std::min(old, a))},
     {"max", OP(std::max(old, a))},
-    {"and", OP(old &a)},
+    {"and", OP(old & a)},
     {"or", OP(old | a)},
     {"xor", OP(old ^ a)},
     {"mskor", OP((old & ~a) | b)},
@@ -104,8 +118,13 @@ constexpr AtomicOp atomicOps[] = {
     {"add_f64", OP(bitsOf(asDouble(old) + asDouble(a)))},
     {"min_f64", OP(bitsOf(std::fmin(asDouble(old), asDouble(a))))},
     {"max_f64", OP(bitsOf(std::fmax(asDouble(old), asDouble(a))))},
-    {"pk_add_f16", OP(addHalves(old, a, [](uint32_t x, uint32_t y) -> uint32_t { return bitsOf(Half(asHalf(x) + asHalf(y))); }))},
-    {"pk_add_bf16", OP(addHalves(old, a, [](uint32_t x, uint32_t y) { return toBf16(fromBf16(x) + fromBf16(y)); }))},
+    {"pk_add_f16", OP(addHalves(old, a,
+                                [](uint32_t x, uint32_t y) -> uint32_t {
+                                  return bitsOf(Half(asHalf(x) + asHalf(y)));
+                                }))},
+    {"pk_add_bf16",
+     OP(addHalves(old, a,
+                  [](uint32_t x, uint32_t y) { return toBf16(fromBf16(x) + fromBf16(y)); }))},
 };
 #undef OP
 
@@ -116,13 +135,9 @@ void loadLanes(Wave &wave, const Access &access, unsigned first, const Places &f
     constexpr std::array loads = {loadDwords<1>, loadDwords<2>, loadDwords<3>, loadDwords<4>};
     return loads[access.dwords() - 1](wave, first, from);
   }
-  constexpr uint8_t certain[2] = {};
-  Lanes &row = wave.vector(first);
-  for (unsigned lane : LanesOf{from.lanes}) {
-    const uint8_t *pointer = from.pointers[lane];
-    row[lane] = readNarrow(access, pointer, row[lane]);
-    wave.setDoubt(first, lane, readNarrow(access, from.doubtOffset ? pointer + from.doubtOffset : certain, wave.doubtOf(first, lane)));
-  }
+  constexpr std::array loads = {loadNarrow<uint8_t>, loadNarrow<int8_t>, loadNarrow<uint16_t>,
+                                loadNarrow<int16_t>};
+  loads[2 * (access.bytes - 1) + access.signExtend](wave, access, first, from);
 }
 
 void storeLanes(Wave &wave, const Access &access, unsigned first, const Places &to) {
@@ -139,14 +154,16 @@ void updateLanes(Wave &wave, const Instruction &instruction, const Places &at) {
     lock.lock();
   const Access &access = instruction.access;
   auto operand = [&](const Operand &from, unsigned lane) {
-    return wave.lane(from, lane) | (access.bytes == 8 ? uint64_t(wave.lane(from, lane, 1)) << 32 : 0);
+    return wave.lane(from, lane) |
+           (access.bytes == 8 ? uint64_t(wave.lane(from, lane, 1)) << 32 : 0);
   };
   for (unsigned lane : LanesOf{at.lanes}) {
     uint8_t *pointer = at.pointers[lane];
     auto readValue = [&](const uint8_t *from) {
       return access.bytes == 8 ? read<uint64_t>(from) : read<uint32_t>(from);
     };
-    uint64_t old = readValue(pointer), doubt = at.doubtOffset ? readValue(pointer + at.doubtOffset) : 0;
+    uint64_t old = readValue(pointer),
+             doubt = at.doubtOffset ? readValue(pointer + at.doubtOffset) : 0;
     uint64_t data = operand(instruction.src[1], lane), second = operand(instruction.src[4], lane);
     uint64_t updated = access.atomic(old, data, second);
     if (doubt) {

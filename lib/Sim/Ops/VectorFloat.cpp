@@ -87,10 +87,12 @@ I32 exponentOf(double value) {
 ROCMLIR_INLINE float exp2Inline(float x) {
   double bounded = x < -200 ? -200 : x > 200 ? 200 : x;
   double shifted = bounded + 0x1.8p52, rest = (bounded - (shifted - 0x1.8p52)) * std::numbers::ln2;
-  double sum = 1;
+  double coefficient = 1.0 / 362880, sum = coefficient;
 #pragma unroll
-  for (int term = 9; term > 0; --term)
-    sum = 1 + sum * (rest * (1.0 / term));
+  for (int term = 9; term > 0; --term) {
+    coefficient *= term;
+    sum = sum * rest + coefficient;
+  }
   return sum * asDouble((bitsOf(shifted) + 1023) << 52);
 }
 
@@ -126,9 +128,12 @@ struct Division {
     return {exponent(numerator) <= (single ? 23 : 53) ? std::ldexp(value, step) : value, false};
   }
 
-  static T fma(T a, T b, T c, bool scaled) {
-    if (!scaled)
-      return std::fma(a, b, c);
+  ROCMLIR_INLINE static T fma(T a, T b, T c, bool scaled) {
+    return scaled ? scaledFma(a, b, c) : std::fma(a, b, c);
+  }
+
+  /// Rare and slow, so it must stay out of the vector loop.
+  [[gnu::noinline]] static T scaledFma(T a, T b, T c) {
     return std::ldexp(std::fmal(a, b, c), std::fabs(c) >= 1 ? step : -step);
   }
 };

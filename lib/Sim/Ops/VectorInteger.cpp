@@ -20,7 +20,7 @@ I64 i24(U32 value) { return signExtend(value, 24); }
 Flagged<U32> carried(U64 sum) { return {U32(sum), bool(sum >> 32)}; }
 U32 leadingZeros(U32 value) { return value ? std::countl_zero(value) : -1; }
 
-U32 permuteBytes(U32 high, U32 low, U32 selectors) {
+ROCMLIR_INLINE U32 permuteBytes(U32 high, U32 low, U32 selectors) {
   U32 result = 0;
 #pragma unroll
   for (unsigned shift = 0; shift < 32; shift += 8) {
@@ -33,7 +33,7 @@ U32 permuteBytes(U32 high, U32 low, U32 selectors) {
   return result;
 }
 
-U32 truthTable(U32 a, U32 b, U32 c, U32 table) {
+ROCMLIR_INLINE U32 truthTable(U32 a, U32 b, U32 c, U32 table) {
   U32 result = 0;
 #pragma unroll
   for (unsigned row = 0; row < 8; ++row)
@@ -62,13 +62,19 @@ U32 absoluteDifferences(U32 a, U32 b) {
 
 template <typename T>
 void addOrdering(std::vector<VectorOp> &ops, std::array<std::string_view, 6> names) {
-  ops.insert(ops.end(),
-             {op(names[0], [](T a, T b) { return a < b ? a : b; }),
-              op(names[1], [](T a, T b) { return a > b ? a : b; }),
-              op(names[2], [](T a, T b, T c) -> T { return std::min(std::min(a, b), c); }, KeepsHalf),
-              op(names[3], [](T a, T b, T c) -> T { return std::max(std::max(a, b), c); }, KeepsHalf),
-              op(names[4], [](T a, T b, T c) -> T { return std::max(std::min(a, b), std::min(std::max(a, b), c)); }, KeepsHalf),
-              compareOp<T>(names[5])});
+  ops.insert(
+      ops.end(),
+      {op(names[0], [](T a, T b) { return a < b ? a : b; }),
+       op(names[1], [](T a, T b) { return a > b ? a : b; }),
+       op(
+           names[2], [](T a, T b, T c) -> T { return std::min(std::min(a, b), c); }, KeepsHalf),
+       op(
+           names[3], [](T a, T b, T c) -> T { return std::max(std::max(a, b), c); }, KeepsHalf),
+       op(
+           names[4],
+           [](T a, T b, T c) -> T { return std::max(std::min(a, b), std::min(std::max(a, b), c)); },
+           KeepsHalf),
+       compareOp<T>(names[5])});
 }
 
 std::vector<VectorOp> makeOps() {

@@ -113,7 +113,7 @@ struct Kernel<Function, Result (Function::*)(Sources...) const, std::index_seque
   ROCMLIR_INLINE static void run(Frame &__restrict frame) {
     const uint32_t *low[] = {frame.low[I]...}, *high[] = {frame.high[I]...};
 #pragma clang loop vectorize(assume_safety) unroll(disable) interleave_count(1)
-    for (unsigned lane = 0; lane < waveSize; ++lane)
+    for (unsigned lane = 0; lane < waveSize; ++lane) [[clang::always_inline]]
       write(frame, lane, Function()(read<Sources>(low[I], high[I], lane)...));
   }
   static VectorOp describe(std::string_view name, unsigned form) {

@@ -11,6 +11,7 @@ namespace {
 // A byte's reader or writer is 0 for nobody, a wave's number plus one, or one of these.
 constexpr uint8_t several = 0x20, inFlight = 0x40, atomically = 0x80;
 
+using Bytes2 = uint8_t __attribute__((vector_size(2)));
 using Bytes4 = uint8_t __attribute__((vector_size(4)));
 using Bytes8 = uint8_t __attribute__((vector_size(8)));
 using Bytes16 = uint8_t __attribute__((vector_size(16)));
@@ -64,12 +65,14 @@ bool Lds::recordIfAlone(const LdsAccess &access, uint8_t self) {
   return true;
 }
 
-std::optional<Lds::Clash> Lds::record(const LdsAccess &access, unsigned wave, llvm::function_ref<bool(unsigned)> changed) {
+std::optional<Lds::Clash> Lds::record(const LdsAccess &access, unsigned wave,
+                                      llvm::function_ref<bool(unsigned)> changed) {
   uint8_t self = wave + 1;
   if (access.kind != LdsAccess::Atomic &&
       ((access.bytes == 16 && recordIfAlone<Bytes16>(access, self)) ||
        (access.bytes == 8 && recordIfAlone<Bytes8>(access, self)) ||
-       (access.bytes == 4 && recordIfAlone<Bytes4>(access, self))))
+       (access.bytes == 4 && recordIfAlone<Bytes4>(access, self)) ||
+       (access.bytes == 2 && recordIfAlone<Bytes2>(access, self))))
     return std::nullopt;
 
   std::optional<Clash> clash;

@@ -70,3 +70,49 @@ def check_mutants(code, flags, arguments):
     for name, kind in [("s_barrier", "lds-race"), ("s_waitcnt", "missing-wait")]:
         report, _ = simulate(without(code, name), flags, arguments)
         assert kind in kinds(report), f"no {kind} without {name}"
+
+
+def compile_c(source, chip, *flags):
+    """A code object from C or OpenCL C."""
+    target = ["--target=amdgcn-amd-amdhsa", f"-mcpu={chip}", "-nogpulib", "-nostdlibinc"]
+    subprocess.run(["clang", *target, *flags, source, "-o", WORK / "c.hsaco"], check=True)
+    return (WORK / "c.hsaco").read_bytes()
+
+
+def assemble(body, chip, lds=4096, scratch=0):
+    """A kernel of two pointers, with s[0:1] at the arguments, s2 the workgroup and 128 VGPRs."""
+    (WORK / "k.s").write_text(f"""
+        .globl k
+        .p2align 8
+        k: {body.replace(";", chr(10))}
+        s_endpgm
+        .rodata
+        .p2align 6
+        .amdhsa_kernel k
+          .amdhsa_user_sgpr_kernarg_segment_ptr 1
+          .amdhsa_group_segment_fixed_size {lds}
+          .amdhsa_private_segment_fixed_size {scratch}
+          .amdhsa_float_denorm_mode_32 3
+          .amdhsa_next_free_vgpr 160
+          .amdhsa_accum_offset 128
+          .amdhsa_next_free_sgpr 32
+        .end_amdhsa_kernel
+.amdgpu_metadata
+amdhsa.version: [1, 2]
+amdhsa.kernels:
+- {{.name: k, .symbol: k.kd, .kernarg_segment_size: 16, .kernarg_segment_align: 8,
+   .group_segment_fixed_size: {lds}, .private_segment_fixed_size: {scratch}, .wavefront_size: 64,
+   .sgpr_count: 32, .vgpr_count: 160, .max_flat_workgroup_size: 512,
+   .args: [{{.offset: 0, .size: 8, .value_kind: global_buffer}},
+           {{.offset: 8, .size: 8, .value_kind: global_buffer}}]}}
+.end_amdgpu_metadata
+""")
+    target = ["-triple=amdgcn-amd-amdhsa", f"-mcpu={chip}", "-filetype=obj"]
+    subprocess.run(["llvm-mc", *target, WORK / "k.s", "-o", WORK / "k.o"], check=True)
+    subprocess.run(["ld.lld", "-shared", WORK / "k.o", "-o", WORK / "k.hsaco"], check=True)
+    return (WORK / "k.hsaco").read_bytes()
+
+
+def launch(workgroups, size, kernel=None):
+    named = [f"--kernel={kernel}"] if kernel else []
+    return [f"--workgroups={workgroups}", f"--workgroup-size={size}", *named]

@@ -1,0 +1,1 @@
+rocmlir_unit_test(rocmlir-sim-test LINK RocmlirSim)
