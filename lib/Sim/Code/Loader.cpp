@@ -134,6 +134,8 @@ private:
             return status;
     if (endPc <= firstPc)
       return fail("the code object holds no code");
+    if (endPc - firstPc > file.getBufSize())
+      return fail("the code object is damaged: its code is larger than the file");
     return decode(program, firstPc, endPc - firstPc);
   }
 

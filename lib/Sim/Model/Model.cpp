@@ -11,6 +11,7 @@
 #include "Run/Workgroup.h"
 
 #include <algorithm>
+#include <numbers>
 #include <numeric>
 #include <queue>
 
@@ -18,11 +19,9 @@ namespace rocmlir::sim {
 namespace {
 
 /// In instructions visited, cache lines replayed, instructions timed and workgroups dealt.
-constexpr uint64_t weighingBudget = 3'000'000, cacheBudget = 1'500'000, timingBudget = 1'200'000;
+constexpr uint64_t weighingBudget = 10'000'000, cacheBudget = 1'500'000, timingBudget = 1'200'000;
 constexpr uint64_t dealingBudget = 1 << 16;
 constexpr uint64_t whole = ~0ull;
-
-uint64_t scrambled(uint64_t value) { return value * 0x9e3779b97f4a7c15 >> 20; }
 
 class Estimator {
 public:
@@ -75,37 +74,38 @@ private:
   /// A workgroup's weight is the instructions of its waves. If a spread of workgroups weigh the
   /// same, all are taken to; otherwise as many are weighed as the budget allows.
   bool weigh() {
-    constexpr uint64_t spread = 24, startingCost = 100;
+    constexpr uint64_t spread = 24, startingCost = 30;
     Slice slice(program, Slice::Branches);
-    auto weighOne = [&](uint64_t id) {
-      if (weights.contains(id))
-        return true;
+    // Steps of the golden section stay evenly spread, wherever the budget ends them.
+    uint64_t stride = total / std::numbers::phi;
+    while (std::gcd(stride, total) != 1)
+      ++stride;
+    bool equal = true;
+    for (uint64_t count = 0, id = total - 1;
+         count < (equal ? std::min(spread, total) : total) && runner.visited < weighingBudget;
+         ++count, id = (id + stride) % total) {
       std::optional<uint64_t> steps = runner.trace(id, slice, whole, nullptr);
+      if (!steps)
+        return false;
       runner.visited += startingCost * waves;
-      weights[id] = steps.value_or(0);
-      return steps.has_value();
-    };
-    auto affordable = [&] { return runner.visited < weighingBudget; };
-    if (!weighOne(0) || !weighOne(total - 1))
-      return false;
-    for (uint64_t i = 1; i < spread && affordable(); ++i)
-      if (!weighOne(total <= spread ? i % total : scrambled(i) % total))
-        return false;
-    bool equal =
-        std::ranges::all_of(weights, [&](auto entry) { return entry.second == weights[0]; });
-    // The last workgroups decide how long the tail is, so they come first.
-    for (uint64_t id = total; !equal && id-- > 0 && affordable();)
-      if (!weighOne(id))
-        return false;
-    weighed.assign(weights.begin(), weights.end());
+      equal &= weights.empty() || weights.begin()->second == *steps;
+      weights[byChiplet(id)] = *steps;
+    }
     return true;
   }
 
-  /// A weighed workgroup, with its weight, that stands for `id`.
+  /// Orders workgroups by chiplet, and then by number.
+  uint64_t byChiplet(uint64_t id) const { return id % chiplets * perChiplet() + id / chiplets; }
+  uint64_t perChiplet() const { return total / chiplets + 1; }
+
+  /// The nearest workgroup that has been weighed, and its weight.
   std::pair<uint64_t, uint64_t> standIn(uint64_t id) const {
-    auto found = weights.find(id);
-    return found != weights.end() ? std::pair<uint64_t, uint64_t>(*found)
-                                  : weighed[scrambled(id) % weighed.size()];
+    uint64_t key = byChiplet(id);
+    auto found = weights.lower_bound(key);
+    if (found == weights.end() ||
+        (found != weights.begin() && key - std::prev(found)->first < found->first - key))
+      --found;
+    return {found->first % perChiplet() * chiplets + found->first / perChiplet(), found->second};
   }
 
   /// Workgroups go to the chiplets in turn, and there to the first free slot.
@@ -138,9 +138,12 @@ private:
         placements = dealt;
       }
     }
-    double meanWeight = totalWeight / double(total - first);
-    totalWeight += meanWeight * first;
-    untimedWeight = meanWeight * skippedRounds * slots;
+    double skippedWeight = 0;
+    for (uint64_t i = 0; first && i < dealingBudget; ++i)
+      skippedWeight += standIn(std::fmod(i / std::numbers::phi, 1) * first).second * double(first) /
+                       dealingBudget;
+    totalWeight += skippedWeight;
+    untimedWeight = skippedWeight / computeUnits;
   }
 
   bool replayAddresses() {
@@ -200,26 +203,36 @@ private:
     return all / here;
   }
 
-  /// Chooses the workgroups to time: those of the last compute unit, less whole rounds from the
-  /// front if they are too many. Workgroups of one weight share a trace.
-  bool traceTimed() {
-    std::vector<Placement> own;
+  /// How many of a compute unit's workgroups come after the rounds in which the chip is surely
+  /// full.
+  size_t tailOf(size_t count) const { return slots > 1 ? count % slots : 1; }
+
+  /// The workgroups of the last compute unit. If they are too many, evenly spaced rounds and the
+  /// tail.
+  std::vector<Placement> chooseTimed() {
+    std::vector<Placement> own, chosen;
     double weight = 0;
     for (const Placement &placement : placements)
       if (placement.computeUnit == lastUnit) {
         own.push_back(placement);
         weight += standIn(placement.workgroup).second;
       }
-    size_t first = 0;
-    while (weight > timingBudget && own.size() - first >= 3 * slots)
-      for (size_t end = first + slots; first < end; ++first) {
-        weight -= standIn(own[first].workgroup).second;
-        untimedWeight += standIn(own[first].workgroup).second;
-      }
+    size_t rounds = (own.size() - tailOf(own.size())) / slots;
+    size_t kept = std::min<size_t>(rounds, std::max(2.0, rounds * timingBudget / weight));
+    for (size_t i = 0; i < kept; ++i)
+      std::copy_n(own.begin() + (2 * i + 1) * rounds / (2 * kept) * slots, slots,
+                  std::back_inserter(chosen));
+    chosen.insert(chosen.end(), own.begin() + rounds * slots, own.end());
+    untimedWeight += weight;
+    return chosen;
+  }
 
+  /// Workgroups of one weight share a trace.
+  bool traceTimed() {
+    std::vector<Placement> chosen = chooseTimed();
     Slice slice(program, Slice::Everything);
-    uint64_t length = 8 * timingBudget / (own.size() - first) / waves + 1;
-    for (const Placement &placement : std::span(own).subspan(first)) {
+    uint64_t length = 8 * timingBudget / chosen.size() / waves + 1;
+    for (const Placement &placement : chosen) {
       auto [id, steps] = standIn(placement.workgroup);
       Traced &entry = traced[steps];
       if (entry.waves.empty()) {
@@ -227,12 +240,14 @@ private:
         std::optional<uint64_t> kept = runner.trace(id, slice, length, &entry.waves);
         if (!kept)
           return false;
-        entry.steps = *kept;
+        bool cut = std::ranges::any_of(
+            entry.waves, [&](const Trace &trace) { return trace.steps.size() >= length; });
+        entry.steps = cut ? *kept : steps;
         entry.counts = runner.counts;
       }
       timed.push_back({placement.workgroup, &entry.waves, crowdingAt(placement)});
       timedWeights.push_back(entry.steps);
-      untimedWeight += double(steps) - double(entry.steps);
+      untimedWeight -= entry.steps;
     }
     return true;
   }
@@ -284,8 +299,7 @@ private:
 
   double scaledCycles(const CuResult &result) const {
     // What was left out ran as the full rounds did.
-    size_t full = std::max<size_t>(timed.size() - (slots > 1 ? timed.size() % slots : 1), 1);
-    full = timed.size() < slots ? timed.size() : full;
+    size_t tail = tailOf(timed.size()), full = tail == timed.size() ? tail : timed.size() - tail;
     double weight = std::reduce(timedWeights.begin(), timedWeights.begin() + full);
     return result.endings.back() + untimedWeight * result.endings[full - 1] / weight;
   }
@@ -341,9 +355,8 @@ private:
   unsigned waves, computeUnits, chiplets, slots = 1;
   Estimate estimate;
 
-  /// By workgroup.
+  /// Keyed by byChiplet().
   std::map<uint64_t, uint64_t> weights;
-  std::vector<std::pair<uint64_t, uint64_t>> weighed;
   /// Of the launch, and of what the last compute unit runs beyond `timed`.
   double totalWeight = 0, untimedWeight = 0;
   /// On the chiplet that ends last.

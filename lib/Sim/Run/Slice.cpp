@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <bitset>
+#include <utility>
 
 namespace rocmlir::sim {
 namespace {
@@ -31,11 +32,64 @@ std::vector<bool> findDivergent(std::span<const Instruction> code) {
   return divergent;
 }
 
+/// Calls `visit` with each instruction that may run next.
+template <typename Visit>
+void forSuccessors(const Instruction &instruction, Visit visit) {
+  if (instruction.unit != Unit::Branch || instruction.has(FallsThrough))
+    visit(instruction.index + 1);
+  if (instruction.has(Jumps))
+    visit(instruction.target);
+}
+
+/// Whether a wave can end from `start` if it takes none of the `untaken` branches.
+bool canEnd(std::span<const Instruction> code, uint32_t start, const std::vector<bool> &untaken) {
+  std::vector<bool> seen(code.size());
+  for (std::vector<uint32_t> pending = {start}; !pending.empty();) {
+    const Instruction &instruction = code[pending.back()];
+    pending.pop_back();
+    if (instruction.unit == Unit::Branch && !instruction.has(Jumps))
+      return true;
+    forSuccessors(instruction, [&](uint32_t next) {
+      if (next + 1 < code.size() && !seen[next] &&
+          (!untaken[instruction.index] || next == instruction.index + 1)) {
+        seen[next] = true;
+        pending.push_back(next);
+      }
+    });
+  }
+  return false;
+}
+
+/// The branches that depend on an MFMA's result, less those that a wave needs in order to end.
+std::vector<bool> findOptionalBranches(std::span<const Instruction> code) {
+  std::vector<RegisterSet> derived(code.size());
+  std::vector<bool> optional(code.size());
+  for (bool changed = true; std::exchange(changed, false);)
+    for (const Instruction &instruction : code.first(code.size() - 1)) {
+      RegisterSet set = derived[instruction.index], read;
+      for (Registers registers : instruction.reads())
+        mark(read, registers);
+      bool depends = instruction.unit == Unit::Mfma || (set & read).any();
+      optional[instruction.index] = depends && instruction.has(Jumps);
+      for (Registers registers : instruction.writes())
+        mark(set, registers, depends);
+      forSuccessors(instruction, [&](uint32_t next) {
+        changed |= next <= instruction.index && (set & ~derived[next]).any();
+        derived[next] |= set;
+      });
+    }
+  for (size_t index = 0; index < code.size(); ++index)
+    optional[index] = optional[index] && canEnd(code, index + 1, optional);
+  return optional;
+}
+
 class Liveness {
 public:
   Liveness(const Program &program, Slice &slice)
-      : code(program.code), slice(slice), divergent(findDivergent(code)), live(code.size()),
-        buffersHoldScratch(program.chip->generation == 2) {}
+      : code(program.code), slice(slice), divergent(findDivergent(code)),
+        untaken(slice.goal == Slice::Everything ? std::vector<bool>(code.size())
+                                                : findOptionalBranches(code)),
+        live(code.size()), buffersHoldScratch(program.chip->generation == 2) {}
 
   void solve() {
     do {
@@ -66,10 +120,7 @@ private:
 
   void update(const Instruction &instruction) {
     RegisterSet set, written;
-    if (instruction.unit != Unit::Branch || instruction.has(FallsThrough))
-      set = live[instruction.index + 1];
-    if (instruction.has(Jumps))
-      set |= live[instruction.target];
+    forSuccessors(instruction, [&](uint32_t next) { set |= live[next]; });
     mark(set, {reg::exec, 2});
     for (Registers registers : instruction.writes())
       mark(written, registers);
@@ -77,7 +128,7 @@ private:
     bool steers =
         !instruction.has(Pure) && !isMemory(instruction) && instruction.unit != Unit::Wait;
     bool feeds = instruction.has(Stores | LoadsToLds) && spacesOf(instruction) & neededSpaces;
-    bool needed = steers || feeds || (set & written).any();
+    bool needed = (steers && !untaken[instruction.index]) || feeds || (set & written).any();
     bool partial = divergent[instruction.index] || instruction.has(KeepsDestination) ||
                    instruction.access.half;
     for (Registers registers : instruction.writes())
@@ -103,7 +154,7 @@ private:
 
   std::span<const Instruction> code;
   Slice &slice;
-  std::vector<bool> divergent;
+  std::vector<bool> divergent, untaken;
   std::vector<RegisterSet> live;
   bool buffersHoldScratch, changed = false;
   unsigned neededSpaces = 0;

@@ -8,7 +8,7 @@ namespace rocmlir::sim {
 
 struct Slice {
   /// Each goal includes those before it. `Everything` adds LDS addresses, and visits every
-  /// instruction.
+  /// instruction. The others save most of their work by taking no branch that depends on an MFMA.
   enum Goal { Branches, GlobalAddresses, Everything };
 
   Slice(const Program &program, Goal goal);

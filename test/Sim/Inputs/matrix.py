@@ -1,4 +1,4 @@
-"""Every dense MFMA against NumPy, with operands placed by the published layouts."""
+"""MFMAs of every shape and type against NumPy, with operands placed by the published layouts."""
 
 import re
 

@@ -95,6 +95,22 @@ for order, trips in [(RISING, 304 + 608), (FALLING, 609)]:
     near(report["cycles"], trips * one["cycles"] / 100)
     near(report["instructions"]["mfma"], 608 * 609 / 2 * 64 * 4, 0.001)
 
+# A branch on an MFMA's result sees varied values, and too many workgroups to weigh are sampled
+# fairly, whether their lengths fall steadily or repeat.
+SKIP = (
+    "v_accvgpr_read_b32 v8, a0; v_cmp_lt_f32 vcc, {}, v8; s_cbranch_vccz skip;" + ADD * 50 + "skip:"
+)
+for threshold, share in [("0", 1), ("1000.0", 0)]:
+    loop = estimate(MFMA + SKIP.format(threshold))["hot_loop"]
+    near(loop["instructions"]["valu"], 2 + 50 * share)
+for order, mean in [
+    ("s_sub_i32 s21, 99999, s2; s_lshr_b32 s21, s21, 10", 49.3),
+    ("s_and_b32 s21, s2, 0x60", 49),
+]:
+    setup = order + "; s_add_i32 s21, s21, 1"
+    report = estimate(MFMA * 9 + SKIP.format(0), workgroups=100000, setup=setup, trips="s21")
+    near(report["instructions"]["mfma"], 100000 * mean * 9 * 4)
+
 # A run reports the estimate's cycles and counts, on any number of threads.
 code = assemble(START + "s_mov_b32 s21, 0; s_nop 0;" + LOAD + MFMA * 9, "gfx942")
 reports = [
