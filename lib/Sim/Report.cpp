@@ -81,16 +81,20 @@ void printShares(llvm::raw_ostream &out, const std::map<std::string, double> &sh
 
 void printTiming(llvm::raw_ostream &out, const Timing &timing) {
   out << "estimate for " << timing.device << ": " << timing.cycles << " cycles, "
-      << format("%.2f us at %.0f MHz, %.1f TFLOP/s\n", timing.microseconds, timing.megahertz, timing.teraflops)
-      << "  MFMA busy " << percent(timing.mfmaBusy) << ", L2 hits " << percent(timing.l2HitRate) << ", "
-      << percent(double(timing.rooflineCycles) / double(timing.cycles)) << " of the "
+      << format("%.2f us at %.0f MHz, %.1f TFLOP/s\n", timing.microseconds, timing.megahertz,
+                timing.teraflops)
+      << "  MFMA busy " << percent(timing.mfmaBusy) << ", L2 hits " << percent(timing.l2HitRate)
+      << ", " << percent(double(timing.rooflineCycles) / double(timing.cycles)) << " of the "
       << timing.rooflineBound << " roofline\n"
-      << format("  %u workgroups a CU, %.3g waves a SIMD (limit: %s), %.2f rounds\n", timing.workgroupsPerCu,
-                timing.wavesPerSimd, timing.occupancyLimit.c_str(), timing.rounds);
+      << format("  %u workgroups a CU, %.3g waves a SIMD (limit: %s), %.2f rounds\n",
+                timing.workgroupsPerCu, timing.wavesPerSimd, timing.occupancyLimit.c_str(),
+                timing.rounds);
   printShares(out, timing.stalls);
   if (const std::optional<HotLoop> &loop = timing.hotLoop) {
-    out << "hot loop " << llvm::format_hex(loop->firstPc, 0) << "-" << llvm::format_hex(loop->lastPc, 0)
-        << format(": %.0f cycles a trip, MFMA busy ", loop->cyclesPerTrip) << percent(loop->mfmaBusy)
+    out << "hot loop " << llvm::format_hex(loop->firstPc, 0) << "-"
+        << llvm::format_hex(loop->lastPc, 0)
+        << format(": %.0f cycles a trip, MFMA busy ", loop->cyclesPerTrip)
+        << percent(loop->mfmaBusy)
         << format(", %.4g LDS conflict cycles\n  a trip:", loop->ldsConflictCycles);
     for (const auto &[unit, count] : loop->instructions)
       if (count > 0)
@@ -103,8 +107,9 @@ void printTiming(llvm::raw_ostream &out, const Timing &timing) {
 } // namespace
 
 std::string Finding::toString() const {
-  return fail(kind, ": '", instruction, "' at 0x", std::hex, pc, std::dec, " (workgroup ", workgroup,
-              ", wave ", wave, "): ", message).message;
+  return fail(kind, ": '", instruction, "' at 0x", std::hex, pc, std::dec, " (workgroup ",
+              workgroup, ", wave ", wave, "): ", message)
+      .message;
 }
 
 std::string Report::toJson() const {

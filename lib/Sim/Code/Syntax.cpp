@@ -38,8 +38,7 @@ bool startsWithDigit(std::string_view text) {
 std::string_view consumeToken(std::string_view &line) {
   line.remove_prefix(std::min(line.find_first_not_of(" \t,"), line.size()));
   size_t end = 0;
-  for (int depth = 0; end < line.size() && (depth || (line[end] != ' ' && line[end] != ','));
-       ++end)
+  for (int depth = 0; end < line.size() && (depth || (line[end] != ' ' && line[end] != ',')); ++end)
     depth += (line[end] == '(' || line[end] == '[') - (line[end] == ')' || line[end] == ']');
   std::string_view token = line.substr(0, end);
   line.remove_prefix(end);

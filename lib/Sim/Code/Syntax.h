@@ -13,7 +13,9 @@ namespace rocmlir::sim {
 /// How an instruction reads an operand; it decides the bits of a constant.
 enum class Type : uint8_t { None, Mask, B16, B32, B64, I64, F16, BF16, F32, F64 };
 
-inline bool isWide(Type type) { return type == Type::B64 || type == Type::I64 || type == Type::F64; }
+inline bool isWide(Type type) {
+  return type == Type::B64 || type == Type::I64 || type == Type::F64;
+}
 
 class Syntax {
 public:

@@ -63,7 +63,8 @@ struct HardwareField {
 
 void setMode(Wave &wave, const Instruction &instruction) {
   HardwareField field(instruction.immediate[0]);
-  wave.mode = (wave.mode & ~field.mask) | (wave.scalar(instruction.src[0]) << field.shift & field.mask);
+  wave.mode =
+      (wave.mode & ~field.mask) | (wave.scalar(instruction.src[0]) << field.shift & field.mask);
   if (wave.mode & roundingBits)
     wave.refuse(instruction, "sets a rounding mode that the simulator does not implement");
 }

@@ -23,7 +23,9 @@ constexpr DppPattern dppPatterns[] = {
     {"wave_shr", [](int lane, int) { return lane - 1; }},
     {"wave_ror", [](int lane, int) { return (lane - 1) & 63; }},
     {"row_bcast",
-     [](int lane, int n) { return n == 15 ? (lane & ~15) - 1 : lane >= 32 ? 31 : -1; }},
+     [](int lane, int n) { return n == 15      ? (lane & ~15) - 1
+                                  : lane >= 32 ? 31
+                                               : -1; }},
 };
 
 void readFirstLane(Wave &wave, const Instruction &instruction) {
@@ -45,7 +47,8 @@ void writeLane(Wave &wave, const Instruction &instruction) {
 /// run of 0 it exchanges the registers.
 template <unsigned Run>
 void swapLanes(Wave &wave, const Instruction &instruction) {
-  Lanes &first = wave.vector(instruction.dst.first), &second = wave.vector(instruction.src[0].first);
+  Lanes &first = wave.vector(instruction.dst.first),
+        &second = wave.vector(instruction.src[0].first);
   Lanes newFirst = first, newSecond = second;
   for (unsigned lane = 0; lane < waveSize; ++lane)
     if (!(lane & Run)) {

@@ -144,7 +144,8 @@ void multiplyAny(Wave &wave, const Instruction &instruction) {
       uint32_t old = wave.lane(c, lane, c.count ? r * words : 0);
       if (isDouble) {
         double addend = asDouble(old | uint64_t(wave.lane(c, lane, r * words + 1)) << 32);
-        uint64_t bits = bitsOf((std::popcount(negated & 3) == 1 ? -sum : sum) + (negated & 4 ? -addend : addend));
+        uint64_t bits = bitsOf((std::popcount(negated & 3) == 1 ? -sum : sum) +
+                               (negated & 4 ? -addend : addend));
         result[2 * r][lane] = bits;
         result[2 * r + 1][lane] = bits >> 32;
       } else if (shape.element[0] == I8) {
@@ -195,7 +196,8 @@ ROCMLIR_INLINE void multiply(Wave &wave, const Instruction &instruction) {
       constexpr unsigned groups = waveSize / M;
 #pragma unroll
       for (unsigned i = 0; i < 4; ++i) {
-        auto *to = reinterpret_cast<Floats *>(&sums[row / 4 / groups * 4 + i][row / 4 % groups * M + column]);
+        auto *to = reinterpret_cast<Floats *>(
+            &sums[row / 4 / groups * 4 + i][row / 4 % groups * M + column]);
         to[0] = tile[i][0];
         to[1] = tile[i][1];
       }
@@ -263,7 +265,8 @@ bool bindMatrix(Instruction &instruction, const Syntax &syntax, const Chip &chip
       return false;
     for (unsigned side = 0; side < 2; ++side) {
       Operand &scale = instruction.src[3 + side];
-      unsigned byte = (syntax.list("op_sel") >> side & 1) | (syntax.list("op_sel_hi") >> side & 1) << 1;
+      unsigned byte = (syntax.list("op_sel") >> side & 1) | (syntax.list("op_sel_hi") >> side & 1)
+                                                                << 1;
       scale.shift = scale.isVector() ? 8 * byte : 23;
     }
   } else {
@@ -278,8 +281,8 @@ bool bindMatrix(Instruction &instruction, const Syntax &syntax, const Chip &chip
                     : shape.m == 16 ? Multiversioned<multiply<16>>::best()
                                     : Multiversioned<multiply<32>>::best();
   instruction.unit = Unit::Mfma;
-  instruction.traits = Pure | CrossLane | (isDouble ? DoubleMatrix : 0u) |
-                       (spelling->a == F32 ? SingleMatrix : 0u);
+  instruction.traits =
+      Pure | CrossLane | (isDouble ? DoubleMatrix : 0u) | (spelling->a == F32 ? SingleMatrix : 0u);
   instruction.row = spelling;
   instruction.cycles = pipeCycles(shape, chip);
   instruction.flops = 2 * shape.m * shape.m * shape.k * shape.blocks;

@@ -43,7 +43,9 @@ ROCMLIR_INLINE void convert(Wave &wave, const Instruction &instruction) {
       unsigned position = shape & TwoSources ? i / 2 : i;
       uint32_t code = extract(wave, source, lane, source.shift + position * fromBits, fromBits);
       if (from > to) {
-        float value = from == f32 ? asFloat(code) : from == bf16 ? fromBf16(code) : float(asHalf(code));
+        float value = from == f32    ? asFloat(code)
+                      : from == bf16 ? fromBf16(code)
+                                     : float(asHalf(code));
         code = small.encode(value / scale, wave.mode & saturatingMode);
       } else {
         float value = small.decode(code) * scale;
@@ -54,8 +56,7 @@ ROCMLIR_INLINE void convert(Wave &wave, const Instruction &instruction) {
       words[i * toBits / 32 + 1] |= placed >> 32;
     }
     if (dst.bits < 32)
-      words[0] = words[0] << dst.shift |
-                 (wave.lane(dst, lane) & ~(lowBits(dst.bits) << dst.shift));
+      words[0] = words[0] << dst.shift | (wave.lane(dst, lane) & ~(lowBits(dst.bits) << dst.shift));
     for (unsigned word = 0; word < dst.count; ++word)
       wave.vector(dst.first + word)[lane] = words[word];
   }
@@ -92,14 +93,16 @@ bool bindNarrowConversion(Instruction &instruction, const Syntax &syntax, const 
     instruction.src[2] = syntax.operand(syntax.size() - 1);
 
   // Where either side is less than a register, op_sel says which part of it.
-  unsigned selected = syntax.list("op_sel"), fromBits = count * from->bits, toBits = count * to->bits;
+  unsigned selected = syntax.list("op_sel"), fromBits = count * from->bits,
+           toBits = count * to->bits;
   if (syntax.isSdwa)
     bindField(instruction.src[0], syntax, "src0_sel");
   else if (fromBits < 32)
     instruction.src[0].shift = selected % (32 / fromBits) * fromBits;
   if (toBits < 32) {
     instruction.dst.bits = toBits;
-    instruction.dst.shift = toBits == 8 ? (selected >> 2) * 8 : (selected >> (syntax.size() - 1) & 1) * 16;
+    instruction.dst.shift =
+        toBits == 8 ? (selected >> 2) * 8 : (selected >> (syntax.size() - 1) & 1) * 16;
     instruction.traits |= KeepsDestination;
   }
   return true;

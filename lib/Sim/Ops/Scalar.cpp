@@ -45,10 +45,10 @@ constexpr ScalarOp table[] = {
     {"cmov", OP(scc ? b : a), ReadsScc | InPlace},
     {"cselect", OP(scc ? a : b), ReadsScc},
     {"not", OP(~a), TestsResult},
-    {"and", OP(a &b), TestsResult},
+    {"and", OP(a & b), TestsResult},
     {"or", OP(a | b), TestsResult},
     {"xor", OP(a ^ b), TestsResult},
-    {"andn1", OP(~a &b), TestsResult},
+    {"andn1", OP(~a & b), TestsResult},
     {"andn2", OP(a & ~b), TestsResult},
     {"orn1", OP(~a | b), TestsResult},
     {"orn2", OP(a | ~b), TestsResult},
@@ -69,8 +69,8 @@ constexpr ScalarOp table[] = {
     {"max_i32", OP((scc = i32(a) > i32(b)) ? a : b), WritesScc},
     {"min_u32", OP((scc = a < b) ? a : b), WritesScc},
     {"max_u32", OP((scc = a > b) ? a : b), WritesScc},
-    {"mul_i32", OP(a *b)},
-    {"mul_hi_u32", OP(a *b >> 32)},
+    {"mul_i32", OP(a * b)},
+    {"mul_hi_u32", OP(a * b >> 32)},
     {"mul_hi_i32", OP(i32(a) * i32(b) >> 32)},
     {"abs_i32", OP(std::abs(i32(a))), TestsResult},
     {"absdiff_i32", OP(std::abs(i32(a - b))), TestsResult},
@@ -110,7 +110,7 @@ constexpr ScalarOp table[] = {
     {"movk_i32", OP(int16_t(a))},
     {"cmovk_i32", OP(scc ? int16_t(b) : a), ReadsScc | InPlace},
     {"addk_i32", OP(withOverflow(i32(a) + int16_t(b), scc)), WritesScc | InPlace},
-    {"mulk_i32", OP(a *int16_t(b)), InPlace},
+    {"mulk_i32", OP(a * int16_t(b)), InPlace},
     {"bitcmp0_b32", OP(~a >> (b & 31) & 1), Compares},
     {"bitcmp1_b32", OP(a >> (b & 31) & 1), Compares},
     {"bitcmp0_b64", OP(~a >> (b & 63) & 1), Compares | Counted},
@@ -135,7 +135,8 @@ constexpr ScalarOp table[] = {
 void execute(Wave &wave, const Instruction &instruction) {
   const auto &op = *static_cast<const ScalarOp *>(instruction.row);
   bool scc = wave.scalars[reg::scc];
-  uint64_t result = op.compute(wave.scalar(instruction.src[0]), wave.scalar(instruction.src[1]), scc);
+  uint64_t result =
+      op.compute(wave.scalar(instruction.src[0]), wave.scalar(instruction.src[1]), scc);
   // The saveexec forms.
   wave.setScalar(instruction.flagOut, wave.exec());
   wave.setScalar(instruction.dst, result);

@@ -25,7 +25,8 @@ bool bindAtomic(Access &access, std::string_view name);
 /// Where the instruction that is running describes its next access to LDS.
 LdsAccess &nextLdsAccess(Wave &wave, LdsAccess::Kind kind, unsigned bytes, uint64_t lanes);
 /// Loads, stores or updates at LDS addresses, with all checks.
-void accessLds(Wave &wave, const Instruction &instruction, LdsAccess &access, unsigned dataRegister);
+void accessLds(Wave &wave, const Instruction &instruction, LdsAccess &access,
+               unsigned dataRegister);
 /// Lands a load from global memory in LDS.
 void copyToLds(Wave &wave, const Instruction &instruction, const Places &from);
 

@@ -84,7 +84,8 @@ ROCMLIR_INLINE const Lanes *fetch(Wave &wave, const Operand &operand, Type type,
 }
 
 /// Fetches a source from other lanes, and returns the lanes that will be written.
-uint64_t fetchAcrossLanes(Wave &wave, const Instruction &instruction, const Operand &source, Type type, Lanes *rows) {
+uint64_t fetchAcrossLanes(Wave &wave, const Instruction &instruction, const Operand &source,
+                          Type type, Lanes *rows) {
   uint64_t exec = wave.exec(), lanes = exec & instruction.writableLanes;
   for (unsigned lane = 0; lane < waveSize; ++lane) {
     int from = instruction.sourceLanes[lane];
@@ -103,7 +104,11 @@ void scaleAndClamp(Frame &frame, const Instruction &instruction) {
   for (unsigned lane = 0; lane < waveSize; ++lane) {
     T value = detail::read<T>(frame.result[0].data(), frame.result[1].data(), lane);
     value *= T(instruction.outputScale);
-    detail::write(frame, lane, !instruction.clamp ? value : value > 1 ? T(1) : value > 0 ? value : T(0));
+    detail::write(frame, lane,
+                  !instruction.clamp ? value
+                  : value > 1        ? T(1)
+                  : value > 0        ? value
+                                     : T(0));
   }
 }
 
@@ -316,7 +321,8 @@ bool bindVector(Instruction &instruction, const Syntax &syntax, const Chip &chip
     instruction.traits |= DivideFma;
   }
 
-  instruction.run = packed ? Multiversioned<executePacked>::best() : Multiversioned<execute>::best();
+  instruction.run =
+      packed ? Multiversioned<executePacked>::best() : Multiversioned<execute>::best();
   if (packed && name == "mov_b32") {
     instruction.src[secondPass] = halfOf(syntax.operand(2), syntax.list("op_sel") & 2, true);
     instruction.src[0] = halfOf(instruction.src[0], syntax.list("op_sel") & 1, true);

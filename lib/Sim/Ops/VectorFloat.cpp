@@ -35,23 +35,23 @@ bool isNegative(T value) {
 /// Both skip a NaN, and order -0 before +0.
 template <typename T>
 T smaller(T a, T b) {
-  return (b != b) | (a < b) | ((a == b) & isNegative(a)) ? a : b;
+  return std::isnan(b) || a < b || (a == b && isNegative(a)) ? a : b;
 }
 template <typename T>
 T larger(T a, T b) {
-  return (b != b) | (a > b) | ((a == b) & isNegative(b)) ? a : b;
+  return std::isnan(b) || a > b || (a == b && isNegative(b)) ? a : b;
 }
 
 template <typename T>
 T median(T a, T b, T c) {
-  if (a != a || b != b || c != c)
+  if (std::isunordered(a, b) || std::isnan(c))
     return smaller(smaller(a, b), c);
   return larger(smaller(a, b), smaller(larger(a, b), c));
 }
 
 template <typename T>
 T unlessNan(T a, T b, T c, T result) {
-  return a != a || b != b || c != c ? T(NAN) : result;
+  return std::isunordered(a, b) || std::isnan(c) ? T(NAN) : result;
 }
 
 template <typename T>

@@ -155,8 +155,8 @@ To saturated(From value) {
   using Limits = std::numeric_limits<To>;
   return value <= From(Limits::min())   ? Limits::min()
          : value >= From(Limits::max()) ? Limits::max()
-         : value == value               ? To(value)
-                                        : To(0);
+         : std::isnan(value)            ? To(0)
+                                        : To(value);
 }
 
 inline uint32_t packHalves(uint16_t low, uint16_t high) { return low | uint32_t(high) << 16; }

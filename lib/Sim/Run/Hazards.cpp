@@ -27,7 +27,8 @@ public:
       for (Registers written : earlier.writes())
         written.isVector() ? afterVectorWrite(written) : afterScalarWrite(written);
     else if (earlier.unit == Unit::Salu)
-      need(anyOverlap(earlier.writes(), m0) && later.has(LoadsToLds | RelativeSource | RelativeDestination),
+      need(anyOverlap(earlier.writes(), m0) &&
+               later.has(LoadsToLds | RelativeSource | RelativeDestination),
            1, "a scalar write of M0");
     else if (isVectorMemory(earlier) && earlier.has(Stores))
       afterStore();
@@ -76,21 +77,24 @@ private:
   void afterStore() {
     bool registerOffset = earlier.has(Buffer) && earlier.src[3].count;
     need(earlier.access.bytes > 8 && laterOverwrites(earlier.src[1]),
-         (generation >= 3 ? 2 : 1) - registerOffset, "a wide store of the register that it overwrites");
+         (generation >= 3 ? 2 : 1) - registerOffset,
+         "a wide store of the register that it overwrites");
   }
 
   void afterMatrix() {
     unsigned passes = earlier.cycles / 4;
     bool isDouble = earlier.has(DoubleMatrix), isSingle = earlier.has(SingleMatrix);
     bool smallDouble = isDouble && earlier.dst.count == 2;
-    unsigned untilResult = smallDouble                   ? 6
-                           : isDouble                    ? passes + 3
-                           : isSingle && generation >= 3 ? passes + 2
-                                                         : passes + 3 + (generation == 4 && passes > 2);
+    unsigned untilResult = smallDouble ? 6
+                           : isDouble  ? passes + 3
+                           : isSingle && generation >= 3
+                               ? passes + 2
+                               : passes + 3 + (generation == 4 && passes > 2);
     const char *cause = "the MFMA that writes its operand";
     if (!laterIs(Unit::Mfma)) {
       need(laterReads(earlier.dst), untilResult, cause);
-      need(laterReads(earlier.dst) && isDouble && !laterIs(Unit::Valu), smallDouble ? 9 : 18, cause);
+      need(laterReads(earlier.dst) && isDouble && !laterIs(Unit::Valu), smallDouble ? 9 : 18,
+           cause);
       need(laterOverwrites(earlier.dst), isDouble ? std::min(untilResult, 11u) : untilResult,
            "the MFMA whose result it overwrites");
       need(laterOverwrites(earlier.src[2]) && !isDouble && !(isSingle && generation >= 3),

@@ -26,9 +26,8 @@ void deduplicate(std::vector<Finding> &findings) {
   std::ranges::sort(findings, {}, [](const Finding &finding) {
     return std::tie(finding.pc, finding.kind, finding.workgroup);
   });
-  auto repeats = std::ranges::unique(findings, {}, [](const Finding &finding) {
-    return std::tie(finding.pc, finding.kind);
-  });
+  auto repeats = std::ranges::unique(
+      findings, {}, [](const Finding &finding) { return std::tie(finding.pc, finding.kind); });
   findings.erase(repeats.begin(), repeats.end());
 }
 
@@ -66,14 +65,16 @@ Status runWorkgroups(const Dispatch &dispatch, const Options &options, Report &r
     options.progress(total, total);
   if (failure)
     return *failure;
-  std::erase_if(report.findings, [&](const Finding &finding) { return finding.workgroup > stoppedAt; });
+  std::erase_if(report.findings,
+                [&](const Finding &finding) { return finding.workgroup > stoppedAt; });
   deduplicate(report.findings);
   return ok();
 }
 
 } // namespace
 
-Result<Report> run(const CodeObject &code, Memory &memory, const Launch &launch, const Options &options) {
+Result<Report> run(const CodeObject &code, Memory &memory, const Launch &launch,
+                   const Options &options) {
   auto dispatch = prepare(code, memory, launch, options);
   if (!dispatch)
     return dispatch.failure();
@@ -88,7 +89,8 @@ Result<Report> run(const CodeObject &code, Memory &memory, const Launch &launch,
   return report;
 }
 
-Result<Report> estimate(const CodeObject &code, const Memory &memory, const Launch &launch, const Options &options) {
+Result<Report> estimate(const CodeObject &code, const Memory &memory, const Launch &launch,
+                        const Options &options) {
   auto dispatch = prepare(code, memory, launch, options);
   if (!dispatch)
     return dispatch.failure();

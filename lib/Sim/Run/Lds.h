@@ -43,7 +43,8 @@ public:
 
   /// Notes an access, and returns an earlier one that it races with. `changed` says whether a lane
   /// of a write altered what was there.
-  std::optional<Clash> record(const LdsAccess &access, unsigned wave, llvm::function_ref<bool(unsigned lane)> changed);
+  std::optional<Clash> record(const LdsAccess &access, unsigned wave,
+                              llvm::function_ref<bool(unsigned lane)> changed);
   /// A direct write has landed.
   void complete(const LdsAccess &access);
 

@@ -1,5 +1,5 @@
-// Device memory as anonymous mappings. Each has a gap after it, so that an overrun lands in no other
-// buffer and is always seen.
+// Device memory as anonymous mappings. Each has a gap after it, so that an overrun lands in no
+// other buffer and is always seen.
 
 #include "rocmlir/Sim/Sim.h"
 

@@ -37,27 +37,46 @@ typedef int8_t i8x4 __attribute__((ext_vector_type(4)));
     T a = LOAD(T, 0), b = LOAD(T, 1), c = LOAD(T, 2);                                              \
     U bits = 8 * sizeof(T), shift = (U)b % bits;                                                   \
     T divisor = b == 0 || b == (T) - 1 ? 7 : b;                                                    \
-    EMIT(T, a + b)                                                                                 \
-    EMIT(T, a - b) EMIT(T, 5 - a) EMIT(T, a * b) EMIT(T, a * b + c) EMIT(T, a / divisor) EMIT(     \
-        T, a % divisor) EMIT(T, a / 7) EMIT(T, a % 100) EMIT(T, a * 1234) EMIT(T, (U)a << shift)   \
-        EMIT(T, a >> shift) EMIT(T, ((U)a << 3) + b) EMIT(T, a >> 3 & 15) EMIT(T, a & ~b)          \
-            EMIT(T, (a ^ b) + c) EMIT(T, (a & b) | (~a & c)) EMIT(T, (a | b) ^ ~c) EMIT(           \
-                T, a < b ? a : b) EMIT(T, EACH(max)(EACH(max)(a, b), c)) EMIT(T, a < 0 ? -a : a)   \
-                EMIT(T, a < 3    ? 3                                                               \
-                        : a > 90 ? 90                                                              \
-                                 : a) EMIT(T, a >= b ? c : 9) EMIT(T, a + (b > c))                 \
-                    EMIT(T, (a == b) + 2 * (a <= c) + 4 * (a != 3) + 8 * (a > 1000 || b < c))      \
-                        EMIT(T, EACH(add_sat)(a, b)) EMIT(T, EACH(sub_sat)(a, b))                  \
-                            EMIT(U, EACH(bitreverse)((U)a)) EMIT(U, EACH(fshl)((U)a, (U)c, shift)) \
-                                EMIT(int, __builtin_popcountg((U)a))                               \
-                                    EMIT(int, __builtin_clzg((U)a, 99))                            \
-                                        EMIT(int, __builtin_ctzg((U)a, 99))                        \
-                                            EMIT(uint64_t, __builtin_bswap64(a))                   \
-                                                EMIT(int64_t, (int64_t)a *b + c) EMIT(             \
-                                                    int, __builtin_add_overflow(a, b, &c))         \
-                                                    EMIT(int, __builtin_mul_overflow(a, b, &c))    \
-                                                        EMIT(float, a) EMIT(double, a)             \
-                                                            EMIT(f16, (float)a) return out;        \
+    EMIT(T, a + b);                                                                                \
+    EMIT(T, a - b);                                                                                \
+    EMIT(T, 5 - a);                                                                                \
+    EMIT(T, a * b);                                                                                \
+    EMIT(T, a * b + c);                                                                            \
+    EMIT(T, a / divisor);                                                                          \
+    EMIT(T, a % divisor);                                                                          \
+    EMIT(T, a / 7);                                                                                \
+    EMIT(T, a % 100);                                                                              \
+    EMIT(T, a * 1234);                                                                             \
+    EMIT(T, (U)a << shift);                                                                        \
+    EMIT(T, a >> shift);                                                                           \
+    EMIT(T, ((U)a << 3) + b);                                                                      \
+    EMIT(T, a >> 3 & 15);                                                                          \
+    EMIT(T, a & ~b);                                                                               \
+    EMIT(T, (a ^ b) + c);                                                                          \
+    EMIT(T, (a & b) | (~a & c));                                                                   \
+    EMIT(T, (a | b) ^ ~c);                                                                         \
+    EMIT(T, a < b ? a : b);                                                                        \
+    EMIT(T, EACH(max)(EACH(max)(a, b), c));                                                        \
+    EMIT(T, a < 0 ? -a : a);                                                                       \
+    EMIT(T, a < 3 ? 3 : a > 90 ? 90 : a);                                                          \
+    EMIT(T, a >= b ? c : 9);                                                                       \
+    EMIT(T, a + (b > c));                                                                          \
+    EMIT(T, (a == b) + 2 * (a <= c) + 4 * (a != 3) + 8 * (a > 1000 || b < c));                     \
+    EMIT(T, EACH(add_sat)(a, b));                                                                  \
+    EMIT(T, EACH(sub_sat)(a, b));                                                                  \
+    EMIT(U, EACH(bitreverse)((U)a));                                                               \
+    EMIT(U, EACH(fshl)((U)a, (U)c, shift));                                                        \
+    EMIT(int, __builtin_popcountg((U)a));                                                          \
+    EMIT(int, __builtin_clzg((U)a, 99));                                                           \
+    EMIT(int, __builtin_ctzg((U)a, 99));                                                           \
+    EMIT(uint64_t, __builtin_bswap64(a));                                                          \
+    EMIT(int64_t, (int64_t)a *b + c);                                                              \
+    EMIT(int, __builtin_add_overflow(a, b, &c));                                                   \
+    EMIT(int, __builtin_mul_overflow(a, b, &c));                                                   \
+    EMIT(float, a);                                                                                \
+    EMIT(double, a);                                                                               \
+    EMIT(f16, (float)a);                                                                           \
+    return out;                                                                                    \
   }
 INTEGERS(i8, int8_t, uint8_t)
 INTEGERS(u8, uint8_t, uint8_t)
@@ -73,27 +92,42 @@ INTEGERS(u64, uint64_t, uint64_t)
   static uint64_t *name(const uint64_t *in, uint64_t *out) {                                       \
     T a = LOAD(T, 0), b = LOAD(T, 1), c = LOAD(T, 2);                                              \
     Wide x = a, y = b, z = c, small = EACH(abs)(x) < 30000 ? x : 1;                                \
-    REAL(T, a + b)                                                                                 \
-    REAL(T, a - b) REAL(T, a * b) REAL(T, a / b) REAL(T, 1 / a) REAL(T, 2 - a)                     \
-        REAL(T, -EACH(abs)(a) * b) REAL(T, a * (T)0.3) REAL(Wide, EACH(fma)(x, y, z))              \
-            REAL(Wide, EACH(fma)(x, (Wide)1.7, z)) REAL(Wide, EACH(fma)(-x, y, (Wide)0.1)) REAL(   \
-                T, EACH(sqrt)(x)) REAL(T, EACH(floor)(x)) REAL(T, EACH(ceil)(x))                   \
-                REAL(T, EACH(trunc)(x)) REAL(T, EACH(rint)(x)) REAL(T, EACH(round)(x)) REAL(       \
-                    T, EACH(copysign)(x, y == y ? y : 1)) ORDERED(T, EACH(minimumnum)(x, y))       \
-                    ORDERED(T, EACH(maximumnum)(EACH(maximumnum)(x, y), z)) REAL(                  \
-                        T, EACH(maximum)(x, y)) REAL(T, EACH(minimum)(EACH(minimum)(x, y), z))     \
-                        ORDERED(T, EACH(minimumnum)(EACH(maximumnum)(x + y, (Wide)0), (Wide)1))    \
-                            REAL(T, a > b ? -a : c) REAL(float, a) REAL(double, a) REAL(           \
-                                f16, (float)a) REAL(__bf16, EACH(abs)(x) < 1e-37f ? 0 : (float)a)  \
-                                EMIT(int, (a < b) + 2 * (a == c) + 4 * !(a >= b) + 8 * (a != b) +  \
-                                              16 * (a < b || a > b))                               \
-                                    EMIT(int, __builtin_isfpclass(a, 0x093) +                      \
-                                                  2 * __builtin_isfpclass(a, 0x264))               \
-                                        EMIT(int16_t, small) EMIT(int32_t, small * 999)            \
-                                            EMIT(uint32_t, EACH(abs)(small) *                      \
-                                                               99999) EMIT(int64_t, small * 1e12f) \
-                                                REAL(float, __builtin_ldexpf(                      \
-                                                                a, LOAD(int8_t, 1))) return out;   \
+    REAL(T, a + b);                                                                                \
+    REAL(T, a - b);                                                                                \
+    REAL(T, a * b);                                                                                \
+    REAL(T, a / b);                                                                                \
+    REAL(T, 1 / a);                                                                                \
+    REAL(T, 2 - a);                                                                                \
+    REAL(T, -EACH(abs)(a) * b);                                                                    \
+    REAL(T, a * (T)0.3);                                                                           \
+    REAL(Wide, EACH(fma)(x, y, z));                                                                \
+    REAL(Wide, EACH(fma)(x, (Wide)1.7, z));                                                        \
+    REAL(Wide, EACH(fma)(-x, y, (Wide)0.1));                                                       \
+    REAL(T, EACH(sqrt)(x));                                                                        \
+    REAL(T, EACH(floor)(x));                                                                       \
+    REAL(T, EACH(ceil)(x));                                                                        \
+    REAL(T, EACH(trunc)(x));                                                                       \
+    REAL(T, EACH(rint)(x));                                                                        \
+    REAL(T, EACH(round)(x));                                                                       \
+    REAL(T, EACH(copysign)(x, y == y ? y : 1));                                                    \
+    ORDERED(T, EACH(minimumnum)(x, y));                                                            \
+    ORDERED(T, EACH(maximumnum)(EACH(maximumnum)(x, y), z));                                       \
+    REAL(T, EACH(maximum)(x, y));                                                                  \
+    REAL(T, EACH(minimum)(EACH(minimum)(x, y), z));                                                \
+    ORDERED(T, EACH(minimumnum)(EACH(maximumnum)(x + y, (Wide)0), (Wide)1));                       \
+    REAL(T, a > b ? -a : c);                                                                       \
+    REAL(float, a);                                                                                \
+    REAL(double, a);                                                                               \
+    REAL(f16, (float)a);                                                                           \
+    REAL(__bf16, EACH(abs)(x) < 1e-37f ? 0 : (float)a);                                            \
+    EMIT(int, (a < b) + 2 * (a == c) + 4 * !(a >= b) + 8 * (a != b) + 16 * (a < b || a > b));      \
+    EMIT(int, __builtin_isfpclass(a, 0x093) + 2 * __builtin_isfpclass(a, 0x264));                  \
+    EMIT(int16_t, small);                                                                          \
+    EMIT(int32_t, small * 999);                                                                    \
+    EMIT(uint32_t, EACH(abs)(small) * 99999);                                                      \
+    EMIT(int64_t, small * 1e12f);                                                                  \
+    REAL(float, __builtin_ldexpf(a, LOAD(int8_t, 1)));                                             \
+    return out;                                                                                    \
   }
 FLOATS(halves, f16, float)
 FLOATS(singles, float, float)
@@ -102,11 +136,17 @@ FLOATS(doubles, double, double)
 #define PACKED_INTEGERS(name, T)                                                                   \
   static uint64_t *name(const uint64_t *in, uint64_t *out) {                                       \
     T a = LOAD(T, 0), b = LOAD(T, 1), c = LOAD(T, 2);                                              \
-    EMIT(T, a + b)                                                                                 \
-    EMIT(T, a - 3) EMIT(T, a * b + c) EMIT(T, a >> (b & 7)) EMIT(T, a << 2)                        \
-        EMIT(T, EACH(min)(a, b)) EMIT(T, EACH(add_sat)(a, c)) EMIT(T, (T)(a < b)) EMIT(T, a * b.x) \
-            a.xy = b.yx;                                                                           \
-    EMIT(T, a - c)                                                                                 \
+    EMIT(T, a + b);                                                                                \
+    EMIT(T, a - 3);                                                                                \
+    EMIT(T, a * b + c);                                                                            \
+    EMIT(T, a >> (b & 7));                                                                         \
+    EMIT(T, a << 2);                                                                               \
+    EMIT(T, EACH(min)(a, b));                                                                      \
+    EMIT(T, EACH(add_sat)(a, c));                                                                  \
+    EMIT(T, (T)(a < b));                                                                           \
+    EMIT(T, a * b.x);                                                                              \
+    a.xy = b.yx;                                                                                   \
+    EMIT(T, a - c);                                                                                \
     return out;                                                                                    \
   }
 PACKED_INTEGERS(shortPairs, i16x2)
@@ -121,10 +161,16 @@ PACKED_INTEGERS(byteQuads, i8x4)
 #define PACKED_FLOATS(name, T)                                                                     \
   static uint64_t *name(const uint64_t *in, uint64_t *out) {                                       \
     T a = LOAD(T, 0), b = LOAD(T, 1);                                                              \
-    PAIR(T, a + b)                                                                                 \
-    PAIR(T, a - b.yx) PAIR(T, a * b.xx) PAIR(T, a * 2) PAIR(T, a + (T){1, 0})                      \
-        PAIR(T, -a * (T){0.25, 3}) PAIR(T, EACH(maximum)(a, b)) PAIR(T, (T){a.y, b.x})             \
-            PAIR(f16x2, __builtin_convertvector(a, f16x2)) return out;                             \
+    PAIR(T, a + b);                                                                                \
+    PAIR(T, a - b.yx);                                                                             \
+    PAIR(T, a * b.xx);                                                                             \
+    PAIR(T, a * 2);                                                                                \
+    PAIR(T, a + (T){1, 0});                                                                        \
+    PAIR(T, -a * (T){0.25, 3});                                                                    \
+    PAIR(T, EACH(maximum)(a, b));                                                                  \
+    PAIR(T, (T){a.y, b.x});                                                                        \
+    PAIR(f16x2, __builtin_convertvector(a, f16x2));                                                \
+    return out;                                                                                    \
   }
 PACKED_FLOATS(halfPairs, f16x2)
 PACKED_FLOATS(singlePairs, f32x2)
@@ -151,8 +197,8 @@ static uint64_t *structure(const uint64_t *in, uint64_t *out) {
   for (unsigned i = 0; i < 32; ++i)
     vector[i] = a * i + b;
   vector[a % 32] = 5;
-  EMIT(uint32_t, table[a % 37] + array[a % 100] + vector[b % 32])
-  EMIT(uint32_t, collatz(a % 1000, &longest))
+  EMIT(uint32_t, table[a % 37] + array[a % 100] + vector[b % 32]);
+  EMIT(uint32_t, collatz(a % 1000, &longest));
   switch (b % 5) {
   case 0:
     longest /= a | 1;
@@ -161,7 +207,7 @@ static uint64_t *structure(const uint64_t *in, uint64_t *out) {
     longest += table[longest % 37];
     break;
   }
-  EMIT(uint32_t, longest)
+  EMIT(uint32_t, longest);
   return out;
 }
 

@@ -1,4 +1,4 @@
-"""OpenCL kernels from clang give right results and no finding, and findings once they are broken."""
+"""OpenCL kernels give right results and no finding, and findings once they are broken."""
 
 import math
 import sys
