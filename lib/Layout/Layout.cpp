@@ -83,7 +83,7 @@ Layout Layout::partialAlong(int axis, int64_t lanes) const {
   return partial;
 }
 
-std::optional<SmallVector<int>> rocmlir::findRenaming(const Layout &from, const Layout &to) {
+std::optional<SmallVector<int>> rocmlir::findRenaming(const Layout &from, const Layout &to, int64_t firstColumn) {
   Point shape = from.shape();
   auto stretched = [&](Point point) {
     return Point{shape[0] == 1 ? 0 : point[0], shape[1] == 1 ? 0 : point[1]};
@@ -103,7 +103,7 @@ std::optional<SmallVector<int>> rocmlir::findRenaming(const Layout &from, const 
     held.emplace(from.registers.at(reg), reg);
   SmallVector<int> sources;
   for (int reg = 0, count = to.registers.count(); reg < count; ++reg) {
-    auto found = held.find(stretched(to.registers.at(reg)));
+    auto found = held.find(stretched(to.registers.at(reg) + Point{0, firstColumn}));
     if (found == held.end())
       return std::nullopt;
     sources.push_back(found->second);

@@ -72,6 +72,7 @@ std::vector<Chip> rocmlir::makeAmdChips() {
   gfx950.directCopyBytes = {16, 4};
   gfx950.features.append({"atomic_add_bf16", "direct_to_lds_128b"});
   gfx950.hasOcpFloat8 = true;
+  gfx950.swapsLaneRows = true;
   gfx950.readRules = {{{64, {1, 2, 4, 8, 16, 32}}, {64, {1, 2, 4, 8, 16}}, {64, {1, 2, 12, 20}}}};
   gfx950.matrixReads = {{"ds_read_b64_tr_b16", 16, 2, {2, 3}, {4, 5, 0, 1, 6, 7}}};
   addMfmas(gfx950, {"f16"}, 32, 16);

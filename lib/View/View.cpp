@@ -91,7 +91,7 @@ std::optional<View> rocmlir::invert(const View &view, ArrayRef<int64_t> upper,
   View inverse{std::vector<Expr>(upper.size())};
   for (auto [axis, coord] : llvm::enumerate(view.coords)) {
     std::vector<Term> terms = coord.terms();
-    llvm::stable_sort(terms, [](const Term &a, const Term &b) { return a.scale > b.scale; });
+    llvm::sort(terms, [](const Term &a, const Term &b) { return a.scale > b.scale; });
     Expr rest = Expr::variable(axis, lower[axis]) - coord.constant();
     inverse.require(rest);
     for (const auto &[atom, scale] : terms) {

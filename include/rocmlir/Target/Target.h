@@ -60,6 +60,8 @@ struct Chip {
   bool hasOcpFloat8;
   /// Whether instructions issue in the order we emit them, so that interleaving is our job.
   bool keepsInstructionOrder;
+  /// Whether one instruction exchanges rows of 16 or 32 lanes between two registers.
+  bool swapsLaneRows = false;
   std::vector<MmaAtom> atoms;
   std::vector<MatrixRead> matrixReads;
   /// For accesses of up to 4, of 8 and of 16 bytes a lane.

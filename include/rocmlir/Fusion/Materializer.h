@@ -1,0 +1,63 @@
+// The one fusion mechanism: ask a value of the kernel's graph for a tile.
+//
+// The request walks backwards. An input becomes a load, a view changes the position, an
+// elementwise op recurses, and a product's result is the tile that the recipe bound to it. So a
+// prologue, the scores' region and an epilogue differ only in what is asked for and what is bound.
+
+#pragma once
+
+#include "rocmlir/Analysis/Graph.h"
+#include "rocmlir/Fusion/TileBuilder.h"
+
+#include <map>
+
+namespace rocmlir {
+
+class Materializer {
+public:
+  /// Loads go to a builder of their own, so that a schedule can start them early.
+  Materializer(TileBuilder &loads, TileBuilder &math) : loads(loads), math(math) {}
+  explicit Materializer(TileBuilder &builder) : Materializer(builder, builder) {}
+
+  /// `tile` holds `root` at `position`.
+  void bind(const Paths &paths, mlir::Value root, mlir::Value tile, const View &position);
+  /// The bound tile is one of several partial sums, so outside addends count only where `isFirst`
+  /// is at least 0, and results are added to memory.
+  void bindAsPartialSum(const Expr &isFirst) { firstShare = isFirst; }
+  /// Reductions run along the columns of this layout.
+  void allowReductions(const Layout &layout) { reductionLayout = layout; }
+
+  /// Right where `position` is valid, and anything elsewhere. Touches only valid memory.
+  mlir::Value get(mlir::Value value, const View &position, const Layout &layout);
+  /// The same with zeros elsewhere, as the operands of a product need.
+  mlir::Value getZeroPadded(mlir::Value value, const View &position, const Layout &layout);
+  /// A value that has a path from the bound root.
+  mlir::Value getBound(mlir::Value value);
+
+  /// Emits the outputs that have a path from the bound root.
+  void storeBoundOutputs(mlir::func::FuncOp kernel);
+  void store(mlir::rock::OutputOp output, const View &position, const Layout &layout);
+
+private:
+  struct Tile {
+    mlir::Value value;
+    bool isZeroPadded = false;
+  };
+  Tile lookup(mlir::Value value, const View &position, const Layout &layout);
+  Tile compute(mlir::Value value, const View &position, const Layout &layout);
+  Tile computeElementwise(mlir::Operation *op, const View &position, const Layout &layout);
+  Tile computeGather(mlir::rock::GatherOp op, View position, const Layout &layout);
+  Tile computeReduction(mlir::rock::GridwiseReduceOp op, const View &position,
+                        const Layout &layout);
+  const Path *pathTo(mlir::Value value) const;
+
+  TileBuilder &loads, &math;
+  const Paths *paths = nullptr;
+  mlir::Value root, rootTile;
+  View rootPosition;
+  std::optional<Expr> firstShare;
+  std::optional<Layout> reductionLayout;
+  std::map<std::tuple<const void *, const void *, View>, Tile> known;
+};
+
+} // namespace rocmlir

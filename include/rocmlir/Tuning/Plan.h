@@ -1,0 +1,63 @@
+// What follows from a problem and a perf_config. Planning is arithmetic and builds no IR, so it
+// can judge thousands of candidates, and whatever it accepts compiles.
+
+#pragma once
+
+#include "rocmlir/Tuning/Problem.h"
+
+namespace rocmlir {
+
+/// How one operand's tile of rows by k gets from global memory into LDS.
+struct Staging {
+  Point shape{};
+  int bits = 0;
+  /// The axis that is contiguous in LDS.
+  int ldsAxis = 1;
+  /// Elements that a thread copies straight into LDS at a time; 0 to go through registers.
+  int64_t directVector = 0;
+  CopyShape copy;
+
+  int64_t bytes() const { return shape[0] * shape[1] * bits / 8; }
+  SharedLayout sharedLayout() const;
+};
+
+struct ProductPlan {
+  const MmaAtom *atom = nullptr;
+  /// Of one slice of the k tile: the part that is read from LDS and multiplied at a time.
+  MmaTiling tiling{};
+  int64_t slices = 1;
+  Staging a, b;
+
+  int64_t k() const { return tiling.k * slices; }
+};
+
+struct Plan {
+  PerfConfig config;
+  int64_t threads = 0, workgroups = 0;
+  int64_t ldsBytes = 0;
+  /// An estimate, for one lane.
+  int64_t registers = 0;
+  /// How many waves must fit on a SIMD, and how many workgroups do fit on a compute unit.
+  int64_t wavesPerSimd = 1, residentWorkgroups = 1;
+  /// Workgroups along m, and along n or, in attention, the output's columns.
+  int64_t tilesM = 1, tilesN = 1;
+  /// Iterations of the main loop, at most.
+  int64_t steps = 1;
+  ProductPlan first, second;
+  /// GEMM: the product is computed transposed, because the output is contiguous along m.
+  bool isSwapped = false;
+  /// Attention: the head is too large for the queries to stay in registers.
+  bool streamsQueries = false;
+};
+
+/// The reason if the config does not apply.
+Result<Plan> makePlan(const KernelProblem &problem, const PerfConfig &config);
+
+/// Cycles by a rough model, good for ranking the plans of one problem.
+double estimateCycles(const KernelProblem &problem, const Plan &plan);
+
+/// The configs that are worth timing, by estimated cycles. `limit` bounds their number, and a
+/// larger limit only adds to the list. The first never splits K.
+std::vector<PerfConfig> rankConfigs(const KernelProblem &problem, size_t limit);
+
+} // namespace rocmlir

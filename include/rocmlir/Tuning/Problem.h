@@ -1,0 +1,69 @@
+// All that planning needs to know about a kernel, read off its normalised form.
+
+#pragma once
+
+#include "rocmlir/Target/Target.h"
+#include "rocmlir/Tuning/PerfConfig.h"
+#include "rocmlir/View/View.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace rocmlir {
+
+/// How a matrix of rows (axis 0) by summed elements (axis 1) lies in global memory.
+struct MatrixTraits {
+  std::string type;
+  int bits = 32;
+  int contiguousAxis = 1;
+  /// The aligned run along that axis, up to 16 bytes.
+  int64_t vector = 1;
+  /// No op is fused into it.
+  bool isPlain = false;
+};
+
+struct KernelProblem {
+  Recipe recipe;
+  const Chip *chip;
+  int64_t computeUnits, chiplets;
+  bool allowsDirectCopies = false;
+  std::optional<int64_t> forcedSchedule;
+
+  /// (batch x m x k) * (k x n), in attention then * (n x o). Rows: m rows of n elements.
+  int64_t batch = 1, m = 1, n = 1, k = 1, o = 1;
+  MatrixTraits a, b, values, output;
+  /// The matrix instructions for the first and the second product.
+  struct AtomChoice {
+    const MmaAtom *atom;
+    int64_t m, n, k, issuerWaves;
+  };
+  llvm::SmallVector<AtomChoice> firstAtoms, secondAtoms;
+  /// Tiles that the fused ops of the scores read, and instructions that they take for an element.
+  int64_t scoreReads = 0, scoreOps = 0;
+
+  /// Query heads that share their keys and are laid side by side along m.
+  int64_t foldedHeads = 1;
+  int64_t splits = 1;
+  bool isCausal = false, hasSoftmax = false;
+  bool reducesRows = false;
+
+  bool maySuggestSplitK = false;
+  /// Why split-K would change the result; empty if it would not.
+  std::string splitKObstacle;
+  /// Whether it is the fused ops that stand in the way, and not the problem's own types.
+  bool fusionsForbidSplitK = false;
+};
+
+mlir::FailureOr<KernelProblem> describeProblem(mlir::func::FuncOp kernel);
+
+/// For a kernel without a product: how to see `value` as rows, so that every reduction behind it
+/// gives one number a row. Nothing if no axis will do.
+struct RowMapping {
+  int64_t rows, columns;
+  /// The value's axis that the columns run along; -1 if it has one element a row.
+  int axis;
+
+  View positionIn(llvm::ArrayRef<int64_t> shape, const Expr &row, const Expr &column) const;
+};
+std::optional<RowMapping> mapToRows(mlir::Value value);
+
+} // namespace rocmlir

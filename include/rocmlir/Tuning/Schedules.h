@@ -1,0 +1,39 @@
+// The schedules, as tables: when each stage of a recipe's loop runs. Nothing else distinguishes
+// them; order, buffer counts, barriers and waits are derived.
+
+#pragma once
+
+#include "rocmlir/Schedule/Schedule.h"
+#include "rocmlir/Tuning/PerfConfig.h"
+
+namespace rocmlir {
+
+/// The ways in which an operand reaches LDS: a load and a write, or one direct copy.
+struct StagingTimes {
+  StageTime load, write, copy;
+};
+
+struct ProductTimes {
+  StagingTimes a, b;
+  /// For each slice of the k tile.
+  std::vector<StageTime> reads, mmas;
+};
+
+struct AttentionTimes {
+  StagingTimes keys, values;
+  StageTime scoreInputs, scores, maximum, rescale, weights, output;
+};
+
+struct ScheduleTraits {
+  bool isDirect;
+  /// Whether LDS reads, or the next scores, run ahead of their use.
+  bool overlaps;
+  /// Of each operand in LDS.
+  int64_t buffers;
+};
+
+ScheduleTraits getScheduleTraits(const PerfConfig &config);
+ProductTimes getProductTimes(const PerfConfig &config, int slices);
+AttentionTimes getAttentionTimes(const PerfConfig &config);
+
+} // namespace rocmlir

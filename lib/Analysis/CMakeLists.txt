@@ -1,0 +1,1 @@
+rocmlir_library(RocmlirAnalysis USES_MLIR LINK RocmlirRockDialect RocmlirTarget)

@@ -1,0 +1,177 @@
+#include "rocmlir/Analysis/Graph.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
+#include <set>
+
+using namespace mlir;
+using namespace rocmlir;
+
+static bool isProduct(Operation *op) {
+  return isa<rock::GridwiseGemmOp, rock::GridwiseAttentionOp>(op);
+}
+
+Operation *rocmlir::findProduct(func::FuncOp kernel) {
+  auto found = llvm::find_if(kernel.front(), [](Operation &op) { return isProduct(&op); });
+  return found == kernel.front().end() ? nullptr : &*found;
+}
+
+namespace {
+
+class PathTracer {
+public:
+  Paths paths;
+
+  void addRoot(Value root) { paths[root] = {root, View::identity(shapeOf(root))}; }
+
+  LogicalResult visit(Operation *op) {
+    SmallVector<const Path *> inputs;
+    for (Value operand : op->getOperands())
+      if (auto *found = paths.find(operand); found != paths.end())
+        inputs.push_back(&found->second);
+    if (inputs.empty()) {
+      if (isa<rock::GridwiseReduceOp>(op))
+        return refuse(op, "only a reduction of the product's result can share its kernel");
+      if (isa<rock::OutputOp, rock::YieldOp>(op))
+        return refuse(op, "the value that it writes does not depend on the product");
+      return success();
+    }
+    Path path = *inputs.front();
+    if (isa<rock::OutputOp>(op))
+      return success();
+    if (isa<rock::YieldOp>(op))
+      return !path.share && path.view == View::identity(shapeOf(path.root))
+                 ? success()
+                 : refuse(op, "the scores must leave their region where they entered it");
+    if (isa<rock::GatherOp>(op))
+      return refuse(op, "a gather cannot use the product's result");
+    LogicalResult followed = isa<rock::ReindexOp>(op) ? follow(cast<rock::ReindexOp>(op), path)
+                             : isa<rock::GridwiseReduceOp>(op)
+                                 ? follow(cast<rock::GridwiseReduceOp>(op), path)
+                                 : followElementwise(op, inputs, path);
+    paths[op->getResult(0)] = path;
+    return followed;
+  }
+
+private:
+  static LogicalResult refuse(Operation *op, const Twine &reason) {
+    return emitError(op->getLoc(), "cannot fuse this op: ") << reason;
+  }
+
+  LogicalResult follow(rock::ReindexOp op, Path &path) {
+    if (!op.getInverse())
+      return refuse(op, "its view repeats elements of the product's result");
+    if (!sourcePosition(op, View::identity(shapeOf(op))).conditions.empty())
+      return refuse(op, "its view pads the product's result");
+    View view = rock::decode(*op.getInverse(), shapeOf(op).size(), path.view.coords);
+    view.restrictTo(path.view);
+    path.view = view;
+    return success();
+  }
+
+  LogicalResult follow(rock::GridwiseReduceOp op, Path &path) {
+    if (path.share && path.share != op.getMethod())
+      return refuse(op, "a sum and a maximum cannot follow each other in one kernel");
+    path.share = op.getMethod();
+    path.view.coords[op.getAxis()] = 0;
+    if (!path.nonlinear && path.share == rock::ReduceMethod::Max)
+      path.nonlinear = op;
+    return success();
+  }
+
+  LogicalResult followElementwise(Operation *op, ArrayRef<const Path *> inputs, Path &path) {
+    for (const Path *other : inputs) {
+      if (other->root != path.root || other->view != path.view || other->share != path.share)
+        return refuse(op, "it combines different elements of the product's result");
+      path.nonlinear = path.nonlinear ? path.nonlinear : other->nonlinear;
+    }
+    bool converts = isa<arith::ExtFOp, arith::TruncFOp>(op);
+    bool scales = isa<arith::NegFOp>(op) || (isa<arith::MulFOp>(op) && inputs.size() == 1) ||
+                  (isa<arith::DivFOp>(op) && !paths.contains(op->getOperand(1)));
+    if (path.share && !converts && !(scales && path.share == rock::ReduceMethod::Sum))
+      return refuse(op, "it needs the finished reduction, which other workgroups also add to");
+    if (!path.nonlinear && !converts && !scales && !isa<arith::AddFOp, arith::SubFOp>(op))
+      path.nonlinear = op;
+    return success();
+  }
+};
+
+} // namespace
+
+FailureOr<Paths> rocmlir::tracePaths(func::FuncOp kernel) {
+  PathTracer tracer;
+  auto visit = [&](Operation *op) {
+    if (!isProduct(op))
+      return WalkResult(tracer.visit(op));
+    for (Value result : op->getResults())
+      tracer.addRoot(result);
+    for (Region &scores : op->getRegions())
+      tracer.addRoot(scores.getArgument(0));
+    return WalkResult::advance();
+  };
+  if (findProduct(kernel) && kernel.getBody().walk<WalkOrder::PreOrder>(visit).wasInterrupted())
+    return failure();
+  return std::move(tracer.paths);
+}
+
+std::vector<Read> rocmlir::findReads(Value value, const View &position) {
+  std::vector<Read> reads;
+  std::set<std::pair<void *, View>> seen;
+  std::vector<std::pair<Value, View>> pending{{value, position}};
+  while (!pending.empty()) {
+    auto [current, view] = std::move(pending.back());
+    pending.pop_back();
+    Operation *op = current.getDefiningOp();
+    if (!op || isProduct(op) || isa<rock::GridwiseReduceOp>(op) ||
+        !seen.emplace(current.getAsOpaquePointer(), view).second)
+      continue;
+    if (auto input = dyn_cast<rock::InputOp>(op)) {
+      reads.push_back({input, view});
+    } else if (auto reindex = dyn_cast<rock::ReindexOp>(op)) {
+      pending.emplace_back(reindex.getSource(), sourcePosition(reindex, view));
+    } else if (auto gather = dyn_cast<rock::GatherOp>(op)) {
+      // An unknown index changes with the place that it is read from, and never by small steps.
+      constexpr int64_t farApart = 1024;
+      Expr index;
+      for (const Read &read : findReads(gather.getIndices(), view))
+        index = index + read.view.coords[0] * farApart;
+      view.coords[gather.getAxisIndex()] = index;
+      pending.emplace_back(gather.getSource(), view);
+    } else {
+      for (Value operand : op->getOperands())
+        pending.emplace_back(operand, view);
+    }
+  }
+  return reads;
+}
+
+int64_t rocmlir::findRun(const View &view, unsigned id, int64_t limit, int64_t alignment) {
+  auto at = [&](int64_t run, int64_t element) {
+    auto replace = [&](const Atom &variable) {
+      Expr same = Expr::variable(variable.number, variable.max + 1);
+      return variable.number != id
+                 ? same
+                 : Expr::variable(id, llvm::divideCeil(variable.max + 1, run)) * run + element;
+    };
+    View point{{view.coords[0].substitute(replace)}};
+    for (const Expr &condition : view.conditions)
+      point.require(condition.substitute(replace));
+    return point;
+  };
+  for (int64_t run = limit; run > 1; run /= 2) {
+    View first = at(run, 0), last = at(run, run - 1);
+    Expr span = last.coords[0] - first.coords[0] + 1;
+    if (!span.isConstant() || span.constant() > run || span.constant() * 2 < run ||
+        span.constant() == 1 || first.conditions != last.conditions)
+      continue;
+    if (first.coords[0].mod(std::min(span.constant(), alignment)) == Expr(0))
+      return run;
+  }
+  return 1;
+}
+
+bool rocmlir::isPlainRead(Value value) {
+  while (auto reindex = value.getDefiningOp<rock::ReindexOp>())
+    value = reindex.getSource();
+  return value.getDefiningOp<rock::InputOp>();
+}

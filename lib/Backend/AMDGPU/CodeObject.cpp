@@ -1,0 +1,101 @@
+#include "CodeObject.h"
+
+#include "rocmlir/Support/Files.h"
+
+#include "lld/Common/Driver.h"
+#include "llvm/ADT/ScopeExit.h"
+#include "llvm/IR/Constants.h"
+#include "llvm/IR/Module.h"
+#include "llvm/IRReader/IRReader.h"
+#include "llvm/Linker/Linker.h"
+#include "llvm/Object/ObjectFile.h"
+#include "llvm/Support/AMDHSAKernelDescriptor.h"
+#include "llvm/Support/FileSystem.h"
+
+#include <mutex>
+
+LLD_HAS_DRIVER(elf)
+
+using namespace llvm;
+using rocmlir::fail;
+
+// lld resets every LLVM option of the process, its host's included. The linker sends that call here.
+extern "C" void __wrap__ZN4llvm2cl25ResetAllOptionOccurrencesEv() {}
+
+static std::unique_ptr<Module> loadOcml(LLVMContext &context) {
+  const char *rocm = std::getenv("ROCM_PATH");
+  for (const std::string &folder : {std::string(ROCMLIR_DEVICE_LIBS), std::string(rocm ? rocm : "/opt/rocm") + "/amdgcn/bitcode"}) {
+    SMDiagnostic error;
+    if (std::unique_ptr<Module> library = getLazyIRFileModule(folder + "/ocml.bc", error, context))
+      return library;
+  }
+  return nullptr;
+}
+
+rocmlir::Status rocmlir::linkDeviceLibrary(Module &module) {
+  auto needed = find_if(module, [](const Function &function) { return function.getName().starts_with("__ocml_"); });
+  if (needed == module.end())
+    return ok();
+  std::unique_ptr<Module> library = loadOcml(module.getContext());
+  if (!library)
+    return fail(needed->getName().str(), " needs the ROCm device libraries: install rocm-device-libs or set ROCM_PATH");
+  library->setDataLayout(module.getDataLayout());
+  library->setTargetTriple(module.getTargetTriple());
+  if (Linker::linkModules(module, std::move(library), Linker::LinkOnlyNeeded))
+    return fail("cannot link the ROCm device libraries");
+
+  for (Function &function : module) {
+    if (function.isDeclaration() && !function.isIntrinsic())
+      return fail("the ROCm device libraries lack ", function.getName().str());
+    if (function.isDeclaration() || function.getCallingConv() == CallingConv::AMDGPU_KERNEL)
+      continue;
+    function.setLinkage(GlobalValue::InternalLinkage);
+    function.removeFnAttr(Attribute::NoInline);
+    function.removeFnAttr("target-features");
+    function.addFnAttr(Attribute::AlwaysInline);
+  }
+  // The library reads its settings from constants: every shortcut is off, and the ISA is gfx9.
+  for (GlobalVariable &setting : module.globals()) {
+    if (!setting.isDeclaration() || !setting.getName().starts_with("__oclc_"))
+      continue;
+    int value = setting.getName() == "__oclc_ISA_version" ? 9010 : setting.getName().contains("correctly_rounded");
+    setting.setInitializer(ConstantInt::get(setting.getValueType(), value));
+    setting.setLinkage(GlobalValue::InternalLinkage);
+    setting.setConstant(true);
+  }
+  return ok();
+}
+
+rocmlir::Result<std::string> rocmlir::linkCodeObject(const std::string &object) {
+  SmallString<128> folder;
+  if (std::error_code error = sys::fs::createUniqueDirectory("rocmlir", folder))
+    return fail("cannot make a temporary folder for the linker: ", error.message());
+  scope_exit removeFolder([&] { (void)sys::fs::remove_directories(folder); });
+  std::string input = (folder + "/kernel.o").str(), output = (folder + "/kernel.hsaco").str(), messages;
+  if (Status written = writeFile(input, object); !written)
+    return written.failure();
+
+  // lld keeps global state.
+  static std::mutex linker;
+  std::unique_lock lock(linker);
+  raw_string_ostream stream(messages);
+  lld::Result result = lld::lldMain({"ld.lld", "-shared", "--no-undefined", "--threads=1", "--no-mmap-output-file", input.c_str(), "-o", output.c_str()},
+                                    stream, stream, {{lld::Gnu, &lld::elf::link}});
+  lock.unlock();
+  return result.retCode ? fail("lld: ", messages) : readFile(output);
+}
+
+int64_t rocmlir::countRegisters(const std::string &codeObject) {
+  auto file = expectedToOptional(object::ObjectFile::createObjectFile(MemoryBufferRef(codeObject, "")));
+  if (!file)
+    return 0;
+  for (object::SymbolRef symbol : (*file)->symbols()) {
+    if (!cantFail(symbol.getName()).ends_with(".kd"))
+      continue;
+    object::SectionRef section = *cantFail(symbol.getSection());
+    amdhsa::kernel_descriptor_t descriptor;
+    std::memcpy(&descriptor, cantFail(section.getContents()).data() + cantFail(symbol.getAddress()) - section.getAddress(), sizeof descriptor);
+    return (AMDHSA_BITS_GET(descriptor.compute_pgm_rsrc1, amdhsa::COMPUTE_PGM_RSRC1_GRANULATED_WORKITEM_VGPR_COUNT) + 1) * 8;
+  }
+  return 0;
+}

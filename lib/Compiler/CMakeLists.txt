@@ -1,0 +1,1 @@
+rocmlir_library(RocmlirCompiler USES_MLIR LINK RocmlirTransforms RocmlirBackend)

@@ -1,0 +1,1 @@
+rocmlir_library(RocmlirFusion USES_MLIR LINK RocmlirAnalysis)

@@ -1,0 +1,250 @@
+// Attention, and two chained products without a softmax. A workgroup keeps a tile of queries and
+// walks over the keys; scores go from one product to the next in registers.
+
+#include "KeyRange.h"
+#include "Recipe.h"
+#include "Softmax.h"
+#include "StagedLoop.h"
+
+#include "mlir/Rock/ThreadOps.h"
+
+using namespace mlir;
+using namespace rocmlir;
+
+namespace {
+
+/// Splits a last multiplication by a moderate positive constant off the scores, since the softmax
+/// can apply it for free.
+std::pair<Value, double> peelScale(Value scores) {
+  double scale = 1;
+  while (auto product = scores.getDefiningOp<arith::MulFOp>()) {
+    APFloat factor(0.0f);
+    bool isRight = matchPattern(product.getRhs(), m_ConstantFloat(&factor));
+    if (!isRight && !matchPattern(product.getLhs(), m_ConstantFloat(&factor)))
+      break;
+    double combined = scale * factor.convertToDouble();
+    if (!(combined > 1e-12 && combined < 1e12))
+      break;
+    scale = combined;
+    scores = isRight ? product.getLhs() : product.getRhs();
+  }
+  return {scores, scale};
+}
+
+class AttentionRecipe {
+public:
+  AttentionRecipe(TileBuilder &builder, const RecipeContext &context, rock::GridwiseAttentionOp op)
+      : builder(builder), context(context), problem(context.problem), plan(context.plan), op(op),
+        times(getAttentionTimes(plan.config)), range(problem.n, plan.config.n) {}
+
+  void build() {
+    locate();
+    Value steps = limitKeys();
+    if (!plan.streamsQueries)
+      loadQueries();
+    Value scores = op.getScores().front().getTerminator()->getOperand(0);
+    Value output = builder.zeros(rock::getTileType(plan.second.tiling.c(), builder.getF32Type()));
+    if (op.getSoftmax())
+      buildWithSoftmax(steps, scores, output);
+    else
+      buildWithoutSoftmax(steps, scores, output);
+  }
+
+private:
+  void locate() {
+    std::vector<Expr> id = splitId(builder, getChipletLocalId(builder, context),
+                                   {problem.batch, problem.splits, plan.tilesM, plan.tilesN});
+    // Under a causal mask the last queries have the most work, so they start first.
+    Expr tile = problem.isCausal
+                    ? builder.symbol(builder.scalar(plan.tilesM - 1 - id[2]), plan.tilesM)
+                    : id[2];
+    Expr row = tile * plan.config.m + Symbols::coordinate(0, plan.config.m);
+    int64_t queryCount = problem.m / problem.foldedHeads;
+    firstHead = id[0] * problem.foldedHeads;
+    head = problem.foldedHeads > 1 ? firstHead + row.floorDiv(queryCount) : firstHead;
+    query = problem.foldedHeads > 1 ? row.mod(queryCount) : row;
+    realRows.requireBelow(row, problem.m);
+    keyHead = firstHead.floorDiv(shapeOf(op.getQueries())[0] / shapeOf(op.getKeys())[0]);
+    split = id[1];
+    valueTile = id[3];
+  }
+
+  View queryPoint(Value value, const Expr &batch, const Expr &column) const {
+    View point{{batch, query, column}, realRows.conditions};
+    point.requireBelow(column, shapeOf(value)[2]);
+    return point;
+  }
+
+  /// A limit that arrives at run time, clamped to a range outside which nothing changes.
+  Expr readLimit(Value limits, int64_t least, int64_t most) {
+    Value tile = Materializer(builder).get(limits, {{firstHead}}, {{}, {{plan.threads}}});
+    Value limit = rock::TileUnpackOp::create(builder, tile).getResult(0);
+    limit = rock::WaveUniformOp::create(builder, builder.getI32Type(), limit);
+    limit = arith::MinSIOp::create(builder,
+                                   arith::MaxSIOp::create(builder, limit, builder.scalar(least)),
+                                   builder.scalar(most));
+    return builder.symbol(arith::SubIOp::create(builder, limit, builder.scalar(least)),
+                          most - least + 1) +
+           least;
+  }
+
+  Value limitKeys() {
+    if (op.getCausal())
+      range.hideAfter(query + (op.getPrefixOffset()
+                                   ? readLimit(op.getPrefixOffset(), -problem.m, problem.n)
+                                   : 0));
+    if (op.getLastKey()) {
+      int64_t window = std::min<int64_t>(op.getWindow().value_or(0), INT32_MAX / 4);
+      Expr last = readLimit(op.getLastKey(), -1, problem.n + window);
+      range.hideAfter(last);
+      if (op.getWindow())
+        range.hideBefore(last - window);
+    }
+    return range.countSteps(builder, split, problem.splits);
+  }
+
+  void loadQueries() {
+    int64_t width = plan.first.tiling.k;
+    for (int64_t slice = 0; slice < plan.first.slices; ++slice)
+      queries.push_back(Materializer(builder).getZeroPadded(
+          op.getQueries(),
+          queryPoint(op.getQueries(), head, Symbols::coordinate(1, width) + slice * width),
+          plan.first.tiling.a()));
+  }
+
+  Expr keyAt(const Expr &tile, int axis) const {
+    return tile * plan.config.n + Symbols::coordinate(axis, plan.config.n);
+  }
+  Expr valueColumn(int axis) const {
+    return valueTile * plan.second.tiling.n + Symbols::coordinate(axis, plan.second.tiling.n);
+  }
+
+  /// Adds to `sum` the product of operands in registers with one in LDS.
+  static Value multiplyStaged(TileBuilder &at, const ProductPlan &product, ValueRange slices,
+                              Value buffer, Value sum) {
+    for (auto [slice, left] : llvm::enumerate(slices))
+      sum = multiply(
+          at, product, left,
+          readSlice(at, buffer, product.b, product.tiling.b(), getElementTypeOrSelf(left), slice),
+          sum);
+    return sum;
+  }
+
+  Value stageRawScores(StagedLoop &loop, const Expr &tile) {
+    Type element = getElementTypeOrSelf(op.getScores().getArgument(0));
+    ProductOperand keys{op.getKeys(), [&](const Expr &k) {
+                          return pointIn(op.getKeys(), keyHead, keyAt(tile, 0), k);
+                        }};
+    if (plan.streamsQueries) {
+      ProductOperand rows{op.getQueries(),
+                          [&](const Expr &k) { return queryPoint(op.getQueries(), head, k); }};
+      return buildProductLoop(loop.header(), plan, rows, keys, 0,
+                              llvm::divideCeil(problem.k, plan.first.k()), element);
+    }
+    Value buffer =
+        loop.stageOperand("keys", keys.value, keys.at(Symbols::coordinate(1, plan.first.k())),
+                          plan.first.b, times.keys, plan.threads);
+    TileBuilder &at = loop.stage("scores", times.scores);
+    return multiplyStaged(at, plan.first, queries, buffer,
+                          at.zeros(rock::getTileType(plan.first.tiling.c(), element)));
+  }
+
+  /// Returns the value `scores` of the region, and the stage that computes it.
+  std::pair<Value, TileBuilder *> stageScores(StagedLoop &loop, const Expr &tile, Value scores) {
+    Value raw = op.getScores().getArgument(0), rawTile = stageRawScores(loop, tile);
+    TileBuilder &inputs = loop.stage("score inputs", times.scoreInputs),
+                &at = loop.stage("maximum", times.maximum);
+    Materializer region(inputs, at);
+    region.bind(context.paths, raw, rawTile, queryPoint(raw, head, keyAt(tile, 1)));
+    return {region.getBound(scores), &at};
+  }
+
+  Value stageValues(StagedLoop &loop, const Expr &tile) {
+    // A zero weight would not cancel a NaN in an unused part of the cache.
+    View position = pointIn(op.getValues(), keyHead, valueColumn(0), keyAt(tile, 1));
+    position.restrictTo(range.visibleToSome(tile));
+    Staging staging = plan.second.b;
+    if (staging.copy.axis == 1 && staging.directVector &&
+        findRun(findReads(op.getValues(), position).front().view, 1, staging.directVector, 1) <
+            staging.directVector)
+      staging.directVector = 0;
+    return loop.stageOperand("values", op.getValues(), position, staging, times.values,
+                             plan.threads);
+  }
+
+  SmallVector<Value> toOperand(TileBuilder &at, Value weights) {
+    MmaTiling whole = plan.second.tiling;
+    whole.k = plan.second.k();
+    weights = convertElements(at, weights, getElementTypeOrSelf(op.getValues()));
+    weights = at.convert(weights, whole.a());
+    SmallVector<Value> slices;
+    for (int64_t slice = 0; slice < plan.second.slices; ++slice)
+      slices.push_back(at.convert(weights, plan.second.tiling.a(), slice * plan.second.tiling.k));
+    return slices;
+  }
+
+  void buildWithSoftmax(Value steps, Value scaledScores, Value output) {
+    auto [scores, scale] = peelScale(scaledScores);
+    OnlineSoftmax softmax(plan.first.tiling.c(), scale, problem.chip->waveSize);
+    StagedLoop loop(builder, steps, softmax.start(builder, output).values(), !plan.streamsQueries);
+    auto state = OnlineSoftmax::State::from(loop.carried());
+    Expr tile = range.tileAt(loop.header(), loop.step());
+    Value values = stageValues(loop, tile);
+    auto [scoreTile, maximumStage] = stageScores(loop, tile, scores);
+    Value maximum = softmax.laneMaximum(*maximumStage, scoreTile);
+    TileBuilder &rescale = loop.stage("rescale", times.rescale);
+    scoreTile = softmax.rescale(rescale, state, scoreTile, maximum, range.needsMask(rescale, tile),
+                                range.visible(tile));
+    TileBuilder &weights = loop.stage("weights", times.weights);
+    SmallVector<Value> slices = toOperand(weights, softmax.weigh(weights, state, scoreTile));
+    state.output = multiplyStaged(loop.stage("output", times.output), plan.second, slices, values,
+                                  state.output);
+
+    auto [result, lse] =
+        softmax.finish(builder, OnlineSoftmax::State::from(loop.finish(state.values())));
+    storeResult(op.getOut(), result,
+                queryPoint(op.getOut(), head * problem.splits + split, valueColumn(1)));
+    View lsePoint{{head * problem.splits + split, query}, realRows.conditions};
+    lsePoint.requireBelow(valueTile, 1);
+    storeResult(op.getLse(), lse, lsePoint);
+  }
+
+  void buildWithoutSoftmax(Value steps, Value scores, Value output) {
+    StagedLoop loop(builder, steps, output, !plan.streamsQueries);
+    Expr tile = range.tileAt(loop.header(), loop.step());
+    Value values = stageValues(loop, tile);
+    auto [scoreTile, at] = stageScores(loop, tile, scores);
+    // The region need not map the padding's zeros to zero.
+    scoreTile =
+        at->where(range.visible(tile).conditions, scoreTile, at->zeros(scoreTile.getType()));
+    SmallVector<Value> slices = toOperand(*at, scoreTile);
+    output = multiplyStaged(loop.stage("output", times.output), plan.second, slices, values,
+                            loop.carried()[0]);
+    storeResult(op.getOut(), loop.finish(output)[0], queryPoint(op.getOut(), head, valueColumn(1)));
+  }
+
+  void storeResult(Value result, Value tile, const View &position) {
+    Materializer epilogue(builder);
+    epilogue.bind(context.paths, result, tile, position);
+    epilogue.storeBoundOutputs(context.kernel);
+  }
+
+  TileBuilder &builder;
+  const RecipeContext &context;
+  const KernelProblem &problem;
+  const Plan &plan;
+  rock::GridwiseAttentionOp op;
+  AttentionTimes times;
+  KeyRange range;
+  /// `head` and `query` depend on the tile's row; the others are the same in the whole workgroup.
+  Expr head, query, firstHead, keyHead, split, valueTile;
+  View realRows;
+  SmallVector<Value> queries;
+};
+
+} // namespace
+
+void rocmlir::buildAttention(TileBuilder &builder, const RecipeContext &context,
+                             rock::GridwiseAttentionOp op) {
+  AttentionRecipe(builder, context, op).build();
+}

@@ -1,0 +1,1 @@
+rocmlir_library(RocmlirRecipes USES_MLIR LINK RocmlirFusion RocmlirTuning)

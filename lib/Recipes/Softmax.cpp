@@ -1,0 +1,136 @@
+#include "Softmax.h"
+
+#include "mlir/Rock/ThreadOps.h"
+
+#include <cfloat>
+#include <numbers>
+
+using namespace mlir;
+using namespace rocmlir;
+using arith::CmpFPredicate;
+
+namespace {
+
+/// Weights stay below 2^8, which every operand type holds.
+constexpr double margin = 8;
+/// Above this, the rounding of c r would show in the weights, or overflow them.
+constexpr double largestFusedReference = 1 << 10;
+
+Value like(TileBuilder &b, Value tile, double value) { return makeFloat(b, tile.getType(), value); }
+Value stretch(TileBuilder &b, Value column, Value tile) {
+  return b.convert(column, rock::getLayout(tile));
+}
+Value times(TileBuilder &b, Value tile, double factor) {
+  return arith::MulFOp::create(b, tile, like(b, tile, factor));
+}
+Value exp2(TileBuilder &b, Value tile) {
+  return math::Exp2Op::create(b, tile, arith::FastMathFlags::afn);
+}
+
+Value anyInWave(TileBuilder &b, Value conditions) {
+  Value any;
+  for (Value condition : rock::TileUnpackOp::create(b, conditions).getResults())
+    any = any ? arith::OrIOp::create(b, any, condition) : condition;
+  return rock::WaveAnyOp::create(b, b.getI1Type(), any);
+}
+
+/// Returns `update(values)` if `condition`, which is the same in the whole wave, and else `values`.
+SmallVector<Value> updateIf(TileBuilder &b, Value condition, SmallVector<Value> values,
+                            function_ref<SmallVector<Value>(TileBuilder &)> update) {
+  auto branch =
+      scf::IfOp::create(b, ValueRange(values).getTypes(), condition, /*withElseRegion=*/true);
+  TileBuilder then = b.in(branch.thenBlock()), otherwise = b.in(branch.elseBlock());
+  scf::YieldOp::create(then, update(then));
+  scf::YieldOp::create(otherwise, values);
+  return branch.getResults();
+}
+
+} // namespace
+
+OnlineSoftmax::OnlineSoftmax(const Layout &scores, double scale, int64_t waveSize)
+    : scoreLayout(scores), partialLayout(scores.partialAlong(1, 1)), scale(scale),
+      log2Scale(scale * std::numbers::log2e),
+      rowsStayInWave(scores.partialAlong(1, waveSize).shape()[1] == 1) {}
+
+OnlineSoftmax::State OnlineSoftmax::start(TileBuilder &b, Value output) const {
+  Type partial = rock::getTileType(partialLayout, b.getF32Type());
+  Type column = rock::getTileType(scoreLayout.withoutAxis(1), b.getF32Type());
+  // A finite first reference keeps differences defined in rows that have seen only minus infinity.
+  return {output, b.zeros(partial), makeFloat(b, column, -FLT_MAX), b.zeros(column),
+          makeFloat(b, column, -INFINITY)};
+}
+
+Value OnlineSoftmax::laneMaximum(TileBuilder &b, Value scores) const {
+  return rock::TileReduceOp::create(b, scores, rock::ReduceMethod::Max, 1, 1);
+}
+
+Value OnlineSoftmax::moveReference(TileBuilder &b, State &state, Value scores,
+                                   Value maximum) const {
+  Value reference =
+      arith::MaxNumFOp::create(b, state.reference, b.reduce(maximum, rock::ReduceMethod::Max, 1));
+  Value decay = exp2(b, times(b, arith::SubFOp::create(b, state.reference, reference), log2Scale));
+  for (Value *sum : {&state.output, &state.sum})
+    *sum = arith::MulFOp::create(b, *sum, stretch(b, decay, *sum));
+
+  // A huge reference is subtracted before scaling, so its rows take this path on every tile.
+  Value isHuge = arith::CmpFOp::create(b, CmpFPredicate::OGT, math::AbsFOp::create(b, reference),
+                                       like(b, reference, largestFusedReference / log2Scale));
+  auto ifHuge = [&](Value huge, Value usual) {
+    return arith::SelectOp::create(b, isHuge, huge, usual);
+  };
+  Value zero = like(b, reference, 0), shift = ifHuge(reference, zero);
+  state.reference = reference;
+  state.addend = ifHuge(zero, times(b, reference, -log2Scale));
+  state.threshold =
+      ifHuge(like(b, reference, -INFINITY),
+             arith::AddFOp::create(b, reference, like(b, reference, margin / log2Scale)));
+  return updateIf(b, anyInWave(b, isHuge), {scores}, [&](TileBuilder &then) -> SmallVector<Value> {
+    return {arith::SubFOp::create(then, scores, stretch(then, shift, scores))};
+  })[0];
+}
+
+Value OnlineSoftmax::rescale(TileBuilder &b, State &state, Value scores, Value maximum,
+                             Value needsMask, const View &visible) const {
+  auto maskAndMove = [&](TileBuilder &at) {
+    SmallVector<Value> seen{scores, maximum};
+    if (needsMask)
+      seen = updateIf(at, needsMask, seen, [&](TileBuilder &then) -> SmallVector<Value> {
+        Value masked = then.where(visible.conditions, scores, like(then, scores, -INFINITY));
+        return {masked, laneMaximum(then, masked)};
+      });
+    State moved = state;
+    Value shifted = moveReference(at, moved, seen[0], seen[1]);
+    SmallVector<Value> results = moved.values();
+    results.push_back(shifted);
+    return results;
+  };
+  SmallVector<Value> results = state.values();
+  results.push_back(scores);
+  if (rowsStayInWave) {
+    Value needed = anyInWave(b, arith::CmpFOp::create(b, CmpFPredicate::OGT, maximum,
+                                                      stretch(b, state.threshold, maximum)));
+    results = updateIf(b, needsMask ? arith::OrIOp::create(b, needsMask, needed) : needed, results,
+                       maskAndMove);
+  } else {
+    results = maskAndMove(b);
+  }
+  state = State::from(results);
+  return results.back();
+}
+
+Value OnlineSoftmax::weigh(TileBuilder &b, State &state, Value scores) const {
+  Value weights = exp2(b, math::FmaOp::create(b, scores, like(b, scores, log2Scale),
+                                              stretch(b, state.addend, scores)));
+  state.sum = arith::AddFOp::create(
+      b, state.sum, rock::TileReduceOp::create(b, weights, rock::ReduceMethod::Sum, 1, 1));
+  return weights;
+}
+
+std::pair<Value, Value> OnlineSoftmax::finish(TileBuilder &b, const State &state) const {
+  Value sum = b.reduce(state.sum, rock::ReduceMethod::Sum, 1), zero = like(b, sum, 0);
+  Value isEmpty = arith::CmpFOp::create(b, CmpFPredicate::OEQ, sum, zero);
+  Value inverse = arith::DivFOp::create(b, like(b, sum, 1), sum, arith::FastMathFlags::afn);
+  inverse = arith::SelectOp::create(b, isEmpty, zero, inverse);
+  return {arith::MulFOp::create(b, state.output, stretch(b, inverse, state.output)),
+          arith::AddFOp::create(b, times(b, state.reference, scale), math::LogOp::create(b, sum))};
+}

@@ -1,0 +1,114 @@
+#include "StagedLoop.h"
+
+using namespace mlir;
+using namespace rocmlir;
+
+static scf::ForOp createLoop(TileBuilder &builder, Value steps, ValueRange initial) {
+  return scf::ForOp::create(builder, builder.scalar(0), steps, builder.scalar(1), initial,
+                            [](OpBuilder &body, Location loc, Value, ValueRange carried) {
+                              scf::YieldOp::create(body, loc, carried);
+                            });
+}
+
+StagedLoop::StagedLoop(TileBuilder &builder, Value steps, ValueRange initial, bool pipelined)
+    : loop(createLoop(builder, steps, initial)), top(builder.in(loop.getBody())),
+      pipelined(pipelined) {
+  if (pipelined)
+    loop->setAttr("pipeline", rock::PipelineAttr::get(builder.getContext(), 1));
+}
+
+TileBuilder &StagedLoop::stage(const Twine &name, StageTime time) {
+  if (!pipelined)
+    return top;
+  TileBuilder end = top.in(loop.getBody());
+  auto op = rock::StageOp::create(
+      end, TypeRange(), end.getStringAttr(name), end.getI32IntegerAttr(time.lag),
+      end.getI32IntegerAttr(time.cluster), end.getI32IntegerAttr(time.rank));
+  if (stages.empty())
+    top.setInsertionPoint(op);
+  return stages.emplace_back(top.in(&op.getBody().emplaceBlock()));
+}
+
+/// Makes the values that are used outside `stage` its results.
+static void seal(rock::StageOp stage) {
+  Block &body = stage.getBody().front();
+  auto isOutside = [&](OpOperand &use) { return !stage->isAncestor(use.getOwner()); };
+  SmallVector<Value> escaping;
+  for (Operation &op : body)
+    for (Value result : op.getResults())
+      if (llvm::any_of(result.getUses(), isOutside))
+        escaping.push_back(result);
+  OpBuilder builder(stage);
+  auto sealed = rock::StageOp::create(builder, stage.getLoc(), ValueRange(escaping).getTypes(),
+                                      ValueRange(), stage.getProperties());
+  for (auto [inner, result] : llvm::zip_equal(escaping, sealed.getResults()))
+    inner.replaceUsesWithIf(result, isOutside);
+  builder.setInsertionPointToEnd(&body);
+  rock::YieldOp::create(builder, stage.getLoc(), escaping);
+  sealed.getBody().takeBody(stage.getBody());
+  stage.erase();
+}
+
+ValueRange StagedLoop::finish(ValueRange next) {
+  loop.getBody()->getTerminator()->setOperands(next);
+  for (auto stage : llvm::make_early_inc_range(loop.getOps<rock::StageOp>()))
+    seal(stage);
+  return loop.getResults();
+}
+
+Value StagedLoop::stageOperand(StringRef name, Value value, const View &position,
+                               const Staging &staging, const StagingTimes &times, int64_t threads) {
+  TileBuilder before = top;
+  before.setInsertionPoint(loop);
+  Value buffer = before.allocateLds(staging.bytes());
+  SharedLayout shared = staging.sharedLayout();
+  if (staging.directVector) {
+    Read read = findReads(value, position).front();
+    stage("copy " + name, times.copy)
+        .copy(read.input.getBuffer(), read.view, buffer, shared, staging.directVector,
+              shared.elements() / staging.directVector / threads);
+    return buffer;
+  }
+  TileBuilder &load = stage("load " + name, times.load),
+              &write = stage("write " + name, times.write);
+  Value tile =
+      Materializer(load, write)
+          .getZeroPadded(value, position, makeCopyLayout(staging.shape, threads, staging.copy));
+  rock::LdsWriteOp::create(write, tile, buffer, rock::encode(write.getContext(), shared));
+  return buffer;
+}
+
+Value rocmlir::readSlice(TileBuilder &builder, Value buffer, const Staging &staging,
+                         const Layout &layout, Type element, int64_t slice) {
+  return rock::LdsReadOp::create(builder, rock::getTileType(layout, element), buffer,
+                                 rock::encode(builder.getContext(), staging.sharedLayout()),
+                                 slice * layout.shape()[1]);
+}
+
+Value rocmlir::multiply(TileBuilder &builder, const ProductPlan &product, Value a, Value b,
+                        Value sum) {
+  return rock::TileMmaOp::create(builder, sum.getType(), a, b, sum, product.atom->name());
+}
+
+Value rocmlir::buildProductLoop(TileBuilder &builder, const Plan &plan, const ProductOperand &a,
+                                const ProductOperand &b, const Expr &first, int64_t steps,
+                                Type sumElement) {
+  const ProductPlan &product = plan.first;
+  ProductTimes times = getProductTimes(plan.config, product.slices);
+  StagedLoop loop(builder, builder.scalar(steps),
+                  builder.zeros(rock::getTileType(product.tiling.c(), sumElement)));
+  Expr k = (first + builder.symbol(loop.step(), steps)) * product.k() +
+           Symbols::coordinate(1, product.k());
+  Value bufferA = loop.stageOperand("a", a.value, a.at(k), product.a, times.a, plan.threads);
+  Value bufferB = loop.stageOperand("b", b.value, b.at(k), product.b, times.b, plan.threads);
+  Value sum = loop.carried()[0];
+  for (int64_t slice = 0; slice < product.slices; ++slice) {
+    TileBuilder &read = loop.stage("read " + Twine(slice), times.reads[slice]);
+    Value right = readSlice(read, bufferB, product.b, product.tiling.b(),
+                            getElementTypeOrSelf(b.value), slice);
+    Value left = readSlice(read, bufferA, product.a, product.tiling.a(),
+                           getElementTypeOrSelf(a.value), slice);
+    sum = multiply(loop.stage("mma " + Twine(slice), times.mmas[slice]), product, left, right, sum);
+  }
+  return loop.finish(sum)[0];
+}

@@ -1,0 +1,1 @@
+rocmlir_library(RocmlirTransforms USES_MLIR LINK RocmlirRecipes)

@@ -1,0 +1,129 @@
+// Turns the scalar body of an all-parallel linalg op into the same ops on whole tensors.
+
+#include "Numbers.h"
+#include "Raiser.h"
+
+using namespace mlir;
+using namespace rocmlir;
+
+namespace {
+
+class BodyRaiser {
+public:
+  BodyRaiser(ImplicitLocOpBuilder &builder, ArrayRef<int64_t> shape)
+      : builder(builder), shape(shape) {}
+
+  /// Tensors in their compute type, by the scalar that they stand for.
+  IRMapping tensors;
+
+  /// Null after an error.
+  Value lookup(Value scalar) {
+    if (tensors.contains(scalar))
+      return tensors.lookup(scalar);
+    TypedAttr constant;
+    if (!matchPattern(scalar, m_Constant(&constant)) || !scalar.getType().isIntOrIndexOrFloat()) {
+      builder.emitError(
+          "cannot fuse this op: it uses an outside value that is not a scalar constant");
+      return {};
+    }
+    if (auto real = dyn_cast<FloatAttr>(constant))
+      return makeFloat(builder, tensorOf(scalar.getType()), real.getValueAsDouble());
+    return arith::ConstantOp::create(builder,
+                                     SplatElementsAttr::get(tensorOf(scalar.getType()), constant));
+  }
+
+  LogicalResult raise(Operation &op) {
+    builder.setLoc(op.getLoc());
+    if (isa<arith::ConstantOp>(op))
+      return success();
+    if (auto index = dyn_cast<linalg::IndexOp>(op)) {
+      Value iota = rock::IotaOp::create(builder, tensorOf(builder.getI32Type()), index.getDim());
+      tensors.map(index, convertElements(builder, iota, index.getType()));
+      return success();
+    }
+    if (!isa<arith::ArithDialect, math::MathDialect>(op.getDialect()) || op.getNumResults() != 1 ||
+        !op.hasTrait<OpTrait::Elementwise>() || !op.getResult(0).getType().isIntOrIndexOrFloat())
+      return builder.emitError("cannot fuse ")
+             << op.getName() << ": an elementwise body holds scalar arith and math ops";
+    SmallVector<Value> operands =
+        llvm::map_to_vector(op.getOperands(), [&](Value v) { return lookup(v); });
+    if (llvm::is_contained(operands, Value()))
+      return failure();
+    tensors.map(op.getResult(0), compute(op, operands));
+    return success();
+  }
+
+private:
+  RankedTensorType tensorOf(Type declared) {
+    return RankedTensorType::get(shape, computeType(declared));
+  }
+
+  Value compute(Operation &op, ArrayRef<Value> operands) {
+    Type declared = op.getResult(0).getType();
+    Value result;
+    if (isa<arith::BitcastOp>(op)) {
+      Value bits = toStorageType(builder, operands[0], op.getOperand(0).getType());
+      Type type = withElement(bits.getType(), storageType(declared));
+      return toComputeType(builder, builder.createOrFold<arith::BitcastOp>(type, bits), declared);
+    }
+    if (isa<arith::ExtFOp, arith::TruncFOp>(op)) {
+      result = convertElements(builder, operands[0], computeType(declared));
+    } else {
+      Operation *raised = builder.clone(op);
+      raised->setOperands(operands);
+      result = raised->getResult(0);
+      result.setType(tensorOf(declared));
+      // A narrow quotient cannot tell a reciprocal's last bit from the exact one.
+      if (auto quotient = dyn_cast<arith::DivFOp>(raised); quotient && declared.isF16())
+        quotient.setFastmath(arith::FastMathFlags::afn);
+    }
+    // Unlike the rounding to 16 bits, that to 8 is the point of the op.
+    if (isSmallFloat(declared))
+      result = toComputeType(builder, toStorageType(builder, result, declared), declared);
+    return result;
+  }
+
+  ImplicitLocOpBuilder &builder;
+  ArrayRef<int64_t> shape;
+};
+
+} // namespace
+
+LogicalResult Raiser::raise(linalg::LinalgOp op) {
+  if (op.getNumReductionLoops())
+    return builder.emitError("cannot fuse a linalg op that reduces; use rock.reduce");
+  SmallVector<int64_t> shape = op.getStaticLoopRanges();
+  for (AffineMap map : op.getIndexingMapsArray())
+    if (!rock::isLinearWithDivisions(map) || map.getNumSymbols())
+      return builder.emitError("cannot fuse the indexing map ") << AffineMapAttr::get(map);
+  auto placeOf = [&](OpOperand &operand) {
+    AffineMap map = op.getMatchingIndexingMap(&operand);
+    return Reindexing(shape, rock::decode(map, map.getNumResults(), View::identity(shape).coords),
+                      shapeOf(operand.get()));
+  };
+
+  BodyRaiser body(builder, shape);
+  for (OpOperand *operand : op.getOpOperandsMatchingBBargs()) {
+    BlockArgument scalar = op.getMatchingBlockArgument(operand);
+    if (scalar.use_empty())
+      continue;
+    bool isBuffer = isa<MemRefType>(operand->get().getType());
+    Value tensor = isBuffer ? memory.read(operand->get()) : body.lookup(operand->get());
+    if (!tensor)
+      return failure();
+    if (isBuffer)
+      tensor = toComputeType(builder, placeOf(*operand).apply(builder, tensor), scalar.getType());
+    body.tensors.map(scalar, tensor);
+  }
+  for (Operation &inner : op.getBlock()->without_terminator())
+    if (failed(body.raise(inner)))
+      return failure();
+  builder.setLoc(op.getLoc());
+  for (OpOperand &output : op.getDpsInitsMutable()) {
+    Value tensor = body.lookup(op.getMatchingYieldValue(&output)->get());
+    if (!tensor ||
+        failed(memory.write(tensor, output.get(), rock::StoreMethod::Set, placeOf(output))))
+      return failure();
+  }
+  return success();
+}

@@ -1,0 +1,1 @@
+rocmlir_library(RocmlirTuning USES_MLIR LINK RocmlirAnalysis RocmlirSchedule)

@@ -1,0 +1,294 @@
+#include "rocmlir/Tuning/Problem.h"
+
+#include "rocmlir/Analysis/Graph.h"
+#include "rocmlir/Analysis/KernelInfo.h"
+
+#include <set>
+
+using namespace mlir;
+using namespace rocmlir;
+using rock::GemmFeatures;
+
+namespace {
+
+/// `view` gives the flat offset; its variables `rows` and `rows` + 1 run over the matrix.
+void measureRuns(MatrixTraits &traits, const View &view, unsigned rows, const Chip &chip) {
+  int64_t limit = 128 / traits.bits,
+          alignment = std::max(1, chip.globalAlignmentBytes * 8 / traits.bits);
+  int64_t down = findRun(view, rows, limit, alignment),
+          along = findRun(view, rows + 1, limit, alignment);
+  auto stride = [&](unsigned id) {
+    Expr terms = view.coords[0].termsUsing([&](unsigned other) { return other == id; });
+    return terms.isConstant() ? INT64_MAX : terms.commonScale();
+  };
+  traits.contiguousAxis = down == along ? stride(rows + 1) <= stride(rows) : along > down;
+  traits.vector = std::max(down, along);
+}
+
+/// Judged by the largest tensor that `value` reads.
+MatrixTraits describeMatrix(Value value, Type type, const View &position, unsigned rows,
+                            const Chip &chip) {
+  MatrixTraits traits{.type = spell(type), .isPlain = isPlainRead(value)};
+  traits.bits = std::max(8u, type.getIntOrFloatBitWidth());
+  std::vector<Read> reads = findReads(value, position);
+  auto largest = llvm::max_element(reads, [](Read a, Read b) {
+    return rock::getSizeInBytes(a.input.getType()) < rock::getSizeInBytes(b.input.getType());
+  });
+  if (largest != reads.end())
+    measureRuns(traits, largest->view, rows, chip);
+  return traits;
+}
+
+MatrixTraits describeOperand(Value value, Type type, const Chip &chip) {
+  // One line more than there is, so that a ragged edge shows as a condition.
+  ArrayRef<int64_t> shape = shapeOf(value);
+  View position = View::identity({shape[0], shape[1] + 1, shape[2] + 1});
+  position.requireBelow(position.coords[1], shape[1]);
+  position.requireBelow(position.coords[2], shape[2]);
+  return describeMatrix(value, type, position, 1, chip);
+}
+
+MatrixTraits describeOutput(func::FuncOp kernel, const Paths &paths, Value root, const Chip &chip) {
+  MatrixTraits traits;
+  for (auto output : kernel.getOps<rock::OutputOp>()) {
+    Path path = paths.lookup(output.getValue());
+    if (path.root != root || path.share)
+      continue;
+    traits.bits = getElementTypeOrSelf(output.getValue()).getIntOrFloatBitWidth();
+    measureRuns(traits, rock::decode(output.getView(), 1, path.view.coords), 1, chip);
+    break;
+  }
+  return traits;
+}
+
+SmallVector<KernelProblem::AtomChoice> findAtoms(const Chip &chip, StringRef a, StringRef b) {
+  SmallVector<KernelProblem::AtomChoice> choices;
+  for (const MmaAtom &atom : chip.atoms)
+    if (atom.aType == a && atom.bType == b)
+      choices.push_back({&atom, atom.shape.m(), atom.shape.n(), atom.shape.k(),
+                         atom.shape.threads() / chip.waveSize});
+  return choices;
+}
+
+bool hasFeature(func::FuncOp kernel, const Chip &chip, GemmFeatures feature) {
+  std::optional<GemmFeatures> features = rock::lookupFeatures(kernel);
+  return llvm::is_contained(chip.features, rock::stringifyGemmFeatures(feature)) &&
+         (!features || rock::bitEnumContainsAny(*features, feature));
+}
+
+std::string findSplitKObstacle(func::FuncOp kernel, const Paths &paths, const Chip &chip) {
+  for (auto output : kernel.getOps<rock::OutputOp>()) {
+    if (Operation *op = paths.lookup(output.getValue()).nonlinear)
+      return "the fused " + op->getName().getStringRef().str() + " is not linear in the product";
+    Type type = getElementTypeOrSelf(output.getBuffer());
+    GemmFeatures needed = type.isF16()    ? GemmFeatures::atomic_add_f16
+                          : type.isBF16() ? GemmFeatures::atomic_add_bf16
+                                          : GemmFeatures::atomic_add;
+    if (!(type.isF32() || type.isF16() || type.isBF16()) || !hasFeature(kernel, chip, needed))
+      return "the target cannot add atomically to an output of " + spell(type);
+    if (output.getMethod() == rock::StoreMethod::AtomicMax)
+      return "the output is combined by a maximum";
+    if (output.getMethod() != rock::StoreMethod::Set)
+      continue;
+    if (llvm::any_of(output.getBuffer().getUsers(), llvm::IsaPred<rock::InputOp>))
+      return "the output is read as well, so it cannot be zeroed first";
+    if (ShapedType::getNumElements(shapeOf(output.getValue())) <
+        ShapedType::getNumElements(shapeOf(output.getBuffer())))
+      return "the output has gaps, which zeroing it would wipe";
+  }
+  return {};
+}
+
+void describe(rock::GridwiseGemmOp op, func::FuncOp kernel, const Paths &paths,
+              KernelProblem &problem) {
+  const Chip &chip = *problem.chip;
+  problem.recipe = Recipe::Gemm;
+  std::tie(problem.batch, problem.m, problem.k) =
+      std::tuple(shapeOf(op.getA())[0], shapeOf(op.getA())[1], shapeOf(op.getA())[2]);
+  problem.n = shapeOf(op.getB())[1];
+  problem.a = describeOperand(op.getA(), op.getAType(), chip);
+  problem.b = describeOperand(op.getB(), op.getBType(), chip);
+  problem.output = describeOutput(kernel, paths, op, chip);
+  problem.firstAtoms = problem.output.contiguousAxis == 0
+                           ? findAtoms(chip, problem.b.type, problem.a.type)
+                           : findAtoms(chip, problem.a.type, problem.b.type);
+  if (!hasFeature(kernel, chip, GemmFeatures::mfma) && problem.a.bits == 32)
+    llvm::erase_if(problem.firstAtoms,
+                   [](auto choice) { return choice.atom->unit == MmaAtom::Unit::Matrix; });
+  problem.splitKObstacle = findSplitKObstacle(kernel, paths, chip);
+  bool isBare = llvm::all_of(llvm::make_first_range(paths), [](Value value) {
+    return isa<rock::GridwiseGemmOp, rock::ReindexOp, arith::TruncFOp, arith::TruncIOp>(
+        value.getDefiningOp());
+  });
+  bool isFloat = op.getType().getElementType().isFloat();
+  problem.fusionsForbidSplitK =
+      isFloat && !problem.splitKObstacle.empty() && (!isBare || rock::lookupEnableSplitK(kernel));
+  problem.maySuggestSplitK = rock::lookupEnableSplitK(kernel) && problem.splitKObstacle.empty();
+}
+
+/// Whether the `group` heads that share their keys also share this run-time limit.
+bool isSharedByGroup(Value limit, int64_t group) {
+  if (!limit)
+    return true;
+  View heads{{Expr::variable(0, shapeOf(limit)[0] / group) * group + Expr::variable(1, group)}};
+  return isPlainRead(limit) && !findReads(limit, heads).front().view.coords[0].uses(1u);
+}
+
+void describe(rock::GridwiseAttentionOp op, func::FuncOp kernel, const Paths &paths,
+              KernelProblem &problem) {
+  const Chip &chip = *problem.chip;
+  ArrayRef<int64_t> q = shapeOf(op.getQueries()), v = shapeOf(op.getValues());
+  constexpr int64_t fewQueries = 64;
+  int64_t group = q[0] / v[0];
+  if (q[1] < fewQueries && isSharedByGroup(op.getLastKey(), group) &&
+      isSharedByGroup(op.getPrefixOffset(), group))
+    problem.foldedHeads = group;
+  problem.recipe = Recipe::Attention;
+  problem.batch = q[0] / problem.foldedHeads;
+  problem.m = q[1] * problem.foldedHeads;
+  problem.k = q[2];
+  problem.n = v[2];
+  problem.o = v[1];
+  problem.a = describeOperand(op.getQueries(), op.getScoreOperandType(), chip);
+  problem.b = describeOperand(op.getKeys(), op.getScoreOperandType(), chip);
+  problem.values = describeOperand(op.getValues(), op.getValueOperandType(), chip);
+  problem.output = describeOutput(kernel, paths, op.getOut(), chip);
+  problem.firstAtoms = findAtoms(chip, problem.a.type, problem.a.type);
+  problem.secondAtoms = findAtoms(chip, problem.values.type, problem.values.type);
+  problem.splits = op.getSplits();
+  problem.isCausal = op.getCausal();
+  problem.hasSoftmax = op.getSoftmax();
+  problem.splitKObstacle = "only a GEMM can be split along K; attention has splitKV";
+
+  Value scores = op.getScores().front().getTerminator()->getOperand(0);
+  for (const Read &read : findReads(scores, View::identity(shapeOf(scores))))
+    problem.scoreReads += read.view.coords[0].uses(2u);
+  op.getScores().walk([&](Operation *inner) {
+    problem.scoreOps +=
+        inner->hasTrait<OpTrait::Elementwise>() && paths.contains(inner->getResult(0));
+  });
+}
+
+/// Calls `visit` with each reduction behind `value` and the position of its source, whose reduced
+/// coordinate is variable 1. False if a reduction's result changes with variable 1.
+bool forEachReduction(Value value, const View &position,
+                      function_ref<void(rock::GridwiseReduceOp, const View &)> visit) {
+  std::set<std::pair<void *, View>> seen;
+  std::vector<std::pair<Value, View>> pending{{value, position}};
+  while (!pending.empty()) {
+    auto [current, view] = std::move(pending.back());
+    pending.pop_back();
+    Operation *op = current.getDefiningOp();
+    if (isa<rock::InputOp>(op) || !seen.emplace(current.getAsOpaquePointer(), view).second)
+      continue;
+    if (auto reindex = dyn_cast<rock::ReindexOp>(op))
+      view = sourcePosition(reindex, view);
+    if (auto reduce = dyn_cast<rock::GridwiseReduceOp>(op)) {
+      view.coords[reduce.getAxis()] = 0;
+      if (llvm::any_of(view.coords, [](const Expr &coord) { return coord.uses(1u); }))
+        return false;
+      view.coords[reduce.getAxis()] =
+          Expr::variable(1, shapeOf(reduce.getSource())[reduce.getAxis()]);
+      view.conditions.clear();
+      visit(reduce, view);
+    }
+    for (Value operand : op->getOperands()) {
+      View operandView = view;
+      if (auto gather = dyn_cast<rock::GatherOp>(op); gather && operand == gather.getSource())
+        operandView.coords[gather.getAxisIndex()] = Expr::variable(0, 2) + Expr::variable(1, 2);
+      pending.emplace_back(operand, operandView);
+    }
+  }
+  return true;
+}
+
+LogicalResult describeRows(func::FuncOp kernel, KernelProblem &problem) {
+  problem.recipe = Recipe::Rows;
+  problem.splitKObstacle = "the kernel has no product";
+  for (auto output : kernel.getOps<rock::OutputOp>()) {
+    Value value = output.getValue();
+    std::optional<RowMapping> mapping = mapToRows(value);
+    if (!mapping)
+      return emitError(output.getLoc(),
+                       "cannot fuse this op: the reductions behind it run along different axes");
+    problem.m = std::max(problem.m, mapping->rows);
+    problem.n = std::max(problem.n, mapping->columns);
+    auto describeSource = [&](Value source, const View &position) {
+      Type type = getElementTypeOrSelf(value);
+      problem.a = describeMatrix(source, type, position, 0, *problem.chip);
+    };
+    View position = mapping->positionIn(shapeOf(value), Expr::variable(0, mapping->rows),
+                                        Expr::variable(1, mapping->columns));
+    describeSource(value, position);
+    forEachReduction(value, position, [&](rock::GridwiseReduceOp reduce, const View &source) {
+      problem.reducesRows = true;
+      problem.n = std::max(problem.n, shapeOf(reduce.getSource())[reduce.getAxis()]);
+      if (mapping->columns == 1)
+        describeSource(reduce.getSource(), source);
+    });
+  }
+  return success();
+}
+
+} // namespace
+
+View RowMapping::positionIn(ArrayRef<int64_t> shape, const Expr &row, const Expr &column) const {
+  SmallVector<int64_t> others(shape);
+  if (axis >= 0)
+    others[axis] = 1;
+  View position{delinearize(row, others)};
+  if (axis >= 0)
+    position.coords[axis] = column;
+  position.requireBelow(row, rows);
+  position.requireBelow(column, columns);
+  return position;
+}
+
+std::optional<RowMapping> rocmlir::mapToRows(Value value) {
+  ArrayRef<int64_t> shape = shapeOf(value);
+  for (int axis = int(shape.size()) - 1; axis >= -1; --axis) {
+    int64_t columns = axis < 0 ? 1 : shape[axis];
+    if (axis >= 0 && columns == 1)
+      continue;
+    RowMapping mapping{ShapedType::getNumElements(shape) / columns, columns, axis};
+    View position =
+        mapping.positionIn(shape, Expr::variable(0, mapping.rows), Expr::variable(1, columns));
+    if (forEachReduction(value, position, [](auto, const View &) {}))
+      return mapping;
+  }
+  return std::nullopt;
+}
+
+FailureOr<KernelProblem> rocmlir::describeProblem(func::FuncOp kernel) {
+  FailureOr<Target> target = getTarget(kernel);
+  FailureOr<Paths> paths = failed(target) ? FailureOr<Paths>() : tracePaths(kernel);
+  if (failed(paths))
+    return failure();
+  const Chip &chip = *target->chip;
+  constexpr int64_t mostUnits = 1 << 16;
+  KernelProblem problem{
+      .chip = &chip,
+      .computeUnits = std::min(mostUnits, rock::lookupNumCU(kernel).value_or(chip.computeUnits)),
+      .chiplets = std::min(mostUnits, rock::lookupNumChiplets(kernel).value_or(chip.chiplets)),
+      .allowsDirectCopies = hasFeature(kernel, chip, GemmFeatures::direct_to_lds_32b) ||
+                            hasFeature(kernel, chip, GemmFeatures::direct_to_lds_128b),
+      .forcedSchedule = rock::lookupScheduleVersion(kernel)};
+  // rocmlir-gen writes version 1 when it is asked for none.
+  if (problem.forcedSchedule == 1)
+    problem.forcedSchedule.reset();
+  Operation *product = findProduct(kernel);
+  if (auto gemm = dyn_cast_or_null<rock::GridwiseGemmOp>(product))
+    describe(gemm, kernel, *paths, problem);
+  else if (product)
+    describe(cast<rock::GridwiseAttentionOp>(product), kernel, *paths, problem);
+  else if (failed(describeRows(kernel, problem)))
+    return failure();
+  if (product && (problem.firstAtoms.empty() ||
+                  (problem.recipe == Recipe::Attention && problem.secondAtoms.empty())))
+    return emitError(product->getLoc())
+           << chip.name << " has no instruction that multiplies these types";
+  constexpr int64_t largestExtent = int64_t(1) << 30;
+  if (std::max({problem.batch, problem.m, problem.n, problem.k, problem.o}) > largestExtent)
+    return emitError(kernel.getLoc(), "an extent of the problem is above 2^30");
+  return problem;
+}

@@ -1,0 +1,87 @@
+// Times are {lag, cluster, rank}. In the comments i is the iteration that is being multiplied,
+// "|" is a barrier and "&" joins stages whose instructions are interleaved.
+
+#include "rocmlir/Tuning/Schedules.h"
+
+using namespace rocmlir;
+
+ScheduleTraits rocmlir::getScheduleTraits(const PerfConfig &config) {
+  bool isDirect = config.schedule == 3 || config.schedule == 4;
+  int64_t buffers = config.schedule == 2 || config.schedule == 4 ? 2 : 1;
+  return {isDirect, config.schedule != 1 && config.schedule != 3,
+          buffers + (isDirect ? config.prefetch : 0)};
+}
+
+/// Starts the loads `prefetch` iterations earlier, by delaying all else.
+static void delayAllButLoads(int prefetch, std::initializer_list<StagingTimes *> operands,
+                             std::vector<StageTime *> others) {
+  for (StagingTimes *operand : operands)
+    others.push_back(&operand->write);
+  for (StageTime *time : others)
+    time->lag += prefetch;
+}
+
+ProductTimes rocmlir::getProductTimes(const PerfConfig &config, int slices) {
+  ProductTimes times;
+  int last = slices - 1;
+  if (!getScheduleTraits(config).overlaps) {
+    // load(i+1) | read(i), mma(i) | write(i+1)      or      read(i), mma(i) | copy(i+1) |
+    times.a = times.b = {.load = {0, 0}, .write = {0, 2}, .copy = {0, 2}};
+    times.reads = times.mmas = std::vector<StageTime>(slices, {1, 1});
+  } else if (slices == 1 && config.schedule == 2) {
+    // | write(i+2) & load(i+3) & read(i+1) & mma(i)
+    times = {{{0}, {1}}, {{0}, {1}}, {{2}}, {{3}}};
+  } else {
+    // Each slice is multiplied while the next is read, and the last while the next tile's first is.
+    for (int slice = 0; slice < slices; ++slice) {
+      times.reads.push_back(slice ? StageTime{2, slice - 1, -1} : StageTime{1, last});
+      times.mmas.push_back({2, slice});
+    }
+    auto staged = [&](int cluster) {
+      return StagingTimes{{0, cluster}, {1, cluster}, {0, last, 1}};
+    };
+    // One buffer:   read(i) & mma(i) | write(i+1) & load(i+2) & mma(i) | read(i+1) & mma(i)
+    // Two buffers:  read(i) & write(i+1) & load(i+2) & mma(i) | read(i+1) & mma(i)
+    // Direct:       read(i) & mma(i) | read(i+1) & copy(i+2) & mma(i)
+    times.a = staged(config.schedule == 5 ? last : 0);
+    times.b = staged(config.schedule == 5 ? last : std::max(last - 1, 0));
+  }
+  std::vector<StageTime *> others;
+  for (std::vector<StageTime> *list : {&times.reads, &times.mmas})
+    for (StageTime &time : *list)
+      others.push_back(&time);
+  delayAllButLoads(config.prefetch, {&times.a, &times.b}, others);
+  return times;
+}
+
+AttentionTimes rocmlir::getAttentionTimes(const PerfConfig &config) {
+  AttentionTimes times;
+  if (!getScheduleTraits(config).overlaps) {
+    // load(i+1) | scores(i), softmax(i), output(i) | write(i+1)
+    times = {.keys = {{0, 0}, {0, 4}, {0, 4}},
+             .values = {{0, 0}, {0, 4}, {0, 4}},
+             .scoreInputs = {1, 0, -1},
+             .scores = {1, 1},
+             .maximum = {1, 1},
+             .rescale = {1, 2},
+             .weights = {1, 3},
+             .output = {1, 3}};
+  } else {
+    // The exponentials of one tile hide behind the next tile's first product:
+    // | scores(i+1) & weights(i), output(i) & maximum(i+1), rescale(i+1)
+    // With two buffers each operand is refilled while it is read; with one, while the other is.
+    bool single = config.schedule == 5;
+    times = {.keys = {{0, single, 1}, {1, single, 1}, {1, 0, 2}},
+             .values = {{1 + single, !single, 1}, {2 + single, !single, 1}, {2, 0, 1}},
+             .scoreInputs = {2, 0, -1},
+             .scores = {2, 0},
+             .maximum = {2, 1, 2},
+             .rescale = {2, 2},
+             .weights = {3, 0},
+             .output = {3, 1}};
+  }
+  delayAllButLoads(config.prefetch, {&times.keys, &times.values},
+                   {&times.scoreInputs, &times.scores, &times.maximum, &times.rescale,
+                    &times.weights, &times.output});
+  return times;
+}

@@ -1,0 +1,155 @@
+// The perf_configs among which defaults are chosen and tuners search.
+
+#include "rocmlir/Tuning/Plan.h"
+#include "rocmlir/Tuning/Schedules.h"
+
+#include <map>
+#include <set>
+
+using namespace rocmlir;
+using llvm::ArrayRef;
+using llvm::SmallVector;
+
+namespace {
+
+using Visitor = llvm::function_ref<void(const PerfConfig &)>;
+
+/// The sizes up to the first that covers `extent`, and at least up to `least`.
+ArrayRef<int64_t> upTo(ArrayRef<int64_t> sizes, int64_t extent, int64_t least = 0) {
+  size_t smaller = llvm::lower_bound(sizes, std::max(extent, least)) - sizes.begin();
+  return sizes.take_front(smaller + 1);
+}
+
+/// Adds every matrix instruction, schedule and prefetch to `config`.
+void forEachPipeline(const KernelProblem &problem, PerfConfig config, Visitor visit) {
+  std::set<int64_t> sizes;
+  for (const KernelProblem::AtomChoice &choice : problem.firstAtoms)
+    if (choice.atom->unit == MmaAtom::Unit::Matrix &&
+        config.mPerWave * choice.issuerWaves % choice.m == 0 && config.nPerWave % choice.n == 0)
+      sizes.insert(choice.m);
+  if (llvm::all_of(problem.firstAtoms,
+                   [](auto choice) { return choice.atom->unit == MmaAtom::Unit::Vector; }))
+    sizes.insert(0);
+  const std::pair<int, int> pipelines[] = {{1, 0}, {2, 0}, {2, 1}, {3, 0}, {4, 0},
+                                           {4, 1}, {4, 2}, {5, 0}, {5, 1}};
+  for (int64_t size : sizes) {
+    for (auto pipeline : pipelines) {
+      config.atomRows = size;
+      std::tie(config.schedule, config.prefetch) = pipeline;
+      if (problem.forcedSchedule
+              ? config.schedule == problem.forcedSchedule
+              : config.schedule != 3 && (config.schedule != 4 || problem.allowsDirectCopies))
+        visit(config);
+    }
+  }
+}
+
+void forEachGemmConfig(const KernelProblem &problem, Visitor visit) {
+  const int64_t sides[] = {16, 32, 48, 64, 96, 128, 160, 192, 256};
+  const Point waveGrids[] = {{1, 1}, {1, 2}, {2, 1}, {2, 2}, {1, 4}, {4, 1}, {2, 4}, {4, 2}};
+  const Chip &chip = *problem.chip;
+  int64_t line = 1024 / problem.a.bits;
+  const int64_t depths[] = {line / 4, line / 2, line, line * 2, line * 4};
+  for (int64_t m : upTo(sides, problem.m)) {
+    for (int64_t n : upTo(sides, problem.n)) {
+      int64_t tiles =
+          problem.batch * llvm::divideCeil(problem.m, m) * llvm::divideCeil(problem.n, n);
+      // Tiles far smaller than it takes to fill the chip only multiply the traffic.
+      if (tiles > 16 * problem.computeUnits && m * n < 128 * 96 && (m < problem.m || n < problem.n))
+        continue;
+      for (Point waves : waveGrids) {
+        PerfConfig config{.m = m, .n = n, .mPerWave = m / waves[0], .nPerWave = n / waves[1]};
+        int64_t accumulators = config.mPerWave * config.nPerWave / chip.waveSize;
+        bool isLopsided = (waves[0] > waves[1] && 2 * config.mPerWave < config.nPerWave) ||
+                          (waves[1] > waves[0] && 2 * config.nPerWave < config.mPerWave);
+        if (accumulators > chip.registersPerWave * 5 / 8 || isLopsided ||
+            (waves[0] * waves[1] < 4 && m * n > 64 * 64))
+          continue;
+        for (int64_t k : upTo(depths, problem.k, line)) {
+          config.k = k;
+          if ((m + n) * k * problem.a.bits / 8 > chip.ldsBytes ||
+              (k < line / 2 && problem.k > line))
+            continue;
+          for (config.splitK = 1; config.splitK <= 16; config.splitK *= 2) {
+            forEachPipeline(problem, config, visit);
+            if (!problem.maySuggestSplitK || tiles * config.splitK >= problem.computeUnits ||
+                k * config.splitK * 2 > problem.k)
+              break;
+          }
+        }
+      }
+    }
+  }
+}
+
+void forEachAttentionConfig(const KernelProblem &problem, Visitor visit) {
+  const int64_t keyCounts[] = {16, 32, 64, 128};
+  for (int64_t queriesPerWave : {8, 16, 32, 48, 64})
+    for (int64_t wavesM : {1, 2, 3, 4, 6, 8})
+      for (int64_t wavesN : {1, 2, 4})
+        for (int64_t keys : upTo(keyCounts, problem.n, 32))
+          if ((wavesM - 1) * queriesPerWave < std::max<int64_t>(problem.m, 64) &&
+              (wavesN == 1 || wavesM == 1))
+            forEachPipeline(problem,
+                            {.recipe = Recipe::Attention,
+                             .m = queriesPerWave * wavesM,
+                             .n = keys,
+                             .mPerWave = queriesPerWave,
+                             .nPerWave = keys / wavesN},
+                            visit);
+}
+
+void forEachRowsConfig(const KernelProblem &problem, Visitor visit) {
+  const int64_t rows[] = {1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024};
+  const int64_t columns[] = {1,   4,   16,   32,   64,   128,  256,  384,
+                             512, 768, 1024, 1536, 2048, 3072, 4096, 8192};
+  for (int64_t m : upTo(rows, problem.m))
+    for (int64_t n : upTo(columns, problem.n))
+      for (Point waves : {Point{1, 1}, Point{4, 1}, Point{1, 4}})
+        if (m % waves[0] == 0 && n % waves[1] == 0 &&
+            m * n <= 32 * waves[0] * waves[1] * problem.chip->waveSize)
+          visit({.recipe = Recipe::Rows,
+                 .m = m,
+                 .n = n,
+                 .mPerWave = m / waves[0],
+                 .nPerWave = n / waves[1],
+                 .atomRows = 0});
+}
+
+} // namespace
+
+std::vector<PerfConfig> rocmlir::rankConfigs(const KernelProblem &problem, size_t limit) {
+  const Chip &chip = *problem.chip;
+  std::vector<std::pair<double, PerfConfig>> ranked;
+  auto consider = [&](const PerfConfig &config) {
+    Result<Plan> plan = makePlan(problem, config);
+    if (!plan)
+      return;
+    int64_t budget =
+        std::min<int64_t>(chip.registersPerWave, chip.registersPerSimd / plan->wavesPerSimd);
+    // Attention works on its accumulators with ordinary instructions, which reach only some
+    // registers.
+    if (problem.recipe == Recipe::Attention)
+      budget = std::min<int64_t>(budget, chip.generalRegisters);
+    ranked.emplace_back(estimateCycles(problem, *plan) * (plan->registers > budget ? 4 : 1),
+                        config);
+  };
+  (problem.recipe == Recipe::Gemm        ? forEachGemmConfig
+   : problem.recipe == Recipe::Attention ? forEachAttentionConfig
+                                         : forEachRowsConfig)(problem, consider);
+  llvm::sort(ranked);
+
+  // The model is rough, so variants of a tile that is already listed give way to other tiles.
+  constexpr double repeatPenalty = 1.04;
+  std::map<std::array<int64_t, 3>, int> seen;
+  for (auto &[cycles, config] : ranked)
+    cycles *= std::pow(repeatPenalty, seen[{config.m, config.n, config.splitK}]++);
+  llvm::sort(ranked);
+
+  auto unsplit = llvm::find_if(ranked, [](const auto &entry) { return entry.second.splitK == 1; });
+  if (unsplit != ranked.end())
+    std::rotate(ranked.begin(), unsplit, unsplit + 1);
+  ranked.resize(std::min(ranked.size(), limit));
+  auto configs = llvm::make_second_range(ranked);
+  return {configs.begin(), configs.end()};
+}

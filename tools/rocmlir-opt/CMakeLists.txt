@@ -1,0 +1,1 @@
+rocmlir_tool(rocmlir-opt USES_MLIR LINK RocmlirHost RocmlirToolSupport)

@@ -1,0 +1,48 @@
+// rocmlir-opt: mlir-opt with our dialects and passes.
+
+#include "rocmlir/Compiler/Compiler.h"
+#include "rocmlir/Frontend/Frontend.h"
+#include "rocmlir/Highlevel/Highlevel.h"
+#include "rocmlir/Host/Pipelines.h"
+#include "rocmlir/Support/Files.h"
+#include "rocmlir/ToolSupport/Tool.h"
+
+#include "mlir/IR/AsmState.h"
+#include "mlir/Tools/mlir-opt/MlirOptMain.h"
+#include "mlir/Transforms/Passes.h"
+
+using namespace rocmlir;
+namespace cl = llvm::cl;
+
+int main(int argc, char **argv) {
+  mlir::DialectRegistry registry;
+  registerInputDialects(registry);
+  registerCompilerPasses();
+  registerFrontendPasses();
+  registerHighlevelPasses();
+  registerHostPasses();
+  mlir::registerTransformsPasses();
+  mlir::MlirOptMainConfig::registerCLOptions(registry);
+  mlir::registerAsmPrinterCLOptions();
+  mlir::registerMLIRContextCLOptions();
+  mlir::registerPassManagerCLOptions();
+  mlir::registerDefaultTimingManagerCLOptions();
+  cl::opt<std::string> input(cl::Positional, cl::desc("[input file]"), cl::init("-"));
+  cl::opt<std::string> output("o", cl::desc("Output file"), cl::init("-"));
+  parseCommandLine(argc, argv,
+                   "Runs single passes on an MLIR file.\n\n"
+                   "Example: rocmlir-opt --rock-normalize --rock-plan gemm.mlir\n");
+
+  Result<std::string> source = readTextFile(input);
+  if (!source)
+    return reportError(source.message());
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  auto buffer =
+      llvm::MemoryBuffer::getMemBufferCopy(*source, input == "-" ? "<stdin>" : input.getValue());
+  if (failed(MlirOptMain(stream, std::move(buffer), registry,
+                         mlir::MlirOptMainConfig::createFromCLOptions())))
+    return 1;
+  Status written = writeFile(output, text);
+  return written ? 0 : reportError(written.message());
+}
