@@ -60,8 +60,9 @@ int64_t getNumber(Operation *op, StringRef name, int64_t fallback) {
   return attr ? attr.getValue().getSExtValue() : fallback;
 }
 
-Result<std::string> generateCode(gpu::GPUModuleOp source, StringRef name, const Target &target, unsigned optLevel,
-                                 BinaryFormat format, KernelResources &resources) {
+Result<std::string> generateCode(gpu::GPUModuleOp source, StringRef name, const Target &target,
+                                 unsigned optLevel, BinaryFormat format,
+                                 KernelResources &resources) {
   const VendorBackend &vendor = getBackend(*target.chip);
   auto [processor, features] = vendor.selectProcessor(target);
   std::string errors;
@@ -69,18 +70,22 @@ Result<std::string> generateCode(gpu::GPUModuleOp source, StringRef name, const 
   const llvm::Target *backend = llvm::TargetRegistry::lookupTarget(triple, errors);
   if (!backend)
     return fail(errors);
-  std::unique_ptr<llvm::TargetMachine> machine(backend->createTargetMachine(
-      triple, processor, features, {}, llvm::Reloc::PIC_, std::nullopt, llvm::CodeGenOptLevel(optLevel)));
+  std::unique_ptr<llvm::TargetMachine> machine(
+      backend->createTargetMachine(triple, processor, features, {}, llvm::Reloc::PIC_, std::nullopt,
+                                   llvm::CodeGenOptLevel(optLevel)));
 
   llvm::LLVMContext context;
   context.setDiscardValueNames(true);
   context.setDiagnosticHandler(std::make_unique<ErrorCollector>(errors));
-  std::unique_ptr<llvm::Module> module = translateModuleToLLVMIR(source, context, name, /*disableVerification=*/true);
+  std::unique_ptr<llvm::Module> module =
+      translateModuleToLLVMIR(source, context, name, /*disableVerification=*/true);
   if (!module)
     return fail("the kernel is not in the LLVM dialect");
   module->setTargetTriple(triple);
   module->setDataLayout(machine->createDataLayout());
-  Result<std::string> lastPasses = vendor.prepare(*module->getFunction(name), *target.chip, getNumber(source, wavesPerSimdAttrName, 1));
+  Result<std::string> lastPasses =
+      vendor.prepare(*module->getFunction(name), getNumber(source, blockSizeAttrName, 1),
+                     getNumber(source, wavesPerSimdAttrName, 1));
   if (!lastPasses)
     return lastPasses;
   if (Status status = optimize(*module, *machine, tidyingPasses.str() + *lastPasses); !status)
@@ -92,24 +97,30 @@ Result<std::string> generateCode(gpu::GPUModuleOp source, StringRef name, const 
   llvm::legacy::PassManager passes;
   if (format == BinaryFormat::LLVMIR)
     module->print(stream, nullptr);
-  else if (machine->addPassesToEmitFile(passes, stream, nullptr, wantsText ? llvm::CodeGenFileType::AssemblyFile : llvm::CodeGenFileType::ObjectFile))
+  else if (machine->addPassesToEmitFile(passes, stream, nullptr,
+                                        wantsText ? llvm::CodeGenFileType::AssemblyFile
+                                                  : llvm::CodeGenFileType::ObjectFile))
     return fail("LLVM cannot emit code for ", target.triple);
   passes.run(*module);
   if (!errors.empty())
     return fail(errors);
-  return format == BinaryFormat::Binary ? vendor.link(code.str().str(), resources) : code.str().str();
+  return format == BinaryFormat::Binary ? vendor.link(code.str().str(), resources)
+                                        : code.str().str();
 }
 
-int64_t countResidentWorkgroups(gpu::GPUModuleOp module, const Chip &chip, const KernelResources &resources) {
+int64_t countResidentWorkgroups(gpu::GPUModuleOp module, const Chip &chip,
+                                const KernelResources &resources) {
   int64_t waves = llvm::divideCeil(getNumber(module, blockSizeAttrName, 1), chip.waveSize);
-  return std::min(chip.occupancy(std::max<int64_t>(resources.registers, 1)) * chip.simdsPerUnit / waves,
+  return std::min(chip.occupancy(std::max<int64_t>(resources.registers, 1)) * chip.simdsPerUnit /
+                      waves,
                   chip.ldsBytes / getNumber(module, ldsBytesAttrName, 1));
 }
 
 /// Pairs of an argument's position and the value that the launcher fills it with.
 ArrayAttr listPrefills(Builder &builder, ArrayAttr arguments) {
   SmallVector<Attribute> prefills;
-  for (auto [index, attrs] : llvm::enumerate(arguments ? arguments.getValue() : ArrayRef<Attribute>()))
+  for (auto [index, attrs] :
+       llvm::enumerate(arguments ? arguments.getValue() : ArrayRef<Attribute>()))
     if (Attribute value = cast<DictionaryAttr>(attrs).get(rock::prefillAttrName))
       prefills.push_back(builder.getArrayAttr({builder.getI64IntegerAttr(index), value}));
   return builder.getArrayAttr(prefills);
@@ -124,12 +135,14 @@ LogicalResult rocmlir::emitBinary(gpu::GPUModuleOp module, unsigned optLevel, Bi
   if (optLevel > 3)
     return emitError(module.getLoc(), "the optimisation level must be from 0 to 3");
   auto functions = module.getOps<LLVM::LLVMFuncOp>();
-  auto found = llvm::find_if(functions, [](LLVM::LLVMFuncOp function) { return !function.isExternal(); });
+  auto found =
+      llvm::find_if(functions, [](LLVM::LLVMFuncOp function) { return !function.isExternal(); });
   if (found == functions.end())
     return emitError(module.getLoc(), "the module holds no kernel");
   LLVM::LLVMFuncOp kernel = *found;
   KernelResources resources;
-  Result<std::string> code = generateCode(module, kernel.getName(), *target, optLevel, format, resources);
+  Result<std::string> code =
+      generateCode(module, kernel.getName(), *target, optLevel, format, resources);
   if (!code)
     return emitError(module.getLoc(), "code generation failed: ") << code.message();
 
@@ -138,17 +151,25 @@ LogicalResult rocmlir::emitBinary(gpu::GPUModuleOp module, unsigned optLevel, Bi
   NamedAttrList metadata(module->getDiscardableAttrDictionary());
   metadata.erase(LLVM::LLVMDialect::getDataLayoutAttrName());
   metadata.erase(SymbolTable::getSymbolAttrName());
-  metadata.set("rock.blocks_per_cu", builder.getI32IntegerAttr(countResidentWorkgroups(module, *target->chip, resources)));
+  metadata.set("rock.blocks_per_cu", builder.getI32IntegerAttr(countResidentWorkgroups(
+                                         module, *target->chip, resources)));
   if (vendor.loadsAssembly())
-    metadata.set(dynamicLdsAttrName, builder.getI32IntegerAttr(getNumber(module, ldsBytesAttrName, 0)));
-  auto entry = gpu::KernelMetadataAttr::get(kernel.getNameAttr(), kernel.getFunctionType(), nullptr, metadata.getDictionary(builder.getContext()));
+    metadata.set(dynamicLdsAttrName,
+                 builder.getI32IntegerAttr(getNumber(module, ldsBytesAttrName, 0)));
+  auto entry = gpu::KernelMetadataAttr::get(kernel.getNameAttr(), kernel.getFunctionType(), nullptr,
+                                            metadata.getDictionary(builder.getContext()));
   ArrayAttr prefills = listPrefills(builder, module->getAttrOfType<ArrayAttr>(argumentsAttrName));
   bool isText = format != BinaryFormat::Binary || vendor.loadsAssembly();
-  auto object = gpu::ObjectAttr::get(vendor.makeTargetAttr(builder.getContext(), *target, optLevel),
-                                     isText ? gpu::CompilationTarget::Assembly : gpu::CompilationTarget::Binary, builder.getStringAttr(*code),
-                                     prefills.empty() ? nullptr : builder.getDictionaryAttr(builder.getNamedAttr(kernel.getName(), prefills)),
-                                     gpu::KernelTableAttr::get(builder.getContext(), entry));
-  gpu::BinaryOp::create(builder, module.getLoc(), module.getName(), nullptr, builder.getArrayAttr(object));
+  auto object = gpu::ObjectAttr::get(
+      vendor.makeTargetAttr(builder.getContext(), *target, optLevel),
+      isText ? gpu::CompilationTarget::Assembly : gpu::CompilationTarget::Binary,
+      builder.getStringAttr(*code),
+      prefills.empty()
+          ? nullptr
+          : builder.getDictionaryAttr(builder.getNamedAttr(kernel.getName(), prefills)),
+      gpu::KernelTableAttr::get(builder.getContext(), entry));
+  gpu::BinaryOp::create(builder, module.getLoc(), module.getName(), nullptr,
+                        builder.getArrayAttr(object));
   module.erase();
   return success();
 }

@@ -59,7 +59,8 @@ protected:
   mlir::Type dwordsFor(mlir::Type type);
   mlir::Value offsetPointer(mlir::Value pointer, mlir::Value bytes);
   mlir::Value basePointer(mlir::Value memref);
-  mlir::Value globalPointer(mlir::Value memref, mlir::Value uniform, mlir::Value lane, int64_t constant);
+  mlir::Value globalPointer(mlir::Value memref, mlir::Value uniform, mlir::Value lane,
+                            int64_t constant);
   mlir::Value ldsPointer(mlir::Value buffer, mlir::Value offset, int64_t constant);
   mlir::Value callIntrinsic(llvm::StringRef name, mlir::Type result, mlir::ValueRange operands);
 
@@ -90,18 +91,23 @@ public:
   virtual std::unique_ptr<Emitter> makeEmitter(mlir::gpu::GPUModuleOp module, const Chip &chip,
                                                const mlir::LLVMTypeConverter &types) const = 0;
   /// For the gpu dialect, the remaining math, and whatever the emitter left.
-  virtual void addPatterns(const Chip &chip, mlir::LLVMTypeConverter &types, mlir::RewritePatternSet &patterns,
+  virtual void addPatterns(const Chip &chip, mlir::LLVMTypeConverter &types,
+                           mlir::RewritePatternSet &patterns,
                            mlir::ConversionTarget &target) const = 0;
-  virtual mlir::Attribute makeTargetAttr(mlir::MLIRContext *context, const Target &target, unsigned optLevel) const = 0;
+  virtual mlir::Attribute makeTargetAttr(mlir::MLIRContext *context, const Target &target,
+                                         unsigned optLevel) const = 0;
 
   /// The processor and the features for LLVM's code generator.
   virtual std::pair<std::string, std::string> selectProcessor(const Target &target) const = 0;
   /// Sets the kernel's ABI and links what it calls. Returns the LLVM passes to run on it last.
-  virtual Result<std::string> prepare(llvm::Function &kernel, const Chip &chip, int64_t wavesPerSimd) const = 0;
+  virtual Result<std::string> prepare(llvm::Function &kernel, int64_t threads,
+                                      int64_t wavesPerSimd) const = 0;
   /// Whether the driver loads assembly text, and takes the LDS size at launch.
   virtual bool loadsAssembly() const = 0;
   /// From the code generator's output to what the driver loads.
-  virtual Result<std::string> link(std::string object, KernelResources &resources) const { return object; }
+  virtual Result<std::string> link(std::string object, KernelResources &resources) const {
+    return object;
+  }
 };
 
 const VendorBackend &getAmdBackend();

@@ -25,10 +25,14 @@ constexpr int64_t immediateLimit = 4096;
 
 class AmdEmitter : public Emitter {
 public:
-  AmdEmitter(gpu::GPUModuleOp module, const Chip &chip, const LLVMTypeConverter &types) : Emitter(module, chip, types) {
-    auto domain = LLVM::AliasScopeDomainAttr::get(module.getContext(), builder.getStringAttr("lds"), nullptr);
-    copyScope = builder.getArrayAttr(LLVM::AliasScopeAttr::get(module.getContext(), builder.getStringAttr("copies"), domain, nullptr));
-    accessScope = builder.getArrayAttr(LLVM::AliasScopeAttr::get(module.getContext(), builder.getStringAttr("accesses"), domain, nullptr));
+  AmdEmitter(gpu::GPUModuleOp module, const Chip &chip, const LLVMTypeConverter &types)
+      : Emitter(module, chip, types) {
+    auto domain =
+        LLVM::AliasScopeDomainAttr::get(module.getContext(), builder.getStringAttr("lds"), nullptr);
+    copyScope = builder.getArrayAttr(LLVM::AliasScopeAttr::get(
+        module.getContext(), builder.getStringAttr("copies"), domain, nullptr));
+    accessScope = builder.getArrayAttr(LLVM::AliasScopeAttr::get(
+        module.getContext(), builder.getStringAttr("accesses"), domain, nullptr));
   }
 
   Value exp2(Value x) override { return ROCDL::ROCDLExp2::create(builder, x.getType(), x); }
@@ -54,7 +58,8 @@ private:
     constexpr int64_t resourceAddressSpace = 8, dwordFormat = 0x27000;
     Value resource = ROCDL::MakeBufferRsrcOp::create(
         builder, LLVM::LLVMPointerType::get(builder.getContext(), resourceAddressSpace), base,
-        makeInteger(builder, builder.getI16Type(), 0), makeInteger(builder, builder.getI64Type(), records), i32(dwordFormat));
+        makeInteger(builder, builder.getI16Type(), 0),
+        makeInteger(builder, builder.getI64Type(), records), i32(dwordFormat));
     return {resource, lane, uniform};
   }
 
@@ -65,8 +70,10 @@ private:
       return Emitter::load(op);
     BufferAddress at = addressOf(op, false);
     int64_t immediate = op.getConstant() % immediateLimit;
-    Value dwords = ROCDL::RawPtrBufferLoadOp::create(builder, dwordsFor(op.getType()), at.resource, add(at.laneOffset, i32(immediate)),
-                                                     add(at.uniformOffset, i32(op.getConstant() - immediate)), i32(0), nullptr, nullptr, nullptr);
+    Value dwords = ROCDL::RawPtrBufferLoadOp::create(
+        builder, dwordsFor(op.getType()), at.resource, add(at.laneOffset, i32(immediate)),
+        add(at.uniformOffset, i32(op.getConstant() - immediate)), i32(0), nullptr, nullptr,
+        nullptr);
     return bitcast(dwords, op.getType());
   }
 
@@ -75,15 +82,18 @@ private:
       return Emitter::store(op);
     // With a register as scalar offset a wide store needs a wait state that LLVM 22 leaves out.
     BufferAddress at = addressOf(op, true);
-    ROCDL::RawPtrBufferStoreOp::create(builder, bitcast(op.getValue(), dwordsFor(op.getValue().getType())), at.resource,
-                                       add(at.laneOffset, i32(op.getConstant())), i32(0), i32(0), nullptr, nullptr, nullptr);
+    ROCDL::RawPtrBufferStoreOp::create(
+        builder, bitcast(op.getValue(), dwordsFor(op.getValue().getType())), at.resource,
+        add(at.laneOffset, i32(op.getConstant())), i32(0), i32(0), nullptr, nullptr, nullptr);
   }
 
   void loadToLds(rock::GlobalLoadToLdsOp op) override {
     // An immediate offset would move the LDS address too.
     BufferAddress at = addressOf(op, false);
-    ROCDL::RawPtrBufferLoadLdsOp::create(builder, at.resource, ldsPointer(op.getBuffer(), op.getWaveOffset(), 0), i32(op.getBytes()),
-                                         at.laneOffset, add(at.uniformOffset, i32(op.getConstant())), i32(0), i32(0), copyScope, accessScope, nullptr);
+    ROCDL::RawPtrBufferLoadLdsOp::create(
+        builder, at.resource, ldsPointer(op.getBuffer(), op.getWaveOffset(), 0), i32(op.getBytes()),
+        at.laneOffset, add(at.uniformOffset, i32(op.getConstant())), i32(0), i32(0), copyScope,
+        accessScope, nullptr);
   }
 
   /// Our waits order the copies. Unless told that they alias nothing, LLVM drains them all before
@@ -95,7 +105,8 @@ private:
   }
 
   Value matrixRead(StringRef, Type type, Value pointer) override {
-    auto read = ROCDL::ds_read_tr16_b64::create(builder, withElement(type, builder.getI16Type()), pointer);
+    auto read =
+        ROCDL::ds_read_tr16_b64::create(builder, withElement(type, builder.getI16Type()), pointer);
     annotateLdsAccess(read);
     return bitcast(read, type);
   }
@@ -105,24 +116,34 @@ private:
     auto typed = [&](Value bytes, StringRef name) -> Value {
       if (!name.starts_with("f8"))
         return bytes;
-      return vector::BitCastOp::create(builder, cast<VectorType>(withElement(bytes.getType(), parseType(name, builder.getContext()))), bytes);
+      return vector::BitCastOp::create(
+          builder,
+          cast<VectorType>(withElement(bytes.getType(), parseType(name, builder.getContext()))),
+          bytes);
     };
-    return amdgpu::MFMAOp::create(builder, op.getType(), atom.shape.m(), atom.shape.n(), atom.shape.k(), 1,
-                                  typed(op.getB(), atom.bType), typed(op.getA(), atom.aType), op.getC());
+    return amdgpu::MFMAOp::create(builder, op.getType(), atom.shape.m(), atom.shape.n(),
+                                  atom.shape.k(), 1, typed(op.getB(), atom.bType),
+                                  typed(op.getA(), atom.aType), op.getC());
   }
 
   std::pair<Value, Value> exchange(Value bits, int64_t distance) override {
     Type type = builder.getI32Type();
     if (distance >= 16 && chip.swapsLaneRows) {
       Type pair = LLVM::LLVMStructType::getLiteral(builder.getContext(), {type, type});
-      Value both = distance == 16 ? Value(ROCDL::Permlane16SwapOp::create(builder, pair, bits, bits, false, false))
-                                  : ROCDL::Permlane32SwapOp::create(builder, pair, bits, bits, false, false);
-      return {LLVM::ExtractValueOp::create(builder, both, 0), LLVM::ExtractValueOp::create(builder, both, 1)};
+      Value both =
+          distance == 16
+              ? Value(ROCDL::Permlane16SwapOp::create(builder, pair, bits, bits, false, false))
+              : ROCDL::Permlane32SwapOp::create(builder, pair, bits, bits, false, false);
+      return {LLVM::ExtractValueOp::create(builder, both, 0),
+              LLVM::ExtractValueOp::create(builder, both, 1)};
     }
     if (distance == 32) {
-      Value thread = convertElements(builder, gpu::ThreadIdOp::create(builder, gpu::Dimension::x), type);
-      Value partner = arith::XOrIOp::create(builder, arith::AndIOp::create(builder, thread, i32(63)), i32(32));
-      return {bits, ROCDL::DsBpermuteOp::create(builder, type, arith::MulIOp::create(builder, partner, i32(4)), bits)};
+      Value thread =
+          convertElements(builder, gpu::ThreadIdOp::create(builder, gpu::Dimension::x), type);
+      Value partner =
+          arith::XOrIOp::create(builder, arith::AndIOp::create(builder, thread, i32(63)), i32(32));
+      return {bits, ROCDL::DsBpermuteOp::create(
+                        builder, type, arith::MulIOp::create(builder, partner, i32(4)), bits)};
     }
     // quad_perm:[1,0,3,2], quad_perm:[2,3,0,1] and row_ror:8.
     if (int control = distance == 1 ? 0xB1 : distance == 2 ? 0x4E : distance == 8 ? 0x128 : 0)
@@ -132,35 +153,43 @@ private:
 
   Value anyLane(Value condition) override {
     Type mask = builder.getI64Type();
-    return arith::CmpIOp::create(builder, arith::CmpIPredicate::ne, ROCDL::BallotOp::create(builder, mask, condition), makeInteger(builder, mask, 0));
+    return arith::CmpIOp::create(builder, arith::CmpIPredicate::ne,
+                                 ROCDL::BallotOp::create(builder, mask, condition),
+                                 makeInteger(builder, mask, 0));
   }
 
-  Value firstLane(Value value) override { return ROCDL::ReadfirstlaneOp::create(builder, value.getType(), value); }
+  Value firstLane(Value value) override {
+    return ROCDL::ReadfirstlaneOp::create(builder, value.getType(), value);
+  }
 
   /// The fences of amdgpu.lds_barrier would also drain the copies that are meant to stay in flight.
   void ldsBarrier() override {
-    amdgpu::MemoryCounterWaitOp::create(builder, nullptr, nullptr, /*ds=*/builder.getI32IntegerAttr(0), nullptr, nullptr);
+    amdgpu::MemoryCounterWaitOp::create(builder, nullptr, nullptr,
+                                        /*ds=*/builder.getI32IntegerAttr(0), nullptr, nullptr);
     ROCDL::SBarrierOp::create(builder);
   }
 
   void waitForCopies(rock::AsyncWaitOp op) override {
     // 63 would mean no wait at all. Waiting for more is the safe side.
     constexpr uint32_t largestCount = 62;
-    amdgpu::MemoryCounterWaitOp::create(builder, /*load=*/builder.getI32IntegerAttr(std::min(op.getInstructions(), largestCount)),
-                                        nullptr, nullptr, nullptr, nullptr);
+    amdgpu::MemoryCounterWaitOp::create(
+        builder, /*load=*/builder.getI32IntegerAttr(std::min(op.getInstructions(), largestCount)),
+        nullptr, nullptr, nullptr, nullptr);
   }
 
   void orderFence() override { ROCDL::SchedBarrier::create(builder, 0); }
 
   void annotateAtomic(LLVM::AtomicRMWOp atomic) override {
     atomic.setSyncscope("agent");
-    for (StringRef promise : {"rocdl.no_fine_grained_memory", "rocdl.no_remote_memory", "rocdl.ignore_denormal_mode"})
+    for (StringRef promise :
+         {"rocdl.no_fine_grained_memory", "rocdl.no_remote_memory", "rocdl.ignore_denormal_mode"})
       atomic->setAttr(promise, builder.getUnitAttr());
   }
 
   LLVM::GlobalOp declareLds(int64_t bytes) override {
-    return LLVM::GlobalOp::create(builder, LLVM::LLVMArrayType::get(builder.getI8Type(), bytes), false, LLVM::Linkage::Internal,
-                                  "rock.lds", Attribute(), 1024, ldsAddressSpace);
+    return LLVM::GlobalOp::create(builder, LLVM::LLVMArrayType::get(builder.getI8Type(), bytes),
+                                  false, LLVM::Linkage::Internal, "rock.lds", Attribute(), 1024,
+                                  ldsAddressSpace);
   }
 
   ArrayAttr copyScope, accessScope;
@@ -173,13 +202,17 @@ class AmdBackend : public VendorBackend {
     return layout;
   }
 
-  void configureTypes(LLVMTypeConverter &types) const override { amdgpu::populateCommonGPUTypeAndAttributeConversions(types); }
+  void configureTypes(LLVMTypeConverter &types) const override {
+    amdgpu::populateCommonGPUTypeAndAttributeConversions(types);
+  }
 
-  std::unique_ptr<Emitter> makeEmitter(gpu::GPUModuleOp module, const Chip &chip, const LLVMTypeConverter &types) const override {
+  std::unique_ptr<Emitter> makeEmitter(gpu::GPUModuleOp module, const Chip &chip,
+                                       const LLVMTypeConverter &types) const override {
     return std::make_unique<AmdEmitter>(module, chip, types);
   }
 
-  void addPatterns(const Chip &chip, LLVMTypeConverter &types, RewritePatternSet &patterns, ConversionTarget &target) const override {
+  void addPatterns(const Chip &chip, LLVMTypeConverter &types, RewritePatternSet &patterns,
+                   ConversionTarget &target) const override {
     amdgpu::Chipset chipset = *amdgpu::Chipset::parse(chip.name);
     populateAMDGPUToROCDLConversionPatterns(types, patterns, chipset);
     populateGpuToROCDLConversionPatterns(types, patterns, gpu::amd::Runtime::HIP, chipset);
@@ -187,8 +220,10 @@ class AmdBackend : public VendorBackend {
     target.addLegalOp<LLVM::FFloorOp, LLVM::FCeilOp, LLVM::Log2Op>();
   }
 
-  Attribute makeTargetAttr(MLIRContext *context, const Target &target, unsigned optLevel) const override {
-    return ROCDL::ROCDLTargetAttr::get(context, int(optLevel), target.triple, target.chip->name, target.llvmFeatures(), "500");
+  Attribute makeTargetAttr(MLIRContext *context, const Target &target,
+                           unsigned optLevel) const override {
+    return ROCDL::ROCDLTargetAttr::get(context, int(optLevel), target.triple, target.chip->name,
+                                       target.llvmFeatures(), "500");
   }
 
   std::pair<std::string, std::string> selectProcessor(const Target &target) const override {
@@ -203,7 +238,9 @@ class AmdBackend : public VendorBackend {
     return {target.chip->name.str(), target.llvmFeatures()};
   }
 
-  Result<std::string> prepare(llvm::Function &kernel, const Chip &, int64_t wavesPerSimd) const override {
+  Result<std::string> prepare(llvm::Function &kernel, int64_t threads,
+                              int64_t wavesPerSimd) const override {
+    kernel.addFnAttr("amdgpu-flat-work-group-size", llvm::formatv("{0},{0}", threads).str());
     // Version 5 loads on all of ROCm 6 and 7; LLVM's default, 6, only from 6.3 on.
     kernel.getParent()->addModuleFlag(llvm::Module::Error, "amdhsa_code_object_version", 500);
     kernel.addFnAttr("amdgpu-waves-per-eu", std::to_string(wavesPerSimd));
