@@ -117,8 +117,12 @@ private:
   Operand convert(const Operand &value, Type type) {
     if (value.type == type)
       return value;
+    // As in ONNX, a float overflows to infinity, where it shows, and an integer wraps.
+    bool truncates = value.type->isFloat() && !type->isFloat();
     return emit("convert", {value}, value.shape, type,
-                type == boolean ? "target_type = 0 : i64" : "");
+                type == boolean ? "target_type = 0 : i64"
+                : truncates     ? ""
+                                : "saturate = false");
   }
 
   Operand reshape(const Operand &value, const Integers &shape) {

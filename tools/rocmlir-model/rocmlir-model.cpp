@@ -9,8 +9,10 @@
 #include "rocmlir/ToolSupport/Tool.h"
 
 #include "llvm/Support/CommandLine.h"
+#include "llvm/Support/WithColor.h"
 
 #include <chrono>
+#include <cmath>
 #include <filesystem>
 #include <fstream>
 
@@ -65,7 +67,7 @@ cl::opt<std::string> packagePath("o", cl::desc("Where compile writes the package
                                  cl::value_desc("FILE.rpk"), cl::cat(category));
 cl::opt<std::string> subgraphDir("dump-subgraphs", cl::desc("Write each kernel as DIR/KERNEL.mlir"),
                                  cl::value_desc("DIR"), cl::cat(category));
-cl::opt<unsigned> threads("threads", cl::desc("How many kernels compile at once (one a core)"),
+cl::opt<unsigned> threads("jobs", cl::desc("How many kernels compile at once (one a core)"),
                           cl::value_desc("N"), cl::cat(category));
 cl::opt<bool> json("json", cl::desc("Make bench print JSON"), cl::cat(category));
 cl::opt<bool> quiet("quiet", cl::desc("Show no progress"), cl::cat(category));
@@ -292,6 +294,10 @@ private:
       Result<std::string> data = executor->read(index);
       if (!data)
         return data.failure();
+      auto isFinite = [&](int64_t i) { return std::isfinite(buffer.type().load(*data, i)); };
+      if (!llvm::all_of(llvm::seq(countElements(buffer.shape)), isFinite))
+        llvm::WithColor::warning() << "'" << buffer.name << "' holds NaN or infinity"
+                                   << (fp16 ? "; the model may overflow f16\n" : "\n");
       files[escapeFileName(buffer.name) + ".npy"] = formatNpy(buffer.type(), buffer.shape, *data);
     }
     ROCMLIR_TRY(writeFolder(outputDir, files));

@@ -63,6 +63,7 @@ def pointwise():
     check_together(b("Div", n, -4), b("Mod", n, -4), b("Mod", n, 4), b("Abs", n), element=INT)
     check_together(b("Cast", b("Mul", x, 3.0), to=INT), b("Cast", p, to=INT), element=INT)
     check(b("Sub", b("Add", n, 2**60), 2**60 - 1), element=INT)
+    check(b("Cast", b("Cast", b("Mul", n, 50), to=TensorProto.INT8), to=INT), element=INT)
     logic = [b(op, p, q) for op in ["And", "Or", "Xor", "Equal"]]
     check_together(*logic, b("Not", p), b("Cast", b("Relu", x), to=BOOL), element=BOOL)
     signs = b("IsInf", odd), b("IsInf", odd, detect_negative=0)

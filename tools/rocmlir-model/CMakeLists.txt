@@ -1,0 +1,1 @@
+rocmlir_tool(rocmlir-model USES_MLIR LINK RocmlirExecution RocmlirModel RocmlirToolSupport)
