@@ -268,6 +268,8 @@ private:
     if (!type.isFloat())
       return {[&type](double x, double, double) { return type.round(std::trunc(x)); }};
     ScalarFunction conversion = makeFloatConversion(type);
+    if (auto saturate = op->getAttrOfType<BoolAttr>("saturate"); saturate && !saturate.getValue())
+      return conversion;
     conversion.evaluate = [largest = type.largest(),
                            convert = conversion.evaluate](double x, double, double) {
       return convert(std::isfinite(x) ? std::clamp(x, -largest, largest) : x, 0, 0);
