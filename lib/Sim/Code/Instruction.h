@@ -3,6 +3,7 @@
 
 #pragma once
 
+#include <bitset>
 #include <cstdint>
 #include <span>
 #include <string>
@@ -34,6 +35,13 @@ struct Registers {
   }
   bool operator==(const Registers &) const = default;
 };
+
+using RegisterSet = std::bitset<reg::count>;
+
+inline void mark(RegisterSet &set, Registers registers, bool value = true) {
+  for (unsigned number = registers.first; number < registers.end(); ++number)
+    set[number] = value;
+}
 
 /// Registers, or a constant if `count` is 0.
 struct Operand : Registers {

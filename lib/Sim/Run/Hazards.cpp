@@ -17,8 +17,9 @@ bool anyOverlap(std::span<const Registers> list, Registers registers) {
 
 class Rules {
 public:
-  Rules(const Instruction &earlier, const Instruction &later, const Chip &chip)
-      : earlier(earlier), later(later), generation(chip.generation) {}
+  Rules(const Instruction &earlier, const Instruction &later, const RegisterSet &superseded,
+        const Chip &chip)
+      : earlier(earlier), later(later), superseded(superseded), generation(chip.generation) {}
 
   Hazard apply() {
     if (earlier.unit == Unit::Mfma)
@@ -43,6 +44,14 @@ private:
   bool laterReads(Registers registers) const { return anyOverlap(later.reads(), registers); }
   bool laterOverwrites(Registers registers) const {
     return laterIs(Unit::Valu) && anyOverlap(later.writes(), registers);
+  }
+  /// Whether any of the registers still holds the earlier MFMA's result.
+  bool holdsResult(Registers registers) const {
+    for (unsigned number = std::max(registers.first, earlier.dst.first);
+         number < std::min(registers.end(), earlier.dst.end()); ++number)
+      if (!superseded[number])
+        return true;
+    return false;
   }
   void need(bool applies, unsigned waitStates, const char *cause) {
     if (applies && waitStates > strictest.waitStates)
@@ -92,19 +101,20 @@ private:
                                : passes + 3 + (generation == 4 && passes > 2);
     const char *cause = "the MFMA that writes its operand";
     if (!laterIs(Unit::Mfma)) {
-      need(laterReads(earlier.dst), untilResult, cause);
-      need(laterReads(earlier.dst) && isDouble && !laterIs(Unit::Valu), smallDouble ? 9 : 18,
-           cause);
-      need(laterOverwrites(earlier.dst), isDouble ? std::min(untilResult, 11u) : untilResult,
+      bool reads = std::ranges::any_of(later.reads(), [&](Registers r) { return holdsResult(r); });
+      need(reads, untilResult, cause);
+      need(reads && isDouble && !laterIs(Unit::Valu), smallDouble ? 9 : 18, cause);
+      need(laterIs(Unit::Valu) && holdsResult(later.dst),
+           isDouble ? std::min(untilResult, 11u) : untilResult,
            "the MFMA whose result it overwrites");
       need(laterOverwrites(earlier.src[2]) && !isDouble && !(isSingle && generation >= 3),
            passes - 1, "the MFMA whose accumulator input it overwrites");
       return;
     }
     for (unsigned source : {0, 1, 3, 4})
-      need(earlier.dst.overlaps(later.src[source]), untilResult, cause);
+      need(holdsResult(later.src[source]), untilResult, cause);
     Registers accumulator = later.src[2];
-    if (!accumulator.overlaps(earlier.dst))
+    if (!holdsResult(accumulator))
       return;
     bool laterIsNarrow = !later.has(SingleMatrix | DoubleMatrix);
     if (accumulator == earlier.dst) {
@@ -123,14 +133,16 @@ private:
   }
 
   const Instruction &earlier, &later;
+  const RegisterSet &superseded;
   unsigned generation;
   Hazard strictest;
 };
 
 } // namespace
 
-Hazard hazardBetween(const Instruction &earlier, const Instruction &later, const Chip &chip) {
-  return Rules(earlier, later, chip).apply();
+Hazard hazardBetween(const Instruction &earlier, const Instruction &later,
+                     const RegisterSet &superseded, const Chip &chip) {
+  return Rules(earlier, later, superseded, chip).apply();
 }
 
 } // namespace rocmlir::sim

@@ -15,7 +15,9 @@ struct Hazard {
   const char *cause = "";
 };
 
-/// The strictest rule between two instructions of one wave.
-Hazard hazardBetween(const Instruction &earlier, const Instruction &later, const Chip &chip);
+/// The strictest rule between two instructions of one wave. `superseded` are the registers that
+/// MFMAs between the two have written: only a register's latest MFMA counts.
+Hazard hazardBetween(const Instruction &earlier, const Instruction &later,
+                     const RegisterSet &superseded, const Chip &chip);
 
 } // namespace rocmlir::sim

@@ -4,18 +4,10 @@
 #include "Run/Slice.h"
 
 #include <algorithm>
-#include <bitset>
 #include <utility>
 
 namespace rocmlir::sim {
 namespace {
-
-using RegisterSet = std::bitset<reg::count>;
-
-void mark(RegisterSet &set, Registers registers, bool value = true) {
-  for (unsigned number = registers.first; number < registers.end(); ++number)
-    set[number] = value;
-}
 
 bool isMemory(const Instruction &instruction) { return instruction.has(Loads | Stores); }
 

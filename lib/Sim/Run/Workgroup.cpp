@@ -249,15 +249,18 @@ const Instruction &Runner::resolveIndexing(Wave &wave, const Instruction &instru
 void Runner::checkPath(Wave &wave, const Instruction &instruction) {
   const History &history = histories[wave.id];
   unsigned passed = 0;
+  RegisterSet superseded;
   for (uint64_t step = wave.steps; step > 0 && passed < longestHazard; --step) {
     const Instruction &earlier = code[history.recent[(step - 1) % std::size(history.recent)]];
-    Hazard hazard = hazardBetween(earlier, instruction, chip);
+    Hazard hazard = hazardBetween(earlier, instruction, superseded, chip);
     if (hazard.waitStates > passed)
       wave.report(Fault::Hazard, instruction, [&] {
         return sentence("needs ", hazard.waitStates, " wait states after ", hazard.cause, " ('",
                         earlier.text, "'), but has ", passed);
       });
     passed += earlier.waitStates;
+    if (earlier.unit == Unit::Mfma)
+      mark(superseded, earlier.dst);
   }
   for (std::span<const Registers> list : {instruction.reads(), instruction.writes()})
     for (Registers registers : list) {

@@ -39,6 +39,9 @@ CASES = [
     ("hazard", "gfx942", "v_exp_f32 v2, v0; {}; v_add_f32 v2, v2, v2", "", "s_nop 0"),
     ("hazard", "gfx942", "s_mov_b32 m0, 0; {}; " + DIRECT.replace("v1", "off").replace("offen", ""), "", "s_nop 0"),
     ("hazard", "gfx90a", "v_readfirstlane_b32 s12, v1; s_nop {}; buffer_load_dword v2, off, s[8:11], s12", "3", "4"),
+    # Only a register's latest MFMA counts.
+    ("hazard", "gfx942", f"v_mfma_f32_16x16x16_f16 {ACC}; v_mfma_f32_16x16x16_f16 {{}}, v[4:5], v[6:7], a[0:3];"
+     "v_mfma_f32_16x16x16_f16 a[2:5], v[4:5], v[6:7], a[2:5]", "a[8:11]", "a[2:5]"),
     # The two are neighbours only along the loop's back edge.
     ("hazard", "gfx90a", "s_mov_b32 s12, 2; top: v_mov_b32_dpp v3, v2 row_shr:1; s_add_i32 s12, s12, -1;"
      "s_cmp_lg_u32 s12, 0; v_mov_b32 v2, 0; {}; s_cbranch_scc1 top", "", "s_nop 0"),
