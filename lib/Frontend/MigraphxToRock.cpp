@@ -101,8 +101,6 @@ LogicalResult prepareAccumulation(Graph &graph, func::FuncOp kernel, MutableArra
       if (hasGaps(type))
         return emitError(source->loc) << "cannot accumulate into " << type << ", which has gaps";
     }
-    if (hasGaps(type) && rock::lookupEnableSplitK(kernel))
-      kernel->setAttr(rock::enableSplitKAttrName, BoolAttr::get(kernel.getContext(), false));
   }
   return success();
 }

@@ -58,15 +58,20 @@ void MIXRShapedType::print(AsmPrinter &printer) const {
   printer << '>';
 }
 
+/// An optional operand's type prints in full, but its bare body is accepted too.
+static ParseResult parseFullType(OpAsmParser &parser, Type &type) {
+  MIXRShapedType shaped;
+  ParseResult result = parser.parseCustomTypeWithFallback(shaped);
+  type = shaped;
+  return result;
+}
+
+static void printFullType(OpAsmPrinter &printer, Operation *, Type type) { printer << type; }
+
 namespace detail {
 
 static ParseResult parsePlainOp(OpAsmParser &parser, OperationState &state, StringRef arrow) {
-  auto parseType = [&](SmallVectorImpl<Type> &types) {
-    MIXRShapedType type;
-    ParseResult result = parser.parseCustomTypeWithFallback(type);
-    types.push_back(type);
-    return result;
-  };
+  auto parseType = [&](auto &types) { return parseFullType(parser, types.emplace_back()); };
   SmallVector<OpAsmParser::UnresolvedOperand> operands;
   SmallVector<Type> types;
   SMLoc start = parser.getCurrentLocation();

@@ -205,8 +205,8 @@ def QuantDotOp : Op<MIGraphX_Dialect, "quant_dot", [NoMemoryEffect, AttrSizedOpe
   let results = (outs Shaped:$output);
   let assemblyFormat = [{
     $lhs (`scaled` `by` $lhsScale^)? `,` $rhs (`scaled` `by` $rhsScale^)? attr-dict `:`
-    type($lhs) (`scaled` `by` type($lhsScale)^)? `,` type($rhs) (`scaled` `by` type($rhsScale)^)?
-    `->` type($output)
+    type($lhs) (`scaled` `by` custom<FullType>(type($lhsScale))^)? `,`
+    type($rhs) (`scaled` `by` custom<FullType>(type($rhsScale))^)? `->` type($output)
   }];
   let hasVerifier = 1;
 }

@@ -99,7 +99,7 @@ def split_k(g):
     g.result(project(g, "f32", batch=(), m=3, k=1024, n=20) * 0.5 + g.argument("f32", 20))
 
 
-@case(has=["enable_splitk_for_tuning = false"])
+@case()
 def no_split_k_into_gaps(g):
     g.attributes = ", rock.enable_splitk_for_tuning"
     g.result(project(g, "f32", batch=(), m=3, k=1024, n=20), strides=[32, 1])
