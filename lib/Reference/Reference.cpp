@@ -42,7 +42,7 @@ Status checkSize(func::FuncOp function) {
 Environment makeEnvironment(func::FuncOp function, const Package &package) {
   const Kernel &kernel = package.kernels.front();
   Environment environment{.flushesSubnormals = kernel.chip == "gfx90a"};
-  int64_t unexplainedPrefills = 0;
+  bool maySplitK = true;
   for (auto [index, buffer] : llvm::enumerate(package.buffers)) {
     const ElementType &type = buffer.type();
     const std::vector<uint8_t> &prefill = kernel.arguments[index].prefill;
@@ -55,18 +55,19 @@ Environment makeEnvironment(func::FuncOp function, const Package &package) {
     for (int64_t i = 0; i < count; ++i)
       storage.data[i].value = type.load(contents, i);
     // Split K also adds into a buffer whose earlier contents count, and which has no prefill.
-    if (storage.accumulated || (buffer.role == PackageBuffer::Role::Output && buffer.seed)) {
+    if (buffer.role != PackageBuffer::Role::Output)
+      continue;
+    if (storage.accumulated || buffer.seed)
       environment.reductionRoundoff = std::max(environment.reductionRoundoff, type.unitRoundoff());
-      ++unexplainedPrefills;
-    }
+    else
+      maySplitK = false;
   }
-  function.walk([&](Operation *op) {
-    unexplainedPrefills -=
-        isa<rock::ReduceOp, migraphx::ReduceSumOp, migraphx::ReduceMeanOp, migraphx::ReduceMaxOp>(
-            op);
-  });
-  if (unexplainedPrefills > 0)
-    environment.splitRoundoff = environment.reductionRoundoff;
+  // A reduction's own allowance covers a part of the additions.
+  bool reduces =
+      llvm::any_of(function.front(),
+                   llvm::IsaPred<rock::ReduceOp, migraphx::ReduceSumOp, migraphx::ReduceMeanOp>);
+  if (maySplitK)
+    environment.splitRoundoff = environment.reductionRoundoff / (reduces ? 2 : 1);
   return environment;
 }
 

@@ -320,7 +320,7 @@ class Backend(Case):
     def test_too_many_registers_are_refused(self):
         self.assert_refused(
             "-operation attention -t bf16 -seq_len 512 -head_dim 512 "
-            "-perf_config attn:v3:32,512,256,4,32,256,32,8,1,1,2,0,1",
+            "-perf_config attn:v3:256,512,256,4,256,256,32,8,1,1,2,0,1",
             "registers",
         )
         self.assert_refused(
