@@ -22,7 +22,7 @@ namespace {
 /// Our passes have already ordered and vectorised the code, so LLVM only has to tidy it.
 constexpr StringLiteral tidyingPasses =
     "always-inline,function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,"
-    "infer-address-spaces,early-cse,loop-mssa(licm)),globaldce";
+    "infer-address-spaces,early-cse,loop-mssa(loop-rotate,licm),simplifycfg),globaldce";
 
 /// Keeps LLVM's errors, which would otherwise end the process.
 struct ErrorCollector : llvm::DiagnosticHandler {
@@ -90,6 +90,7 @@ Result<std::string> generateCode(gpu::GPUModuleOp source, StringRef name, const 
     return lastPasses;
   if (Status status = optimize(*module, *machine, tidyingPasses.str() + *lastPasses); !status)
     return status.failure();
+  vendor.finish(*module->getFunction(name), getNumber(source, wavesPerSimdAttrName, 1));
 
   SmallString<0> code;
   llvm::raw_svector_ostream stream(code);

@@ -102,6 +102,8 @@ public:
   /// Sets the kernel's ABI and links what it calls. Returns the LLVM passes to run on it last.
   virtual Result<std::string> prepare(llvm::Function &kernel, int64_t threads,
                                       int64_t wavesPerSimd) const = 0;
+  /// Adjusts the optimised kernel for the code generator.
+  virtual void finish(llvm::Function &kernel, int64_t wavesPerSimd) const {}
   /// Whether the driver loads assembly text, and takes the LDS size at launch.
   virtual bool loadsAssembly() const = 0;
   /// From the code generator's output to what the driver loads.

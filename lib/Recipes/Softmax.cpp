@@ -84,36 +84,34 @@ Value OnlineSoftmax::moveReference(TileBuilder &b, State &state, Value scores,
   state.threshold =
       ifHuge(like(b, reference, -INFINITY),
              arith::AddFOp::create(b, reference, like(b, reference, margin / log2Scale)));
-  return updateIf(b, anyInWave(b, isHuge), {scores}, [&](TileBuilder &then) -> SmallVector<Value> {
-    return {arith::SubFOp::create(then, scores, stretch(then, shift, scores))};
-  })[0];
+  return arith::SubFOp::create(b, scores, stretch(b, shift, scores));
 }
 
 Value OnlineSoftmax::rescale(TileBuilder &b, State &state, Value scores, Value maximum,
                              Value needsMask, const View &visible) const {
-  auto maskAndMove = [&](TileBuilder &at) {
-    SmallVector<Value> seen{scores, maximum};
-    if (needsMask)
-      seen = updateIf(at, needsMask, seen, [&](TileBuilder &then) -> SmallVector<Value> {
-        Value masked = then.where(visible.conditions, scores, like(then, scores, -INFINITY));
-        return {masked, laneMaximum(then, masked)};
-      });
-    State moved = state;
-    Value shifted = moveReference(at, moved, seen[0], seen[1]);
-    SmallVector<Value> results = moved.values();
-    results.push_back(shifted);
-    return results;
+  // The two branches follow each other, since LLVM copies registers around nested ones.
+  SmallVector<Value> seen{scores, maximum};
+  if (needsMask)
+    seen = updateIf(b, needsMask, seen, [&](TileBuilder &then) -> SmallVector<Value> {
+      Value masked = then.where(visible.conditions, scores, like(then, scores, -INFINITY));
+      return {masked, laneMaximum(then, masked)};
+    });
+  if (!rowsStayInWave)
+    return moveReference(b, state, seen[0], seen[1]);
+
+  auto withScores = [](const State &with, Value tile) {
+    SmallVector<Value> values = with.values();
+    values.push_back(tile);
+    return values;
   };
-  SmallVector<Value> results = state.values();
-  results.push_back(scores);
-  if (rowsStayInWave) {
-    Value needed = anyInWave(b, arith::CmpFOp::create(b, CmpFPredicate::OGT, maximum,
-                                                      stretch(b, state.threshold, maximum)));
-    results = updateIf(b, needsMask ? arith::OrIOp::create(b, needsMask, needed) : needed, results,
-                       maskAndMove);
-  } else {
-    results = maskAndMove(b);
-  }
+  Value grew =
+      arith::CmpFOp::create(b, CmpFPredicate::OGT, seen[1], stretch(b, state.threshold, maximum));
+  SmallVector<Value> results =
+      updateIf(b, anyInWave(b, grew), withScores(state, seen[0]), [&](TileBuilder &then) {
+        State moved = state;
+        Value shifted = moveReference(then, moved, seen[0], seen[1]);
+        return withScores(moved, shifted);
+      });
   state = State::from(results);
   return results.back();
 }

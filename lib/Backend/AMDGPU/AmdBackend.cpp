@@ -249,6 +249,13 @@ class AmdBackend : public VendorBackend {
     return std::string(",amdgpu-attributor");
   }
 
+  void finish(llvm::Function &kernel, int64_t wavesPerSimd) const override {
+    keepVectorPhisWhole(kernel);
+    // A wave that has the SIMD to itself has twice the registers if it also uses the AGPRs.
+    if (wavesPerSimd == 1)
+      kernel.removeFnAttr("amdgpu-agpr-alloc");
+  }
+
   bool loadsAssembly() const override { return false; }
 
   Result<std::string> link(std::string object, KernelResources &resources) const override {

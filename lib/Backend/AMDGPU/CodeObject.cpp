@@ -5,6 +5,7 @@
 #include "lld/Common/Driver.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/IR/Constants.h"
+#include "llvm/IR/Instructions.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IRReader/IRReader.h"
 #include "llvm/Linker/Linker.h"
@@ -19,12 +20,14 @@ LLD_HAS_DRIVER(elf)
 using namespace llvm;
 using rocmlir::fail;
 
-// lld resets every LLVM option of the process, its host's included. The linker sends that call here.
+// lld resets every LLVM option of the process, its host's included. The linker sends that call
+// here.
 extern "C" void __wrap__ZN4llvm2cl25ResetAllOptionOccurrencesEv() {}
 
 static std::unique_ptr<Module> loadOcml(LLVMContext &context) {
   const char *rocm = std::getenv("ROCM_PATH");
-  for (const std::string &folder : {std::string(ROCMLIR_DEVICE_LIBS), std::string(rocm ? rocm : "/opt/rocm") + "/amdgcn/bitcode"}) {
+  for (const std::string &folder : {std::string(ROCMLIR_DEVICE_LIBS),
+                                    std::string(rocm ? rocm : "/opt/rocm") + "/amdgcn/bitcode"}) {
     SMDiagnostic error;
     if (std::unique_ptr<Module> library = getLazyIRFileModule(folder + "/ocml.bc", error, context))
       return library;
@@ -33,12 +36,14 @@ static std::unique_ptr<Module> loadOcml(LLVMContext &context) {
 }
 
 rocmlir::Status rocmlir::linkDeviceLibrary(Module &module) {
-  auto needed = find_if(module, [](const Function &function) { return function.getName().starts_with("__ocml_"); });
+  auto needed = find_if(
+      module, [](const Function &function) { return function.getName().starts_with("__ocml_"); });
   if (needed == module.end())
     return ok();
   std::unique_ptr<Module> library = loadOcml(module.getContext());
   if (!library)
-    return fail(needed->getName().str(), " needs the ROCm device libraries: install rocm-device-libs or set ROCM_PATH");
+    return fail(needed->getName().str(),
+                " needs the ROCm device libraries: install rocm-device-libs or set ROCM_PATH");
   library->setDataLayout(module.getDataLayout());
   library->setTargetTriple(module.getTargetTriple());
   if (Linker::linkModules(module, std::move(library), Linker::LinkOnlyNeeded))
@@ -58,7 +63,9 @@ rocmlir::Status rocmlir::linkDeviceLibrary(Module &module) {
   for (GlobalVariable &setting : module.globals()) {
     if (!setting.isDeclaration() || !setting.getName().starts_with("__oclc_"))
       continue;
-    int value = setting.getName() == "__oclc_ISA_version" ? 9010 : setting.getName().contains("correctly_rounded");
+    int value = setting.getName() == "__oclc_ISA_version"
+                    ? 9010
+                    : setting.getName().contains("correctly_rounded");
     setting.setInitializer(ConstantInt::get(setting.getValueType(), value));
     setting.setLinkage(GlobalValue::InternalLinkage);
     setting.setConstant(true);
@@ -66,12 +73,24 @@ rocmlir::Status rocmlir::linkDeviceLibrary(Module &module) {
   return ok();
 }
 
+void rocmlir::keepVectorPhisWhole(Function &kernel) {
+  for (BasicBlock &block : kernel)
+    for (PHINode &phi : block.phis())
+      for (BasicBlock *from : phi.blocks())
+        if (Value *input = phi.getIncomingValueForBlock(from);
+            phi.getType()->isVectorTy() &&
+            isa<Constant, InsertElementInst, ShuffleVectorInst>(input))
+          phi.setIncomingValueForBlock(
+              from, new FreezeInst(input, "", from->getTerminator()->getIterator()));
+}
+
 rocmlir::Result<std::string> rocmlir::linkCodeObject(const std::string &object) {
   SmallString<128> folder;
   if (std::error_code error = sys::fs::createUniqueDirectory("rocmlir", folder))
     return fail("cannot make a temporary folder for the linker: ", error.message());
   scope_exit removeFolder([&] { (void)sys::fs::remove_directories(folder); });
-  std::string input = (folder + "/kernel.o").str(), output = (folder + "/kernel.hsaco").str(), messages;
+  std::string input = (folder + "/kernel.o").str(), output = (folder + "/kernel.hsaco").str(),
+              messages;
   if (Status written = writeFile(input, object); !written)
     return written.failure();
 
@@ -79,14 +98,16 @@ rocmlir::Result<std::string> rocmlir::linkCodeObject(const std::string &object) 
   static std::mutex linker;
   std::unique_lock lock(linker);
   raw_string_ostream stream(messages);
-  lld::Result result = lld::lldMain({"ld.lld", "-shared", "--no-undefined", "--threads=1", "--no-mmap-output-file", input.c_str(), "-o", output.c_str()},
+  lld::Result result = lld::lldMain({"ld.lld", "-shared", "--no-undefined", "--threads=1",
+                                     "--no-mmap-output-file", input.c_str(), "-o", output.c_str()},
                                     stream, stream, {{lld::Gnu, &lld::elf::link}});
   lock.unlock();
   return result.retCode ? fail("lld: ", messages) : readFile(output);
 }
 
 int64_t rocmlir::countRegisters(const std::string &codeObject) {
-  auto file = expectedToOptional(object::ObjectFile::createObjectFile(MemoryBufferRef(codeObject, "")));
+  auto file =
+      expectedToOptional(object::ObjectFile::createObjectFile(MemoryBufferRef(codeObject, "")));
   if (!file)
     return 0;
   for (object::SymbolRef symbol : (*file)->symbols()) {
@@ -94,8 +115,14 @@ int64_t rocmlir::countRegisters(const std::string &codeObject) {
       continue;
     object::SectionRef section = *cantFail(symbol.getSection());
     amdhsa::kernel_descriptor_t descriptor;
-    std::memcpy(&descriptor, cantFail(section.getContents()).data() + cantFail(symbol.getAddress()) - section.getAddress(), sizeof descriptor);
-    return (AMDHSA_BITS_GET(descriptor.compute_pgm_rsrc1, amdhsa::COMPUTE_PGM_RSRC1_GRANULATED_WORKITEM_VGPR_COUNT) + 1) * 8;
+    std::memcpy(&descriptor,
+                cantFail(section.getContents()).data() + cantFail(symbol.getAddress()) -
+                    section.getAddress(),
+                sizeof descriptor);
+    return (AMDHSA_BITS_GET(descriptor.compute_pgm_rsrc1,
+                            amdhsa::COMPUTE_PGM_RSRC1_GRANULATED_WORKITEM_VGPR_COUNT) +
+            1) *
+           8;
   }
   return 0;
 }
