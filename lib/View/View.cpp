@@ -109,5 +109,8 @@ std::optional<View> rocmlir::invert(const View &view, ArrayRef<int64_t> upper,
     inverse.requireBelow(coord, extent);
   if (inverse.at(view.coords).coords != View::identity(upper).coords)
     return std::nullopt;
+  // A point of padding reaches nothing, although its coordinates may lie within `lower`.
+  for (const Expr &condition : view.conditions)
+    inverse.require(condition.substitute(inverse.coords).recombined());
   return inverse;
 }

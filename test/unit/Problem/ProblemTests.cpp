@@ -5,6 +5,7 @@
 #include "mlir/Rock/TransformBuilder.h"
 #include "rocmlir/Highlevel/Buffers.h"
 #include "rocmlir/Problem/Problem.h"
+#include "test/unit/Draw.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
@@ -24,10 +25,6 @@ protected:
     b.setInsertionPointToEnd(module->getBody());
   }
 
-  int64_t draw(int64_t low, int64_t high) { return low + random() % (high - low + 1); }
-  Index drawEach(size_t count, int64_t low, int64_t high) {
-    return llvm::map_to_vector(llvm::seq(count), [&](size_t) { return draw(low, high); });
-  }
   Value buffer(ArrayRef<int64_t> shape) { return b.alloc(shape, b.getF32Type()); }
 
   /// Checks that each element of `view` is the one of the buffer beneath that `expected` names.
@@ -50,13 +47,13 @@ protected:
   MLIRContext context{MLIRContext::Threading::DISABLED};
   BufferBuilder b{UnknownLoc::get(&context), &context};
   OwningOpRef<ModuleOp> module = ModuleOp::create(b.getLoc());
-  std::mt19937 random{1};
+  Draw draw;
 };
 
 TEST_F(Views, ReshapeKeepsRowMajorOrder) {
   for (int round = 0; round < 200; ++round) {
     Index from(draw(1, 4), 1), to(draw(1, 4), 1);
-    for (int64_t factor : drawEach(draw(0, 4), 2, 3)) {
+    for (int64_t factor : draw.list<Index>(draw(0, 4), 2, 3)) {
       from[draw(0, from.size() - 1)] *= factor;
       to[draw(0, to.size() - 1)] *= factor;
     }
@@ -68,8 +65,8 @@ TEST_F(Views, ReshapeKeepsRowMajorOrder) {
 
 TEST_F(Views, OthersFollowTheirFormulas) {
   for (int round = 0; round < 100; ++round) {
-    Index shape = drawEach(2, 1, 4), offsets = drawEach(2, 0, 2), steps = drawEach(2, 1, 3);
-    Index strides = drawEach(2, 0, 4);
+    Index shape = draw.list<Index>(2, 1, 4), offsets = draw.list<Index>(2, 0, 2), steps = draw.list<Index>(2, 1, 3);
+    Index strides = draw.list<Index>(2, 0, 4);
     Location loc = b.getLoc();
     check(rock::sliceView(b, loc, buffer({12, 12}), offsets, shape, steps), [&](Index i) {
       return Index{offsets[0] + i[0] * steps[0], offsets[1] + i[1] * steps[1]};

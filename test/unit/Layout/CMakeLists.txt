@@ -1,0 +1,1 @@
+rocmlir_unit_test(layout-tests LINK RocmlirTarget)

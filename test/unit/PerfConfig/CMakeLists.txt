@@ -1,0 +1,1 @@
+rocmlir_unit_test(perf-config-tests LINK RocmlirTuning)

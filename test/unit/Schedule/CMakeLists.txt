@@ -1,0 +1,1 @@
+rocmlir_unit_test(schedule-tests LINK RocmlirSchedule)

@@ -1,0 +1,1 @@
+rocmlir_unit_test(view-tests LINK RocmlirView)
