@@ -26,7 +26,7 @@ public:
   Emitter(mlir::gpu::GPUModuleOp module, const Chip &chip, const mlir::LLVMTypeConverter &types)
       : builder(module.getLoc(), module.getContext()), module(module), chip(chip), types(types) {}
   virtual ~Emitter() = default;
-  mlir::LogicalResult run();
+  virtual mlir::LogicalResult run();
 
   // Approximations, good to about one unit in the last place of an f32.
   virtual mlir::Value exp2(mlir::Value x) = 0;
@@ -64,11 +64,13 @@ protected:
   mlir::Value ldsPointer(mlir::Value buffer, mlir::Value offset, int64_t constant);
   mlir::Value callIntrinsic(llvm::StringRef name, mlir::Type result, mlir::ValueRange operands);
 
+  /// Emits the code for `op`. Null if it has no result, or if its uses are already replaced.
+  virtual mlir::FailureOr<mlir::Value> replace(mlir::Operation *op);
+
   mlir::gpu::GPUModuleOp module;
   const Chip &chip;
 
 private:
-  mlir::FailureOr<mlir::Value> replace(mlir::Operation *op);
   mlir::FailureOr<mlir::Value> allocate(mlir::rock::AllocOp op);
 
   const mlir::LLVMTypeConverter &types;

@@ -1,5 +1,7 @@
 #include "GpuDevice.h"
 
+#include "rocmlir/Runtime/PtxSymbol.h"
+
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
@@ -188,7 +190,8 @@ Result<std::unique_ptr<LoadedKernel>> GpuDevice::loadBinary(Kernel kernel) {
     return module.failure();
   auto loaded = std::make_unique<GpuKernel>(std::move(kernel), *this, *module);
   const std::string &name = loaded->kernel.name;
-  ROCMLIR_TRY(driver.check(driver.getFunction(&loaded->function, *module, name.c_str()),
+  std::string symbol = gpu.kind == DeviceKind::Cuda ? getPtxSymbol(name) : name;
+  ROCMLIR_TRY(driver.check(driver.getFunction(&loaded->function, *module, symbol.c_str()),
                            "find kernel '" + name + "'"));
   ROCMLIR_TRY(prepareFunction(loaded->function, loaded->kernel));
   return std::unique_ptr<LoadedKernel>(std::move(loaded));

@@ -54,6 +54,40 @@ def Rock_MmaOp : Rock_ThreadOp<"mma", [Pure, AllTypesMatch<["c", "result"]>]> {
   let results = (outs AnyType:$result);
 }
 
+// An asynchronous rock.mma runs between a fence and a commit. Until a wait has returned them, its
+// registers may only go to further rock.mma ops.
+def Rock_LdsMatrixOp : Rock_ThreadOp<"lds_matrix"> {
+  let summary = "Describes an operand that rock.mma reads straight from LDS";
+  let description = [{
+    The operand starts at the unswizzled address `offset` + `constant`, both multiples of 16. Its
+    lines are `swizzleBytes` long (32, 64 or 128), groups of eight lie `strideBytes` apart, and
+    panels `leadingBytes`. `transposed` says that lines run along m or n, and not along k.
+  }];
+  let arguments = (ins Arg<AnyStaticShapeMemRef, "", [MemRead]>:$buffer, I32:$offset,
+                       I64Attr:$constant,
+                       ConfinedAttr<I64Attr, [IntPowerOf2, IntMinValue<32>, IntMaxValue<128>]>:$swizzleBytes,
+                       I64Attr:$leadingBytes, I64Attr:$strideBytes, UnitAttr:$transposed);
+  let results = (outs I64:$result);
+}
+
+def Rock_MmaFenceOp : Rock_Op<"mma_fence"> {
+  let summary = "Orders earlier accesses to registers before the asynchronous products that follow";
+  let assemblyFormat = "attr-dict";
+}
+
+def Rock_MmaCommitOp : Rock_Op<"mma_commit"> {
+  let summary = "Closes a group of asynchronous products";
+  let assemblyFormat = "attr-dict";
+}
+
+def Rock_MmaWaitOp : Rock_ThreadOp<"mma_wait",
+    [PredOpTrait<"results have the operands' types",
+                 CPred<"llvm::equal($_op.getOperandTypes(), $_op.getResultTypes())">>]> {
+  let summary = "Waits until at most `pending` groups are unfinished, and gives back its operands";
+  let arguments = (ins Variadic<AnyType>:$values, I64Attr:$pending);
+  let results = (outs Variadic<AnyType>:$results);
+}
+
 // These three involve other lanes, so they must not be moved under a condition.
 def Rock_LaneReduceOp : Rock_ThreadOp<"lane_reduce", [NoMemoryEffect, AllTypesMatch<["value", "result"]>]> {
   let summary = "Combines a value with that of the lane whose number differs in the bit `distance`";
