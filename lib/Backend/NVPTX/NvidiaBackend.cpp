@@ -54,19 +54,20 @@ class NvidiaBackend : public VendorBackend {
     return {target.chip->name.str() + "a", "+ptx85"};
   }
 
-  Result<std::string> prepare(llvm::Function &kernel, int64_t, int64_t) const override {
+  Result<std::string> prepare(llvm::Function &kernel, int64_t threads,
+                              int64_t wavesPerSimd) const override {
     for (llvm::Function &function : *kernel.getParent())
       if (function.isDeclaration() && !function.isIntrinsic())
         return fail("the kernel needs ", function.getName().str(), " from NVIDIA's device library");
     // No symbol of a kernel has a `$` before a lower-case letter.
     for (auto [number, global] : llvm::enumerate(kernel.getParent()->globals()))
-      global.setName(global.getAddressSpace() == ldsAddressSpace ? "$lds" : "$table" + std::to_string(number));
+      global.setName(
+          global.getAddressSpace() == ldsAddressSpace ? "$lds" : "$table" + std::to_string(number));
     kernel.setName(getPtxSymbol(kernel.getName()));
     // The launch bounds tell ptxas how many registers it may use.
-    int64_t threads = 0;
-    if (kernel.getFnAttribute("nvvm.maxntid").getValueAsString().split(',').first.getAsInteger(10, threads))
-      return fail("the kernel does not state its workgroup size");
-    int64_t resident = wavesPerSimd * chip.simdsPerUnit / llvm::divideCeil(threads, chip.waveSize);
+    constexpr int64_t threadsOnAllSimds = 128;
+    int64_t resident = wavesPerSimd * threadsOnAllSimds / threads;
+    kernel.addFnAttr("nvvm.maxntid", std::to_string(threads));
     kernel.addFnAttr("nvvm.minctasm", std::to_string(std::clamp<int64_t>(resident, 1, 32)));
     return std::string();
   }

@@ -1,0 +1,242 @@
+#!/usr/bin/env python3
+"""Check and time the standard f16 workloads on a Hopper GPU, beside the peers.
+
+    compare_hopper.py prepare FOLDER [--candidates N] [--configs FILE]
+        Compiles each workload's default kernel and tuning candidates. Needs no GPU.
+    compare_hopper.py run FOLDER
+        Needs the GPU, torch and triton, and no LLVM. Leaves every time in FOLDER/results.json.
+    compare_hopper.py all FOLDER
+        Both, on a machine that has everything.
+    compare_hopper.py assemble FOLDER
+        Fails if ptxas spills a register or serialises a wgmma in a default kernel. Needs no GPU.
+
+Every contender works on the same tensors, is checked against PyTorch in f32, and is timed by the
+same code. The fastest candidates are timed afresh for the table, taking turns with the peers.
+"""
+
+import argparse
+import ctypes
+import json
+import os
+import re
+import statistics
+import subprocess
+import sys
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+from suite.workloads import ROOT, BadInput, Workload, select
+
+ERROR_LIMIT = 2e-3
+ROUNDS = 5
+MAX_DYNAMIC_SHARED_BYTES = 8
+
+
+def output_of(*command: str | Path, given: str = "") -> str:
+    return subprocess.run(command, input=given, capture_output=True, text=True, check=True).stdout
+
+
+def list_kernels(folder: Path, workload: Workload) -> list[Path]:
+    """The default comes first."""
+    kernels = sorted((folder / workload.name).glob("*.ptx"))
+    if not kernels:
+        sys.exit(f"error: {folder} holds no kernel for {workload.name}; run `prepare` first")
+    return kernels
+
+
+def prepare(flags: argparse.Namespace, workloads: list[Workload], pool: ThreadPoolExecutor) -> None:
+    extra = json.loads(flags.configs.read_text()) if flags.configs else {}
+
+    def build(source: str, ptx: Path, config: str) -> None:
+        command = [flags.bin / "rocmlir-driver", "--emit=ptx", f"--perf-config={config}", "-o", ptx]
+        try:
+            output_of(*command, f"--launch-info={ptx.with_suffix('.json')}", given=source)
+        except subprocess.CalledProcessError as error:
+            if not config:
+                raise
+            if "not applicable" not in error.stderr:
+                print(f"{ptx.parent.name}: {config} does not compile: {error.stderr[:200]}")
+
+    jobs = []
+    for workload in workloads:
+        folder = flags.folder / workload.name
+        folder.mkdir(parents=True, exist_ok=True)
+        for stale in folder.glob("[0-9][0-9][0-9][0-9].*"):
+            stale.unlink()
+        generate = [flags.bin / "rocmlir-gen", "-arch=sm_90", *workload.generator_flags()]
+        ranked = output_of(*generate, "-emit-tuning-space=full").split() if flags.candidates else []
+        listed = extra.get(workload.name, []) + extra.get(workload.op, [])
+        source = output_of(*generate)
+        for number, config in enumerate(dict.fromkeys(["", *ranked[: flags.candidates], *listed])):
+            jobs.append(pool.submit(build, source, folder / f"{number:04}.ptx", config))
+    for job in jobs:
+        job.result()
+
+
+def assemble(ptx: Path) -> dict[str, int]:
+    """Leaves a cubin beside the PTX, and returns what ptxas says of it."""
+    import triton
+
+    ptxas = Path(triton.__file__).parent / "backends/nvidia/bin/ptxas"
+    command = [ptxas, "-v", "-arch=sm_90a", ptx, "-o", ptx.with_suffix(".cubin")]
+    log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    return {
+        "registers": int(re.findall(r"Used (\d+) registers", log)[0]),
+        "spilled_bytes": int(re.findall(r"(\d+) bytes spill stores", log)[0]),
+        "serialised": log.count("serialized"),
+    }
+
+
+@cache
+def open_driver() -> ctypes.CDLL:
+    return ctypes.CDLL("libcuda.so.1")
+
+
+def call_driver(name: str, *arguments: Any) -> None:
+    if code := getattr(open_driver(), name)(*arguments):
+        raise RuntimeError(f"{name} failed with error {code}")
+
+
+def load(image: Path, tensors: list[Any]) -> Callable[[], None]:
+    """A call that launches the PTX or cubin on PyTorch's current stream."""
+    import torch
+
+    launch = json.loads(image.with_suffix(".json").read_text())
+    module, function, lds = ctypes.c_void_p(), ctypes.c_void_p(), launch["dynamic_lds_bytes"]
+    call_driver("cuModuleLoadData", ctypes.byref(module), image.read_bytes())
+    call_driver("cuModuleGetFunction", ctypes.byref(function), module, launch["kernel"].encode())
+    call_driver("cuFuncSetAttribute", function, MAX_DYNAMIC_SHARED_BYTES, lds)
+    pointers = [ctypes.c_void_p(tensor.data_ptr()) for tensor in tensors]
+    sizes = (launch["workgroups"], 1, 1, launch["workgroup_size"], 1, 1, lds)
+
+    def call() -> None:
+        if "prefill_bytes" in launch["arguments"][-1]:
+            tensors[-1].zero_()
+        arguments = (ctypes.c_void_p * len(pointers))(*map(ctypes.addressof, pointers))
+        stream = ctypes.c_void_p(torch.cuda.current_stream().cuda_stream)
+        call_driver("cuLaunchKernel", function, *sizes, stream, arguments, None)
+
+    return call
+
+
+def compete(contest: Any, kernels: list[Path], pool: ThreadPoolExecutor) -> dict[str, Any]:
+    from peers.nvidia_peers import Replay
+
+    trials: list[dict[str, Any]] = []
+    for ptx, report in zip(kernels, list(pool.map(assemble, kernels)), strict=True):
+        call = load(ptx.with_suffix(".cubin"), contest.tensors)
+        config = json.loads(ptx.with_suffix(".json").read_text())["perf_config"]
+        trial = {"config": config, "ptx": str(ptx), "error": contest.measure_error(call)}
+        trials.append(trial | report | {"microseconds": Replay(call).microseconds(5)})
+    right = [trial for trial in trials if trial["error"] < ERROR_LIMIT]
+    best = min(right or trials, key=lambda trial: trial["microseconds"])
+
+    # From the PTX, as a user's driver would compile it.
+    calls = {"default": load(kernels[0], contest.tensors)}
+    calls |= {"tuned": load(Path(best["ptx"]), contest.tensors), **contest.libraries}
+    if contest.triton:
+        calls["Triton"] = min(contest.triton, key=lambda call: Replay(call).microseconds())
+    wrong = [name for name, call in calls.items() if not contest.measure_error(call) < ERROR_LIMIT]
+    wrong += [trial["config"] for trial in trials if trial not in right]
+    replays = {name: Replay(call) for name, call in calls.items()}
+    rounds = [{name: each.microseconds() for name, each in replays.items()} for _ in range(ROUNDS)]
+    times = {name: statistics.median(each[name] for each in rounds) for name in calls}
+    return {"microseconds": times, "tuned_config": best["config"], "wrong": wrong, "trials": trials}
+
+
+def compute_ratios(times: dict[str, float]) -> dict[str, float]:
+    """Above 1 we are faster."""
+    peers = {"best": min(us for name, us in times.items() if name not in ("default", "tuned"))}
+    peers |= {"Triton": times["Triton"]} if "Triton" in times else {}
+    return {
+        f"{ours}/{peer}": us / times[ours]
+        for ours in ("default", "tuned")
+        for peer, us in peers.items()
+    }
+
+
+def format_cells(cells: dict[str, float], digits: int) -> str:
+    return "  ".join(f"{name} {value:.{digits}f}" for name, value in cells.items())
+
+
+def run(flags: argparse.Namespace, workloads: list[Workload], pool: ThreadPoolExecutor) -> bool:
+    import torch
+    import triton
+
+    if not torch.cuda.is_available() or torch.cuda.get_device_capability() != (9, 0):
+        sys.exit("error: the comparison needs a Hopper GPU")
+    sys.path.insert(0, str(ROOT))
+    from peers.nvidia_peers import make_attention, make_gemm
+
+    card = f"{torch.cuda.get_device_name()}, torch {torch.__version__}, triton {triton.__version__}"
+    print(f"{card}; microseconds, then our speed over the peer's")
+    contests = [
+        (make_gemm if w.op == "gemm" else make_attention)(
+            w.shape[0], w.shape[1], w.shape[2], bool(w.flags - {"f16"})
+        )
+        for w in workloads
+    ]
+    for contest in contests if flags.no_triton else []:
+        contest.triton.clear()
+    compilations = [partial(call, warmup=True) for each in contests for call in each.triton]
+    list(pool.map(lambda job: job(), compilations))
+
+    results: dict[str, Any] = {}
+    ratios: dict[str, list[dict[str, float]]] = {}
+    for workload, contest in zip(workloads, contests, strict=True):
+        result = compete(contest, list_kernels(flags.folder, workload), pool)
+        results[workload.name] = result
+        (flags.folder / "results.json").write_text(
+            json.dumps({"version": 1, "card": card, "results": results})
+        )
+        ratios.setdefault(workload.op, []).append(compute_ratios(result["microseconds"]))
+        print(f"{workload.name:19}", format_cells(result["microseconds"], 1), end=" | ")
+        print(format_cells(ratios[workload.op][-1], 2), "|", result["tuned_config"], flush=True)
+        if result["wrong"]:
+            print(f"    {len(result['wrong'])} WRONG, among them", *result["wrong"][:4])
+    for op, rows in ratios.items():
+        means = {name: statistics.geometric_mean(row[name] for row in rows) for name in rows[0]}
+        print(f"{op}, geometric mean:", format_cells(means, 3))
+    return not any(result["wrong"] for result in results.values())
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("step", choices=["prepare", "run", "all", "assemble"])
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--workloads", default="default", help="sets or names, with commas")
+    parser.add_argument("--op", choices=["gemm", "attention"])
+    parser.add_argument("--candidates", type=int, default=40, help="of the tuning space (40)")
+    parser.add_argument("--configs", type=Path, help="JSON: more candidates, by name or operation")
+    parser.add_argument("--no-triton", action="store_true")
+    parser.add_argument("--bin", type=Path, default=ROOT / "build/bin")
+    parser.add_argument("--jobs", type=int, default=os.cpu_count())
+    flags = parser.parse_args()
+    workloads = [each for each in select(flags.workloads) if flags.op in (None, each.op)]
+    if not workloads or any(each.flags - {"trans-b", "causal", "f16"} for each in workloads):
+        raise BadInput("the peers need at least one workload, and all in f16 with no fusion")
+    with ThreadPoolExecutor(flags.jobs) as pool:
+        if flags.step == "assemble":
+            reports = list(
+                pool.map(assemble, [list_kernels(flags.folder, w)[0] for w in workloads])
+            )
+            for workload, report in zip(workloads, reports, strict=True):
+                print(f"{workload.name:19}", format_cells(dict(report), 0))
+            return int(any(each["spilled_bytes"] or each["serialised"] for each in reports))
+        if flags.step != "run":
+            prepare(flags, workloads, pool)
+        return int(flags.step != "prepare" and not run(flags, workloads, pool))
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except BadInput as bad:
+        sys.exit(f"error: {bad}")
+    except subprocess.CalledProcessError as failure:
+        sys.exit(f"error: {failure.cmd[0]} failed: {failure.stderr.strip()}")
