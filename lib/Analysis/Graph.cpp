@@ -54,6 +54,13 @@ public:
   }
 
 private:
+  static constexpr StringLiteral splitReason =
+      "with splitKV above 1 the results are partial until the caller merges them";
+  static bool isSplit(const Path &path) {
+    auto attention = path.root.getDefiningOp<rock::GridwiseAttentionOp>();
+    return attention && attention.getSplits() > 1;
+  }
+
   static LogicalResult refuse(Operation *op, const Twine &reason) {
     return emitError(op->getLoc(), "cannot fuse this op: ") << reason;
   }
@@ -70,6 +77,8 @@ private:
   }
 
   LogicalResult follow(rock::GridwiseReduceOp op, Path &path) {
+    if (isSplit(path))
+      return refuse(op, splitReason);
     if (path.share && path.share != op.getMethod())
       return refuse(op, "a sum and a maximum cannot follow each other in one kernel");
     path.share = op.getMethod();
@@ -88,6 +97,8 @@ private:
     bool converts = isa<arith::ExtFOp, arith::TruncFOp>(op);
     bool scales = isa<arith::NegFOp>(op) || (isa<arith::MulFOp>(op) && inputs.size() == 1) ||
                   (isa<arith::DivFOp>(op) && !paths.contains(op->getOperand(1)));
+    if (isSplit(path) && !converts)
+      return refuse(op, splitReason);
     if (path.share && !converts && !(scales && path.share == rock::ReduceMethod::Sum))
       return refuse(op, "it needs the finished reduction, which other workgroups also add to");
     if (!path.nonlinear && !converts && !scales && !isa<arith::AddFOp, arith::SubFOp>(op))

@@ -90,7 +90,7 @@ Result<std::string> generateCode(gpu::GPUModuleOp source, StringRef name, const 
     return lastPasses;
   if (Status status = optimize(*module, *machine, tidyingPasses.str() + *lastPasses); !status)
     return status.failure();
-  vendor.finish(*module->getFunction(name), getNumber(source, wavesPerSimdAttrName, 1));
+  vendor.finish(*module->getFunction(name), getNumber(source, matrixCyclesAttrName, 0));
 
   SmallString<0> code;
   llvm::raw_svector_ostream stream(code);

@@ -142,8 +142,12 @@ FailureOr<Value> Emitter::replace(Operation *op) {
         const MmaAtom *atom = chip.findAtom(product.getAtom());
         if (!atom)
           return product.emitOpError() << "names an instruction that " << chip.name << " lacks";
-        if (atom->unit == MmaAtom::Unit::Matrix)
+        if (atom->unit == MmaAtom::Unit::Matrix) {
+          auto longest = module->getAttrOfType<IntegerAttr>(matrixCyclesAttrName);
+          if (!longest || longest.getInt() < atom->cycles)
+            module->setAttr(matrixCyclesAttrName, builder.getI32IntegerAttr(atom->cycles));
           return mma(product, *atom);
+        }
         if (product.getType().isFloat())
           return Value(
               LLVM::FMAOp::create(builder, product.getA(), product.getB(), product.getC()));

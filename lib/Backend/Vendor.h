@@ -17,6 +17,8 @@ class Module;
 
 namespace rocmlir {
 
+/// On a lowered module: the cycles of its longest matrix instruction.
+constexpr llvm::StringLiteral matrixCyclesAttrName = "rock.matrix_cycles";
 constexpr unsigned globalAddressSpace = 1, ldsAddressSpace = 3;
 
 /// Replaces the thread ops of one kernel. The defaults use plain LLVM instructions; a vendor
@@ -104,8 +106,8 @@ public:
   /// Sets the kernel's ABI and links what it calls. Returns the LLVM passes to run on it last.
   virtual Result<std::string> prepare(llvm::Function &kernel, int64_t threads,
                                       int64_t wavesPerSimd) const = 0;
-  /// Adjusts the optimised kernel for the code generator.
-  virtual void finish(llvm::Function &kernel, int64_t wavesPerSimd) const {}
+  /// Adjusts the optimised kernel, whose longest matrix instruction takes `matrixCycles`.
+  virtual void finish(llvm::Function &kernel, int matrixCycles) const {}
   /// Whether the driver loads assembly text, and takes the LDS size at launch.
   virtual bool loadsAssembly() const = 0;
   /// From the code generator's output to what the driver loads.

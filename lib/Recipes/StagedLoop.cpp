@@ -108,6 +108,9 @@ Value rocmlir::buildProductLoop(TileBuilder &builder, const Plan &plan, const Pr
                             getElementTypeOrSelf(b.value), slice);
     Value left = readSlice(read, bufferA, product.a, product.tiling.a(),
                            getElementTypeOrSelf(a.value), slice);
+    // The smaller operand is needed whole by the first instructions, so it is read first.
+    if (product.tiling.a().registers.count() < product.tiling.b().registers.count())
+      left.getDefiningOp()->moveBefore(right.getDefiningOp());
     sum = multiply(loop.stage("mma " + Twine(slice), times.mmas[slice]), product, left, right, sum);
   }
   return loop.finish(sum)[0];

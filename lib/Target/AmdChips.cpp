@@ -35,6 +35,8 @@ std::vector<Chip> rocmlir::makeAmdChips() {
               .waveSize = 64,
               .computeUnits = 110,
               .chiplets = 1,
+              // LLVM 22 keeps accumulators out of the AGPRs unless a global option says otherwise.
+              .registersPerWave = 256,
               .ldsBytes = 64 << 10,
               .ldsBytesPerCycle = 128,
               .cacheBytesPerCycle = 22,

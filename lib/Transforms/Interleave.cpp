@@ -1,8 +1,8 @@
 // Fixes the order of a thread's instructions so that others issue in the shadow of matrix ones.
 //
 // Time is counted in matrix instructions, which keep their order, as do memory ops and barriers.
-// Memory ops, and likewise arithmetic, are first spread evenly over their cluster's matrix
-// instructions. Then each is pulled forward far enough for its result to arrive in time. Whatever
+// Memory ops are spread evenly over their cluster's matrix instructions, and then pulled forward
+// far enough for their results to arrive in time. Arithmetic is paced to be just in time. Whatever
 // the times say, an op is emitted only after its operands, so they affect speed alone.
 
 #include "mlir/Rock/ThreadOps.h"
@@ -25,7 +25,8 @@ Kind classify(Operation *op) {
     return Kind::Matrix;
   if (!isMemoryEffectFree(op))
     return Kind::Memory;
-  bool computesFloats = op->hasTrait<OpTrait::Elementwise>() && getElementTypeOrSelf(op->getResult(0)).isFloat();
+  bool computesFloats =
+      op->hasTrait<OpTrait::Elementwise>() && getElementTypeOrSelf(op->getResult(0)).isFloat();
   return computesFloats ? Kind::Arithmetic : Kind::Glue;
 }
 
@@ -61,8 +62,8 @@ public:
   void run() {
     if (!matrixCycles)
       return;
-    pushBehindOperands();
     pullAheadOfUsers();
+    paceArithmetic();
     std::vector<std::pair<double, int>> order;
     for (auto [number, node] : llvm::enumerate(nodes))
       if (node.kind != Kind::Glue)
@@ -80,7 +81,7 @@ private:
     Kind kind;
     SmallVector<int, 3> after;
     int previousMemory = -1;
-    double time = 0;
+    double time = 0, earliest = 0;
     bool isEmitted = false;
   };
 
@@ -90,23 +91,23 @@ private:
       return double(chip.transcendentalCycles) / chip.aluCycles;
     if (isa<rock::LDSBarrierOp>(op))
       return 3; // It waits for the LDS accesses before it.
-    return isa<rock::LdsStoreOp, arith::TruncFOp>(op) ? 2 : isa<arith::MaxNumFOp>(op) ? 0.5 : 1;
+    return isa<rock::LdsStoreOp, rock::GlobalLoadToLdsOp, rock::GlobalLoadOp, arith::TruncFOp>(op)
+               ? 2
+           : isa<arith::MaxNumFOp>(op) ? 0.5
+                                       : 1;
   }
 
   void spread(size_t first) {
     MutableArrayRef<Node> cluster = MutableArrayRef(nodes).drop_front(first);
-    double start = matrixCount;
-    for (Node &node : cluster)
-      if (node.kind == Kind::Matrix)
-        node.time = matrixCount++ + 0.5;
-    for (Kind kind : {Kind::Memory, Kind::Arithmetic}) {
-      double total = 0, done = 0;
-      for (Node &node : cluster)
-        total += node.kind == kind ? weight(node.op) : 0;
-      for (Node &node : cluster)
-        if (node.kind == kind)
-          node.time = start + (matrixCount - start) * (done += weight(node.op)) / (total + 2);
+    double start = matrixCount, total = 2, done = 0;
+    for (Node &node : cluster) {
+      node.earliest = start;
+      node.time = node.kind == Kind::Matrix ? matrixCount++ + 0.5 : INFINITY;
+      total += node.kind == Kind::Memory ? weight(node.op) : 0;
     }
+    for (Node &node : cluster)
+      if (node.kind == Kind::Memory)
+        node.time = start + (matrixCount - start) * (done += weight(node.op)) / total;
   }
 
   /// The matrix instructions that pass before the node's result can be used.
@@ -117,18 +118,8 @@ private:
     return node.kind == Kind::Matrix ? 2 : 0;
   }
 
-  void pushBehindOperands() {
-    for (Node &node : nodes)
-      if (node.kind == Kind::Arithmetic || node.kind == Kind::Glue)
-        for (int operand : node.after)
-          node.time = std::max(node.time, nodes[operand].time + latency(nodes[operand]));
-  }
-
   void pullAheadOfUsers() {
     constexpr double closest = 0.25;
-    for (Node &node : nodes)
-      if (node.kind == Kind::Glue)
-        node.time = INFINITY;
     for (Node &node : llvm::reverse(nodes)) {
       // A matrix instruction must not follow at once on the arithmetic that feeds it.
       double needed = node.time - (node.kind == Kind::Matrix);
@@ -136,7 +127,45 @@ private:
         if (nodes[operand].kind != Kind::Matrix)
           nodes[operand].time = std::min(nodes[operand].time, needed - latency(nodes[operand]));
       if (node.previousMemory >= 0)
-        nodes[node.previousMemory].time = std::min(nodes[node.previousMemory].time, node.time - closest);
+        nodes[node.previousMemory].time =
+            std::min(nodes[node.previousMemory].time, node.time - closest);
+    }
+  }
+
+  /// Earliest deadline first, at the lowest steady rate that meets every deadline.
+  void paceArithmetic() {
+    std::vector<std::pair<double, int>> deadlines;
+    for (auto [number, node] : llvm::enumerate(nodes)) {
+      if (node.kind != Kind::Arithmetic && node.kind != Kind::Glue)
+        continue;
+      // What nothing here waits for follows the arithmetic before it, whose registers it frees.
+      double follows = -INFINITY;
+      for (int operand : node.after) {
+        const Node &input = nodes[operand];
+        bool isPaced = input.kind == Kind::Arithmetic || input.kind == Kind::Glue;
+        node.earliest =
+            std::max(node.earliest, isPaced ? input.earliest : input.time + latency(input));
+        follows = std::max(follows, isPaced && !std::isinf(input.time) ? input.time : -INFINITY);
+      }
+      if (std::isinf(node.time) && node.kind == Kind::Arithmetic)
+        node.time = std::isinf(follows) ? matrixCount : std::max(follows, node.earliest);
+      if (node.kind == Kind::Arithmetic)
+        deadlines.emplace_back(node.time, number);
+    }
+    llvm::sort(deadlines);
+    double now = 0;
+    for (ArrayRef<std::pair<double, int>> rest = deadlines; !rest.empty();) {
+      double work = 0, pace = INFINITY;
+      size_t count = 0;
+      for (auto [i, entry] : llvm::enumerate(rest))
+        if (double needed = (entry.first - now) / (work += weight(nodes[entry.second].op));
+            needed <= pace)
+          std::tie(pace, count) = std::pair(needed, i + 1);
+      for (auto [deadline, number] : rest.take_front(count)) {
+        now += std::max(pace, 0.0) * weight(nodes[number].op);
+        nodes[number].time = std::min(deadline, std::max(now, nodes[number].earliest));
+      }
+      rest = rest.drop_front(count);
     }
   }
 
@@ -147,7 +176,8 @@ private:
       auto isPending = [&](int number) { return number >= 0 && !nodes[number].isEmitted; };
       if (isPending(node.previousMemory)) {
         path.push_back(node.previousMemory);
-      } else if (auto *operand = llvm::find_if(node.after, isPending); operand != node.after.end()) {
+      } else if (auto *operand = llvm::find_if(node.after, isPending);
+                 operand != node.after.end()) {
         path.push_back(*operand);
       } else {
         path.pop_back();

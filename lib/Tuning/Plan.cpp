@@ -81,15 +81,14 @@ private:
     int64_t needed = std::max(ownWaves, config.wavesPerSimd);
     int64_t budget = std::min<int64_t>(chip.registersPerWave, chip.registersPerSimd / needed);
     // A few spills are merely slow; many take LLVM minutes.
-    if (plan.registers > budget + budget / 4)
+    if (plan.registers > budget + budget / 2)
       return fail("it needs about ", plan.registers, " registers a lane, and has ", budget);
     if (plan.workgroups > int64_t(UINT32_MAX) / plan.threads || plan.workgroups < 1)
       return fail("its grid has more than 2^32 threads");
     plan.residentWorkgroups =
         std::max<int64_t>(1, std::min(chip.ldsBytes / std::max<int64_t>(plan.ldsBytes, 1),
                                       chip.occupancy(plan.registers) * chip.simdsPerUnit / waves));
-    int64_t sharing = chip.registersPerSimd / chip.generalRegisters;
-    plan.wavesPerSimd = std::max(needed, plan.registers <= chip.generalRegisters ? sharing : 1);
+    plan.wavesPerSimd = std::max<int64_t>(needed, chip.registersPerSimd / chip.registersPerWave);
     return ok();
   }
 
@@ -210,7 +209,7 @@ private:
     int64_t fragments = (stepsM * shape.a.registers.count() + stepsN * shape.b.registers.count()) *
                         stepsK * a.bits / 32;
     plan.registers = stepsM * stepsN * shape.c.registers.count() +
-                     (schedule.overlaps ? fragments * 7 / 4 : fragments) +
+                     (schedule.overlaps ? fragments * 3 / 2 : fragments) +
                      stagingRegisters(plan.first.a) + stagingRegisters(plan.first.b) +
                      spareRegisters;
     return ok();

@@ -34,8 +34,15 @@ MatrixTraits describeMatrix(Value value, Type type, const View &position, unsign
   auto largest = llvm::max_element(reads, [](Read a, Read b) {
     return rock::getSizeInBytes(a.input.getType()) < rock::getSizeInBytes(b.input.getType());
   });
-  if (largest != reads.end())
-    measureRuns(traits, largest->view, rows, chip);
+  if (largest == reads.end())
+    return traits;
+  measureRuns(traits, largest->view, rows, chip);
+  // A direct copy reaches only 2 GiB from its workgroup's base.
+  const Expr &offset = largest->view.coords[0];
+  int64_t span = offset.min() < 0
+                     ? offset.max()
+                     : offset.termsUsing([&](unsigned id) { return id >= rows; }).max();
+  traits.isPlain &= span * traits.bits / 8 < INT32_MAX / 2;
   return traits;
 }
 

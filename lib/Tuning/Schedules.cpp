@@ -45,6 +45,9 @@ ProductTimes rocmlir::getProductTimes(const PerfConfig &config, int slices) {
     // Direct:       read(i) & mma(i) | read(i+1) & copy(i+2) & mma(i)
     times.a = staged(config.schedule == 5 ? last : 0);
     times.b = staged(config.schedule == 5 ? last : std::max(last - 1, 0));
+    // A short last cluster has no room for both copies.
+    if (slices > 2 || (slices == 2 && config.prefetch))
+      times.b.copy = {1, 0};
   }
   std::vector<StageTime *> others;
   for (std::vector<StageTime> *list : {&times.reads, &times.mmas})

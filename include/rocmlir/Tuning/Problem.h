@@ -17,7 +17,7 @@ struct MatrixTraits {
   int contiguousAxis = 1;
   /// The aligned run along that axis, up to 16 bytes.
   int64_t vector = 1;
-  /// No op is fused into it.
+  /// It can be copied as it is: no op is fused into it, and its tiles are compact.
   bool isPlain = false;
 };
 

@@ -1,5 +1,6 @@
 #include "../Vendor.h"
 #include "CodeObject.h"
+#include "Workarounds.h"
 
 #include "rocmlir/Analysis/Views.h"
 
@@ -249,11 +250,11 @@ class AmdBackend : public VendorBackend {
     return std::string(",amdgpu-attributor");
   }
 
-  void finish(llvm::Function &kernel, int64_t wavesPerSimd) const override {
+  void finish(llvm::Function &kernel, int matrixCycles) const override {
     keepVectorPhisWhole(kernel);
-    // A wave that has the SIMD to itself has twice the registers if it also uses the AGPRs.
-    if (wavesPerSimd == 1)
-      kernel.removeFnAttr("amdgpu-agpr-alloc");
+    // The longest hazard of an MFMA lasts for its passes, of four cycles each, and four more.
+    if (matrixCycles)
+      padBranchesAfterMfmas(kernel, matrixCycles / 4 + 4);
   }
 
   bool loadsAssembly() const override { return false; }

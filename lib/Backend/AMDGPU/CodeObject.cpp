@@ -5,7 +5,6 @@
 #include "lld/Common/Driver.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/IR/Constants.h"
-#include "llvm/IR/Instructions.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IRReader/IRReader.h"
 #include "llvm/Linker/Linker.h"
@@ -71,17 +70,6 @@ rocmlir::Status rocmlir::linkDeviceLibrary(Module &module) {
     setting.setConstant(true);
   }
   return ok();
-}
-
-void rocmlir::keepVectorPhisWhole(Function &kernel) {
-  for (BasicBlock &block : kernel)
-    for (PHINode &phi : block.phis())
-      for (BasicBlock *from : phi.blocks())
-        if (Value *input = phi.getIncomingValueForBlock(from);
-            phi.getType()->isVectorTy() &&
-            isa<Constant, InsertElementInst, ShuffleVectorInst>(input))
-          phi.setIncomingValueForBlock(
-              from, new FreezeInst(input, "", from->getTerminator()->getIterator()));
 }
 
 rocmlir::Result<std::string> rocmlir::linkCodeObject(const std::string &object) {

@@ -5,7 +5,6 @@
 #include "rocmlir/Support/Result.h"
 
 namespace llvm {
-class Function;
 class Module;
 } // namespace llvm
 
@@ -13,10 +12,6 @@ namespace rocmlir {
 
 /// Links in those functions of the ROCm device libraries that `module` calls, if any.
 Status linkDeviceLibrary(llvm::Module &module);
-
-/// LLVM splits a vector phi into scalars if a constant or separate elements flow into it, and then
-/// copies accumulators on every trip. This hides such inputs behind a freeze, which costs nothing.
-void keepVectorPhisWhole(llvm::Function &kernel);
 
 /// A relocatable object as the shared object that HIP loads.
 Result<std::string> linkCodeObject(const std::string &object);

@@ -161,11 +161,16 @@ LogicalResult ThreadwiseLowering::lower(rock::TileMmaOp op) {
   if (c.empty() || stepsM * stepsN != c.size())
     return op.emitOpError("has layouts that do not repeat its instruction");
   // Consecutive instructions add to different registers, so none waits for the one before.
-  for (size_t k = 0; k < stepsK; ++k)
-    for (size_t m = 0; m < stepsM; ++m)
-      for (size_t n = 0; n < stepsN; ++n)
-        c[m * stepsN + n] = rock::MmaOp::create(builder, c[0].getType(), a[m * stepsK + k],
-                                                b[n * stepsK + k], c[m * stepsN + n], op.getAtom());
+  // The larger operand is passed over once, which frees its registers as it goes.
+  for (size_t k = 0; k < stepsK; ++k) {
+    for (size_t i = 0; i < c.size(); ++i) {
+      auto [m, n] =
+          stepsM >= stepsN ? std::pair(i / stepsN, i % stepsN) : std::pair(i % stepsM, i / stepsM);
+      Value &sum = c[m * stepsN + n];
+      sum = rock::MmaOp::create(builder, sum.getType(), a[m * stepsK + k], b[n * stepsK + k], sum,
+                                op.getAtom());
+    }
+  }
   Fragment result;
   for (Value piece : c)
     appendElements(result, piece);
