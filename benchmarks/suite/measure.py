@@ -1,0 +1,107 @@
+"""One workload on one chip: our kernel, Triton's best, and what the model and the code say of each."""
+
+import json
+import resource
+import subprocess
+import tempfile
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from benchmarks.suite.store import Record
+from benchmarks.suite.workloads import FUSIONS, BadInput, Workload
+from peers import hot_loop
+
+
+@dataclass(frozen=True)
+class Settings:
+    tools: Path
+    cache: Path
+    rounds: int | None
+    """Of Triton's sweep; None leaves Triton out."""
+    perf_config: str | None = None
+    database: Path | None = None
+
+
+def run_tool(command: list[str | Path], text: bytes = b"") -> bytes:
+    run = subprocess.run(command, input=text, capture_output=True, check=False)
+    if run.returncode:
+        reason = run.stderr.decode(errors="replace").strip().split("\n")[0]
+        raise BadInput(f"{Path(command[0]).name} failed: {reason or run.returncode}")
+    return run.stdout
+
+
+def children_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def summarise(code: Path, report: Record, compile_seconds: float) -> Record:
+    counts, loop = hot_loop.report(code), report.get("hot_loop", {})
+    return {
+        "microseconds": report["microseconds"],
+        "cycles": report["cycles"],
+        "teraflops": report["teraflops"],
+        "mfma_busy": report["mfma_busy"],
+        "hot_loop_mfma_busy": loop.get("mfma_busy"),
+        "stalls": report["stalls"],
+        "registers": counts.pop("vgprs"),
+        "spills": counts.pop("spills"),
+        "hot_loop_per_mflop": counts,
+        "compile_seconds": round(compile_seconds, 3),
+    }
+
+
+def measure_ours(workload: Workload, arch: str, settings: Settings, folder: Path) -> Record:
+    tools, code, info = settings.tools, folder / "ours.hsaco", folder / "ours.json"
+    source = run_tool([tools / "rocmlir-gen", "-arch", arch, *workload.generator_flags()])
+    if settings.database:
+        tuner = tools / "rocmlir-tuning-driver"
+        source = run_tool([tuner, "--apply", f"--database={settings.database}"], source)
+    forced = [f"--perf-config={settings.perf_config}"] if settings.perf_config else []
+    emit = ["--emit=hsaco", f"-o={code}", f"--launch-info={info}", *forced]
+    started = children_seconds()
+    run_tool([tools / "rocmlir-driver", *emit], source)
+    seconds = children_seconds() - started
+    launch = json.loads(info.read_text())
+    grid = [f"--workgroups={launch['workgroups']}", f"--workgroup-size={launch['workgroup_size']}"]
+    report = run_tool([tools / "rocmlir-sim", code, "--estimate", "--report=-", *grid])
+    return {"config": launch["perf_config"]} | summarise(code, json.loads(report), seconds)
+
+
+def measure_triton(
+    workload: Workload, arch: str, settings: Settings, folder: Path
+) -> Record | None:
+    """None if Triton is left out or has no kernel for the workload."""
+    if settings.rounds is None or workload.flags & FUSIONS.keys():
+        return None
+    # Importing Triton takes longer than the gate's smallest runs.
+    from benchmarks.suite import sweep
+
+    sweeper = sweep.Sweeper(settings.tools / "rocmlir-sim", settings.cache)
+    trials = sweeper.sweep(workload, arch, settings.rounds)
+    if not trials:
+        return None
+    best, code = trials[0], folder / "triton.hsaco"
+    code.write_bytes(best.peer.code)
+    facts = {"version": sweep.TRITON_VERSION, "config": asdict(best.config), "tried": len(trials)}
+    return facts | summarise(code, best.report, best.peer.compile_seconds)
+
+
+def measure(settings: Settings, case: tuple[Workload, str]) -> Record:
+    workload, arch = case
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            ours = measure_ours(workload, arch, settings, Path(folder))
+        except BadInput as error:
+            raise BadInput(f"{workload.name} on {arch}: {error}") from None
+        triton = measure_triton(workload, arch, settings, Path(folder))
+    return {
+        "workload": workload.name,
+        "arch": arch,
+        "op": workload.op,
+        "shape": workload.shape,
+        "flags": sorted(workload.flags),
+        "ours": ours,
+        "triton": triton,
+        "speedup": triton["microseconds"] / ours["microseconds"] if triton else None,
+    }

@@ -1,0 +1,39 @@
+"""Files that are replaced in one step, and a cache of results by the content that they depend on."""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+Record = dict[str, Any]
+CACHE_VERSION = 1
+
+
+def write_whole(path: Path, text: str) -> None:
+    temporary = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        temporary.write_text(text, encoding="utf-8")
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+@cache
+def digest_file(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+def remember(folder: Path, key: object, compute: Callable[[], Record]) -> Record:
+    """`key` is JSON that holds all that the result depends on. A damaged entry is made again."""
+    name = hashlib.sha256(json.dumps([CACHE_VERSION, key]).encode()).hexdigest()
+    path = folder / f"{name}.json"
+    try:
+        record: Record = json.loads(path.read_text())
+    except (OSError, ValueError):
+        record = compute()
+        folder.mkdir(parents=True, exist_ok=True)
+        write_whole(path, json.dumps(record))
+    return record

@@ -1,0 +1,1 @@
+rocmlir_library(RocmlirSearch USES_MLIR LINK RocmlirExecution RocmlirPackaging)

@@ -1,0 +1,1 @@
+rocmlir_library(RocmlirTuningDatabase USES_MLIR LINK RocmlirCompiler RocmlirSupport)

@@ -1,0 +1,79 @@
+#include "Inputs.h"
+
+#include "mlir/Rock/KernelAttrs.h"
+#include "rocmlir/Frontend/Frontend.h"
+#include "rocmlir/Highlevel/Highlevel.h"
+#include "rocmlir/Problem/Problem.h"
+#include "rocmlir/Runtime/Try.h"
+#include "rocmlir/Support/Files.h"
+#include "rocmlir/TuningDatabase/Database.h"
+
+using namespace mlir;
+using namespace rocmlir;
+
+static void supplyTarget(func::FuncOp kernel, const TargetFlags &target) {
+  Builder builder(kernel.getContext());
+  Operation *product = rock::findRootOp(kernel);
+  Operation *innermost = product ? product : kernel.getOperation();
+  if (!target.arch.empty() && !rock::lookupArch(innermost))
+    kernel->setAttr(rock::archAttrName, builder.getStringAttr(target.arch));
+  if (target.computeUnits && !rock::lookupNumCU(innermost))
+    kernel->setAttr(rock::numCUAttrName, builder.getI64IntegerAttr(target.computeUnits));
+  if (target.chiplets && !rock::lookupNumChiplets(innermost))
+    kernel->setAttr(rock::numChipletsAttrName, builder.getI64IntegerAttr(target.chiplets));
+}
+
+FailureOr<Modules> rocmlir::readKernelFile(ModuleReader &reader, const std::string &path,
+                                           const TargetFlags &target) {
+  OwningOpRef<ModuleOp> module = reader.read(path);
+  if (!module)
+    return failure();
+  for (func::FuncOp kernel : rock::findKernels(*module))
+    supplyTarget(kernel, target);
+  PassManager frontend(module->getContext());
+  buildMigraphxPipeline(frontend, FunctionKind::Kernel);
+  if (failed(bufferize(*module)) || failed(frontend.run(*module)))
+    return failure();
+  Modules modules;
+  modules.push_back(std::move(module));
+  return modules;
+}
+
+static Result<OwningOpRef<ModuleOp>> generate(MLIRContext &context, StringRef line,
+                                              const TargetFlags &target) {
+  Problem defaults{
+      .arch = target.arch, .numCU = target.computeUnits, .numChiplets = target.chiplets};
+  std::string flags = line.str();
+  if (!line.starts_with("-")) {
+    Result<TuningKey> key = TuningKey::parse(line);
+    ROCMLIR_TRY(key);
+    defaults = {.arch = key->arch, .numCU = key->computeUnits, .numChiplets = key->chiplets};
+    flags = key->problem;
+  }
+  Result<Problem> problem = parseProblem(StringRef(flags), defaults);
+  ROCMLIR_TRY(problem);
+  return generateProblem(context, *problem);
+}
+
+FailureOr<Modules> rocmlir::readProblemList(MLIRContext &context, const std::string &path,
+                                            const TargetFlags &target) {
+  auto refuse = [](const Twine &message) { return reportError(message), failure(); };
+  Result<std::string> text = readTextFile(path);
+  if (!text)
+    return refuse(text.message());
+  Modules modules;
+  int number = 0;
+  for (StringRef line : llvm::split(*text, '\n')) {
+    ++number;
+    line = line.split('#').first.trim();
+    if (line.empty())
+      continue;
+    Result<OwningOpRef<ModuleOp>> module = generate(context, line, target);
+    if (!module)
+      return refuse(path + ":" + Twine(number) + ": " + module.message());
+    modules.push_back(std::move(*module));
+  }
+  if (modules.empty())
+    return refuse("'" + path + "' lists no problem");
+  return modules;
+}
