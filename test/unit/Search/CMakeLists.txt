@@ -1,0 +1,1 @@
+rocmlir_unit_test(search-tests USES_MLIR LINK RocmlirSearch RocmlirTuningDatabase)
