@@ -156,6 +156,13 @@ class Attention(Case):
         out = self.run_file("clamped_cache_index.mlir", [[0], None, np.arange(16), [12]])
         assert_array_equal(out, 3.5)
 
+    def test_causal_mask_skips_its_hidden_tiles(self):
+        def count_mfmas(mask):
+            module = self.generate(f"-operation attention -t f16 -seq_len 4096 -head_dim 32 {mask}")
+            return self.tools.run(module, {}, [], ["--device=sim"]).report["instructions"]["mfma"]
+
+        self.assertLessEqual(count_mfmas("-causal"), 0.55 * count_mfmas(""))
+
 
 class Fusion(Case):
     def test_input_op_that_does_not_keep_zero(self):
@@ -322,6 +329,7 @@ class Backend(Case):
             "-operation attention -t bf16 -seq_len 512 -head_dim 512 "
             "-perf_config attn:v3:256,512,256,4,256,256,32,8,1,1,2,0,1",
             "registers",
+            "gfx950",
         )
         self.assert_refused(
             "-operation gemm -t f16 -m 4096 -n 320 -k 320 "
