@@ -40,7 +40,9 @@ def prepare(flags: argparse.Namespace, scratch: Path) -> None:
         common = [scratch / "bert.onnx", "--arch=sm_90", "--fp16", "--quiet", "-o", scratch / "p"]
         common += [f"--dim=batch_size={batch}", f"--dim=sequence_length={sequence}"]
         configs = [f"--perf-config={name}={text}" for name, text in chosen.get(shape, {}).items()]
-        jobs = {"model": ["compile", *configs]} | ({"trials": ["tune"]} if flags.tune else {})
+        jobs = {"model": ["compile", *configs]}
+        if flags.tune:
+            jobs["trials"] = ["tune"]
         (flags.folder / f"trials-{shape}.rpk.gz").unlink(missing_ok=True)
         for kind, job in jobs.items():
             subprocess.run([flags.bin / "rocmlir-model", *job, *common], check=True)

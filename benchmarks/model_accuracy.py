@@ -79,8 +79,10 @@ def main() -> int:
     parser.add_argument("--batch", type=int, default=3)
     parser.add_argument("--sequence", type=int, default=19)
     parser.add_argument("--vocabulary", type=int, default=28000, help="token ids stay below this")
+    parser.add_argument("--token-types", type=int, default=2, help="RoBERTa has 1")
     own, flags = parser.parse_known_args()
     inputs = make_inputs(own.batch, own.sequence, own.vocabulary)
+    inputs["token_type_ids"] %= own.token_types
     return 0 if compare(own.model, inputs, flags, 2e-2 if "--fp16" in flags else 1e-3) else 1
 
 
