@@ -38,9 +38,10 @@ Function getFunction(const Node &node) {
 }
 
 bool canEvaluate(Expr node) {
-  if (node->reads(Source::Literal))
-    return node->type.getIntOrFloatBitWidth() % 8 == 0;
-  return node->is(Opcode::Constant) || node->is(Opcode::Ramp) || getFunction(*node);
+  if (node->type.isFloat() && !isWideFloat(node->type))
+    return false;
+  return node->reads(Source::Literal) || node->is(Opcode::Constant) || node->is(Opcode::Ramp) ||
+         getFunction(*node);
 }
 
 void fillPositions(const IndexMap &map, int64_t start, Row &row) {

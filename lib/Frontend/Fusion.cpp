@@ -50,11 +50,6 @@ std::optional<LogSum> matchLogSum(Expr value) {
   return std::nullopt;
 }
 
-SmallVector<const Source *> listProducts(ArrayRef<Expr> results) {
-  return llvm::filter_to_vector(
-      listSources(results), [](const Source *source) { return source->kind == Source::Product; });
-}
-
 /// Null if `values` read `source` through no view or through several.
 Expr findOnlyRead(ArrayRef<Expr> values, const Source *source) {
   Expr found = nullptr;
@@ -317,6 +312,11 @@ FailureOr<Chain> ChainMatcher::match(MutableArrayRef<Expr> results) {
 
 } // namespace
 
+SmallVector<const Source *> listProducts(ArrayRef<Expr> results) {
+  return llvm::filter_to_vector(
+      listSources(results), [](const Source *source) { return source->kind == Source::Product; });
+}
+
 FailureOr<std::optional<Chain>> fuseProducts(Graph &graph, MutableArrayRef<Expr> results) {
   SmallVector<const Source *> products = listProducts(results);
   if (products.size() == 1)
@@ -358,6 +358,15 @@ Expr moveScalingBeforeSum(Graph &graph, Expr result) {
     input = input->operands[0];
   input = graph.cast(input, scaled.type);
   return graph.read(graph.addSource(scaled), sum->map);
+}
+
+Expr attachToProduct(Graph &graph, Expr result, int64_t size, const Source *product) {
+  if (size != product->size() || dependsOn(result, Source::Product) ||
+      dependsOn(result, Source::LogSumExp))
+    return result;
+  Expr element = graph.cast(graph.read(product), graph.getF32Type());
+  return graph.apply(
+      Select, {graph.apply(Less, {element, element}), graph.constant(result->type, 1), result});
 }
 
 int64_t countSharedEntries(Graph &graph, int64_t batch, ArrayRef<std::pair<Expr, int64_t>> values) {

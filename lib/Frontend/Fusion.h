@@ -26,6 +26,9 @@ struct Chain {
   const Source *logSumExp = nullptr;
 };
 
+/// In the order in which they are computed.
+llvm::SmallVector<const Source *> listProducts(llvm::ArrayRef<Expr> results);
+
 /// Gives a chain if `results` depend on two products. Rewrites them to read only what the fused
 /// operation offers.
 mlir::FailureOr<std::optional<Chain>> fuseProducts(Graph &graph,
@@ -34,6 +37,10 @@ mlir::FailureOr<std::optional<Chain>> fuseProducts(Graph &graph,
 /// A sum that follows a product is accumulated in the result itself, so nothing can come after it.
 /// Moves constant factors and conversions in front of it.
 Expr moveScalingBeforeSum(Graph &graph, Expr result);
+
+/// A kernel stores only what follows its product. Makes a result that has as many elements, but
+/// does not use it, follow it through a condition that is never true.
+Expr attachToProduct(Graph &graph, Expr result, int64_t size, const Source *product);
 
 /// The largest n such that each n neighbouring batch entries are equal in all of `values`, which
 /// pairs each expression with its positions per entry.

@@ -55,7 +55,7 @@ Expr Graph::changeType(Opcode opcode, Expr value, Type type) {
     return cast(value->operands[0], type);
   if (value->type.isInteger(1) || (value->type.isInteger() && type.isInteger()))
     opcode = Opcode::Cast;
-  if (value->is(Opcode::Constant) && value->type.isFloat() && type.isFloat())
+  if (value->is(Opcode::Constant) && value->type.isFloat() && isWideFloat(type))
     return constant(type, roundTo(type, *getConstant(value), opcode == Opcode::Convert));
   return unique({.opcode = opcode, .type = type, .operands = {value}});
 }
@@ -164,7 +164,6 @@ std::optional<double> getConstant(Expr value) {
 }
 
 Expr skipFloatConversions(Expr value) {
-  auto isWideFloat = [](Type type) { return type.isFloat() && type.getIntOrFloatBitWidth() >= 16; };
   while ((value->is(Opcode::Convert) || value->is(Opcode::Cast)) && isWideFloat(value->type) &&
          isWideFloat(value->operands[0]->type))
     value = value->operands[0];
@@ -176,8 +175,7 @@ double getLargestFinite(Type floatType) {
 }
 
 double roundTo(Type floatType, double value, bool saturate) {
-  // Types narrower than 16 bits have no use for an infinity.
-  if (saturate && (std::isfinite(value) || floatType.getIntOrFloatBitWidth() < 16))
+  if (saturate && std::isfinite(value))
     value = std::clamp(value, -getLargestFinite(floatType), getLargestFinite(floatType));
   if (floatType.isF32())
     return float(value);

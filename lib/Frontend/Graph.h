@@ -177,10 +177,14 @@ llvm::SetVector<const Source *> listSources(llvm::ArrayRef<Expr> values,
 bool dependsOn(Expr value, Source::Kind kind);
 
 std::optional<double> getConstant(Expr value);
-/// Looks through changes among the float types of 16 bits or more.
+/// These are the float types that are sure to have infinities and NaN.
+inline bool isWideFloat(mlir::Type type) {
+  return type.isFloat() && type.getIntOrFloatBitWidth() >= 16;
+}
+/// Looks through changes among wide floats.
 Expr skipFloatConversions(Expr value);
 double getLargestFinite(mlir::Type floatType);
-/// `value` rounded to the nearest number of `floatType`.
+/// `value` rounded to the nearest number of `floatType`, which is wide.
 double roundTo(mlir::Type floatType, double value, bool saturate);
 
 } // namespace rocmlir::frontend

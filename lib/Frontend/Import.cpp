@@ -31,7 +31,7 @@ IndexMap broadcast(ArrayRef<int64_t> from, ArrayRef<int64_t> to, int64_t firstAx
 /// The formula of a literal of small integers that is linear in its indices, such as a range.
 std::optional<IndexMap> matchRamp(DenseElementsAttr literal) {
   Type type = literal.getElementType();
-  if (!type.isInteger() || type.isInteger(1))
+  if (!type.isInteger())
     return std::nullopt;
   auto values = literal.getValues<APInt>();
   auto at = [&](int64_t position) {
@@ -285,7 +285,7 @@ FailureOr<SmallVector<Expr>> Importer::run(func::FuncOp function) {
 
 Type getElementType(Type shaped) {
   Type type = cast<MIXRShapedType>(shaped).getElementType();
-  if (!type.isSignlessInteger() || type.isInteger(1))
+  if (!type.isSignlessInteger())
     return type;
   return IntegerType::get(type.getContext(), type.getIntOrFloatBitWidth(), IntegerType::Signed);
 }

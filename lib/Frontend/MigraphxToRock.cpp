@@ -79,25 +79,25 @@ LogicalResult verifySignature(func::FuncOp function) {
   return success();
 }
 
-/// A launcher fills an accumulated buffer from end to end, which would wipe what lies in its gaps.
-LogicalResult prepareAccumulation(Graph &graph, func::FuncOp kernel, MutableArrayRef<Expr> results,
+LogicalResult fitResultsToProduct(Graph &graph, func::FuncOp kernel, MutableArrayRef<Expr> results,
                                   const std::optional<Chain> &chain) {
-  auto isProduct = [](const Source *source) { return source->kind == Source::Product; };
-  size_t products = llvm::count_if(listSources(results), isProduct);
-  if (products == 0)
+  SmallVector<const Source *> products = listProducts(results);
+  if (products.empty())
     return success();
-  if (products > 1 && !chain)
+  if (products.size() > 1 && !chain)
     return kernel.emitError(
         "a product can be sliced or broadcast only if all its users see the same "
         "view of it");
   for (auto [result, type] : llvm::zip(results, kernel.getResultTypes())) {
-    result = moveScalingBeforeSum(graph, result);
+    int64_t size = cast<MIXRShapedType>(type).getNumElements();
+    result = attachToProduct(graph, moveScalingBeforeSum(graph, result), size, products.back());
     for (const Source *source : listSources(result, chain ? chain->output : nullptr)) {
       if (!source->isReduction())
         continue;
       if (source != result->source)
         return emitError(source->loc, "a reduction that shares a kernel with a product is summed "
                                       "up in a result, so only a constant factor can follow it");
+      // A launcher zeroes such a buffer from end to end.
       if (hasGaps(type))
         return emitError(source->loc) << "cannot accumulate into " << type << ", which has gaps";
     }
@@ -115,7 +115,7 @@ LogicalResult emitOperations(func::FuncOp function, Block *body, SymbolTable &sy
   FailureOr<std::optional<Chain>> chain = std::optional<Chain>();
   if (kind == FunctionKind::Kernel &&
       (failed(chain = fuseProducts(graph, *results)) ||
-       failed(prepareAccumulation(graph, function, *results, *chain))))
+       failed(fitResultsToProduct(graph, function, *results, *chain))))
     return failure();
 
   Emitter emitter(graph, body, function.getLoc(), symbols, kind, *chain);

@@ -21,6 +21,14 @@ bool isSameElement(Type a, Type b) {
          a.isUnsignedInteger() == b.isUnsignedInteger();
 }
 
+/// MIGraphX's bool is si8, not i1.
+bool isElementType(Type type) {
+  return type.isInteger(8) || type.isInteger(16) || type.isInteger(32) || type.isInteger(64) ||
+         isa<Float64Type, Float32Type, Float16Type, BFloat16Type, Float8E4M3FNType,
+             Float8E4M3FNUZType, Float8E5M2Type, Float8E5M2FNUZType, Float8E8M0FNUType,
+             Float4E2M1FNType>(type);
+}
+
 bool stretchesTo(ArrayRef<int64_t> from, ArrayRef<int64_t> to) {
   return from.size() <= to.size() &&
          llvm::all_of(llvm::zip(from, to.take_back(from.size())), [](auto pair) {
@@ -96,8 +104,8 @@ LogicalResult verifyBroadcast(Operation *op, ArrayAttr target, int64_t trailingA
 } // namespace
 
 LogicalResult verifyShapedType(MIXRShapedType type, function_ref<InFlightDiagnostic()> emitError) {
-  if (!type.getElementType().isIntOrFloat())
-    return emitError() << "needs integer or float elements, not " << type.getElementType();
+  if (!isElementType(type.getElementType()))
+    return emitError() << "cannot hold elements of " << type.getElementType();
   uint64_t elements = 1;
   for (int64_t length : type.getShape()) {
     if (length <= 0)

@@ -149,3 +149,11 @@ func.func @f(%x: !migraphx.shaped<4x6xf32, 6x1>) {
   %0 = migraphx.literal(dense<[1.0, 2.0]> : tensor<2xf32>) : <3xf32, 1>
   return
 }
+
+// -----
+
+func.func @f() {
+  // expected-error @+1 {{cannot hold elements of 'f128'}}
+  %0 = migraphx.literal(dense<1.0> : tensor<1xf128>) : <1xf128, 1>
+  return
+}

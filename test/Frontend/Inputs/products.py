@@ -67,6 +67,14 @@ def sliced_product(g):
     g.result(project(g, "f32").slice(1, 4, 7).slice(2, 20, 29).t)
 
 
+@case("f16", "si8")
+def result_without_the_product(g, element):
+    product = project(g, element, batch=())
+    side = g.argument(product.element, 19, 35)
+    g.result(side.op("abs").t)
+    g.result(product + side)
+
+
 @case()
 def pooler(g):
     first = g.argument("f16", 1, 7, 48).slice(1, 0, 1).reshape(1, 48)
