@@ -17,4 +17,5 @@ config.substitutions += [
     ("%root", config.source_dir),
     ("%build", config.build_dir),
     ("%llvm_lib", config.llvm_lib_dir),
+    ("%hipsim", f"env ROCMLIR_HIP_LIBRARY={config.build_dir}/lib/hipsim/libamdhip64.so"),
 ]

@@ -1,6 +1,6 @@
 #include "rocmlir/Execution/Devices.h"
 
-#include "rocmlir/Sim/Sim.h"
+#include "rocmlir/Execution/SimulatedChip.h"
 
 #include <cstring>
 
@@ -19,15 +19,7 @@ public:
 class Simulator : public Device {
 public:
   Simulator(const sim::DeviceInfo &info, sim::Options options)
-      : chip{.name = info.name,
-             .chip = info.chip,
-             .computeUnits = info.computeUnits,
-             .clockKilohertz = int64_t(info.peakMegahertz) * 1000,
-             .memoryBytes = int64_t(info.memoryBytes),
-             .ldsBytes = info.ldsBytes,
-             .waveSize = 64,
-             .simulated = true},
-        options(std::move(options)) {}
+      : chip(describeSimulated(info)), options(std::move(options)) {}
 
   const DeviceProperties &properties() const override { return chip; }
 

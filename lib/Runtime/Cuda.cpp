@@ -25,6 +25,7 @@ struct Cuda : Driver {
   int (*getMemoryBytes)(size_t *bytes, int device);
   int (*retainContext)(Handle *context, int device);
   int (*releaseContext)(int device);
+  int (*enablePeerAccess)(Handle context, unsigned flags);
   int (*pushContext)(Handle context);
   int (*popContext)(Handle *context);
   int (*loadModule)(Handle *module, const void *image, unsigned count, int *options, void **values);
@@ -43,6 +44,7 @@ struct Cuda : Driver {
     bind(getMemoryBytes, "cuDeviceTotalMem_v2");
     bind(retainContext, "cuDevicePrimaryCtxRetain");
     bind(releaseContext, "cuDevicePrimaryCtxRelease_v2");
+    bind(enablePeerAccess, "cuCtxEnablePeerAccess");
     bind(pushContext, "cuCtxPushCurrent_v2");
     bind(popContext, "cuCtxPopCurrent_v2");
     bind(loadModule, "cuModuleLoadDataEx");
@@ -99,6 +101,10 @@ private:
     return cuda.check(
         cuda.setFunctionAttribute(function, maxDynamicSharedMemory, kernel.dynamicLdsBytes),
         "reserve shared memory for '" + kernel.name + "'");
+  }
+
+  int enablePeerAccess(GpuDevice &peer) override {
+    return cuda.enablePeerAccess(static_cast<CudaDevice &>(peer).context, 0);
   }
 
   Result<Work> record(const Work &work, Stream stream) override {

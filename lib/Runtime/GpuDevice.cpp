@@ -13,6 +13,7 @@ using namespace rocmlir;
 // Both drivers use these numbers.
 static constexpr int errorOutOfMemory = 2;
 static constexpr int errorNoDevice = 100;
+static constexpr int errorPeerAccessEnabled = 704;
 static constexpr unsigned attachGlobal = 1;
 static constexpr unsigned nonBlockingStream = 1;
 
@@ -45,6 +46,11 @@ Status Driver::open(DeviceKind kind, const char *variable, std::vector<std::stri
   either(allocate, "hipMalloc", "cuMemAlloc_v2");
   either(allocateManaged, "hipMallocManaged", "cuMemAllocManaged");
   either(free, "hipFree", "cuMemFree_v2");
+  either(allocatePinned, "hipHostMalloc", "cuMemHostAlloc");
+  either(freePinned, "hipHostFree", "cuMemFreeHost");
+  either(queueCopyToDevice, "hipMemcpyHtoDAsync", "cuMemcpyHtoDAsync_v2");
+  either(queueCopyToHost, "hipMemcpyDtoHAsync", "cuMemcpyDtoHAsync_v2");
+  either(canAccessPeer, "hipDeviceCanAccessPeer", "cuDeviceCanAccessPeer");
   either(copyToDevice, "hipMemcpyHtoD", "cuMemcpyHtoD_v2");
   either(copyToHost, "hipMemcpyDtoH", "cuMemcpyDtoH_v2");
   either(copyOnDevice, "hipMemcpyDtoDAsync", "cuMemcpyDtoDAsync_v2");
@@ -211,13 +217,92 @@ Status GpuDevice::enqueue(const Launch &launch, Stream stream) {
 }
 
 Result<Timing> GpuDevice::time(std::span<const Launch> launches, const TimingOptions &timing) {
-  if (timing.repeats < 1 || timing.samples < 1)
-    return fail("timing needs at least one repeat and one sample");
   Current current(*this);
   for (const Launch &step : launches)
     ROCMLIR_TRY(launch(step));
   ROCMLIR_TRY(synchronize(nullptr));
+  return timeOnStream(
+      [&](Stream stream) {
+        return record(
+            [&, stream]() -> Status {
+              for (int repeat = 0; repeat < timing.repeats; ++repeat)
+                for (const Launch &step : launches)
+                  ROCMLIR_TRY(launch(step, stream));
+              return ok();
+            },
+            stream);
+      },
+      timing);
+}
 
+Result<TransferTiming> GpuDevice::timeTransfer(Transfer transfer, GpuDevice &peer, int64_t bytes,
+                                               const TimingOptions &timing) {
+  Current current(*this);
+  TransferTiming result;
+  if (int can = 0; &peer != this && !driver.canAccessPeer(&can, gpu.index, peer.gpu.index) && can) {
+    int code = enablePeerAccess(peer);
+    result.direct = !code || code == errorPeerAccessEnabled;
+  }
+
+  // The fallback to managed memory would measure another path.
+  auto allocateOn = [&](GpuDevice &device) -> Result<std::shared_ptr<void>> {
+    Current other(device);
+    DeviceAddress address = 0;
+    ROCMLIR_TRY(driver.check(driver.allocate(&address, bytes),
+                             "allocate " + std::to_string(bytes) + " bytes to copy"));
+    return std::shared_ptr<void>(reinterpret_cast<void *>(address),
+                                 [&device, address](void *) { device.free(address); });
+  };
+  auto allocatePinned = [&]() -> Result<std::shared_ptr<void>> {
+    void *pointer = nullptr;
+    ROCMLIR_TRY(driver.check(driver.allocatePinned(&pointer, bytes, 0), "pin host memory"));
+    std::memset(pointer, 1, bytes);
+    return std::shared_ptr<void>(pointer, driver.freePinned);
+  };
+  Result<std::shared_ptr<void>> here = allocateOn(*this);
+  if (!here)
+    return here.failure();
+  Result<std::shared_ptr<void>> there =
+      transfer == Transfer::DeviceToDevice ? allocateOn(peer) : allocatePinned();
+  if (!there)
+    return there.failure();
+
+  auto local = reinterpret_cast<DeviceAddress>(here->get());
+  auto queueCopy = [&](Stream stream) {
+    if (transfer == Transfer::HostToDevice)
+      return driver.queueCopyToDevice(local, there->get(), bytes, stream);
+    if (transfer == Transfer::DeviceToHost)
+      return driver.queueCopyToHost(there->get(), local, bytes, stream);
+    return driver.copyOnDevice(reinterpret_cast<DeviceAddress>(there->get()), local, bytes, stream);
+  };
+  Result<Timing> time = timeOnStream(
+      [&](Stream stream) -> Result<Work> {
+        return Work([&, stream]() -> Status {
+          for (int repeat = 0; repeat < timing.repeats; ++repeat)
+            ROCMLIR_TRY(driver.check(queueCopy(stream), "copy"));
+          return ok();
+        });
+      },
+      timing);
+  if (!time)
+    return time.failure();
+  result.timing = *time;
+  return result;
+}
+
+Result<TransferTiming> rocmlir::timeTransfer(Transfer transfer, Device &device, Device &peer,
+                                             int64_t bytes, const TimingOptions &options) {
+  DeviceKind kind = device.properties().kind;
+  if (kind == DeviceKind::Simulator || kind != peer.properties().kind)
+    return fail("transfers are timed between GPUs of one driver");
+  return static_cast<GpuDevice &>(device).timeTransfer(transfer, static_cast<GpuDevice &>(peer),
+                                                       bytes, options);
+}
+
+Result<Timing> GpuDevice::timeOnStream(const std::function<Result<Work>(Stream)> &prepare,
+                                       const TimingOptions &timing) {
+  if (timing.repeats < 1 || timing.samples < 1)
+    return fail("timing needs at least one repeat and one sample");
   Handle stream = nullptr, start = nullptr, end = nullptr;
   int code = driver.createStream(&stream, nonBlockingStream);
   code = code ? code : driver.createEvent(&start, 0);
@@ -226,14 +311,7 @@ Result<Timing> GpuDevice::time(std::span<const Launch> launches, const TimingOpt
       {stream, driver.destroyStream}, {start, driver.destroyEvent}, {end, driver.destroyEvent}};
   ROCMLIR_TRY(driver.check(code, "create a stream and events for timing"));
 
-  Result<Work> work = record(
-      [&]() -> Status {
-        for (int repeat = 0; repeat < timing.repeats; ++repeat)
-          for (const Launch &step : launches)
-            ROCMLIR_TRY(launch(step, stream));
-        return ok();
-      },
-      stream);
+  Result<Work> work = prepare(stream);
   if (!work)
     return work.failure();
   std::vector<float> milliseconds(timing.samples);

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "rocmlir/Runtime/Device.h"
+#include "rocmlir/Runtime/Transfers.h"
 #include "rocmlir/Runtime/Try.h"
 
 namespace rocmlir {
@@ -18,6 +19,11 @@ struct Driver {
   int (*allocate)(DeviceAddress *address, size_t bytes);
   int (*allocateManaged)(DeviceAddress *address, size_t bytes, unsigned flags);
   int (*free)(DeviceAddress address);
+  int (*allocatePinned)(void **pointer, size_t bytes, unsigned flags);
+  int (*freePinned)(void *pointer);
+  int (*queueCopyToDevice)(DeviceAddress to, const void *from, size_t bytes, Stream stream);
+  int (*queueCopyToHost)(void *to, DeviceAddress from, size_t bytes, Stream stream);
+  int (*canAccessPeer)(int *can, int device, int peer);
   int (*copyToDevice)(DeviceAddress to, const void *from, size_t bytes);
   int (*copyToHost)(void *to, DeviceAddress from, size_t bytes);
   int (*copyOnDevice)(DeviceAddress to, DeviceAddress from, size_t bytes, Stream stream);
@@ -72,6 +78,9 @@ public:
               Stream stream) override;
   Status synchronize(Stream stream) override;
   Result<Timing> time(std::span<const Launch> launches, const TimingOptions &options) override;
+  /// See Runtime/Transfers.h.
+  Result<TransferTiming> timeTransfer(Transfer transfer, GpuDevice &peer, int64_t bytes,
+                                      const TimingOptions &timing);
 
 protected:
   using Handle = Driver::Handle;
@@ -92,12 +101,18 @@ protected:
   virtual Result<Handle> loadModule(const Kernel &kernel) = 0;
   virtual Status prepareFunction(Handle function, const Kernel &kernel) { return ok(); }
   virtual void prepareManagedMemory(DeviceAddress address, int64_t bytes) {}
+  /// Lets this device, which is current, reach the other's memory. Returns the driver's code.
+  virtual int enablePeerAccess(GpuDevice &peer) = 0;
   /// What to time in place of `work`, which queues launches on `stream`.
   virtual Result<Work> record(const Work &work, Stream stream) { return work; }
 
 private:
   class Current;
   class GpuKernel;
+
+  /// Times what `prepare` returns, which queues `timing.repeats` passes on the stream it is given.
+  Result<Timing> timeOnStream(const std::function<Result<Work>(Stream)> &prepare,
+                              const TimingOptions &timing);
 
   const Driver &driver;
   DeviceProperties gpu;

@@ -26,6 +26,7 @@ static_assert(offsetof(HipProperties, architecture) == 1160);
 
 enum HipAttribute { ClockRate = 5, ComputeUnits = 63, LdsPerBlock = 74, WaveSize = 87 };
 constexpr int adviseCoarseGrain = 100;
+constexpr unsigned coarseGrainedHostMemory = 0x80000000;
 
 struct Hip : Driver {
   const char *(*getErrorString)(int code);
@@ -33,6 +34,7 @@ struct Hip : Driver {
   int (*getProperties)(HipProperties *properties, int device);
   int (*getDevice)(int *device);
   int (*setDevice)(int device);
+  int (*enablePeerAccess)(int device, unsigned flags);
   int (*loadModule)(Handle *module, const void *image);
   int (*advise)(DeviceAddress address, size_t bytes, int advice, int device);
 
@@ -50,6 +52,7 @@ struct Hip : Driver {
     bind(getProperties, "hipGetDevicePropertiesR0600");
     bind(getDevice, "hipGetDevice");
     bind(setDevice, "hipSetDevice");
+    bind(enablePeerAccess, "hipDeviceEnablePeerAccess");
     bind(loadModule, "hipModuleLoadData");
     bind(advise, "hipMemAdvise");
     describeError = [this](int code) { return getErrorString(code); };
@@ -100,6 +103,12 @@ private:
     return module;
   }
 
+  int enablePeerAccess(GpuDevice &peer) override {
+    int code = hip.enablePeerAccess(peer.properties().index, 0);
+    hip.getLastError();
+    return code;
+  }
+
   void prepareManagedMemory(DeviceAddress address, int64_t bytes) override {
     if (int code = hip.advise(address, bytes, adviseCoarseGrain, properties().index)) {
       fineGrained.emplace_back(address, bytes);
@@ -122,8 +131,24 @@ private:
     return false;
   }
 
+  /// Device memory, or if that is full, pinned host memory that is coarse-grained too.
+  Result<Owner> allocateCoarseGrained(int64_t bytes) {
+    int earlier = enter();
+    DeviceAddress address = 0;
+    void *pinned = nullptr;
+    int code = hip.allocate(&address, bytes);
+    if (code && !(code = hip.allocatePinned(&pinned, bytes, coarseGrainedHostMemory)))
+      hip.getLastError();
+    leave(earlier);
+    ROCMLIR_TRY(hip.check(code, "find coarse-grained memory for a kernel's results"));
+    if (pinned)
+      return Owner(pinned, hip.freePinned);
+    return Owner(reinterpret_cast<Handle>(address),
+                 [](Handle copy) { return getHip().free(reinterpret_cast<DeviceAddress>(copy)); });
+  }
+
   /// Hardware float atomics are silently dropped on fine-grained memory, so a buffer that a kernel
-  /// accumulates into is moved to device memory for the launch.
+  /// writes is moved to coarse-grained memory for the launch.
   Status enqueue(const Launch &launch, Stream stream) override {
     if (fineGrained.empty())
       return GpuDevice::enqueue(launch, stream);
@@ -131,15 +156,14 @@ private:
     Launch staged = launch;
     std::vector<Owner> copies;
     for (size_t i = 0; i < arguments.size(); ++i) {
-      if (arguments[i].prefill.empty() || !isFineGrained(launch.arguments[i]))
+      bool written = arguments[i].written || !arguments[i].prefill.empty();
+      if (!written || !isFineGrained(launch.arguments[i]))
         continue;
-      int earlier = enter(), code = hip.allocate(&staged.arguments[i], arguments[i].bytes);
-      leave(earlier);
-      ROCMLIR_TRY(hip.check(code, "find coarse-grained memory for the atomics of '" +
-                                      launch.kernel->kernel.name + "'"));
-      copies.emplace_back(reinterpret_cast<Handle>(staged.arguments[i]), [](Handle copy) {
-        return getHip().free(reinterpret_cast<DeviceAddress>(copy));
-      });
+      Result<Owner> copy = allocateCoarseGrained(arguments[i].bytes);
+      if (!copy)
+        return copy.failure();
+      staged.arguments[i] = reinterpret_cast<DeviceAddress>(copy->get());
+      copies.push_back(std::move(*copy));
       ROCMLIR_TRY(
           copyOnDevice(staged.arguments[i], launch.arguments[i], arguments[i].bytes, stream));
     }
