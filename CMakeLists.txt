@@ -1,7 +1,9 @@
 cmake_minimum_required(VERSION 3.25)
 
 set(ROCMLIR_LLVM_ROOT /usr/lib/llvm-22 CACHE PATH "Where LLVM, MLIR, lld and clang 22 are installed")
-if(NOT CMAKE_CXX_COMPILER AND NOT DEFINED ENV{CXX} AND EXISTS ${ROCMLIR_LLVM_ROOT}/bin/clang++)
+# A wheel's build sets CXX to whatever compiled Python.
+if(NOT CMAKE_CXX_COMPILER AND (SKBUILD OR NOT DEFINED ENV{CXX})
+   AND EXISTS ${ROCMLIR_LLVM_ROOT}/bin/clang++)
   set(CMAKE_C_COMPILER ${ROCMLIR_LLVM_ROOT}/bin/clang)
   set(CMAKE_CXX_COMPILER ${ROCMLIR_LLVM_ROOT}/bin/clang++)
 endif()
@@ -24,6 +26,7 @@ rocmlir_add_subdirectories(mlir)
 rocmlir_add_subdirectories(lib)
 rocmlir_add_subdirectories(tools)
 include(cmake/Install.cmake)
+add_subdirectory(python)
 if(ROCMLIR_TESTS)
   add_subdirectory(test)
 endif()

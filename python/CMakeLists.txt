@@ -1,0 +1,45 @@
+# The Python package, in build/python. It is left out when the interpreter has no nanobind.
+if(Python3_EXECUTABLE AND NOT Python_EXECUTABLE)
+  set(Python_EXECUTABLE ${Python3_EXECUTABLE})
+endif()
+find_package(Python 3.10 COMPONENTS Interpreter Development.Module)
+if(Python_FOUND)
+  execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+    OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+  find_package(nanobind CONFIG QUIET)
+endif()
+if(NOT nanobind_FOUND)
+  if(SKBUILD)
+    message(FATAL_ERROR "The wheel needs nanobind and Python's headers")
+  endif()
+  message(STATUS "Leaving the Python package out: it needs nanobind and Python's headers")
+  return()
+endif()
+
+file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
+nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN rocmlir ${sources})
+target_link_libraries(_native PRIVATE RocmlirExecution)
+target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL)
+set(package ${PROJECT_BINARY_DIR}/python/rocmlir)
+set_target_properties(_native PROPERTIES
+  LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH ${LLVM_LIBRARY_DIR})
+add_dependencies(_native rocmlir-run rocmlir-model)
+set_property(GLOBAL APPEND PROPERTY ROCMLIR_TEST_DEPENDS _native)
+
+file(GLOB files CONFIGURE_DEPENDS rocmlir/*.py rocmlir/*.pyi rocmlir/py.typed)
+file(MAKE_DIRECTORY ${package})
+foreach(file ${files})
+  cmake_path(GET file FILENAME name)
+  file(CREATE_LINK ${file} ${package}/${name} SYMBOLIC)
+endforeach()
+
+# A wheel installs the whole product inside the package's folder.
+if(SKBUILD)
+  # `programs` is what cmake/Install.cmake installs, without the library for graph compilers.
+  add_custom_target(rocmlir-wheel)
+  add_dependencies(rocmlir-wheel _native ${programs})
+  install(TARGETS _native DESTINATION . COMPONENT python)
+else()
+  install(TARGETS _native DESTINATION python/rocmlir COMPONENT python)
+  install(FILES ${files} DESTINATION python/rocmlir COMPONENT python)
+endif()

@@ -1,0 +1,158 @@
+// rocmlir._native, which rocmlir/_native.pyi describes. It runs packages and compiles nothing.
+
+#include "Program.h"
+#include "rocmlir/Execution/Devices.h"
+
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include <cstdio>
+
+using namespace rocmlir;
+using namespace rocmlir::python;
+
+namespace {
+
+DeviceOptions getDeviceOptions() {
+  const char *managed = std::getenv("ROCMLIR_MANAGED_MEMORY");
+  // This runs under the device's lock, where taking Python's own could deadlock.
+  return {managed && std::string_view(managed) == "1",
+          [](const std::string &note) { std::fprintf(stderr, "rocmlir: %s\n", note.c_str()); }};
+}
+
+nb::list describeArrays(const Arguments &arguments) {
+  nb::list layouts;
+  for (const Array &array : arguments.arrays) {
+    nb::list shape, strides;
+    for (size_t axis = 0; axis < array.tensor.ndim(); ++axis) {
+      shape.append(array.tensor.shape(axis));
+      strides.append(array.getStride(axis));
+    }
+    layouts.append(
+        nb::make_tuple(array.type->name, nb::tuple(shape), nb::tuple(strides), array.getOffset()));
+  }
+  return layouts;
+}
+
+nb::object locateArrays(const Arguments &arguments) {
+  const Array &first = arguments.arrays.at(0);
+  if (first.isOnHost())
+    return nb::none();
+  bool isHip = first.tensor.device_type() == toDlpack(DeviceKind::Hip);
+  return nb::make_tuple(isHip ? "hip" : "cuda", first.tensor.device_id());
+}
+
+nb::list describePorts(const Package &package) {
+  nb::list ports;
+  for (int64_t index : findPorts(package)) {
+    const PackageBuffer &buffer = package.buffers[index];
+    bool prefilled = false;
+    for (const PackageLaunch &launch : package.launches)
+      for (size_t i = 0; i < launch.buffers.size(); ++i)
+        prefilled |= launch.buffers[i] == index &&
+                     !package.kernels[launch.kernel].arguments[i].prefill.empty();
+    ports.append(nb::make_tuple(buffer.name, buffer.type().name, nb::tuple(nb::cast(buffer.shape)),
+                                buffer.role == PackageBuffer::Role::Output, prefilled));
+  }
+  return ports;
+}
+
+struct DeviceMemory {
+  SharedDevice &shared;
+  DeviceAddress address;
+
+  ~DeviceMemory() {
+    std::lock_guard lock(shared.mutex);
+    shared.device->free(address);
+  }
+};
+
+/// Zeros on the host if `shared` is null, else uninitialised device memory.
+nb::ndarray<nb::array_api> makeArray(SharedDevice *shared, std::string_view typeName,
+                                     const std::vector<int64_t> &shape) {
+  const ElementType &type = *unwrap(ElementType::get(typeName));
+  nb::dlpack::dtype dlpack = toDlpack(type);
+  int64_t elements = countElements(shape);
+  if (elements < 0)
+    throw std::bad_alloc();
+  std::vector<size_t> lengths(shape.begin(), shape.end());
+  if (!shared) {
+    void *data = std::calloc(type.countBytes(elements), 1);
+    if (!data)
+      throw std::bad_alloc();
+    nb::capsule owner(data, [](void *pointer) noexcept { std::free(pointer); });
+    return {data, lengths.size(), lengths.data(), owner, nullptr, dlpack, nb::device::cpu::value};
+  }
+  std::unique_lock lock(shared->mutex);
+  auto *memory =
+      new DeviceMemory{*shared, unwrap(shared->device->allocate(type.countBytes(elements)))};
+  lock.unlock();
+  nb::capsule owner(memory,
+                    [](void *pointer) noexcept { delete static_cast<DeviceMemory *>(pointer); });
+  const DeviceProperties &gpu = shared->device->properties();
+  return {reinterpret_cast<void *>(memory->address),
+          lengths.size(),
+          lengths.data(),
+          owner,
+          nullptr,
+          dlpack,
+          toDlpack(gpu.kind),
+          gpu.index};
+}
+
+} // namespace
+
+NB_MODULE(_native, module) {
+  using Unlocked = nb::call_guard<nb::gil_scoped_release>;
+  nb::set_leak_warnings(false);
+  module.attr("version") = ROCMLIR_VERSION;
+  nb::exception<Error>(module, "Error", PyExc_RuntimeError);
+
+  nb::class_<SharedDevice>(module, "Device")
+      .def_prop_ro("chip", [](SharedDevice &shared) { return shared.device->properties().chip; })
+      .def_prop_ro("compute_units",
+                   [](SharedDevice &shared) { return shared.device->properties().computeUnits; })
+      .def("__str__", [](SharedDevice &shared) { return shared.device->properties().describe(); });
+  module.def("list_chips", [](std::string_view driver) {
+    std::vector<std::string> chips;
+    if (Result<std::vector<DeviceProperties>> gpus = listGpus(unwrap(parseDeviceKind(driver))))
+      for (const DeviceProperties &gpu : *gpus)
+        chips.push_back(gpu.chip);
+    return chips;
+  });
+  module.def(
+      "open_gpu",
+      [](std::string_view driver, int index) {
+        DeviceKind kind = unwrap(parseDeviceKind(driver));
+        return new SharedDevice{unwrap(openGpu(kind, index, getDeviceOptions()))};
+      },
+      nb::rv_policy::reference);
+  module.def(
+      "open_simulator",
+      [](std::string_view chip) { return new SharedDevice{unwrap(openSimulator(chip, 0, false))}; },
+      nb::rv_policy::reference);
+  module.def("make_array", makeArray, nb::arg("device").none(), nb::arg("dtype"), nb::arg("shape"));
+
+  nb::class_<Arguments>(module, "Arguments")
+      .def(nb::init<>())
+      .def("add", &Arguments::add, nb::arg("array").none(), nb::arg("written"))
+      .def("key", &Arguments::getKey)
+      .def("layouts", describeArrays)
+      .def("gpu", locateArrays);
+
+  nb::class_<Package>(module, "Package")
+      .def_prop_ro("chip", &Package::chip)
+      .def("ports", describePorts);
+  module.def("read_package", [](nb::bytes path) { return unwrap(readPackage(path.c_str())); });
+
+  nb::class_<Program>(module, "Program")
+      .def(nb::init<SharedDevice &, const Package &, const std::vector<size_t> &>(),
+           nb::keep_alive<1, 3>())
+      .def(
+          "run",
+          [](Program &program, const Arguments &arguments, uintptr_t stream, bool waits) {
+            unwrap(program.run(arguments, reinterpret_cast<Stream>(stream), waits));
+          },
+          Unlocked());
+}

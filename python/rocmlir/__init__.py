@@ -1,0 +1,23 @@
+"""GEMM, attention, MLIR kernels and ONNX models on AMD Instinct GPUs, for any DLPack array.
+
+Device arrays are used in place. Host arrays run on a GPU if there is one, else on the simulator.
+"""
+
+from rocmlir._cache import CompileError, cache_folder
+from rocmlir._devices import describe_device
+from rocmlir._native import Error, version
+from rocmlir._ops import attention, gemm
+from rocmlir._programs import Kernel, Model, compile
+
+__version__ = version
+__all__ = [
+    "CompileError",
+    "Error",
+    "Kernel",
+    "Model",
+    "attention",
+    "cache_folder",
+    "compile",
+    "describe_device",
+    "gemm",
+]

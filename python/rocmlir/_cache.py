@@ -1,0 +1,74 @@
+"""Compiles by running a tool, and keeps the packages on disk.
+
+An entry is named by a hash of all that decides it. It appears in one step and has a checksum, so a
+reader needs no lock; the lock only stops processes from compiling the same thing at once.
+"""
+
+import fcntl
+import hashlib
+import os
+import subprocess
+import tempfile
+import warnings
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from rocmlir import _native
+from rocmlir._tools import find_tool
+
+
+class CompileError(_native.Error):
+    """The compiler refused its input. The message is its diagnostic."""
+
+
+def cache_folder() -> Path:
+    """Where compiled kernels are kept. Deleting it is always safe."""
+    if chosen := os.environ.get("ROCMLIR_CACHE_DIR"):
+        return Path(chosen)
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "rocmlir/kernels"
+
+
+def stamp(file: Path) -> str:
+    status = file.stat()
+    return f"{status.st_size} {status.st_mtime_ns}"
+
+
+def fetch(
+    tool: str, flags: Sequence[str], output_flag: str, source: bytes = b"", identity: str = ""
+) -> _native.Package:
+    """The package that `tool` makes of `source`. `identity` stands for the files that it reads."""
+    program = find_tool(tool)
+    key = repr((_native.version, stamp(program), flags, identity, source))
+    entry = cache_folder() / f"{hashlib.sha256(key.encode()).hexdigest()}.rpk"
+
+    def build(path: Path) -> _native.Package:
+        command = [str(program), *flags, f"{output_flag}={path}"]
+        run = subprocess.run(command, input=source, capture_output=True, check=False)
+        if run.returncode:
+            diagnostic = run.stderr.decode(errors="replace").strip()
+            raise CompileError(diagnostic or f"{tool} ended with status {run.returncode}")
+        return _native.read_package(os.fsencode(path))
+
+    with suppress(_native.Error):
+        return _native.read_package(os.fsencode(entry))
+    try:
+        entry.parent.mkdir(parents=True, exist_ok=True)
+        lock = entry.with_suffix(".lock").open("w")
+    except OSError as error:
+        warnings.warn(f"compiled kernels are not kept: {error}", RuntimeWarning, stacklevel=2)
+        with tempfile.TemporaryDirectory() as folder:
+            return build(Path(folder) / entry.name)
+    with lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        with suppress(_native.Error):
+            return _native.read_package(os.fsencode(entry))
+        return build(entry)
+
+
+def compile_text(
+    text: str, arch: str | None, perf_config: str | None, kernel: str | None = None
+) -> _native.Package:
+    chosen = {"--arch": arch, "--perf-config": perf_config, "--kernel": kernel}
+    flags = [f"{flag}={value}" for flag, value in chosen.items() if value]
+    return fetch("rocmlir-run", ["--verify=false", *flags], "--package", text.encode())

@@ -1,0 +1,120 @@
+"""One call of a kernel. Only the first with each set of layouts plans and compiles."""
+
+import math
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple
+
+from rocmlir import _native
+from rocmlir._devices import choose_device
+from rocmlir._frameworks import Array, frameworks
+
+Shape = tuple[int, ...]
+
+
+class Layout(NamedTuple):
+    """Where an array's elements lie in the flat buffer that its kernel sees."""
+
+    dtype: str
+    shape: Shape
+    # In elements, and 0 on an axis of length 1.
+    strides: Shape
+    offset: int = 0
+
+    @staticmethod
+    def row_major(dtype: str, shape: Shape) -> "Layout":
+        strides = (math.prod(shape[axis + 1 :]) * (n > 1) for axis, n in enumerate(shape))
+        return Layout(dtype, shape, tuple(strides))
+
+    @property
+    def extent(self) -> int:
+        steps = zip(self.shape, self.strides, strict=True)
+        return 1 + self.offset + sum((length - 1) * stride for length, stride in steps)
+
+    def may_repeat_elements(self) -> bool:
+        reach = 0
+        for stride, length in sorted(zip(self.strides, self.shape, strict=True)):
+            if length > 1 and stride <= reach:
+                return True
+            reach += stride * (length - 1)
+        return False
+
+
+class Port(NamedTuple):
+    """An input or output of a package."""
+
+    name: str
+    dtype: str
+    shape: Shape
+    written: bool
+    prefilled: bool
+
+
+class Plan(NamedTuple):
+    package: _native.Package
+    # The port of each array: those of the caller, then `results`.
+    order: Sequence[int]
+    # The arrays to allocate.
+    results: Sequence[Layout]
+
+
+Planner = Callable[[Sequence[Layout], _native.Device, Any], Plan]
+
+
+def list_ports(package: _native.Package) -> list[Port]:
+    return [Port(*fields) for fields in package.ports()]
+
+
+class Dispatcher:
+    """Remembers the program for each set of options and layouts."""
+
+    def __init__(self, planner: Planner) -> None:
+        self.planner = planner
+        self.loaded: dict[Hashable, tuple[_native.Program, _native.Device | None, Plan]] = {}
+
+    def __call__(
+        self,
+        inputs: Sequence[Array],
+        outputs: Sequence[Array],
+        options: Hashable,
+        arch: str | None,
+        stream: int | None,
+    ) -> tuple[list[Array], Plan]:
+        """Returns `outputs` and the new results, in the framework of the first array."""
+        first = inputs[0] if inputs else outputs[0]
+        framework = frameworks[type(first)]
+        if stream is None:
+            stream = framework.current_stream(first)
+        queue = stream or 0
+        arguments = _native.Arguments()
+        for array in inputs:
+            arguments.add(frameworks[type(array)].export(array, queue), False)
+        for array in outputs:
+            arguments.add(frameworks[type(array)].export(array, queue), True)
+
+        key = arguments.key(), options, arch
+        program, gpu, plan = self.loaded.get(key) or self.load(key, arguments, options, arch)
+        results = list(outputs)
+        for layout in plan.results:
+            array = framework.empty(first, gpu, layout.dtype, layout.shape)
+            arguments.add(frameworks[type(array)].export(array, queue), True)
+            results.append(array)
+        program.run(arguments, queue if gpu else 0, stream is None)
+        return results, plan
+
+    def load(
+        self, key: Hashable, arguments: _native.Arguments, options: Hashable, arch: str | None
+    ) -> tuple[_native.Program, _native.Device | None, Plan]:
+        device = choose_device(arguments.gpu(), arch)
+        layouts = [Layout(*fields) for fields in arguments.layouts()]
+        plan = self.planner(layouts, device, options)
+        ports = list_ports(plan.package)
+        for index, layout in zip(plan.order, layouts, strict=False):
+            if ports[index].written and layout.may_repeat_elements():
+                raise ValueError("the elements of a result overlap one another")
+            if ports[index].prefilled and layout.extent != math.prod(layout.shape):
+                raise ValueError(
+                    "this kernel clears its result before it adds to it, so on a device the "
+                    "result must be aligned to 16 bytes and have no gaps"
+                )
+        program = _native.Program(device, plan.package, plan.order)
+        return self.loaded.setdefault(key, (program, device if arguments.gpu() else None, plan))

@@ -1,0 +1,105 @@
+"""Runs on a simulated gfx90a and gfx950, with every launch logged."""
+
+import ctypes
+import os
+import tempfile
+import unittest
+
+import expected
+import numpy as np
+import rocmlir
+from expected import normal, whole
+from hip_arrays import DeviceArray, hip, open_capsule, upload
+from numpy.testing import assert_allclose, assert_array_equal
+
+SPLIT_K = "v4:32,32,4,16,16,16,4,2,1,2,0,0,1,1"
+
+
+def logged(call):
+    with tempfile.TemporaryFile("w+") as log:
+        saved = os.dup(2)
+        os.dup2(log.fileno(), 2)
+        try:
+            call()
+        finally:
+            os.dup2(saved, 2)
+        assert hip.hipDeviceSynchronize() == 0, "the simulator found a fault"
+        log.seek(0)
+        return log.read()
+
+
+def download(array, dtype, shape):
+    capsule = array.__dlpack__()
+    data = ctypes.c_void_p.from_address(open_capsule(capsule, b"dltensor")).value
+    size = np.dtype(dtype).itemsize * int(np.prod(shape))
+    return np.frombuffer(ctypes.string_at(data, size), dtype).reshape(shape)
+
+
+class DeviceArrays(unittest.TestCase):
+    def test_strided_arrays_are_used_in_place_on_the_callers_stream(self):
+        stream = ctypes.c_void_p()
+        hip.hipStreamCreate(ctypes.byref(stream))
+        for device in 0, 1:
+            frame = upload(np.full((3, 37, 50), 9, np.float16))
+            views = upload(whole(3, 41, 35))[:, 1:, 2:].mT, upload(whole(40, 45))[:, 3::2]
+            views += (frame[:, 2:35, 5:26],)
+            a, b, out = (DeviceArray(view, device) for view in views)
+            log = logged(lambda: rocmlir.gemm(a, b, out=out, stream=stream.value))  # noqa: B023
+            pointers = " ".join(f"device@{view.ctypes.data & -16:#x}" for view in views)
+            self.assertIn(f"on device {device}, stream {stream.value:#x}: {pointers}\n", log)
+            self.assertEqual(a.streams, [stream.value])
+            assert_array_equal(out.view, a.view @ b.view)
+            out.view[:] = 9
+            assert_array_equal(frame, 9)
+
+    def test_attention_on_a_packed_projection(self):
+        packed = upload(normal(2, 21, 3, 2, 32))
+        q, k, v = (packed[:, :, i].swapaxes(1, 2) for i in range(3))
+        out = rocmlir.attention(*(DeviceArray(x, 1) for x in (q, k, v)))
+        self.assertEqual(out.__dlpack_device__(), (10, 1))
+        assert_allclose(download(out, q.dtype, q.shape), expected.attention(q, k, v)[0], atol=4e-3)
+
+    def test_host_arrays_prefer_a_gpu(self):
+        self.assertIn("hip device 0", rocmlir.describe_device())
+        self.assertIn("the simulator (gfx942)", rocmlir.describe_device("gfx942"))
+        a = whole(8, 8)
+        out = np.empty_like(a)
+        self.assertIn("on device 1", logged(lambda: rocmlir.gemm(a, a, out=out, arch="gfx950")))
+        assert_array_equal(out, a @ a)
+
+    def test_a_prefill_never_reaches_the_gaps_of_a_result(self):
+        a = DeviceArray(upload(whole(32, 32, dtype=np.float32)))
+        frame = upload(np.full((64, 32), 9, np.float32))
+        for out in frame[::2], frame.reshape(-1)[1:1025].reshape(32, 32):
+            with self.assertRaisesRegex(rocmlir.CompileError, "gaps"):
+                rocmlir.gemm(a, a, out=DeviceArray(out), perf_config=SPLIT_K)
+        rocmlir.gemm(a, a, out=DeviceArray(frame[:32]), perf_config=SPLIT_K)
+        assert_array_equal(frame[:32], a.view @ a.view)
+        assert_array_equal(frame[32:], 9)
+
+    def test_model(self):
+        with tempfile.TemporaryDirectory() as folder:
+            rows = expected.write_model(f"{folder}/model.onnx")
+            model = rocmlir.Model(f"{folder}/model.onnx")
+            ids = DeviceArray(upload(np.array([9, 0, 4])))
+            assert_array_equal(download(model({"ids": ids})["y"], "f4", (3, 8)), rows[ids.view])
+            ids.view[1] = 10
+            self.assertRaisesRegex(rocmlir.Error, "valid range", model, {"ids": ids})
+
+    def test_errors(self):
+        view = upload(whole(8, 8))
+        a = DeviceArray(view)
+        repeated = np.lib.stride_tricks.as_strided(upload(view), strides=(2, 2))
+        for message, call in [
+            ("different devices", lambda: rocmlir.gemm(a, DeviceArray(view, 1))),
+            ("different devices", lambda: rocmlir.gemm(a, view)),
+            ("negative stride", lambda: rocmlir.gemm(a, DeviceArray(view[::-1]))),
+            ("shares device memory", lambda: rocmlir.gemm(a, a, out=a)),
+            ("overlap one another", lambda: rocmlir.gemm(a, a, out=DeviceArray(repeated))),
+            ("arch is gfx950", lambda: rocmlir.gemm(a, a, arch="gfx950")),
+        ]:
+            with self.subTest(message):
+                self.assertRaisesRegex(ValueError, message, call)
+
+
+unittest.main()
