@@ -114,8 +114,12 @@ Status Executor::run(const std::function<void(size_t)> &beforeLaunch) {
     return checkGuards();
   std::string message = "the simulator found " + std::to_string(findings.size() - earlier) +
                         (findings.size() - earlier == 1 ? " fault:" : " faults:");
-  for (size_t i = earlier; i < findings.size(); ++i)
+  // One missing barrier shows at hundreds of instructions; the report has them all.
+  size_t shown = std::min(findings.size(), earlier + 5);
+  for (size_t i = earlier; i < shown; ++i)
     message += "\n  " + findings[i];
+  if (shown < findings.size())
+    message += "\n  and " + std::to_string(findings.size() - shown) + " more";
   return Failure{message};
 }
 
