@@ -188,11 +188,12 @@ def measure_memory(compiler: Compiler, compiles: int) -> bool:
         else:
             compiler.compile(linear(compiler.arch, 16, 32, length))
         samples.append(resident_kib())
-    middle = compiles // 2
-    growth = (samples[-1] - samples[middle]) / (compiles - middle)
+    # The heap swings by megabytes from one compile to the next, so its low points are compared.
+    middle, quarter = compiles // 2, compiles // 4
+    growth = (min(samples[-quarter:]) - min(samples[quarter:middle])) / middle
     shown = ", ".join(f"{samples[i] / 1024:.1f}" for i in (compiles // 10, middle, -1))
     print(f"resident MiB after a tenth, half and all of {compiles} compiles: {shown}")
-    print(f"growth over the second half: {growth:.2f} KiB a compile")
+    print(f"growth from the second quarter to the last: {growth:.2f} KiB a compile")
     return growth < GROWTH_LIMIT_KIB_PER_COMPILE
 
 
@@ -209,7 +210,7 @@ def main() -> int:
     compiler = Compiler(options.library, options.arch)
     met = measure_times(compiler)
     if options.compiles > 0:
-        met &= measure_memory(compiler, options.compiles)
+        met &= measure_memory(compiler, max(options.compiles, 20))
     print("all limits met" if met else "a limit was missed")
     return 0 if met else 1
 
