@@ -10,6 +10,7 @@
 #include "llvm/IR/DiagnosticPrinter.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
+#include "llvm/IR/Verifier.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Target/TargetMachine.h"
@@ -81,6 +82,8 @@ Result<std::string> generateCode(gpu::GPUModuleOp source, StringRef name, const 
       translateModuleToLLVMIR(source, context, name, /*disableVerification=*/true);
   if (!module)
     return fail("the kernel is not in the LLVM dialect");
+  if (llvm::raw_string_ostream stream(errors); llvm::verifyModule(*module, &stream))
+    return fail("the compiler built invalid LLVM IR: ", errors);
   module->setTargetTriple(triple);
   module->setDataLayout(machine->createDataLayout());
   Result<std::string> lastPasses =

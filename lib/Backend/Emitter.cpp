@@ -48,9 +48,12 @@ Value Emitter::globalPointer(Value memref, Value uniform, Value lane, int64_t co
 
 Value Emitter::ldsPointer(Value buffer, Value offset, int64_t constant) {
   // The buffer's own offset joins the constant, so that all buffers share their address registers.
-  if (auto alloc = buffer.getDefiningOp<rock::AllocOp>())
+  if (auto alloc = buffer.getDefiningOp<rock::AllocOp>()) {
+    constant += *alloc.getOffset();
+    offset = absorbFarOffset(offset, constant);
     return offsetPointer(offsetPointer(LLVM::AddressOfOp::create(builder, lds), offset),
-                         i32(*alloc.getOffset() + constant));
+                         i32(constant));
+  }
   return offsetPointer(offsetPointer(basePointer(buffer), offset), i32(constant));
 }
 

@@ -50,6 +50,8 @@ protected:
   virtual void ldsBarrier() = 0;
   virtual void waitForCopies(mlir::rock::AsyncWaitOp op) = 0;
   virtual void orderFence() {}
+  /// Moves the part of `constant` that no LDS immediate can hold into the returned register.
+  virtual mlir::Value absorbFarOffset(mlir::Value offset, int64_t &constant) { return offset; }
   virtual void annotateLdsAccess(mlir::Operation *access) {}
   virtual void annotateAtomic(mlir::LLVM::AtomicRMWOp atomic) = 0;
   /// The symbol that stands for all of the kernel's LDS.

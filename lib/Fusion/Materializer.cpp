@@ -136,7 +136,8 @@ Materializer::Tile Materializer::computeReduction(rock::GridwiseReduceOp op, con
   return {math.convert(math.reduce(columns, op.getMethod(), 1), layout)};
 }
 
-void Materializer::store(rock::OutputOp output, const View &position, const Layout &layout) {
+void Materializer::store(rock::OutputOp output, const View &position, const Layout &layout,
+                         int64_t ldsBytes) {
   Value tile = get(output.getValue(), position, layout);
   View dest = rock::decode(output.getView(), 1, position.coords);
   dest.restrictTo(position);
@@ -160,12 +161,17 @@ void Materializer::store(rock::OutputOp output, const View &position, const Layo
       tile = math.reduce(tile, *path->share, axis);
     }
     tile = convertElements(math, tile, stored);
+  } else if (auto type = cast<ShapedType>(tile.getType());
+             rock::getSizeInBytes(type) <= ldsBytes &&
+             llvm::none_of(output.getBuffer().getUsers(), llvm::IsaPred<rock::InputOp>)) {
+    tile = math.convert(tile, makeCopyLayout(layout.shape(), layout.threads.count(),
+                                             {.vector = 128 / type.getElementTypeBitWidth()}));
   }
   math.store(tile, output.getBuffer(), dest, method);
 }
 
-void Materializer::storeBoundOutputs(func::FuncOp kernel) {
+void Materializer::storeBoundOutputs(func::FuncOp kernel, int64_t ldsBytes) {
   for (auto output : kernel.getOps<rock::OutputOp>())
     if (const Path *path = pathTo(output.getValue()))
-      store(output, rootPosition.then(path->view), rock::getLayout(rootTile));
+      store(output, rootPosition.then(path->view), rock::getLayout(rootTile), ldsBytes);
 }

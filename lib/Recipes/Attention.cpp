@@ -120,14 +120,25 @@ private:
   }
 
   /// Adds to `sum` the product of operands in registers with one in LDS.
-  static Value multiplyStaged(TileBuilder &at, const ProductPlan &product, ValueRange slices,
-                              Value buffer, Value sum) {
+  static Value stageProduct(StagedLoop &loop, StringRef name, StageTime start, StageTime done,
+                            const ProductPlan &product, ValueRange slices, Value buffer,
+                            Value sum) {
+    TileBuilder &at = loop.stage(name, start);
+    if (product.isAsync()) {
+      auto started = startProduct(at, product, slices[0], buffer, sum);
+      return awaitProduct(loop.stage(name + " done", done), started, started.getResult());
+    }
     for (auto [slice, left] : llvm::enumerate(slices))
       sum = multiply(
           at, product, left,
           readSlice(at, buffer, product.b, product.tiling.b(), getElementTypeOrSelf(left), slice),
           sum);
     return sum;
+  }
+
+  Value stageOutput(StagedLoop &loop, ValueRange weights, Value values, Value sum) const {
+    return stageProduct(loop, "output", times.output, times.outputDone, plan.second, weights,
+                        values, sum);
   }
 
   Value stageRawScores(StagedLoop &loop, const Expr &tile) {
@@ -144,9 +155,8 @@ private:
     Value buffer =
         loop.stageOperand("keys", keys.value, keys.at(Symbols::coordinate(1, plan.first.k())),
                           plan.first.b, times.keys, plan.threads);
-    TileBuilder &at = loop.stage("scores", times.scores);
-    return multiplyStaged(at, plan.first, queries, buffer,
-                          at.zeros(rock::getTileType(plan.first.tiling.c(), element)));
+    return stageProduct(loop, "scores", times.scores, times.scoresDone, plan.first, queries, buffer,
+                        loop.header().zeros(rock::getTileType(plan.first.tiling.c(), element)));
   }
 
   /// Returns the value `scores` of the region, and the stage that computes it.
@@ -197,8 +207,7 @@ private:
                                 range.visible(tile));
     TileBuilder &weights = loop.stage("weights", times.weights);
     SmallVector<Value> slices = toOperand(weights, softmax.weigh(weights, state, scoreTile));
-    state.output = multiplyStaged(loop.stage("output", times.output), plan.second, slices, values,
-                                  state.output);
+    state.output = stageOutput(loop, slices, values, state.output);
 
     auto [result, lse] =
         softmax.finish(builder, OnlineSoftmax::State::from(loop.finish(state.values())));
@@ -218,15 +227,15 @@ private:
     scoreTile =
         at->where(range.visible(tile).conditions, scoreTile, at->zeros(scoreTile.getType()));
     SmallVector<Value> slices = toOperand(*at, scoreTile);
-    output = multiplyStaged(loop.stage("output", times.output), plan.second, slices, values,
-                            loop.carried()[0]);
+    output = stageOutput(loop, slices, values, loop.carried()[0]);
     storeResult(op.getOut(), loop.finish(output)[0], queryPoint(op.getOut(), head, valueColumn(1)));
   }
 
   void storeResult(Value result, Value tile, const View &position) {
     Materializer epilogue(builder);
     epilogue.bind(context.paths, result, tile, position);
-    epilogue.storeBoundOutputs(context.kernel);
+    epilogue.storeBoundOutputs(context.kernel,
+                               plan.stagesStores && result == op.getOut() ? plan.ldsBytes : 0);
   }
 
   TileBuilder &builder;

@@ -61,5 +61,5 @@ void rocmlir::buildGemm(TileBuilder &builder, const RecipeContext &context,
   epilogue.bind(context.paths, op, sum, pointIn(op, batch, m(plan.isSwapped), n(!plan.isSwapped)));
   if (config.splitK > 1)
     epilogue.bindAsPartialSum(split * -1);
-  epilogue.storeBoundOutputs(context.kernel);
+  epilogue.storeBoundOutputs(context.kernel, plan.stagesStores ? plan.ldsBytes : 0);
 }

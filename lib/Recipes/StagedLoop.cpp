@@ -90,11 +90,32 @@ Value rocmlir::multiply(TileBuilder &builder, const ProductPlan &product, Value 
   return rock::TileMmaOp::create(builder, sum.getType(), a, b, sum, product.atom->name());
 }
 
+rock::TileMmaAsyncOp rocmlir::startProduct(TileBuilder &builder, const ProductPlan &product,
+                                           Value a, Value b, Value sum) {
+  auto layoutOf = [&](const Staging &staging) {
+    return rock::encode(builder.getContext(), staging.sharedLayout());
+  };
+  return rock::TileMmaAsyncOp::create(
+      builder, sum.getType(), builder.getI1Type(), a, b, sum, product.atom->name(),
+      isa<MemRefType>(a.getType()) ? layoutOf(product.a) : nullptr, layoutOf(product.b));
+}
+
+Value rocmlir::awaitProduct(TileBuilder &builder, rock::TileMmaAsyncOp started, Value tile) {
+  SmallVector<Value> buffers;
+  if (started)
+    llvm::copy_if(started->getOperands(), std::back_inserter(buffers),
+                  [](Value operand) { return isa<MemRefType>(operand.getType()); });
+  return rock::TileMmaWaitOp::create(builder, tile ? tile.getType() : Type(),
+                                     started ? started.getToken() : Value(), tile, buffers)
+      .getResult();
+}
+
 Value rocmlir::buildProductLoop(TileBuilder &builder, const Plan &plan, const ProductOperand &a,
                                 const ProductOperand &b, const Expr &first, int64_t steps,
                                 Type sumElement) {
   const ProductPlan &product = plan.first;
-  ProductTimes times = getProductTimes(plan.config, product.slices);
+  ProductTimes times = product.isAsync() ? getAsyncProductTimes(plan.config)
+                                         : getProductTimes(plan.config, product.slices);
   StagedLoop loop(builder, builder.scalar(steps),
                   builder.zeros(rock::getTileType(product.tiling.c(), sumElement)));
   Expr k = (first + builder.symbol(loop.step(), steps)) * product.k() +
@@ -102,6 +123,11 @@ Value rocmlir::buildProductLoop(TileBuilder &builder, const Plan &plan, const Pr
   Value bufferA = loop.stageOperand("a", a.value, a.at(k), product.a, times.a, plan.threads);
   Value bufferB = loop.stageOperand("b", b.value, b.at(k), product.b, times.b, plan.threads);
   Value sum = loop.carried()[0];
+  if (product.isAsync()) {
+    auto started = startProduct(loop.stage("mma", times.mmas[0]), product, bufferA, bufferB, sum);
+    awaitProduct(loop.stage("mma done", times.done), started, {});
+    return awaitProduct(builder, {}, loop.finish(started.getResult())[0]);
+  }
   for (int64_t slice = 0; slice < product.slices; ++slice) {
     TileBuilder &read = loop.stage("read " + Twine(slice), times.reads[slice]);
     Value right = readSlice(read, bufferB, product.b, product.tiling.b(),

@@ -44,6 +44,13 @@ mlir::Value readSlice(TileBuilder &builder, mlir::Value buffer, const Staging &s
 mlir::Value multiply(TileBuilder &builder, const ProductPlan &product, mlir::Value a, mlir::Value b,
                      mlir::Value sum);
 
+/// Starts an asynchronous product; `a` is a tile or a buffer.
+mlir::rock::TileMmaAsyncOp startProduct(TileBuilder &builder, const ProductPlan &product,
+                                        mlir::Value a, mlir::Value b, mlir::Value sum);
+/// Waits for `started`, or for all products if that is null, and returns `tile` if there is one.
+mlir::Value awaitProduct(TileBuilder &builder, mlir::rock::TileMmaAsyncOp started,
+                         mlir::Value tile);
+
 /// An operand of a product, and where its tile lies when the summed coordinate is `k`.
 struct ProductOperand {
   mlir::Value value;

@@ -42,5 +42,13 @@ std::vector<Chip> rocmlir::makeNvidiaChips() {
             .readRules = rules,
             .writeRules = rules};
   addVectorAtoms(sm90);
+  // wgmma is four waves' mma.sync tiles on top of each other. One instruction takes all n steps.
+  MmaShape group = mmaSyncShape(2);
+  group.a.threads.append({4, 0, 16});
+  group.b.threads.append({4});
+  group.c.threads.append({4, 0, 16});
+  for (llvm::StringRef type : {"f16", "bf16"})
+    sm90.atoms.push_back({type, type, "f32", group, 4, MmaAtom::Unit::Matrix, MmaAtom::Source::Lds,
+                          MmaAtom::Completion::Asynchronous});
   return {sm90};
 }

@@ -9,7 +9,8 @@ SmallVector<BufferUse> rocmlir::findBufferUses(Operation *outer) {
     for (Value operand : op->getOperands()) {
       if (!isa<MemRefType>(operand.getType()))
         continue;
-      BufferUse use{op, operand, true, true};
+      // Asynchronous products declare no effects, so that nothing moves them, but they only read.
+      BufferUse use{op, operand, true, !isa<rock::TileMmaAsyncOp, rock::TileMmaWaitOp>(op)};
       if (auto effects = dyn_cast<MemoryEffectOpInterface>(op)) {
         use.reads = effects.getEffectOnValue<MemoryEffects::Read>(operand).has_value();
         use.writes = effects.getEffectOnValue<MemoryEffects::Write>(operand).has_value();
@@ -21,7 +22,8 @@ SmallVector<BufferUse> rocmlir::findBufferUses(Operation *outer) {
   return uses;
 }
 
-SmallVector<Value> rocmlir::findRoots(Value memref, function_ref<std::optional<int64_t>(Value)> indexOf) {
+SmallVector<Value> rocmlir::findRoots(Value memref,
+                                      function_ref<std::optional<int64_t>(Value)> indexOf) {
   while (auto view = memref.getDefiningOp<ViewLikeOpInterface>())
     memref = view.getViewSource();
   auto choice = memref.getDefiningOp<rock::ExtractMultiBufferOp>();

@@ -26,7 +26,8 @@ struct Access {
     if ((!writes && !other.writes) || !buffer.getOffset() || !other.buffer.getOffset())
       return false;
     int64_t distance = int64_t(*other.buffer.getOffset()) - int64_t(*buffer.getOffset());
-    return distance < rock::getSizeInBytes(buffer.getType()) && -distance < rock::getSizeInBytes(other.buffer.getType());
+    return distance < rock::getSizeInBytes(buffer.getType()) &&
+           -distance < rock::getSizeInBytes(other.buffer.getType());
   }
   bool operator==(const Access &) const = default;
 };
@@ -51,7 +52,9 @@ struct State {
   }
 };
 
-bool isBarrier(Operation *op) { return isa<rock::LDSBarrierOp, rock::WorkgroupBarrierOp, gpu::BarrierOp>(op); }
+bool isBarrier(Operation *op) {
+  return isa<rock::LDSBarrierOp, rock::WorkgroupBarrierOp, gpu::BarrierOp>(op);
+}
 
 class AbstractRun {
 public:
@@ -80,12 +83,18 @@ public:
 
 private:
   static bool holdsBarrier(Operation *op) {
-    return op->walk([](Operation *inner) { return WalkResult(failure(isBarrier(inner))); }).wasInterrupted();
+    return op->walk([](Operation *inner) { return WalkResult(failure(isBarrier(inner))); })
+        .wasInterrupted();
   }
 
   static bool isUniform(Operation *op) {
     auto loop = dyn_cast<scf::ForOp>(op);
-    return op->hasAttr(uniformAttrName) || (loop && loop.getStaticTripCount()) || holdsBarrier(op);
+    // Tile ops are the work of a whole workgroup, so whatever holds one must be uniform too.
+    return op->hasAttr(uniformAttrName) || (loop && loop.getStaticTripCount()) ||
+           holdsBarrier(op) || llvm::any_of(findBufferUses(op), [](const BufferUse &use) {
+             return isa<rock::LdsReadOp, rock::LdsWriteOp, rock::TileCopyOp, rock::TileMmaAsyncOp>(
+                 use.op);
+           });
   }
 
   std::optional<int64_t> evaluate(Value value) {
@@ -99,7 +108,8 @@ private:
   }
 
   static void complete(State &state, size_t stillInFlight) {
-    while (state.inFlight.size() > stillInFlight && (!stillInFlight || state.inFlight.front().isOrdered)) {
+    while (state.inFlight.size() > stillInFlight &&
+           (!stillInFlight || state.inFlight.front().isOrdered)) {
       state.addPending(state.inFlight.front());
       state.inFlight.erase(state.inFlight.begin());
     }
@@ -107,7 +117,9 @@ private:
 
   void runLoop(scf::ForOp loop, State &state) {
     int64_t period = 1;
-    loop.walk([&](rock::ExtractMultiBufferOp choice) { period = std::lcm<int64_t>(period, choice.getBuffers().size()); });
+    loop.walk([&](rock::ExtractMultiBufferOp choice) {
+      period = std::lcm<int64_t>(period, choice.getBuffers().size());
+    });
     // Long enough for the deepest queue of copies to repeat, and ending on the last trip's slots.
     int64_t trips = period * 4;
     std::optional<APInt> known = loop.getStaticTripCount();
@@ -140,7 +152,8 @@ private:
         continue;
       for (Value root : findRoots(use.memref, [&](Value index) { return evaluate(index); }))
         for (bool writes : {false, true})
-          if (auto buffer = root.getDefiningOp<rock::AllocOp>(); buffer && (writes ? use.writes : use.reads))
+          if (auto buffer = root.getDefiningOp<rock::AllocOp>();
+              buffer && (writes ? use.writes : use.reads))
             accesses.push_back({op, buffer, writes});
     }
     for (Access next : accesses) {

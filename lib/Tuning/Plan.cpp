@@ -10,7 +10,14 @@ using AtomChoice = KernelProblem::AtomChoice;
 
 SharedLayout Staging::sharedLayout() const {
   constexpr int64_t panelBits = 1024;
-  return {shape, ldsAxis, std::min(powerOfTwoPart(shape[ldsAxis]), panelBits / bits)};
+  SharedLayout shared{shape, ldsAxis, std::min(powerOfTwoPart(shape[ldsAxis]), panelBits / bits)};
+  if (isReadByMma) {
+    // The 16-byte chunks of a line are permuted by the number of its 128-byte row.
+    shared.swizzle.resize(llvm::Log2_64(panelBits / bits));
+    for (int64_t chunk = 128 / bits; chunk < shared.panel; chunk *= 2)
+      shared.swizzle.push_back(chunk);
+  }
+  return shared;
 }
 
 namespace {
@@ -134,8 +141,10 @@ private:
                                          : std::max<int64_t>(128 / bits, naturalRun(a));
   }
 
-  Staging planStaging(const MatrixTraits &matrix, Point shape) const {
-    Staging staging{shape, matrix.bits};
+  Staging planStaging(const ProductPlan &product, const MatrixTraits &matrix, Point shape) const {
+    Staging staging{.shape = shape,
+                    .bits = matrix.bits,
+                    .isReadByMma = product.atom->source == MmaAtom::Source::Lds};
     staging.copy = {.axis = matrix.contiguousAxis, .vector = matrix.vector};
     bool canReadTransposed = llvm::any_of(
         chip.matrixReads, [&](const MatrixRead &read) { return read.elementBits == matrix.bits; });
@@ -172,6 +181,19 @@ private:
     if (tile[0] % (issuersM * choice.m) || tile[1] % (waves[1] * choice.n) || k % choice.k)
       return fail("the ", choice.atom->name(), " instruction does not divide a wave's tile of ",
                   tile[0] / issuersM, "x", tile[1] / waves[1], "x", k);
+    if (choice.atom->source == MmaAtom::Source::Lds) {
+      constexpr int64_t widest = 256, panel = 64, narrowestPanel = 16;
+      int64_t columns = tile[1] / waves[1];
+      if (columns > widest || columns % narrowestPanel ||
+          (waves[1] > 1 && (columns < panel || !llvm::isPowerOf2_64(columns))))
+        return fail("a wave's columns must be a multiple of 16 up to 256, and 64, 128 or 256 if "
+                    "waves split them");
+      if (config.schedule == 5 ||
+          (config.recipe == Recipe::Attention && (waves[1] > 1 || plan.streamsQueries)))
+        return fail("asynchronous products need a schedule from 1 to 4, and in attention whole "
+                    "rows and heads");
+      mostSlices = 1;
+    }
     const MmaShape &shape = choice.atom->shape;
     int64_t lanesK = shape.a.threads.countAlong(1);
     runK = std::min(runK, powerOfTwoPart(k) / lanesK);
@@ -184,9 +206,18 @@ private:
 
   /// Longer runs make wider stores, but they leave gaps in a transposing read of the operand.
   int64_t storeRun(const ProductPlan &product) const {
+    if (product.atom->source == MmaAtom::Source::Lds)
+      return 1;
     int64_t wanted = 128 / problem.output.bits;
     return product.b.ldsAxis == 0 ? std::min(wanted, product.atom->shape.c.registers.countAlong(1))
                                   : wanted;
+  }
+
+  void planStores(ProductPlan &last) {
+    last.tiling.runN = storeRun(last);
+    plan.stagesStores = last.atom->source == MmaAtom::Source::Lds && config.splitK == 1 &&
+                        problem.output.vector > 2 &&
+                        last.tiling.m * last.tiling.n * 2 <= plan.ldsBytes;
   }
 
   Status planStagedProduct(Point tile, Point waves, int64_t k, const MatrixTraits &a,
@@ -199,15 +230,18 @@ private:
     if (!product)
       return product.failure();
     plan.first = *product;
-    plan.first.a = planStaging(a, {tile[0], k});
-    plan.first.b = planStaging(b, {tile[1], k});
-    plan.ldsBytes = (plan.first.a.bytes() + plan.first.b.bytes()) * schedule.buffers;
+    plan.first.a = planStaging(*product, a, {tile[0], k});
+    plan.first.b = planStaging(*product, b, {tile[1], k});
+    plan.ldsBytes = (plan.first.a.bytes() + plan.first.b.bytes()) *
+                    (product->isAsync() ? countAsyncBuffers(config) : schedule.buffers);
     const MmaShape &shape = atom->atom->shape;
     int64_t stepsK = product->tiling.k / atom->k;
     int64_t stepsM = tile[0] / product->tiling.issuersM / atom->m,
             stepsN = tile[1] / waves[1] / atom->n;
     int64_t fragments = (stepsM * shape.a.registers.count() + stepsN * shape.b.registers.count()) *
                         stepsK * a.bits / 32;
+    if (atom->atom->source == MmaAtom::Source::Lds)
+      fragments = 0;
     plan.registers = stepsM * stepsN * shape.c.registers.count() +
                      (schedule.overlaps ? fragments * 3 / 2 : fragments) +
                      stagingRegisters(plan.first.a) + stagingRegisters(plan.first.b) +
@@ -223,7 +257,7 @@ private:
                                                        config.k, problem.a, problem.b);
     if (!status)
       return status;
-    plan.first.tiling.runN = storeRun(plan.first);
+    planStores(plan.first);
     plan.tilesM = divideCeil(problem.m, config.m);
     plan.tilesN = divideCeil(problem.n, config.n);
     plan.steps = divideCeil(divideCeil(problem.k, config.k), config.splitK);
@@ -253,7 +287,7 @@ private:
     if (!product)
       return product.failure();
     plan.first = *product;
-    plan.first.b = planStaging(problem.b, {config.n, head});
+    plan.first.b = planStaging(*product, problem.b, {config.n, head});
     plan.ldsBytes = plan.first.b.bytes() * schedule.buffers;
     plan.registers = queryRegisters + registersFor(config.mPerWave * config.nPerWave * 32) +
                      stagingRegisters(plan.first.b) + spareRegisters;
@@ -287,8 +321,7 @@ private:
       return product.failure();
     plan.second = *product;
     plan.first.tiling.runN = product->tiling.runK;
-    plan.second.b = planStaging(problem.values, {columns, config.n});
-    plan.second.tiling.runN = storeRun(plan.second);
+    plan.second.b = planStaging(*product, problem.values, {columns, config.n});
 
     bool overlaps = schedule.overlaps && !plan.streamsQueries;
     int64_t scores = registersFor(config.mPerWave * config.nPerWave * 32);
@@ -303,6 +336,7 @@ private:
     if (wavesN > 1 || atom->atom->unit == MmaAtom::Unit::Vector)
       plan.ldsBytes +=
           config.m * config.n * problem.values.bits / 8 + alignTo(config.m * wavesN * 4, 256) * 2;
+    planStores(plan.second);
     plan.tilesM = divideCeil(problem.m, config.m);
     plan.tilesN = divideCeil(problem.o, columns);
     plan.steps = divideCeil(divideCeil(problem.n, config.n), problem.splits);

@@ -57,6 +57,15 @@ ProductTimes rocmlir::getProductTimes(const PerfConfig &config, int slices) {
   return times;
 }
 
+ProductTimes rocmlir::getAsyncProductTimes(const PerfConfig &config) {
+  // | start mma(i), copy(i+1+prefetch), wait for mma(i-1)
+  int lag = 2 + config.prefetch;
+  StagingTimes operand{.load = {0, 2}, .write = {lag - 1, 1}, .copy = {1, 1}};
+  return {operand, operand, {}, {{lag, 0}}, {lag + 1, 3}};
+}
+
+int64_t rocmlir::countAsyncBuffers(const PerfConfig &config) { return 3 + config.prefetch; }
+
 AttentionTimes rocmlir::getAttentionTimes(const PerfConfig &config) {
   AttentionTimes times;
   if (!getScheduleTraits(config).overlaps) {
@@ -68,7 +77,9 @@ AttentionTimes rocmlir::getAttentionTimes(const PerfConfig &config) {
              .maximum = {1, 1},
              .rescale = {1, 2},
              .weights = {1, 3},
-             .output = {1, 3}};
+             .output = {1, 3},
+             .scoresDone = {1, 1},
+             .outputDone = {1, 3}};
   } else {
     // The exponentials of one tile hide behind the next tile's first product:
     // | scores(i+1) & weights(i), output(i) & maximum(i+1), rescale(i+1)
@@ -81,10 +92,12 @@ AttentionTimes rocmlir::getAttentionTimes(const PerfConfig &config) {
              .maximum = {2, 1, 2},
              .rescale = {2, 2},
              .weights = {3, 0},
-             .output = {3, 1}};
+             .output = {3, 1},
+             .scoresDone = {2, 1, 1},
+             .outputDone = {3, 1, 3}};
   }
   delayAllButLoads(config.prefetch, {&times.keys, &times.values},
                    {&times.scoreInputs, &times.scores, &times.maximum, &times.rescale,
-                    &times.weights, &times.output});
+                    &times.weights, &times.output, &times.scoresDone, &times.outputDone});
   return times;
 }

@@ -145,6 +145,27 @@ def Rock_TileMmaOp : Rock_Op<"tile_mma", [Pure, AllTypesMatch<["c", "result"]>]>
   let hasVerifier = 1;
 }
 
+def Rock_TileMmaAsyncOp : Rock_Op<"tile_mma_async", [AllTypesMatch<["c", "result"]>]> {
+  let summary = "Starts a rock.tile_mma that reads b, and perhaps a, straight from LDS";
+  let description = [{
+    Until a rock.tile_mma_wait has returned it, the result may only go to further such products.
+  }];
+  let arguments = (ins AnyTypeOf<[Rock_Tile, AnyStaticShapeMemRef]>:$a, AnyStaticShapeMemRef:$b,
+                       Rock_Tile:$c, StrAttr:$atom,
+                       OptionalAttr<Rock_SharedLayoutAttr>:$sharedA, Rock_SharedLayoutAttr:$sharedB);
+  let results = (outs Rock_Tile:$result, I1:$token);
+  let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
+}
+
+def Rock_TileMmaWaitOp : Rock_Op<"tile_mma_wait", [AttrSizedOperandSegments]> {
+  let summary = "Waits for the product that gave `token`, or for all, and gives back `tile`";
+  let description = [{ It counts as the last read of that product's `buffers`. }];
+  let arguments = (ins Optional<I1>:$token, Optional<Rock_Tile>:$tile,
+                       Variadic<AnyStaticShapeMemRef>:$buffers);
+  let results = (outs Optional<Rock_Tile>:$result);
+  let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
+}
+
 def Rock_TileReduceOp : Rock_Op<"tile_reduce", [Pure]> {
   let summary = "Reduces along an axis, within groups of `lanes` neighbouring threads";
   let description = [{

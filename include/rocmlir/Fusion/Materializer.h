@@ -34,9 +34,11 @@ public:
   /// A value that has a path from the bound root.
   mlir::Value getBound(mlir::Value value);
 
-  /// Emits the outputs that have a path from the bound root.
-  void storeBoundOutputs(mlir::func::FuncOp kernel);
-  void store(mlir::rock::OutputOp output, const View &position, const Layout &layout);
+  /// Emits the outputs that have a path from the bound root. Tiles of up to `ldsBytes` go through
+  /// LDS, to be stored by whole rows.
+  void storeBoundOutputs(mlir::func::FuncOp kernel, int64_t ldsBytes);
+  void store(mlir::rock::OutputOp output, const View &position, const Layout &layout,
+             int64_t ldsBytes = 0);
 
 private:
   struct Tile {

@@ -16,6 +16,8 @@ struct Staging {
   /// Elements that a thread copies straight into LDS at a time; 0 to go through registers.
   int64_t directVector = 0;
   CopyShape copy;
+  /// A matrix instruction reads the tile itself, and dictates the swizzle.
+  bool isReadByMma = false;
 
   int64_t bytes() const { return shape[0] * shape[1] * bits / 8; }
   SharedLayout sharedLayout() const;
@@ -28,6 +30,7 @@ struct ProductPlan {
   int64_t slices = 1;
   Staging a, b;
 
+  bool isAsync() const { return atom->completion == MmaAtom::Completion::Asynchronous; }
   int64_t k() const { return tiling.k * slices; }
 };
 
@@ -46,6 +49,8 @@ struct Plan {
   ProductPlan first, second;
   /// GEMM: the product is computed transposed, because the output is contiguous along m.
   bool isSwapped = false;
+  /// Results go through LDS on their way out, since the accumulator's runs are too short.
+  bool stagesStores = false;
   /// Attention: the head is too large for the queries to stay in registers.
   bool streamsQueries = false;
 };

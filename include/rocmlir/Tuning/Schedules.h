@@ -17,11 +17,15 @@ struct ProductTimes {
   StagingTimes a, b;
   /// For each slice of the k tile.
   std::vector<StageTime> reads, mmas;
+  /// The wait for an asynchronous product.
+  StageTime done;
 };
 
 struct AttentionTimes {
   StagingTimes keys, values;
   StageTime scoreInputs, scores, maximum, rescale, weights, output;
+  /// The waits for asynchronous products.
+  StageTime scoresDone, outputDone;
 };
 
 struct ScheduleTraits {
@@ -34,6 +38,9 @@ struct ScheduleTraits {
 
 ScheduleTraits getScheduleTraits(const PerfConfig &config);
 ProductTimes getProductTimes(const PerfConfig &config, int slices);
+/// For instructions that read LDS themselves while the wave goes on.
+ProductTimes getAsyncProductTimes(const PerfConfig &config);
+int64_t countAsyncBuffers(const PerfConfig &config);
 AttentionTimes getAttentionTimes(const PerfConfig &config);
 
 } // namespace rocmlir

@@ -92,9 +92,9 @@ private:
     // An immediate offset would move the LDS address too.
     BufferAddress at = addressOf(op, false);
     ROCDL::RawPtrBufferLoadLdsOp::create(
-        builder, at.resource, ldsPointer(op.getBuffer(), op.getWaveOffset(), 0), i32(op.getBytes()),
-        at.laneOffset, add(at.uniformOffset, i32(op.getConstant())), i32(0), i32(0), copyScope,
-        accessScope, nullptr);
+        builder, at.resource, offsetPointer(basePointer(op.getBuffer()), op.getWaveOffset()),
+        i32(op.getBytes()), at.laneOffset, add(at.uniformOffset, i32(op.getConstant())), i32(0),
+        i32(0), copyScope, accessScope, nullptr);
   }
 
   /// Our waits order the copies. Unless told that they alias nothing, LLVM drains them all before
@@ -178,6 +178,26 @@ private:
         nullptr, nullptr, nullptr, nullptr);
   }
 
+  /// Left to itself LLVM would keep a register for every access above 64 KiB.
+  Value absorbFarOffset(Value offset, int64_t &constant) override {
+    constexpr int64_t reach = 1 << 16;
+    int64_t far = constant / reach * reach;
+    if (!far || matchPattern(offset, m_Constant()))
+      return offset;
+    constant -= far;
+    Value &moved = farOffsets[{offset, far}];
+    if (!moved) {
+      OpBuilder::InsertionGuard guard(builder);
+      builder.setInsertionPointAfterValue(offset);
+      // Empty assembly keeps LLVM from taking the sum apart again.
+      moved =
+          LLVM::InlineAsmOp::create(builder, offset.getType(), add(offset, i32(far)), "", "=v,0",
+                                    false, false, LLVM::TailCallKind::None, nullptr, nullptr)
+              .getResult(0);
+    }
+    return moved;
+  }
+
   void orderFence() override { ROCDL::SchedBarrier::create(builder, 0); }
 
   void annotateAtomic(LLVM::AtomicRMWOp atomic) override {
@@ -194,6 +214,7 @@ private:
   }
 
   ArrayAttr copyScope, accessScope;
+  DenseMap<std::pair<Value, int64_t>, Value> farOffsets;
 };
 
 class AmdBackend : public VendorBackend {

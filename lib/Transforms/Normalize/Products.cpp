@@ -112,7 +112,10 @@ rock::GridwiseAttentionOp Raiser::createTwoProducts(Operand queries, Operand key
   if (!queries.tensor || !keys.tensor || !values.tensor)
     return {};
   matchAtom(queries, keys, true);
+  // Weights need more precision than a small float has.
   Operand weights = values;
+  if (isSmallFloat(values.declared))
+    weights = {toComputeType(builder, values.tensor, values.declared), builder.getBF16Type()};
   matchAtom(weights, values, true);
   ArrayRef<int64_t> q = shapeOf(queries.tensor), v = shapeOf(values.tensor);
   for (auto [i, input] : llvm::enumerate(scores ? otherIns : ValueRange())) {

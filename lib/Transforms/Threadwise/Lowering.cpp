@@ -14,7 +14,8 @@ static bool touchesTiles(Operation *op) {
     auto tensor = dyn_cast<RankedTensorType>(type);
     return tensor && isa_and_nonnull<rock::LayoutAttr>(tensor.getEncoding());
   };
-  return isa<rock::TileCopyOp>(op) || llvm::any_of(op->getOperandTypes(), hasLayout) ||
+  return isa<rock::TileCopyOp, rock::TileMmaWaitOp>(op) ||
+         llvm::any_of(op->getOperandTypes(), hasLayout) ||
          llvm::any_of(op->getResultTypes(), hasLayout);
 }
 
@@ -41,6 +42,7 @@ Value ThreadwiseLowering::atEntry(function_ref<Value()> emit) {
 }
 
 LogicalResult ThreadwiseLowering::run() {
+  countPendingProducts();
   if (failed(lower(function.front())))
     return failure();
   for (Operation *op : replaced)
@@ -76,10 +78,10 @@ LogicalResult ThreadwiseLowering::lower(Operation *op) {
     if (isa<TensorType>(operand.getType()) && !fragments.contains(operand))
       return op->emitError("uses a tensor that no tile op defines");
   return llvm::TypeSwitch<Operation *, LogicalResult>(op)
-      .Case<scf::ForOp, scf::IfOp, rock::TileMmaOp, rock::TileReduceOp, rock::TileConvertOp>(
-          [&](auto known) { return lower(known); })
+      .Case<scf::ForOp, scf::IfOp, rock::TileMmaOp, rock::TileMmaAsyncOp, rock::TileReduceOp,
+            rock::TileConvertOp>([&](auto known) { return lower(known); })
       .Case<rock::TileLoadOp, rock::TileStoreOp, rock::TileIndexOp, rock::TileCopyOp,
-            rock::LdsReadOp, rock::LdsWriteOp>([&](auto known) {
+            rock::LdsReadOp, rock::LdsWriteOp, rock::TileMmaWaitOp>([&](auto known) {
         lower(known);
         return success();
       })

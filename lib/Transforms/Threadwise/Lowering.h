@@ -41,6 +41,14 @@ private:
   mlir::LogicalResult lower(mlir::rock::TileReduceOp op);
   mlir::LogicalResult lower(mlir::rock::TileConvertOp op);
 
+  // AsyncMma.cpp
+  mlir::LogicalResult lower(mlir::rock::TileMmaAsyncOp op);
+  void lower(mlir::rock::TileMmaWaitOp op);
+  void countPendingProducts();
+  /// The operand that starts at `first`, moved on axis 0 by the thread digits `issuers`.
+  mlir::Value describeMatrix(mlir::Value buffer, mlir::rock::SharedLayoutAttr attr,
+                             const Digits &issuers, Point first);
+
   // ControlFlow.cpp
   /// How a value crosses a loop's or a branch's edge: as these many elements in each piece.
   using Packets = llvm::SmallVector<int>;
@@ -62,11 +70,14 @@ private:
   };
   /// The tile coordinates of this thread's first register. `owners` gets the conditions under which
   /// no other thread holds the same elements.
-  std::array<Expr, 2> threadOrigin(const Digits &digits, Variables &variables, View *owners = nullptr);
+  std::array<Expr, 2> threadOrigin(const Digits &digits, Variables &variables,
+                                   View *owners = nullptr);
   template <typename Op>
-  std::vector<View> viewOfEachRegister(Op op, const Layout &layout, Variables &variables, View *owners = nullptr);
+  std::vector<View> viewOfEachRegister(Op op, const Layout &layout, Variables &variables,
+                                       View *owners = nullptr);
   std::vector<Run> findRuns(llvm::ArrayRef<View> views, int64_t elementBytes, int64_t widestBytes);
-  Address emitAddress(const View &view, int64_t elementBytes, int64_t bytes, mlir::Value memory, const Variables &variables);
+  Address emitAddress(const View &view, int64_t elementBytes, int64_t bytes, mlir::Value memory,
+                      const Variables &variables);
   mlir::Value emit(const Expr &expr, mlir::Type type, const Variables &variables);
   mlir::Value emit(llvm::ArrayRef<Expr> conditions, const Variables &variables);
   void lower(mlir::rock::TileLoadOp op);
@@ -80,8 +91,8 @@ private:
     /// For each vector: the bytes that depend on the thread, and those that do not.
     llvm::SmallVector<std::pair<mlir::Value, int64_t>> addresses;
   };
-  const LdsPlan &planLds(mlir::RankedTensorType tile, mlir::rock::SharedLayoutAttr attr, int64_t firstColumn,
-                         int64_t columnStep, bool isRead);
+  const LdsPlan &planLds(mlir::RankedTensorType tile, mlir::rock::SharedLayoutAttr attr,
+                         int64_t firstColumn, int64_t columnStep, bool isRead);
   mlir::Value emitSwizzle(llvm::ArrayRef<int64_t> swizzle, mlir::Value offset);
   void lower(mlir::rock::LdsReadOp op);
   void lower(mlir::rock::LdsWriteOp op);
@@ -103,6 +114,7 @@ private:
   std::map<std::pair<int64_t, int64_t>, mlir::Value> threadDigits;
   std::map<std::tuple<const void *, const void *, int64_t, int64_t, bool>, LdsPlan> ldsPlans;
   std::map<std::vector<int>, mlir::Value> ldsBases;
+  llvm::DenseMap<mlir::Operation *, int64_t> pendingProducts;
   llvm::SmallVector<mlir::Operation *> replaced;
 };
 
