@@ -196,9 +196,12 @@ Value FunctionBufferizer::rewriteConstant(arith::ConstantOp op) {
 }
 
 Value FunctionBufferizer::rewriteSlice(tensor::ExtractSliceOp op) {
-  if (op->getNumOperands() > 1 ||
-      llvm::any_of(op.getStaticStrides(), [](int64_t s) { return s < 1; }))
+  if (op->getNumOperands() > 1)
     return nullptr;
+  for (auto [step, size, extent] :
+       llvm::zip(op.getStaticStrides(), op.getStaticSizes(), getShape(op.getSource())))
+    if (step < 1 || size < 1 || size - 1 > (extent - 1) / step)
+      return nullptr;
   Value slice = rock::sliceView(builder, op.getLoc(), bufferOf(op.getSource()),
                                 op.getStaticOffsets(), op.getStaticSizes(), op.getStaticStrides());
   return builder.reshape(slice, getShape(op));

@@ -1,5 +1,4 @@
-// The attention kernel. Pages, index lists, a shared cache and sinks are views and elementwise ops
-// around one rock.attention.
+// The attention kernel. Pages, index lists and a shared cache are views around one rock.attention.
 
 #include "Generator.h"
 
@@ -7,7 +6,6 @@
 #include "mlir/Rock/TransformBuilder.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Math/IR/Math.h"
 
 #include <numeric>
 
@@ -72,21 +70,6 @@ Value Generator::buildScores(Value scores, OperandMaker makeOperand) {
   return applySteps(scores, problem.scores, makeOperand);
 }
 
-/// A sink takes exp(sink) / (exp(lse) + exp(sink)) of each row's weight, and has no value.
-Value Generator::applySinks(Value out, Value lse) {
-  ArrayRef<int64_t> shape = getShape(out);
-  Type f32 = builder.getF32Type();
-  Value sinks = builder.argument(Section::FusedInputs, {problem.numHeadsQ, 1, 1}, f32);
-  sinks = builder.broadcast(sinks, {problem.g, problem.numHeadsQ, shape[1], shape[2]});
-  Value inputs[] = {out, builder.broadcast(builder.reshape(lse, {shape[0], shape[1], 1}), shape),
-                    builder.reshape(sinks, shape)};
-  return builder.mapToNew(inputs, getElementType(out), [&](ValueRange x) -> Value {
-    Value odds = math::ExpOp::create(builder, arith::SubFOp::create(builder, x[2], x[1]));
-    Value total = arith::AddFOp::create(builder, odds, builder.constant(f32, 1));
-    return arith::DivFOp::create(builder, builder.convert(x[0], f32), total);
-  });
-}
-
 Operation *Generator::buildAttention() {
   const Problem &p = problem;
   int64_t batch = p.g * p.numHeadsQ;
@@ -117,8 +100,6 @@ Operation *Generator::buildAttention() {
   if (p.returnLse)
     lse = builder.argument(Section::Lse, {batch * p.splitKV, p.seqLenQ},
                            builder.typeNamed(p.outType));
-  else if (p.sinks)
-    lse = builder.alloc({batch, p.seqLenQ}, builder.getF32Type());
   Matrices out = destination(batch * p.splitKV, p.seqLenQ, p.headDimV, p.transO);
 
   auto attention = rock::AttentionOp::create(builder, q.stored, k.stored, v.stored, out.stored,
@@ -141,6 +122,6 @@ Operation *Generator::buildAttention() {
   buildRegion(attention.getElementwise(), attention.getOtherInsMutable(),
               MemRefType::get({batch, p.seqLenQ, p.seqLenK}, scoreType),
               [&](Value raw, OperandMaker make) { return buildScores(raw, make); });
-  finish(p.sinks ? applySinks(out.stored, lse) : out.stored, p.transO);
+  finish(out.stored, p.transO);
   return attention;
 }

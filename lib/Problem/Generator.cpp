@@ -41,8 +41,8 @@ Matrices Generator::withPrologue(Matrices matrices, ArrayRef<std::string> steps)
 }
 
 bool Generator::hasEpilogue() const {
-  return !problem.epilogue.empty() || !problem.reduce.empty() || problem.sinks ||
-         problem.scales == "tensor" || problem.scales == "row";
+  return !problem.epilogue.empty() || !problem.reduce.empty() || problem.scales == "tensor" ||
+         problem.scales == "row";
 }
 
 Matrices Generator::destination(int64_t batch, int64_t rows, int64_t columns, bool transposed) {

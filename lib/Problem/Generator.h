@@ -59,7 +59,6 @@ private:
   // Attention.cpp
   Matrices keyRows(int64_t width, bool transposed, llvm::StringRef type);
   mlir::Value buildScores(mlir::Value raw, OperandMaker makeOperand);
-  mlir::Value applySinks(mlir::Value out, mlir::Value lse);
   mlir::Value keyIndices;
 
   const Problem &problem;

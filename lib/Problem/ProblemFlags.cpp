@@ -84,7 +84,6 @@ static void addAttentionFlags(FlagSet &flags, Problem &p) {
   flags.add("shared-kv", p.sharedKV, "V is the start of each key, as in MLA decoding");
   flags.add("page-size", p.pageSize, "K and V are pages of N keys, with a block table");
   flags.add("gather-from", p.gatherFrom, "K and V hold N keys; an index list picks seq_len_k");
-  flags.add("sinks", p.sinks, "Each head has one more score, which has no value");
 }
 
 void rocmlir::addProblemFlags(FlagSet &flags, Problem &p) {

@@ -158,8 +158,6 @@ Status checkAttention(const Problem &p) {
     return fail("-sliding_window_size needs -current_seq_len");
   if (p.splitKV > 1 && !p.returnLse)
     return fail("-split_kv above 1 needs -return_lse");
-  if (p.sinks && p.returnLse)
-    return fail("-sinks and -return_lse exclude one another");
   if (p.sharedKV && p.headDimV > p.headDimQK)
     return fail("-shared-kv needs -head_dim_v to be at most -head_dim_qk");
   if (p.pageSize && p.gatherFrom)

@@ -15,7 +15,8 @@ using namespace mlir;
 using namespace rocmlir;
 namespace cl = llvm::cl;
 
-static cl::opt<std::string> target("targets", cl::value_desc("TARGET"),
+static cl::OptionCategory category("xmir-runner options");
+static cl::opt<std::string> target("targets", cl::cat(category), cl::value_desc("TARGET"),
                                    cl::desc("Which copy of each kernel to run"));
 static cl::extrahelp example(R"(
 EXAMPLE:
@@ -52,6 +53,7 @@ int main(int argc, char **argv) {
   cl::SetVersionPrinter([](raw_ostream &out) {
     out << "rocMLIR " ROCMLIR_VERSION " on LLVM " LLVM_VERSION_STRING "\n";
   });
+  cl::HideUnrelatedOptions(category);
   llvm::InitializeNativeTarget();
   llvm::InitializeNativeTargetAsmPrinter();
   llvm::InitializeNativeTargetAsmParser();

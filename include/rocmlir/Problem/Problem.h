@@ -69,7 +69,6 @@ struct Problem {
   int64_t pageSize = 0;
   /// Above 0, K and V hold that many keys, of which an index list picks seqLenK.
   int64_t gatherFrom = 0;
-  bool sinks = false;
 
   /// Fused steps such as "bias", "relu" or "mul:0.5": on the three inputs, on the first of two
   /// products, and on the result.

@@ -1,8 +1,8 @@
 """Writes hand-written pipelined loops, and runs them on the simulator against plain NumPy.
 
 A stage mixes an input with the buffers that it reads, and stores the result in the buffers that it
-writes and in an output. A buffer is in registers (p) or in LDS (s), where a thread reads what the
-thread at the other end of the workgroup wrote.
+writes and in an output of its own; a shared one would keep the stages from overlapping. A buffer is
+in registers (p) or in LDS (s), where a thread reads what its opposite in the workgroup wrote.
 """
 
 import random
@@ -67,7 +67,7 @@ def write_loop(number, loop):
                 f"%{name}{step + 1} = arith.addi %{name}{step}, %{name}_term{step} : i32",
             ]
         targets = [place(n, "%tid") for n in writes]
-        targets.append(f"%out[%c{number}, %c{row}, {trip}, %tid] : !out")
+        targets.append(f"%out{row}[%c{number}, {trip}, %tid] : !out")
         return lines + [f"memref.store %{name}{len(reads)}, {target}" for target in targets]
 
     lines = []
@@ -91,9 +91,10 @@ def write_kernel(loops):
     for number, loop in enumerate(loops):
         lines += write_loop(number, loop)
     body = "\n".join(lines)
+    outputs = ", ".join(f"%out{row}: !out" for row in range(STAGES))
     return f"""!in = memref<{TRIPS}x{THREADS}xi32>
-    !out = memref<{len(loops)}x{STAGES}x{TRIPS}x{THREADS}xi32>
-    func.func @loops(%in: !in, %out: !out) attributes {{rock.kernel, rock.arch = "gfx942",
+    !out = memref<{len(loops)}x{TRIPS}x{THREADS}xi32>
+    func.func @loops(%in: !in, {outputs}) attributes {{rock.kernel, rock.arch = "gfx942",
         block_size = {THREADS} : i32, grid_size = 1 : i32}} {{
       %three = arith.constant 3 : i32
       %last = arith.constant {THREADS - 1} : index
@@ -124,11 +125,14 @@ def check_values(loops, folder):
     data = np.random.default_rng(1).integers(-1000, 1000, (TRIPS, THREADS), dtype=np.int32)
     folder.mkdir(exist_ok=True)
     np.save(folder / "in.npy", data)
-    np.save(folder / "out.npy", np.zeros((len(loops), STAGES, *data.shape), np.int32))
-    files = ["--arg=0=in.npy", "--arg=1=out.npy", "--out=1=out.npy"]
+    np.save(folder / "zeros.npy", np.zeros((len(loops), *data.shape), np.int32))
+    files = ["--arg=0=in.npy"]
+    for row in range(STAGES):
+        files += [f"--arg={row + 1}=zeros.npy", f"--out={row + 1}=out{row}.npy"]
     command = ["rocmlir-run", "--device=sim", *files]
     subprocess.run(command, input=write_kernel(loops), text=True, cwd=folder, check=True)
-    for loop, got in zip(loops, np.load(folder / "out.npy"), strict=True):
+    results = np.stack([np.load(folder / f"out{row}.npy") for row in range(STAGES)], axis=1)
+    for loop, got in zip(loops, results, strict=True):
         np.testing.assert_array_equal(got, run_in_sequence(loop, data), err_msg=str(loop))
 
 
