@@ -1,5 +1,6 @@
 // Runs kernel and host stages on a file, and writes MLIR or a kernel's code.
 
+#include "mlir/Rock/KernelAttrs.h"
 #include "rocmlir/Driver/Emit.h"
 #include "rocmlir/Driver/Stages.h"
 #include "rocmlir/Frontend/Frontend.h"
@@ -9,6 +10,7 @@
 #include "rocmlir/Support/Files.h"
 #include "rocmlir/Target/Target.h"
 #include "rocmlir/ToolSupport/Tool.h"
+#include "rocmlir/TuningDatabase/Apply.h"
 
 #include "mlir/IR/AsmState.h"
 #include "mlir/Support/Timing.h"
@@ -45,6 +47,8 @@ cl::list<std::string> targets("targets", cl::CommaSeparated, cl::value_desc("TAR
 cl::opt<unsigned> optLevel("gO", cl::desc("Device optimisation level, 0 to 3"), cl::init(3), ours);
 cl::opt<std::string> perfConfig("perf-config", cl::value_desc("CONFIG"), ours,
                                 cl::desc("Replaces the perf_config of every kernel"));
+cl::opt<std::string> databasePath("tuning-database", cl::value_desc("FILE"), ours,
+                                  cl::desc("Has the perf_configs of kernels that name none"));
 cl::opt<EmitFormat> format(
     "emit", cl::desc("Runs the stages that the input still needs, and writes"), ours,
     cl::values(clEnumValN(EmitFormat::Hsaco, "hsaco", "a code object"),
@@ -100,9 +104,11 @@ Result<Plan> readPlan() {
     return fail("--emit writes a kernel's code, so it cannot follow applicability, mhal or runner");
   if (!emits && !launchInfoPath.empty() && !kernel->binary)
     return fail("--launch-info needs --emit or the kernel stage 'binary'");
+  if (!databasePath.empty() && format == EmitFormat::Bundle && !targets.empty())
+    return fail("--tuning-database tunes a kernel for one chip, so not for a bundle of -targets");
   // --emit runs the later stages itself, once for each target and in its own format.
   if (emits)
-    plan.kernel = {.migraphx = kernel->migraphx, .highlevel = kernel->highlevel};
+    plan.kernel = {.migraphx = true, .highlevel = true};
   return plan;
 }
 
@@ -124,6 +130,16 @@ LogicalResult runPipeline(ModuleOp module, StringRef title,
   return pm.run(module);
 }
 
+LogicalResult applyDatabase(ModuleOp module, StringRef defaultArch) {
+  Result<TuningDatabase> database = TuningDatabase::read(databasePath);
+  if (!database)
+    return failure(reportError(database.message()));
+  for (func::FuncOp kernel : rock::findKernels(module))
+    if (!rock::lookupArch(kernel))
+      kernel->setAttr(rock::archAttrName, StringAttr::get(module.getContext(), defaultArch));
+  return applyTuningDatabase(module, *database);
+}
+
 FailureOr<Emitted> lower(ModuleOp module, const Plan &plan,
                          const PassPipelineCLParser &namedPasses) {
   auto run = [&](StringRef title, function_ref<void(PassManager &)> build) {
@@ -138,6 +154,8 @@ FailureOr<Emitted> lower(ModuleOp module, const Plan &plan,
     return failure();
   if (failed(
           run("Highlevel", [&](PassManager &pm) { buildFrontStages(pm, plan.kernel, plan.host); })))
+    return failure();
+  if (!databasePath.empty() && failed(applyDatabase(module, plan.options.arch)))
     return failure();
   if (format.getNumOccurrences() > 0)
     return emit(module, {format, plan.options, targets, kernelName});
