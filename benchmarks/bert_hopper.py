@@ -37,7 +37,14 @@ def prepare(flags: argparse.Namespace, scratch: Path) -> None:
     chosen = json.loads(flags.configs.read_text()) if flags.configs else {}
     for shape in flags.shapes:
         batch, sequence = shape.split("x")
-        common = [scratch / "bert.onnx", "--arch=sm_90", "--fp16", "--quiet", "-o", scratch / "p"]
+        common: list[str | Path] = [
+            scratch / "bert.onnx",
+            "--arch=sm_90",
+            "--fp16",
+            "--quiet",
+            "-o",
+            scratch / "p",
+        ]
         common += [f"--dim=batch_size={batch}", f"--dim=sequence_length={sequence}"]
         configs = [f"--perf-config={name}={text}" for name, text in chosen.get(shape, {}).items()]
         jobs = {"model": ["compile", *configs]}
