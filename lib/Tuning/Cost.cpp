@@ -1,7 +1,9 @@
-// A closed-form estimate of a plan's time. It compares the demands that the workgroups on one
-// compute unit make on each resource in one iteration.
+// A closed-form estimate of a plan's time, in cycles of the peak clock. It compares the demands that
+// the workgroups on one compute unit make on each resource in one iteration. It knows nothing of
+// any shape; its weights are fitted to the simulator's times, as docs/tuning.md describes.
 
-#include "rocmlir/Tuning/Plan.h"
+#include "Cost.h"
+
 #include "rocmlir/Tuning/Schedules.h"
 
 #include <cmath>
@@ -11,141 +13,265 @@ using llvm::divideCeil;
 
 namespace {
 
-constexpr double loadLatency = 700, ldsLatency = 130, issueCycles = 4;
+struct ChipCosts {
+  llvm::StringRef name;
+  /// Of a global load, in the usual mix of hits and misses.
+  double loadLatency;
+  /// Power lowers the clock. Cycles lost for each of a matrix unit's, and for each byte from L2.
+  double matrixPower, trafficPower;
+  /// Cycles for which a matrix instruction keeps the vector unit from other work.
+  double matrixBlocksVector;
+  /// What one compute unit takes from L2 in a cycle: alone, and when all do.
+  double peakBytes, sharedBytes;
+  /// Cycles of the LDS for a byte that is read, and for one that is written from registers.
+  double ldsRead, ldsWrite;
+};
+
+/// The last row also stands for chips that have none.
+constexpr ChipCosts chipCosts[] = {
+    {"gfx90a", 500, 0.15, 0.003, 4, 30, 22, 0.0078, 0.012},
+    {"gfx942", 450, 0.556, 0.024, 4, 55, 40, 0.0078, 0.012},
+    {"gfx950", 500, 0.39, 0.007, 8, 55, 45, 0.0039, 0.008},
+    {"sm_90", 700, 0, 0, 1, 48, 32, 0.0078, 0.016},
+};
+
+const ChipCosts &costsOf(const Chip &chip) {
+  return *std::find_if(std::begin(chipCosts), std::end(chipCosts) - 1,
+                       [&](const ChipCosts &row) { return row.name == chip.name; });
+}
+
+constexpr double issueCycles = 4, cacheLineBytes = 128;
+/// The power of a 32x32 matrix instruction over that of a 16x16 one.
+constexpr double wideAtomPower = 1.5;
+
+// Fitted weights.
+/// The norm in which demands combine: the busiest resource rules, but others get in its way.
+constexpr double sharpness = 4;
+/// Traffic grows by this power of the share of a cache line that a tile's row leaves unused.
+constexpr double partialLinePower = 0.5;
+/// Instructions for each global access of a thread, and for the loop itself.
+constexpr double stagedInstructions = 2;
+constexpr double directInstructions = 2;
+constexpr double loopInstructions = 10;
+/// Vector instructions for each score, and for each row of scores and each output of a thread.
+constexpr double scoreInstructions = 3;
+constexpr double rowInstructions = 12;
+constexpr double rescaleInstructions = 0.1;
+/// The share of all else that a wave cannot hide behind its own matrix instructions.
+constexpr double exposedOverlapped = 0.2;
+constexpr double exposedSerial = 0.7;
+/// The share of LDS time for which a workgroup's waves all wait.
+constexpr double ldsExposedOverlapped = 0.2;
+constexpr double ldsExposedSerial = 0.6;
+constexpr double ldsExposedSingleBuffer = 0.2;
+/// Cycles that a workgroup loses at a barrier, that a compute unit loses, and a slice's LDS reads.
+constexpr double barrierCycles = 50;
+constexpr double sharedBarrierCycles = 10;
+constexpr double serialReadCycles = 150;
+/// How much of an iteration a load has to arrive in, by schedule.
+constexpr double serialLoadWindow = 0.7;
+constexpr double directLoadWindow = 0.8;
+/// How much one more iteration of prefetch widens that.
+constexpr double prefetchWindow = 0.7;
+/// Before the loop: fixed cycles, latencies, and the share of each further tile's transfer.
+constexpr double startCycles = 500;
+constexpr double startLatencies = 1.5;
+constexpr double fillShare = 0.5;
+/// Iterations that filling and draining an overlapped attention loop add.
+constexpr double drainSteps = 0.3;
+/// After it: the cost of a stored byte over a loaded one, and cycles for each output of a thread.
+constexpr double storeCost = 1.5;
+constexpr double outputCycles = 8;
+constexpr double atomicCost = 8;
+/// Workgroups that share a unit drift apart, and then hide this much of each other's start and end.
+constexpr double driftHiding = 0.4;
+/// Under a causal mask, the share of the longest workgroup that the last round leaves idle.
+constexpr double causalTail = 0.3;
+/// The bytes of a stored row at which half of the store bandwidth is lost.
+constexpr double narrowStoreBytes = 32;
+/// The slowdown of a kernel that is likely to spill, and the register estimate's margin of error.
+constexpr double spillSlowdown = 2;
+constexpr double spillMargin = 10;
 
 /// One iteration of one workgroup.
 struct Demand {
-  /// Cycles of one wave on its SIMD's units, and instructions that it issues.
-  double matrix = 0, vector = 0, instructions = 0;
-  double ldsBytes = 0, globalBytes = 0;
+  /// Cycles of one wave on its SIMD's units, and the other instructions that it issues.
+  double matrix = 0, vector = 0, matrixCount = 0, memoryCount = 0;
+  double lds = 0, globalBytes = 0;
   double barriers = 0;
+
+  void scale(double factor) {
+    for (double *part :
+         {&matrix, &vector, &matrixCount, &memoryCount, &lds, &globalBytes, &barriers})
+      *part *= factor;
+  }
 };
+
+double combine(std::initializer_list<double> demands) {
+  double sum = 0;
+  for (double demand : demands)
+    sum += std::pow(demand, sharpness);
+  return std::pow(sum, 1 / sharpness);
+}
 
 class CostModel {
 public:
   CostModel(const KernelProblem &problem, const Plan &plan)
-      : problem(problem), chip(*problem.chip), plan(plan), schedule(getScheduleTraits(plan.config)),
-        waves(double(plan.threads) / chip.waveSize) {}
-
-  double total() {
-    Demand step;
-    double steps = plan.steps, outputs = plan.config.m * plan.config.n, startBytes = 0;
-    addProduct(step, plan.first, problem.recipe == Recipe::Gemm || plan.streamsQueries);
+      : problem(problem), chip(*problem.chip), costs(costsOf(chip)), plan(plan),
+        config(plan.config), schedule(getScheduleTraits(config)),
+        overlaps(schedule.overlaps && !plan.streamsQueries),
+        waves(double(plan.threads) / chip.waveSize),
+        share(double(plan.workgroups) / double(problem.computeUnits)),
+        cacheRate(std::min(costs.peakBytes, costs.sharedBytes / std::min(share, 1.0))),
+        steps(plan.steps) {
+    addProduct(plan.first, problem.recipe == Recipe::Gemm || plan.streamsQueries);
     step.barriers = schedule.buffers > 1 ? 1 : 2;
-    if (problem.recipe == Recipe::Attention) {
-      if (plan.streamsQueries)
-        scale(step, divideCeil(problem.k, plan.first.k()));
-      addProduct(step, plan.second, false);
-      addSoftmax(step);
-      outputs = plan.config.m * plan.second.tiling.n;
-      startBytes = plan.config.m * problem.k * problem.a.bits / 8.0;
-      if (problem.isCausal)
-        steps = std::min(steps,
-                         (problem.m / problem.foldedHeads + plan.config.m) / 2.0 / plan.config.n);
-    }
-    double endBytes = outputs * problem.output.bits / 8 * (plan.config.splitK > 1 ? 8 : 1);
+    outputs = config.m * config.n;
+    if (problem.recipe == Recipe::Attention)
+      addAttention();
+  }
 
-    auto round = [&](double resident) {
-      double start =
-          2 * loadLatency + resident * (step.globalBytes + startBytes) / chip.cacheBytesPerCycle;
-      double end =
-          resident * endBytes / chip.cacheBytesPerCycle + outputs / plan.threads * issueCycles * 2;
-      // Workgroups that share a unit drift apart, and then hide each other's start and end.
-      return steps * iteration(step, resident) + (start + end) / (resident > 1 ? 1.5 : 1);
-    };
-    int64_t share = divideCeil(plan.workgroups, problem.computeUnits);
-    int64_t rest = share % plan.residentWorkgroups;
-    int64_t rounds = share / plan.residentWorkgroups;
-    return rounds * round(plan.residentWorkgroups) + (rest ? round(rest) : 0);
+  double total() const {
+    auto rounds = int64_t(std::ceil(share)) / plan.residentWorkgroups;
+    auto rest = int64_t(std::ceil(share)) % plan.residentWorkgroups;
+    double full = round(plan.residentWorkgroups);
+    double cycles = rounds * full + (rest ? round(rest) : 0);
+    // Unequal workgroups do not run in rounds.
+    if (problem.isCausal && rounds)
+      cycles = (share / plan.residentWorkgroups + causalTail) * full;
+    double matrixPower = costs.matrixPower * (config.atomRows == 32 ? wideAtomPower : 1);
+    double power = steps * (matrixPower * step.matrix * waves / chip.simdsPerUnit +
+                            costs.trafficPower * step.globalBytes);
+    return (cycles + share * power) * spillFactor();
   }
 
 private:
-  static void scale(Demand &demand, double factor) {
-    for (double *part : {&demand.matrix, &demand.vector, &demand.instructions, &demand.ldsBytes,
-                         &demand.globalBytes, &demand.barriers})
-      *part *= factor;
-  }
-
-  void addStaging(Demand &demand, const Staging &staging, double readers) const {
+  void addStaging(const Staging &staging, double readers) {
     double bytes = staging.bytes(), elements = bytes * 8 / staging.bits / plan.threads;
     double vector = staging.directVector
                         ? staging.directVector
                         : std::min<double>(staging.copy.vector, std::max(elements, 1.0));
-    double lineBytes = staging.shape[staging.copy.axis] * staging.bits / 8.0;
-    demand.globalBytes +=
-        bytes * std::max({1.0, std::sqrt(128 / lineBytes), 64 / (vector * staging.bits)});
-    demand.ldsBytes += bytes * (readers + (staging.directVector ? 1 : 2));
-    demand.instructions +=
-        2 * elements / vector + bytes * readers / plan.threads / (staging.ldsAxis ? 16 : 8);
-    if (staging.copy.across > 1 && staging.bits < 32) {
-      demand.vector += elements / 2 * chip.aluCycles;
-      demand.instructions += elements / 2;
-    }
+    double rowBytes = staging.shape[staging.copy.axis] * staging.bits / 8.0;
+    // Attention's keys and values are whole rows, which follow each other.
+    double unused = problem.recipe == Recipe::Gemm
+                        ? std::ceil(rowBytes / cacheLineBytes) * cacheLineBytes / rowBytes
+                        : 1;
+    step.globalBytes += bytes * std::max(std::pow(unused, partialLinePower), 32 / (vector * staging.bits));
+    step.lds += bytes * (readers * costs.ldsRead + (staging.directVector ? costs.ldsRead : costs.ldsWrite));
+    step.memoryCount +=
+        (staging.directVector ? directInstructions : stagedInstructions) * elements / vector +
+        bytes * readers / plan.threads / (staging.ldsAxis ? 16 : 8);
+    if (staging.copy.across > 1 && staging.bits < 32)
+      step.vector += elements / 2 * chip.aluCycles;
   }
 
-  void addProduct(Demand &demand, const ProductPlan &product, bool stagesA) const {
+  void addProduct(const ProductPlan &product, bool stagesA) {
     const MmaTiling &tiling = product.tiling;
     const MmaShape &shape = product.atom->shape;
-    double count = double(tiling.m) * tiling.n * product.k() / (tiling.issuersM * tiling.issuersN) /
-                   (shape.c.registers.count() * shape.threads() * shape.k());
-    demand.matrix += count * product.atom->cycles;
-    demand.vector += count * chip.aluCycles;
-    demand.instructions += count + 8;
+    double count = double(tiling.m * tiling.n * product.k()) /
+                   double(tiling.issuersM * tiling.issuersN * shape.c.registers.count() *
+                          shape.threads() * shape.k());
+    step.matrix += count * product.atom->cycles;
+    step.matrixCount += count;
     if (stagesA)
-      addStaging(demand, product.a, tiling.issuersN);
-    addStaging(demand, product.b, tiling.issuersM);
+      addStaging(product.a, tiling.issuersN);
+    addStaging(product.b, tiling.issuersM);
   }
 
-  void addSoftmax(Demand &demand) const {
-    double scores = double(plan.config.m) * plan.config.n / plan.threads;
-    double plainOps = (problem.hasSoftmax ? 3 : 1) + std::max<int64_t>(problem.scoreOps - 1, 0) +
-                      problem.scoreReads;
-    demand.vector +=
-        scores * (plainOps * chip.aluCycles + problem.hasSoftmax * chip.transcendentalCycles);
-    demand.instructions += scores * (plainOps + problem.hasSoftmax) + 16;
-    if (plan.config.nPerWave < plan.config.n)
-      demand.barriers += 6;
+  void addAttention() {
+    if (plan.streamsQueries)
+      step.scale(divideCeil(problem.k, plan.first.k()));
+    addProduct(plan.second, false);
+    outputs = config.m * plan.second.tiling.n;
+    queryBytes = double(config.m * problem.k * problem.a.bits) / 8;
+    if (problem.isCausal)
+      steps = std::min(steps, (double(problem.m) / problem.foldedHeads + std::max(config.m, config.n)) / 2 / config.n);
+
+    double scores = double(config.m * config.n) / plan.threads;
+    double instructions = scores * (1 + std::max<int64_t>(problem.scoreOps - 1, 0) + problem.scoreReads);
+    if (problem.hasSoftmax) {
+      double rows = double(config.mPerWave) / std::max<int64_t>(config.atomRows, 8);
+      instructions += scores * (scoreInstructions - 1) + rows * rowInstructions +
+                      outputs / plan.threads * rescaleInstructions;
+      step.vector += scores * chip.transcendentalCycles;
+    }
+    step.vector += instructions * chip.aluCycles;
+    if (config.nPerWave < config.n)
+      step.barriers += 6;
   }
 
-  double iteration(const Demand &demand, double resident) const {
-    double sharing = std::ceil(resident * waves / chip.simdsPerUnit);
-    bool overlaps = schedule.overlaps && !plan.streamsQueries;
-    double alone = overlaps
-                       ? std::max(demand.matrix, demand.instructions * issueCycles)
-                       : demand.matrix + demand.instructions * issueCycles * 0.7 + 2 * ldsLatency;
-    double waitsFor = plan.config.schedule == 3 && !plan.config.prefetch ? alone : 0;
-    const double bounds[] = {sharing * demand.matrix,
-                             sharing * demand.vector,
-                             alone + demand.barriers * ldsLatency / 2,
-                             resident * demand.ldsBytes / chip.ldsBytesPerCycle,
-                             resident * demand.globalBytes / chip.cacheBytesPerCycle,
-                             loadLatency / (1 + plan.config.prefetch) + waitsFor};
-    // Resources that are nearly as busy as the busiest one still get in its way.
-    double sum = 0;
-    for (double bound : bounds)
-      sum += std::pow(bound, 4);
-    return std::pow(sum, 0.25) + demand.barriers * 16;
+  /// A workgroup's waves move in step, so this is what an iteration takes with nothing to hide it.
+  double iterationAlone() const {
+    double own = std::ceil(waves / chip.simdsPerUnit);
+    double others = step.vector + (step.memoryCount + loopInstructions) * issueCycles;
+    double barriers = step.barriers * barrierCycles;
+    if (!overlaps)
+      return own * step.matrix + others * exposedSerial + step.lds * ldsExposedSerial +
+             serialReadCycles + barriers;
+    double ldsExposed = schedule.buffers > 1 ? ldsExposedOverlapped : ldsExposedSingleBuffer;
+    return std::max(own * step.matrix, others + step.matrixCount * issueCycles) +
+           others * exposedOverlapped + step.lds * ldsExposed + barriers;
+  }
+
+  double iteration(double resident) const {
+    double sharing = std::ceil(resident * waves / chip.simdsPerUnit), alone = iterationAlone();
+    double window = !overlaps ? serialLoadWindow : schedule.isDirect ? directLoadWindow : 1;
+    double load = (costs.loadLatency + step.globalBytes / cacheRate) /
+                  (window + prefetchWindow * config.prefetch);
+    return combine({sharing * step.matrix,
+                    sharing * (step.vector + step.matrixCount * costs.matrixBlocksVector),
+                    resident * step.lds, resident * step.globalBytes / cacheRate, alone,
+                    load + (config.schedule == 3 && !config.prefetch ? alone : 0)}) +
+           step.barriers * resident * sharedBarrierCycles;
+  }
+
+  double round(double resident) const {
+    double tilesAhead = 1 + fillShare * (overlaps + config.prefetch);
+    double start = startCycles + startLatencies * costs.loadLatency +
+                   resident * (tilesAhead * step.globalBytes + queryBytes) / cacheRate;
+    double storedRow = outputs / config.m * config.nPerWave / config.n * problem.output.bits / 8;
+    double endBytes = outputs * problem.output.bits / 8 * (config.splitK > 1 ? atomicCost : 1) *
+                      (1 + narrowStoreBytes / storedRow);
+    double end = resident * endBytes * storeCost / cacheRate + outputs / plan.threads * outputCycles;
+    double drain = overlaps && problem.recipe == Recipe::Attention ? drainSteps : 0;
+    double hidden = share > resident ? driftHiding * (1 - 1 / resident) : 0;
+    return (steps + drain) * iteration(resident) + (start + end) / (1 + 2 * hidden);
+  }
+
+  /// Rises smoothly, because the plan's registers are only an estimate.
+  double spillFactor() const {
+    double budget =
+        std::min<int64_t>(chip.generalRegisters, chip.registersPerSimd / plan.wavesPerSimd);
+    double excess = std::max(0.0, (plan.registers - budget) / spillMargin + 1);
+    return 1 + spillSlowdown * excess * excess / 16;
   }
 
   const KernelProblem &problem;
   const Chip &chip;
+  const ChipCosts &costs;
   const Plan &plan;
+  const PerfConfig &config;
   ScheduleTraits schedule;
-  double waves;
+  bool overlaps;
+  /// Of a workgroup; workgroups for each compute unit; bytes a cycle for each that has work.
+  double waves, share, cacheRate;
+  double steps, outputs = 0, queryBytes = 0;
+  Demand step;
 };
 
 double estimateRows(const KernelProblem &problem, const Plan &plan) {
+  constexpr double latency = 700, exchangeCycles = 520;
   const PerfConfig &config = plan.config;
   double perThread = double(config.m * config.n) / plan.threads;
   double line = problem.a.contiguousAxis ? config.n : config.m;
   double bytes = config.m * config.n * 4.0 * std::max({1.0, 32 / line, 4 / perThread});
   // A row that spans several tiles is reduced again by each of them.
   double passes = problem.reducesRows && plan.tilesN > 1 ? 1 + plan.tilesN : 1;
-  double exchange = problem.reducesRows && config.nPerWave < config.n ? 4 * ldsLatency : 0;
+  double exchange = problem.reducesRows && config.nPerWave < config.n ? exchangeCycles : 0;
   double share = divideCeil(plan.workgroups, problem.computeUnits);
   return passes *
          (share * bytes / problem.chip->cacheBytesPerCycle +
-          std::ceil(share / plan.residentWorkgroups) * (loadLatency + exchange + perThread * 40));
+          std::ceil(share / plan.residentWorkgroups) * (latency + exchange + perThread * 40));
 }
 
 } // namespace
@@ -153,4 +279,21 @@ double estimateRows(const KernelProblem &problem, const Plan &plan) {
 double rocmlir::estimateCycles(const KernelProblem &problem, const Plan &plan) {
   return problem.recipe == Recipe::Rows ? estimateRows(problem, plan)
                                         : CostModel(problem, plan).total();
+}
+
+double rocmlir::estimateTile(const KernelProblem &problem, int64_t m, int64_t n, int64_t splitK) {
+  const Chip &chip = *problem.chip;
+  const ChipCosts &costs = costsOf(chip);
+  double cyclesPerProduct = INFINITY;
+  for (const KernelProblem::AtomChoice &choice : problem.firstAtoms)
+    cyclesPerProduct = std::min(cyclesPerProduct, double(choice.atom->cycles * choice.issuerWaves) /
+                                                      double(choice.m * choice.n * choice.k));
+  double k = divideCeil(problem.k, splitK);
+  double matrix = m * n * k * cyclesPerProduct / chip.simdsPerUnit;
+  double bytes = (m + n) * k * problem.a.bits / 8 +
+                 m * n * (splitK > 1 ? atomicCost : 1) * problem.output.bits / 8;
+  double share = double(problem.batch) * divideCeil(problem.m, m) * divideCeil(problem.n, n) *
+                 splitK / problem.computeUnits;
+  return std::ceil(share) * combine({matrix, bytes / costs.sharedBytes}) +
+         share * (matrix * costs.matrixPower + bytes * costs.trafficPower);
 }

@@ -1,8 +1,8 @@
 // The perf_configs among which defaults are chosen and tuners search.
 
-#include "rocmlir/Tuning/Plan.h"
-#include "rocmlir/Tuning/Schedules.h"
+#include "Cost.h"
 
+#include <cmath>
 #include <map>
 #include <set>
 
@@ -44,42 +44,51 @@ void forEachPipeline(const KernelProblem &problem, PerfConfig config, Visitor vi
   }
 }
 
-void forEachGemmConfig(const KernelProblem &problem, Visitor visit) {
-  const int64_t sides[] = {16, 32, 48, 64, 96, 128, 160, 192, 256};
+/// The configs with the tile and the split of `config`.
+void forEachGemmVariant(const KernelProblem &problem, PerfConfig config, Visitor visit) {
   const Point waveGrids[] = {{1, 1}, {1, 2}, {2, 1}, {2, 2}, {1, 4}, {4, 1}, {2, 4}, {4, 2}};
   const Chip &chip = *problem.chip;
-  int64_t line = 1024 / problem.a.bits;
+  int64_t line = 1024 / problem.a.bits, m = config.m, n = config.n;
   const int64_t depths[] = {line / 4, line / 2, line, line * 2, line * 4};
+  for (Point waves : waveGrids) {
+    config.mPerWave = m / waves[0];
+    config.nPerWave = n / waves[1];
+    int64_t accumulators = config.mPerWave * config.nPerWave / chip.waveSize;
+    bool isLopsided = (waves[0] > waves[1] && 2 * config.mPerWave < config.nPerWave) ||
+                      (waves[1] > waves[0] && 2 * config.nPerWave < config.mPerWave);
+    if (accumulators > chip.registersPerWave * 5 / 8 || isLopsided ||
+        (waves[0] * waves[1] < 4 && m * n > 64 * 64))
+      continue;
+    for (int64_t k : upTo(depths, problem.k, line)) {
+      config.k = k;
+      if ((m + n) * k * problem.a.bits / 8 <= chip.ldsBytes && (k >= line / 2 || problem.k <= line) &&
+          (config.splitK == 1 || k * config.splitK <= problem.k))
+        forEachPipeline(problem, config, visit);
+    }
+  }
+}
+
+/// Configs with only a tile and a split, the most promising first.
+std::vector<PerfConfig> listGemmTiles(const KernelProblem &problem) {
+  const int64_t sides[] = {16, 32, 48, 64, 96, 128, 160, 192, 224, 256};
+  std::vector<std::pair<double, PerfConfig>> tiles;
   for (int64_t m : upTo(sides, problem.m)) {
     for (int64_t n : upTo(sides, problem.n)) {
-      int64_t tiles =
-          problem.batch * llvm::divideCeil(problem.m, m) * llvm::divideCeil(problem.n, n);
+      double count =
+          double(problem.batch) * llvm::divideCeil(problem.m, m) * llvm::divideCeil(problem.n, n);
       // Tiles far smaller than it takes to fill the chip only multiply the traffic.
-      if (tiles > 16 * problem.computeUnits && m * n < 128 * 96 && (m < problem.m || n < problem.n))
+      if (count > 16 * problem.computeUnits && m * n < 128 * 96 && (m < problem.m || n < problem.n))
         continue;
-      for (Point waves : waveGrids) {
-        PerfConfig config{.m = m, .n = n, .mPerWave = m / waves[0], .nPerWave = n / waves[1]};
-        int64_t accumulators = config.mPerWave * config.nPerWave / chip.waveSize;
-        bool isLopsided = (waves[0] > waves[1] && 2 * config.mPerWave < config.nPerWave) ||
-                          (waves[1] > waves[0] && 2 * config.nPerWave < config.mPerWave);
-        if (accumulators > chip.registersPerWave * 5 / 8 || isLopsided ||
-            (waves[0] * waves[1] < 4 && m * n > 64 * 64))
-          continue;
-        for (int64_t k : upTo(depths, problem.k, line)) {
-          config.k = k;
-          if ((m + n) * k * problem.a.bits / 8 > chip.ldsBytes ||
-              (k < line / 2 && problem.k > line))
-            continue;
-          for (config.splitK = 1; config.splitK <= 16; config.splitK *= 2) {
-            forEachPipeline(problem, config, visit);
-            if (!problem.maySuggestSplitK || tiles * config.splitK >= problem.computeUnits ||
-                k * config.splitK * 2 > problem.k)
-              break;
-          }
-        }
+      for (int64_t split = 1; split <= 16; split *= 2) {
+        tiles.push_back({estimateTile(problem, m, n, split), {.m = m, .n = n, .splitK = split}});
+        if (!problem.maySuggestSplitK || count * split >= problem.computeUnits)
+          break;
       }
     }
   }
+  llvm::sort(tiles);
+  auto configs = llvm::make_second_range(tiles);
+  return {configs.begin(), configs.end()};
 }
 
 void forEachAttentionConfig(const KernelProblem &problem, Visitor visit) {
@@ -119,36 +128,42 @@ void forEachRowsConfig(const KernelProblem &problem, Visitor visit) {
 } // namespace
 
 std::vector<PerfConfig> rocmlir::rankConfigs(const KernelProblem &problem, size_t limit) {
-  const Chip &chip = *problem.chip;
   std::vector<std::pair<double, PerfConfig>> ranked;
   auto consider = [&](const PerfConfig &config) {
-    Result<Plan> plan = makePlan(problem, config);
-    if (!plan)
-      return;
-    int64_t budget =
-        std::min<int64_t>(chip.registersPerWave, chip.registersPerSimd / plan->wavesPerSimd);
-    // Attention works on its accumulators with ordinary instructions, which reach only some
-    // registers.
-    if (problem.recipe == Recipe::Attention)
-      budget = std::min<int64_t>(budget, chip.generalRegisters);
-    ranked.emplace_back(estimateCycles(problem, *plan) * (plan->registers > budget ? 4 : 1),
-                        config);
+    if (Result<Plan> plan = makePlan(problem, config))
+      ranked.emplace_back(estimateCycles(problem, *plan), config);
   };
-  (problem.recipe == Recipe::Gemm        ? forEachGemmConfig
-   : problem.recipe == Recipe::Attention ? forEachAttentionConfig
-                                         : forEachRowsConfig)(problem, consider);
-  llvm::sort(ranked);
+  std::vector<PerfConfig> laterTiles;
+  if (problem.recipe == Recipe::Gemm) {
+    // Every compile pays for the default, so it is chosen among the first few tiles that apply.
+    int tilesLeft = 12;
+    for (const PerfConfig &tile : listGemmTiles(problem)) {
+      size_t before = ranked.size();
+      if (tilesLeft && tile.splitK == 1)
+        forEachGemmVariant(problem, tile, consider);
+      else
+        laterTiles.push_back(tile);
+      tilesLeft -= ranked.size() > before;
+    }
+  } else {
+    (problem.recipe == Recipe::Attention ? forEachAttentionConfig : forEachRowsConfig)(problem, consider);
+  }
+  if (ranked.empty() || !limit)
+    return {};
+  std::iter_swap(ranked.begin(), llvm::min_element(ranked));
+  if (limit == 1)
+    return {ranked.front().second};
 
+  ranked.front().first = 0;
+  for (const PerfConfig &tile : laterTiles)
+    forEachGemmVariant(problem, tile, consider);
+  llvm::sort(ranked);
   // The model is rough, so variants of a tile that is already listed give way to other tiles.
-  constexpr double repeatPenalty = 1.04;
+  constexpr double repeatPenalty = 1.02;
   std::map<std::array<int64_t, 3>, int> seen;
   for (auto &[cycles, config] : ranked)
     cycles *= std::pow(repeatPenalty, seen[{config.m, config.n, config.splitK}]++);
   llvm::sort(ranked);
-
-  auto unsplit = llvm::find_if(ranked, [](const auto &entry) { return entry.second.splitK == 1; });
-  if (unsplit != ranked.end())
-    std::rotate(ranked.begin(), unsplit, unsplit + 1);
   ranked.resize(std::min(ranked.size(), limit));
   auto configs = llvm::make_second_range(ranked);
   return {configs.begin(), configs.end()};
