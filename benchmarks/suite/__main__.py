@@ -42,7 +42,7 @@ def parse_flags() -> argparse.Namespace:
     add("--arch", default=",".join(CHIPS), help="chips, separated by commas (all)")
     add("--plot", type=Path, metavar="F.svg", help="also draw the results")
     add("--no-triton", action="store_true", help="run only our kernels")
-    add("--rounds", type=int, default=2, help="passes over Triton's settings (%(default)s)")
+    add("--rounds", type=int, default=1, help="passes over Triton's settings (%(default)s)")
     add("--perf-config", metavar="CONFIG", help="instead of our default")
     add("--database", type=Path, metavar="F.tsv", help="use this tuning database's winners")
     add("--baseline", type=Path, default=gate.BASELINE, metavar="F.tsv", help="for the gate")
@@ -78,10 +78,13 @@ def run(flags: argparse.Namespace, chosen: list[Workload], with_triton: bool) ->
 
 def write_docs(flags: argparse.Namespace) -> None:
     page = PAGE.read_text()
-    for name in PAGE_SETS:
+    for name in (os.environ.get("WORKLOADS") or ",".join(PAGE_SETS)).split(","):
+        if name not in PAGE_SETS:
+            raise BadInput(f"the page shows only {' and '.join(PAGE_SETS)}, not '{name}'")
         results = run(flags, workloads.select(name), with_triton=True)
         section = rf"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- end -->)"
-        page = re.sub(section, report.tables(results).replace("\\", "\\\\"), page)
+        figures = f"![Speedup over Triton](speedup-{name}.svg)\n\n{report.tables(results)}"
+        page = re.sub(section, figures.replace("\\", "\\\\"), page)
         write_whole(PAGE.with_name(f"speedup-{name}.svg"), report.plot(results))
     write_whole(PAGE, page)
 

@@ -1,4 +1,4 @@
-"""One workload on one chip: our kernel, Triton's best, and what the model and the code say of each."""
+"""One workload on one chip: the figures of our kernel and of Triton's best."""
 
 import json
 import resource

@@ -1,4 +1,4 @@
-"""Files that are replaced in one step, and a cache of results by the content that they depend on."""
+"""Files that are replaced in one step, and a cache of results by content."""
 
 import hashlib
 import json

@@ -1,6 +1,6 @@
-// A closed-form estimate of a plan's time, in cycles of the peak clock. It compares the demands that
-// the workgroups on one compute unit make on each resource in one iteration. It knows nothing of
-// any shape; its weights are fitted to the simulator's times, as docs/tuning.md describes.
+// A closed-form estimate of a plan's time, in cycles of the peak clock. It compares the demands
+// that the workgroups on one compute unit make on each resource in one iteration. It knows nothing
+// of any shape; its weights are fitted to the simulator's times, as docs/tuning.md describes.
 
 #include "Cost.h"
 
@@ -146,7 +146,7 @@ public:
   }
 
 private:
-  void addStaging(const Staging &staging, double readers) {
+  void addStaging(const Staging &staging, double readers, bool isReadByMma) {
     double bytes = staging.bytes(), elements = bytes * 8 / staging.bits / plan.threads;
     double vector = staging.directVector
                         ? staging.directVector
@@ -156,11 +156,13 @@ private:
     double unused = problem.recipe == Recipe::Gemm
                         ? std::ceil(rowBytes / cacheLineBytes) * cacheLineBytes / rowBytes
                         : 1;
-    step.globalBytes += bytes * std::max(std::pow(unused, partialLinePower), 32 / (vector * staging.bits));
-    step.lds += bytes * (readers * costs.ldsRead + (staging.directVector ? costs.ldsRead : costs.ldsWrite));
+    step.globalBytes +=
+        bytes * std::max(std::pow(unused, partialLinePower), 32 / (vector * staging.bits));
+    step.lds +=
+        bytes * (readers * costs.ldsRead + (staging.directVector ? costs.ldsRead : costs.ldsWrite));
     step.memoryCount +=
         (staging.directVector ? directInstructions : stagedInstructions) * elements / vector +
-        bytes * readers / plan.threads / (staging.ldsAxis ? 16 : 8);
+        (isReadByMma ? 0 : bytes * readers / plan.threads / (staging.ldsAxis ? 16 : 8));
     if (staging.copy.across > 1 && staging.bits < 32)
       step.vector += elements / 2 * chip.aluCycles;
   }
@@ -172,10 +174,12 @@ private:
                    double(tiling.issuersM * tiling.issuersN * shape.c.registers.count() *
                           shape.threads() * shape.k());
     step.matrix += count * product.atom->cycles;
-    step.matrixCount += count;
+    // An instruction that reads LDS itself takes a wave's whole width, and keeps nothing of B.
+    bool readsLds = product.atom->source == MmaAtom::Source::Lds;
+    step.matrixCount += readsLds ? count * shape.n() * tiling.issuersN / tiling.n : count;
     if (stagesA)
-      addStaging(product.a, tiling.issuersN);
-    addStaging(product.b, tiling.issuersM);
+      addStaging(product.a, tiling.issuersN, readsLds);
+    addStaging(product.b, readsLds ? tiling.m / shape.m() : tiling.issuersM, readsLds);
   }
 
   void addAttention() {
@@ -185,12 +189,17 @@ private:
     outputs = config.m * plan.second.tiling.n;
     queryBytes = double(config.m * problem.k * problem.a.bits) / 8;
     if (problem.isCausal)
-      steps = std::min(steps, (double(problem.m) / problem.foldedHeads + std::max(config.m, config.n)) / 2 / config.n);
+      steps =
+          std::min(steps, (double(problem.m) / problem.foldedHeads + std::max(config.m, config.n)) /
+                              2 / config.n);
 
     double scores = double(config.m * config.n) / plan.threads;
-    double instructions = scores * (1 + std::max<int64_t>(problem.scoreOps - 1, 0) + problem.scoreReads);
+    double instructions =
+        scores * (1 + std::max<int64_t>(problem.scoreOps - 1, 0) + problem.scoreReads);
     if (problem.hasSoftmax) {
-      double rows = double(config.mPerWave) / std::max<int64_t>(config.atomRows, 8);
+      const MmaTiling &tiling = plan.first.tiling;
+      double rows = double(tiling.m * tiling.instruction->c.registers.countAlong(0)) /
+                    double(tiling.issuersM * tiling.instruction->m());
       instructions += scores * (scoreInstructions - 1) + rows * rowInstructions +
                       outputs / plan.threads * rescaleInstructions;
       step.vector += scores * chip.transcendentalCycles;
@@ -232,7 +241,8 @@ private:
     double storedRow = outputs / config.m * config.nPerWave / config.n * problem.output.bits / 8;
     double endBytes = outputs * problem.output.bits / 8 * (config.splitK > 1 ? atomicCost : 1) *
                       (1 + narrowStoreBytes / storedRow);
-    double end = resident * endBytes * storeCost / cacheRate + outputs / plan.threads * outputCycles;
+    double end =
+        resident * endBytes * storeCost / cacheRate + outputs / plan.threads * outputCycles;
     double drain = overlaps && problem.recipe == Recipe::Attention ? drainSteps : 0;
     double hidden = share > resident ? driftHiding * (1 - 1 / resident) : 0;
     return (steps + drain) * iteration(resident) + (start + end) / (1 + 2 * hidden);

@@ -20,12 +20,16 @@ ArrayRef<int64_t> upTo(ArrayRef<int64_t> sizes, int64_t extent, int64_t least = 
   return sizes.take_front(smaller + 1);
 }
 
-/// Adds every matrix instruction, schedule and prefetch to `config`.
+bool isAsync(const KernelProblem::AtomChoice &choice) {
+  return choice.atom->completion == MmaAtom::Completion::Asynchronous;
+}
+
+/// Adds every in-order matrix instruction, schedule and prefetch to `config`.
 void forEachPipeline(const KernelProblem &problem, PerfConfig config, Visitor visit) {
   std::set<int64_t> sizes;
   for (const KernelProblem::AtomChoice &choice : problem.firstAtoms)
-    if (choice.atom->unit == MmaAtom::Unit::Matrix &&
-        config.mPerWave * choice.issuerWaves % choice.m == 0 && config.nPerWave % choice.n == 0)
+    if (choice.atom->unit == MmaAtom::Unit::Matrix && !isAsync(choice) &&
+        config.mPerWave % choice.m == 0 && config.nPerWave % choice.n == 0)
       sizes.insert(choice.m);
   if (llvm::all_of(problem.firstAtoms,
                    [](auto choice) { return choice.atom->unit == MmaAtom::Unit::Vector; }))
@@ -61,7 +65,8 @@ void forEachGemmVariant(const KernelProblem &problem, PerfConfig config, Visitor
       continue;
     for (int64_t k : upTo(depths, problem.k, line)) {
       config.k = k;
-      if ((m + n) * k * problem.a.bits / 8 <= chip.ldsBytes && (k >= line / 2 || problem.k <= line) &&
+      if ((m + n) * k * problem.a.bits / 8 <= chip.ldsBytes &&
+          (k >= line / 2 || problem.k <= line) &&
           (config.splitK == 1 || k * config.splitK <= problem.k))
         forEachPipeline(problem, config, visit);
     }
@@ -125,44 +130,114 @@ void forEachRowsConfig(const KernelProblem &problem, Visitor visit) {
                  .atomRows = 0});
 }
 
+/// An asynchronous instruction is issued by a group of waves, each of which takes whole rows.
+void forEachAsyncConfig(const KernelProblem &problem, Visitor visit) {
+  const auto *atom = llvm::find_if(problem.firstAtoms, isAsync);
+  if (atom == problem.firstAtoms.end())
+    return;
+  bool isGemm = problem.recipe == Recipe::Gemm;
+  bool isSwapped = isGemm && problem.output.contiguousAxis == 0;
+  const int64_t gemmWidths[] = {16, 32, 48, 64, 96, 128, 160, 192, 224, 256};
+  const int64_t keyCounts[] = {32, 64, 96, 128};
+  bool isDirect =
+      problem.allowsDirectCopies && (!isGemm || (problem.a.isPlain && problem.b.isPlain));
+  auto visitPipelines = [&](PerfConfig config) {
+    config.schedule = problem.forcedSchedule.value_or(isDirect ? 4 : 2);
+    for (config.prefetch = 0; config.prefetch <= (isGemm ? 3 : 1); ++config.prefetch)
+      visit(config);
+    if (!isGemm && isDirect && !problem.forcedSchedule) {
+      config.schedule = 3;
+      config.prefetch = 1;
+      visit(config);
+    }
+  };
+  for (int64_t width : upTo(isGemm ? ArrayRef(gemmWidths) : ArrayRef(keyCounts),
+                            isSwapped ? problem.m : problem.n)) {
+    for (int64_t groups = 1; groups <= 3; ++groups) {
+      for (int64_t stacked = 1; stacked <= (isGemm ? 2 : 1); ++stacked) {
+        PerfConfig config{.recipe = problem.recipe,
+                          .m = groups * stacked * atom->m,
+                          .n = width,
+                          .mPerWave = stacked * atom->m / atom->issuerWaves,
+                          .nPerWave = width,
+                          .atomRows = atom->m};
+        if (isSwapped) {
+          std::swap(config.m, config.n);
+          std::swap(config.mPerWave, config.nPerWave);
+        }
+        for (int64_t lines = 1; lines <= (isGemm ? 2 : 1); ++lines) {
+          config.k = isGemm ? lines * 1024 / problem.a.bits : 0;
+          visitPipelines(config);
+        }
+      }
+    }
+  }
+}
+
+void forEachInOrderConfig(const KernelProblem &problem, Visitor visit) {
+  if (problem.recipe == Recipe::Attention)
+    forEachAttentionConfig(problem, visit);
+  else if (problem.recipe == Recipe::Rows)
+    forEachRowsConfig(problem, visit);
+  else
+    for (const PerfConfig &tile : listGemmTiles(problem))
+      forEachGemmVariant(problem, tile, visit);
+}
+
+/// Keeps the configs that apply, with their estimates.
+struct Ranking {
+  const KernelProblem &problem;
+  std::vector<std::pair<double, PerfConfig>> entries;
+
+  void operator()(const PerfConfig &config) {
+    if (Result<Plan> plan = makePlan(problem, config))
+      entries.emplace_back(estimateCycles(problem, *plan), config);
+  }
+};
+
+/// Every compile pays for this, so it plans only the part of the space where the best will be.
+std::optional<PerfConfig> chooseDefault(const KernelProblem &problem) {
+  Ranking ranking{problem};
+  if (llvm::any_of(problem.firstAtoms,
+                   [&](auto atom) { return isAsync(atom) && problem.m >= atom.m; }))
+    forEachAsyncConfig(problem, ranking);
+  if (ranking.entries.empty() && problem.recipe != Recipe::Gemm) {
+    forEachInOrderConfig(problem, ranking);
+  } else if (ranking.entries.empty()) {
+    int tilesLeft = 12;
+    for (const PerfConfig &tile : listGemmTiles(problem)) {
+      size_t before = ranking.entries.size();
+      if (tilesLeft && tile.splitK == 1)
+        forEachGemmVariant(problem, tile, ranking);
+      tilesLeft -= ranking.entries.size() > before;
+    }
+  }
+  if (ranking.entries.empty())
+    return std::nullopt;
+  return llvm::min_element(ranking.entries)->second;
+}
+
 } // namespace
 
 std::vector<PerfConfig> rocmlir::rankConfigs(const KernelProblem &problem, size_t limit) {
-  std::vector<std::pair<double, PerfConfig>> ranked;
-  auto consider = [&](const PerfConfig &config) {
-    if (Result<Plan> plan = makePlan(problem, config))
-      ranked.emplace_back(estimateCycles(problem, *plan), config);
-  };
-  std::vector<PerfConfig> laterTiles;
-  if (problem.recipe == Recipe::Gemm) {
-    // Every compile pays for the default, so it is chosen among the first few tiles that apply.
-    int tilesLeft = 12;
-    for (const PerfConfig &tile : listGemmTiles(problem)) {
-      size_t before = ranked.size();
-      if (tilesLeft && tile.splitK == 1)
-        forEachGemmVariant(problem, tile, consider);
-      else
-        laterTiles.push_back(tile);
-      tilesLeft -= ranked.size() > before;
-    }
-  } else {
-    (problem.recipe == Recipe::Attention ? forEachAttentionConfig : forEachRowsConfig)(problem, consider);
-  }
-  if (ranked.empty() || !limit)
+  std::optional<PerfConfig> first = chooseDefault(problem);
+  if (!first || !limit)
     return {};
-  std::iter_swap(ranked.begin(), llvm::min_element(ranked));
   if (limit == 1)
-    return {ranked.front().second};
+    return {*first};
 
-  ranked.front().first = 0;
-  for (const PerfConfig &tile : laterTiles)
-    forEachGemmVariant(problem, tile, consider);
+  Ranking ranking{problem};
+  forEachAsyncConfig(problem, ranking);
+  forEachInOrderConfig(problem, ranking);
+  auto &ranked = ranking.entries;
   llvm::sort(ranked);
   // The model is rough, so variants of a tile that is already listed give way to other tiles.
   constexpr double repeatPenalty = 1.02;
   std::map<std::array<int64_t, 3>, int> seen;
-  for (auto &[cycles, config] : ranked)
-    cycles *= std::pow(repeatPenalty, seen[{config.m, config.n, config.splitK}]++);
+  for (auto &[cycles, config] : ranked) {
+    int earlier = seen[{config.m, config.n, config.splitK}]++;
+    cycles = config == *first ? 0 : cycles * std::pow(repeatPenalty, earlier);
+  }
   llvm::sort(ranked);
   ranked.resize(std::min(ranked.size(), limit));
   auto configs = llvm::make_second_range(ranked);

@@ -1,4 +1,4 @@
-"""Acts as `rocmlir-driver --emit=hsaco -o=OUT`, with the fault that FAULT names put into the code."""
+"""Acts as `rocmlir-driver --emit=hsaco -o=OUT`, with the fault that FAULT names put in."""
 
 import os
 import re
