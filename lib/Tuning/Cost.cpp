@@ -89,9 +89,10 @@ constexpr double driftHiding = 0.4;
 constexpr double causalTail = 0.3;
 /// The bytes of a stored row at which half of the store bandwidth is lost.
 constexpr double narrowStoreBytes = 32;
-/// The slowdown of a kernel that is likely to spill, and the register estimate's margin of error.
-constexpr double spillSlowdown = 2;
-constexpr double spillMargin = 10;
+
+// Registers that LLVM is seen to need beyond a plan's count of its tiles.
+constexpr int64_t directCopyRegisters = 26, stagedPrefetchRegisters = 38;
+constexpr int64_t overlappedSoftmaxRegisters = 28, maskRegisters = 34;
 
 /// One iteration of one workgroup.
 struct Demand {
@@ -132,13 +133,16 @@ public:
   }
 
   double total() const {
-    auto rounds = int64_t(std::ceil(share)) / plan.residentWorkgroups;
-    auto rest = int64_t(std::ceil(share)) % plan.residentWorkgroups;
-    double full = round(plan.residentWorkgroups);
+    int64_t resident =
+        std::clamp<int64_t>(int64_t(chip.occupancy(likelyRegisters()) * chip.simdsPerUnit / waves),
+                            1, plan.residentWorkgroups);
+    auto rounds = int64_t(std::ceil(share)) / resident;
+    auto rest = int64_t(std::ceil(share)) % resident;
+    double full = round(resident);
     double cycles = rounds * full + (rest ? round(rest) : 0);
     // Unequal workgroups do not run in rounds.
     if (problem.isCausal && rounds)
-      cycles = (share / plan.residentWorkgroups + causalTail) * full;
+      cycles = (share / resident + causalTail) * full;
     double matrixPower = costs.matrixPower * (config.atomRows == 32 ? wideAtomPower : 1);
     double power = steps * (matrixPower * step.matrix * waves / chip.simdsPerUnit +
                             costs.trafficPower * step.globalBytes);
@@ -248,12 +252,29 @@ private:
     return (steps + drain) * iteration(resident) + (start + end) / (1 + 2 * hidden);
   }
 
-  /// Rises smoothly, because the plan's registers are only an estimate.
+  int64_t likelyRegisters() const {
+    int64_t registers = plan.registers;
+    if (plan.first.isAsync())
+      return registers;
+    if (config.prefetch && !schedule.isDirect)
+      registers += stagedPrefetchRegisters / (problem.recipe == Recipe::Attention ? 2 : 1);
+    if (problem.recipe == Recipe::Attention)
+      return registers + overlaps * overlappedSoftmaxRegisters + problem.isCausal * maskRegisters;
+    // Each direct copy keeps an address of its own.
+    for (const Staging *staging : {&plan.first.a, &plan.first.b})
+      if (staging->directVector)
+        registers += staging->bytes() * 8 / staging->bits / staging->directVector / plan.threads;
+    return registers + schedule.isDirect * directCopyRegisters;
+  }
+
+  /// The count is only an estimate, so coming close to the budget costs a little too.
   double spillFactor() const {
-    double budget =
+    constexpr double margin = 10, riskAtBudget = 0.04, slowdown = 2;
+    double excess =
+        likelyRegisters() -
         std::min<int64_t>(chip.generalRegisters, chip.registersPerSimd / plan.wavesPerSimd);
-    double excess = std::max(0.0, (plan.registers - budget) / spillMargin + 1);
-    return 1 + spillSlowdown * excess * excess / 16;
+    return excess > 0 ? slowdown + excess / margin
+                      : 1 + riskAtBudget * std::max(0.0, 1 + excess / margin);
   }
 
   const KernelProblem &problem;
