@@ -1,14 +1,14 @@
 #!/usr/bin/env bash
 # Installs what is missing and builds into build/. Then `demo` runs the main job, `test` every
-# test, and `lint` the format, lint and type checks.
+# test, and `lint` the format, lint and type checks. `deb` and `wheel` leave a package in dist/.
 set -euo pipefail
 source "$(dirname "$0")/scripts/environment.sh"
 
 command=${1:-build}
 case $command in
-build | demo | test | lint) ;;
+build | demo | test | lint | deb | wheel) ;;
 *)
-  echo "usage: ./build.sh [demo|test|lint]" >&2
+  echo "usage: ./build.sh [demo|test|lint|deb|wheel]" >&2
   [[ $command == -h || $command == --help ]]
   exit
   ;;
@@ -24,4 +24,6 @@ case $command in
 demo) "$venv/bin/python" "$root/e2e/demo.py" "$root/build/bin" ;;
 test) cmake --build "$root/build" --target check-rocmlir ;;
 lint) "$venv/bin/python" "$root/scripts/lint.py" --cache "$cache/lint" ;;
+deb) "$root/scripts/build-deb.sh" "$root/build" "$root/dist" ;;
+wheel) "$venv/bin/pip" wheel --no-deps --wheel-dir "$root/dist" "$root" ;;
 esac

@@ -42,10 +42,11 @@ Result<std::unique_ptr<LoadedKernel>> Device::load(const Kernel &kernel) {
     if (!binary)
       return binary.failure();
     chosen.binary = std::move(*binary);
-  } else if (!properties().runs(kernel.chip)) {
+  }
+  // This holds for a bundle too: its entries are planned apart, so a grid suits only one of them.
+  if (!properties().runs(kernel.chip))
     return fail("'", kernel.name, "' was compiled for ", kernel.chip, " and cannot run on ",
                 properties().describe());
-  }
   if (kernel.workgroups < 1 || kernel.workgroups > INT32_MAX || kernel.workgroupSize < 1 ||
       kernel.workgroupSize > 1024)
     return fail("'", kernel.name, "' cannot be launched as ", kernel.workgroups, " workgroups of ",

@@ -47,13 +47,8 @@ nb::list describePorts(const Package &package) {
   nb::list ports;
   for (int64_t index : findPorts(package)) {
     const PackageBuffer &buffer = package.buffers[index];
-    bool prefilled = false;
-    for (const PackageLaunch &launch : package.launches)
-      for (size_t i = 0; i < launch.buffers.size(); ++i)
-        prefilled |= launch.buffers[i] == index &&
-                     !package.kernels[launch.kernel].arguments[i].prefill.empty();
     ports.append(nb::make_tuple(buffer.name, buffer.type().name, nb::tuple(nb::cast(buffer.shape)),
-                                buffer.role == PackageBuffer::Role::Output, prefilled));
+                                buffer.role == PackageBuffer::Role::Output));
   }
   return ports;
 }

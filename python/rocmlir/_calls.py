@@ -46,7 +46,6 @@ class Port(NamedTuple):
     dtype: str
     shape: Shape
     written: bool
-    prefilled: bool
 
 
 class Plan(NamedTuple):
@@ -111,10 +110,5 @@ class Dispatcher:
         for index, layout in zip(plan.order, layouts, strict=False):
             if ports[index].written and layout.may_repeat_elements():
                 raise ValueError("the elements of a result overlap one another")
-            if ports[index].prefilled and layout.extent != math.prod(layout.shape):
-                raise ValueError(
-                    "this kernel clears its result before it adds to it, so on a device the "
-                    "result must be aligned to 16 bytes and have no gaps"
-                )
         program = _native.Program(device, plan.package, plan.order)
         return self.loaded.setdefault(key, (program, device if arguments.gpu() else None, plan))

@@ -1,8 +1,11 @@
-import rocmlir
-import rocmlir.torch
 import torch
 from torch.nn.functional import scaled_dot_product_attention
 from torch.testing import assert_close
+
+# isort: split
+# Conda's PyTorch must come first, to load its newer libstdc++.
+import rocmlir
+import rocmlir.torch
 
 torch.manual_seed(0)
 a = torch.randint(-3, 4, (24, 20)).bfloat16()

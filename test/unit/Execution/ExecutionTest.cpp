@@ -2,6 +2,7 @@
 
 #include "rocmlir/Execution/Devices.h"
 #include "rocmlir/Packaging/Packaging.h"
+#include "rocmlir/Runtime/Bundle.h"
 #include "rocmlir/Runtime/Executor.h"
 
 #include <gtest/gtest.h>
@@ -55,6 +56,22 @@ void checkFarOffsets(const char *chip, int64_t batchStride, int64_t rowStride) {
 
 TEST(Addressing, BatchesPast2And4Gib) { checkFarOffsets("gfx942", int64_t(1) << 29, 16); }
 TEST(Addressing, RowsOfOneTilePast2And4Gib) { checkFarOffsets("gfx950", 16, int64_t(1) << 27); }
+
+TEST(Bundle, LoadsTheDevicesEntryOnlyWithThatChipsGrid) {
+  const char type[] = "2x2xf32, 2x1";
+  Kernel kernel = compileDot("gfx950", type, type, type).kernels.front();
+  const BundleEntry entries[] = {{"gfx90a", "other code"}, {"gfx950", kernel.binary}};
+  kernel.binary = writeBundle(entries);
+  auto load = [&](const char *chip) -> std::string {
+    std::unique_ptr<Device> device = std::move(*openSimulator(chip));
+    Result<std::unique_ptr<LoadedKernel>> loaded = device->load(kernel);
+    return loaded ? (*loaded)->kernel.binary : loaded.message();
+  };
+  EXPECT_EQ(load("gfx950"), entries[1].binary);
+  EXPECT_EQ(load("gfx942"), "the bundle has no code for gfx942; it holds gfx90a, gfx950");
+  EXPECT_EQ(load("gfx90a"),
+            "'dot' was compiled for gfx950 and cannot run on the simulator (gfx90a)");
+}
 
 class ExecutorTest : public testing::Test {
 protected:

@@ -1,0 +1,178 @@
+"""Tunes a list of problems on a Ray cluster, into rocmlir-tuning-driver's database.
+
+Each problem is one task, which Ray runs again if its worker dies. Only this process writes the
+database, as each result comes in, so workers need no shared disk and a stopped run can be resumed.
+
+example:
+  rocmlir-tune problems.txt --database=tuned.tsv --address=auto --gpus=1 -- --arch=gfx942
+"""
+
+import argparse
+import atexit
+import fcntl
+import os
+import shutil
+import site
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from rocmlir import _native
+from rocmlir._tools import find_tool
+
+RETRIES = 3
+
+
+class Outcome(NamedTuple):
+    # The lines that name the database's version and columns.
+    header: str = ""
+    rows: str = ""
+    # The driver's last line: the winner, or why there is none.
+    message: str = ""
+    failed: bool = False
+
+
+def read_text(path: Path) -> str:
+    data = path.read_bytes()
+    marks = {b"\xff\xfe\0\0": "utf-32", b"\0\0\xfe\xff": "utf-32"}
+    marks |= {b"\xff\xfe": "utf-16", b"\xfe\xff": "utf-16"}
+    encoding = next((name for mark, name in marks.items() if data.startswith(mark)), "utf-8-sig")
+    return "".join(f"{line}\n" for line in data.decode(encoding).splitlines())
+
+
+def tune_problem(problem: str, known: str, flags: Sequence[str]) -> Outcome:
+    """Runs on a worker. From `known`, a copy of the database, the driver sees what is done."""
+    with tempfile.TemporaryDirectory() as folder:
+        database = Path(folder) / "database.tsv"
+        database.write_text(known, "utf-8")
+        driver = str(find_tool("rocmlir-tuning-driver"))
+        command = [driver, "--problems=-", f"--database={database}", *flags]
+        run = subprocess.run(command, input=problem.encode(), capture_output=True, check=False)
+        text = read_text(database)
+    lines = run.stderr.decode(errors="replace").splitlines()
+    message = lines[-1] if lines else f"the driver ended with status {run.returncode}"
+    header = [line for line in text.splitlines(True) if line.startswith("#")][-2:]
+    rows = [line for line in text[len(known) :].splitlines(True) if not line.startswith("#")]
+    return Outcome("".join(header), "".join(rows), message, run.returncode != 0)
+
+
+@contextmanager
+def locked(database: Path) -> Iterator[None]:
+    """The driver's own lock. Writers replace the file, so a lock on its predecessor is retried."""
+    while True:
+        with database.open("a") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            if os.path.samestat(os.fstat(file.fileno()), database.stat()):
+                yield
+                return
+
+
+def append(database: Path, outcome: Outcome) -> None:
+    with locked(database):
+        text = read_text(database)
+        comments = "".join(line for line in text.splitlines(True) if line.startswith("#"))
+        header = "" if comments.endswith(outcome.header) else outcome.header
+        partial = database.with_name(f".{database.name}.partial")
+        partial.write_text(text + header + outcome.rows, "utf-8")
+        partial.chmod(database.stat().st_mode)
+        partial.replace(database)
+
+
+def tune(
+    problems: Sequence[str], database: Path, flags: Sequence[str] = (), gpus: int = 0
+) -> dict[str, str]:
+    """Tunes on the cluster that ray.init has joined. Returns why each failed problem failed."""
+    import ray
+
+    database = database.resolve()
+    with locked(database):
+        known = ray.put(read_text(database))
+    task = ray.remote(num_cpus=1, num_gpus=gpus, max_retries=RETRIES)(tune_problem)
+    if not any("num-compile-threads" in flag for flag in flags):
+        flags = [*flags, "--num-compile-threads=1"]
+    pending = {task.remote(problem, known, flags): problem for problem in dict.fromkeys(problems)}
+    total, failures = len(pending), {}
+    while pending:
+        (done,), _ = ray.wait(list(pending))
+        problem = pending.pop(done)
+        try:
+            outcome = Outcome(*ray.get(done))
+        except ray.exceptions.RayError as error:
+            outcome = Outcome(message=str(error).strip().splitlines()[-1], failed=True)
+        if outcome.rows:
+            append(database, outcome)
+        if outcome.failed:
+            failures[problem] = outcome.message
+        print(f"[{total - len(pending)}/{total}] {problem}: {outcome.message}", file=sys.stderr)
+    return failures
+
+
+def start_local_cluster(workers: int | None) -> None:
+    """Stays on the loopback interface and reports to nobody."""
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
+    import ray
+
+    # Even with its statistics off, Ray asks the clouds' metadata servers where it runs, unless its
+    # home folder describes the cluster.
+    home = Path(tempfile.mkdtemp(prefix="rocmlir-ray-"))
+    atexit.register(shutil.rmtree, home, ignore_errors=True)
+    (home / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
+    own_home = str(Path.home())
+    os.environ |= {"PYTHONUSERBASE": site.getuserbase(), "HOME": str(home)}
+    try:
+        ray.init("local", num_cpus=workers, include_dashboard=False, object_store_memory=100 << 20)
+    finally:
+        os.environ["HOME"] = own_home
+
+
+def main() -> int:
+    words = sys.argv[1:]
+    split = words.index("--") if "--" in words else len(words)
+    parser = argparse.ArgumentParser(
+        prog="rocmlir-tune",
+        description=__doc__,
+        epilog="Flags after -- go to rocmlir-tuning-driver.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("problems", type=Path, help="rocmlir-gen flags or tuning keys, one a line")
+    parser.add_argument("--database", type=Path, required=True)
+    parser.add_argument("--address", help="of a Ray cluster; by default one is started here")
+    parser.add_argument("--workers", type=int, help="of the cluster that is started here")
+    parser.add_argument("--gpus", type=int, default=0, help="that each task reserves (0)")
+    parser.add_argument("--version", action="version", version=f"%(prog)s {_native.version}")
+    try:
+        options = parser.parse_args(words[:split])
+    except SystemExit as stop:
+        return 1 if stop.code else 0
+    try:
+        lines = (line.partition("#")[0].strip() for line in read_text(options.problems).split("\n"))
+        problems = [line for line in lines if line]
+        if not problems:
+            raise ValueError(f"'{options.problems}' lists no problem")
+        if options.gpus < 0 or (options.workers is not None and options.workers < 1):
+            raise ValueError("--workers must be positive, and --gpus not negative")
+        if options.address:
+            import ray
+
+            ray.init(options.address)
+        else:
+            start_local_cluster(options.workers)
+        failures = tune(problems, options.database, words[split + 1 :], options.gpus)
+    except ModuleNotFoundError as error:
+        print(f"error: {error}; install rocmlir[ray]", file=sys.stderr)
+        return 1
+    except (OSError, ValueError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    if failures:
+        print(f"error: {len(failures)} of the problems could not be tuned", file=sys.stderr)
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
