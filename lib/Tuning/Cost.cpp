@@ -25,11 +25,12 @@ struct ChipCosts {
   double peakBytes, sharedBytes;
   /// Cycles of the LDS for a byte that is read, and for one that is written from registers.
   double ldsRead, ldsWrite;
+  double lineBytes = 128;
 };
 
 /// The last row also stands for chips that have none.
 constexpr ChipCosts chipCosts[] = {
-    {"gfx90a", 500, 0.15, 0.003, 4, 30, 22, 0.0078, 0.012},
+    {"gfx90a", 500, 0.15, 0.003, 4, 30, 22, 0.0078, 0.012, 64},
     {"gfx942", 450, 0.556, 0.024, 4, 55, 40, 0.0078, 0.012},
     {"gfx950", 500, 0.39, 0.007, 8, 55, 45, 0.0039, 0.008},
     {"sm_90", 700, 0, 0, 1, 48, 32, 0.0078, 0.016},
@@ -40,7 +41,7 @@ const ChipCosts &costsOf(const Chip &chip) {
                        [&](const ChipCosts &row) { return row.name == chip.name; });
 }
 
-constexpr double issueCycles = 4, cacheLineBytes = 128;
+constexpr double issueCycles = 4;
 /// The power of a 32x32 matrix instruction over that of a 16x16 one.
 constexpr double wideAtomPower = 1.5;
 
@@ -48,7 +49,7 @@ constexpr double wideAtomPower = 1.5;
 /// The norm in which demands combine: the busiest resource rules, but others get in its way.
 constexpr double sharpness = 4;
 /// Traffic grows by this power of the share of a cache line that a tile's row leaves unused.
-constexpr double partialLinePower = 0.5;
+constexpr double partialLinePower = 0.9;
 /// Instructions for each global access of a thread, and for the loop itself.
 constexpr double stagedInstructions = 2;
 constexpr double directInstructions = 2;
@@ -59,7 +60,7 @@ constexpr double rowInstructions = 12;
 constexpr double rescaleInstructions = 0.1;
 /// The share of all else that a wave cannot hide behind its own matrix instructions.
 constexpr double exposedOverlapped = 0.2;
-constexpr double exposedSerial = 0.7;
+constexpr double exposedSerial = 1;
 /// The share of LDS time for which a workgroup's waves all wait.
 constexpr double ldsExposedOverlapped = 0.2;
 constexpr double ldsExposedSerial = 0.6;
@@ -92,6 +93,7 @@ constexpr double narrowStoreBytes = 32;
 
 // Registers that LLVM is seen to need beyond a plan's count of its tiles.
 constexpr int64_t directCopyRegisters = 26, stagedPrefetchRegisters = 38;
+constexpr int64_t doubleBufferRegisters = 46, oddTransposeRegisters = 180;
 constexpr int64_t overlappedSoftmaxRegisters = 28, maskRegisters = 34;
 
 /// One iteration of one workgroup.
@@ -158,7 +160,7 @@ private:
     double rowBytes = staging.shape[staging.copy.axis] * staging.bits / 8.0;
     // Attention's keys and values are whole rows, which follow each other.
     double unused = problem.recipe == Recipe::Gemm
-                        ? std::ceil(rowBytes / cacheLineBytes) * cacheLineBytes / rowBytes
+                        ? std::ceil(rowBytes / costs.lineBytes) * costs.lineBytes / rowBytes
                         : 1;
     step.globalBytes +=
         bytes * std::max(std::pow(unused, partialLinePower), 32 / (vector * staging.bits));
@@ -256,20 +258,24 @@ private:
     int64_t registers = plan.registers;
     if (plan.first.isAsync())
       return registers;
-    if (config.prefetch && !schedule.isDirect)
-      registers += stagedPrefetchRegisters / (problem.recipe == Recipe::Attention ? 2 : 1);
+    int64_t prefetching = config.prefetch && !schedule.isDirect ? stagedPrefetchRegisters : 0;
     if (problem.recipe == Recipe::Attention)
-      return registers + overlaps * overlappedSoftmaxRegisters + problem.isCausal * maskRegisters;
-    // Each direct copy keeps an address of its own.
-    for (const Staging *staging : {&plan.first.a, &plan.first.b})
+      return registers + prefetching / 2 + overlaps * overlappedSoftmaxRegisters +
+             problem.isCausal * maskRegisters;
+    registers += config.schedule == 2 ? doubleBufferRegisters : prefetching;
+    for (const Staging *staging : {&plan.first.a, &plan.first.b}) {
+      // Each direct copy keeps an address of its own.
       if (staging->directVector)
         registers += staging->bytes() * 8 / staging->bits / staging->directVector / plan.threads;
+      if (staging->copy.across > 1 && !llvm::isPowerOf2_64(staging->shape[0]))
+        registers += oddTransposeRegisters;
+    }
     return registers + schedule.isDirect * directCopyRegisters;
   }
 
   /// The count is only an estimate, so coming close to the budget costs a little too.
   double spillFactor() const {
-    constexpr double margin = 10, riskAtBudget = 0.04, slowdown = 2;
+    constexpr double margin = 10, riskAtBudget = 0.02, slowdown = 2;
     double excess =
         likelyRegisters() -
         std::min<int64_t>(chip.generalRegisters, chip.registersPerSimd / plan.wavesPerSimd);
