@@ -76,6 +76,9 @@ const FloatRow floatRows[] = {
     {"sinh", Absolute, OF(std::sinh(a))},
     {"cosh", Absolute, OF(std::cosh(a))},
     {"tanh", Absolute, OF(std::tanh(a))},
+    {"asinh", Absolute, OF(std::asinh(a))},
+    {"acosh", Absolute, OF(std::acosh(a))},
+    {"atanh", Absolute, OF(std::atanh(a))},
 };
 
 /// Wide enough that no row overflows.
