@@ -5,6 +5,7 @@
 // gathered accesses need no cases of their own.
 
 #include "Lowering.h"
+#include "QuadTranspose.h"
 
 #include <numeric>
 
@@ -30,7 +31,8 @@ Value ThreadwiseLowering::emit(ArrayRef<Expr> conditions, const Variables &varia
   return emitConditions(builder, conditions, [&](unsigned id) { return variables.valueOf(id); });
 }
 
-std::array<Expr, 2> ThreadwiseLowering::threadOrigin(const Digits &digits, Variables &variables, View *owners) {
+std::array<Expr, 2> ThreadwiseLowering::threadOrigin(const Digits &digits, Variables &variables,
+                                                     View *owners) {
   SmallVector<Digit> all = digits.joined();
   all.push_back({int64_t(llvm::divideCeil(threads, digits.count()))});
   std::array<Expr, 2> origin;
@@ -39,8 +41,8 @@ std::array<Expr, 2> ThreadwiseLowering::threadOrigin(const Digits &digits, Varia
     Value &value = threadDigits[{unit, size}];
     if (!value)
       value = atEntry([&] {
-        return emitExpr(builder, Expr::variable(0, threads).floorDiv(unit).mod(size), builder.getI32Type(),
-                        [&](unsigned) { return threadId; });
+        return emitExpr(builder, Expr::variable(0, threads).floorDiv(unit).mod(size),
+                        builder.getI32Type(), [&](unsigned) { return threadId; });
       });
     if (axis != Digit::noAxis)
       origin[axis] = origin[axis] + variables.add(value, size, true) * stride;
@@ -52,7 +54,8 @@ std::array<Expr, 2> ThreadwiseLowering::threadOrigin(const Digits &digits, Varia
 }
 
 template <typename Op>
-std::vector<View> ThreadwiseLowering::viewOfEachRegister(Op op, const Layout &layout, Variables &variables, View *owners) {
+std::vector<View> ThreadwiseLowering::viewOfEachRegister(Op op, const Layout &layout,
+                                                         Variables &variables, View *owners) {
   std::array<Expr, 2> origin = threadOrigin(layout.threads, variables, owners);
   std::vector<View> views;
   for (int64_t reg = 0, count = layout.registers.count(); reg < count; ++reg) {
@@ -61,7 +64,8 @@ std::vector<View> ThreadwiseLowering::viewOfEachRegister(Op op, const Layout &la
     for (auto [symbol, bound] : llvm::zip_equal(op.getSymbols(), op.getBounds())) {
       auto tile = fragments.find(symbol);
       bool isTile = tile != fragments.end();
-      inputs.push_back(variables.add(isTile ? packer.scalar(tile->second[reg % tile->second.size()]) : symbol, bound, isTile));
+      inputs.push_back(variables.add(
+          isTile ? packer.scalar(tile->second[reg % tile->second.size()]) : symbol, bound, isTile));
     }
     views.push_back(rock::decode(op.getView(), 1, inputs));
     if (owners)
@@ -75,7 +79,8 @@ static int64_t knownAlignment(const Expr &expr, int64_t limit) {
   return std::gcd(std::gcd(expr.commonScale(), expr.constant()), limit);
 }
 
-std::vector<ThreadwiseLowering::Run> ThreadwiseLowering::findRuns(ArrayRef<View> views, int64_t elementBytes, int64_t widestBytes) {
+std::vector<ThreadwiseLowering::Run>
+ThreadwiseLowering::findRuns(ArrayRef<View> views, int64_t elementBytes, int64_t widestBytes) {
   std::map<View, std::map<int64_t, SmallVector<int, 1>>> groups;
   for (auto [reg, view] : llvm::enumerate(views)) {
     int64_t constant = view.coords[0].constant();
@@ -87,7 +92,8 @@ std::vector<ThreadwiseLowering::Run> ThreadwiseLowering::findRuns(ArrayRef<View>
       int64_t first = wanted.begin()->first, length = 1;
       Run run{{{base.coords[0] + first}, base.conditions}};
       int64_t alignment = knownAlignment(run.view.coords[0] * elementBytes, widestBytes);
-      int64_t longest = (alignment >= chip.globalAlignmentBytes ? widestBytes : alignment) / elementBytes;
+      int64_t longest =
+          (alignment >= chip.globalAlignmentBytes ? widestBytes : alignment) / elementBytes;
       while (length < longest && wanted.contains(first + length))
         ++length;
       for (int64_t i = 0; i < int64_t(llvm::bit_floor(uint64_t(length))); ++i)
@@ -95,12 +101,14 @@ std::vector<ThreadwiseLowering::Run> ThreadwiseLowering::findRuns(ArrayRef<View>
       runs.push_back(std::move(run));
     }
   }
-  llvm::sort(runs, [](const Run &a, const Run &b) { return a.registers[0][0] < b.registers[0][0]; });
+  llvm::sort(runs,
+             [](const Run &a, const Run &b) { return a.registers[0][0] < b.registers[0][0]; });
   return runs;
 }
 
-ThreadwiseLowering::Address ThreadwiseLowering::emitAddress(const View &view, int64_t elementBytes, int64_t bytes,
-                                                            Value memory, const Variables &variables) {
+ThreadwiseLowering::Address ThreadwiseLowering::emitAddress(const View &view, int64_t elementBytes,
+                                                            int64_t bytes, Value memory,
+                                                            const Variables &variables) {
   Expr offset = view.coords[0] * elementBytes;
   Expr lane = offset.termsUsing([&](unsigned id) { return variables.variesByLane(id); });
   int64_t constant = offset.constant();
@@ -109,11 +117,12 @@ ThreadwiseLowering::Address ThreadwiseLowering::emitAddress(const View &view, in
   if (lane.min() < 0 || uniform.min() < 0 || constant < 0)
     std::tie(lane, uniform, constant) = std::tuple(offset, 0, 0);
   constexpr int64_t near = INT32_MAX - widestAccessBytes;
-  bool isSmall = rock::getSizeInBytes(cast<ShapedType>(memory.getType())) <= near && offset.max() <= near;
+  bool isSmall =
+      rock::getSizeInBytes(cast<ShapedType>(memory.getType())) <= near && offset.max() <= near;
   bool laneIsNear = lane.max() + constant <= near && lane.min() >= -near;
   return {emit(uniform, builder.getIntegerType(isSmall ? 32 : 64), variables),
-          emit(lane, builder.getIntegerType(laneIsNear ? 32 : 64), variables), emit(view.conditions, variables), constant,
-          knownAlignment(offset, bytes)};
+          emit(lane, builder.getIntegerType(laneIsNear ? 32 : 64), variables),
+          emit(view.conditions, variables), constant, knownAlignment(offset, bytes)};
 }
 
 void ThreadwiseLowering::lower(rock::TileLoadOp op) {
@@ -129,8 +138,10 @@ void ThreadwiseLowering::lower(rock::TileLoadOp op) {
     if (llvm::is_contained(run.view.conditions, Expr(-1))) {
       value = arith::ConstantOp::create(builder, builder.getZeroAttr(type));
     } else {
-      Address at = emitAddress(run.view, elementBytes, length * elementBytes, op.getSource(), variables);
-      value = rock::GlobalLoadOp::create(builder, type, op.getSource(), at.uniform, at.lane, at.valid, at.constant, at.alignment);
+      Address at =
+          emitAddress(run.view, elementBytes, length * elementBytes, op.getSource(), variables);
+      value = rock::GlobalLoadOp::create(builder, type, op.getSource(), at.uniform, at.lane,
+                                         at.valid, at.constant, at.alignment);
     }
     for (auto [index, registers] : llvm::enumerate(run.registers))
       for (int reg : registers)
@@ -141,27 +152,45 @@ void ThreadwiseLowering::lower(rock::TileLoadOp op) {
 
 void ThreadwiseLowering::lower(rock::TileStoreOp op) {
   int64_t elementBytes = llvm::divideCeil(op.getTile().getType().getElementTypeBitWidth(), 8);
-  int64_t widestBytes = op.getMethod() == rock::StoreMethod::Set         ? widestAccessBytes
-                        : op.getMethod() == rock::StoreMethod::AtomicAdd && elementBytes == 2 ? 4
-                                                                         : elementBytes;
+  int64_t widestBytes = op.getMethod() == rock::StoreMethod::Set ? widestAccessBytes
+                        : op.getMethod() == rock::StoreMethod::AtomicAdd && elementBytes == 2
+                            ? 4
+                            : elementBytes;
   Variables variables;
-  View owners;
-  std::vector<View> views = viewOfEachRegister(op, rock::getLayout(op.getTile()), variables, &owners);
-  for (const Run &run : findRuns(views, elementBytes, widestBytes)) {
+  auto runsOf = [&](const Layout &layout) {
+    View owners;
+    return findRuns(viewOfEachRegister(op, layout, variables, &owners), elementBytes, widestBytes);
+  };
+  Layout layout = rock::getLayout(op.getTile());
+  Fragment tile = fragments[op.getTile()];
+  std::vector<Run> runs = runsOf(layout);
+  bool scatters =
+      llvm::any_of(op.getSymbols(), [&](Value symbol) { return fragments.contains(symbol); });
+  if (std::optional<Layout> transposed = transposeQuads(layout, elementBytes);
+      transposed && !scatters) {
+    if (std::vector<Run> wider = runsOf(*transposed); wider.size() * 4 <= runs.size()) {
+      runs = std::move(wider);
+      tile = transposeQuads(builder, packer, layout, tile, threadId);
+    }
+  }
+  for (const Run &run : runs) {
     if (llvm::is_contained(run.view.conditions, Expr(-1)))
       continue;
     Fragment elements;
     for (ArrayRef<int> registers : run.registers) {
       // Only a combining store can have several registers for one element.
-      Element element = fragments[op.getTile()][registers.front()];
-      auto method = op.getMethod() == rock::StoreMethod::AtomicAdd ? rock::ReduceMethod::Sum : rock::ReduceMethod::Max;
-      for (int reg : op.getMethod() == rock::StoreMethod::Set ? ArrayRef<int>() : registers.drop_front())
-        element = {combine(builder, method, packer.scalar(element), packer.scalar(fragments[op.getTile()][reg]))};
+      Element element = tile[registers.front()];
+      auto method = op.getMethod() == rock::StoreMethod::AtomicAdd ? rock::ReduceMethod::Sum
+                                                                   : rock::ReduceMethod::Max;
+      for (int reg :
+           op.getMethod() == rock::StoreMethod::Set ? ArrayRef<int>() : registers.drop_front())
+        element = {combine(builder, method, packer.scalar(element), packer.scalar(tile[reg]))};
       elements.push_back(element);
     }
-    Address at = emitAddress(run.view, elementBytes, elements.size() * elementBytes, op.getDest(), variables);
-    rock::GlobalStoreOp::create(builder, packer.pack(builder, elements), op.getDest(), at.uniform, at.lane, at.valid,
-                                at.constant, at.alignment, op.getMethod());
+    Address at = emitAddress(run.view, elementBytes, elements.size() * elementBytes, op.getDest(),
+                             variables);
+    rock::GlobalStoreOp::create(builder, packer.pack(builder, elements), op.getDest(), at.uniform,
+                                at.lane, at.valid, at.constant, at.alignment, op.getMethod());
   }
 }
 
@@ -173,7 +202,8 @@ void ThreadwiseLowering::lower(rock::TileIndexOp op) {
   for (const View &view : viewOfEachRegister(op, rock::getLayout(op), variables)) {
     Value &value = emitted[view];
     if (!value)
-      value = element.isInteger(1) ? emit(view.conditions, variables) : emit(view.coords[0], element, variables);
+      value = element.isInteger(1) ? emit(view.conditions, variables)
+                                   : emit(view.coords[0], element, variables);
     result.push_back({value ? value : makeInteger(builder, element, 1)});
   }
   fragments[op] = result;
@@ -184,32 +214,42 @@ void ThreadwiseLowering::lower(rock::TileCopyOp op) {
   SharedLayout shared = rock::decode(op.getShared());
   SmallVector<int64_t> unswizzle = shared.inverseSwizzle();
   int64_t vector = op.getVector(), lines = shared.shape[1 - shared.contiguousAxis];
-  int64_t elementBytes = rock::getSizeInBytes(op.getBuffer().getType()) / shared.elements(), bytes = vector * elementBytes;
+  int64_t elementBytes = rock::getSizeInBytes(op.getBuffer().getType()) / shared.elements(),
+          bytes = vector * elementBytes;
   int64_t swizzledSpan = vector;
   for (int64_t flips : unswizzle)
     swizzledSpan = std::max<int64_t>(swizzledSpan, llvm::NextPowerOf2(flips));
   if (!waveId)
     waveId = atEntry([&] {
-      return rock::WaveUniformOp::create(builder, builder.getI32Type(), arith::DivUIOp::create(builder, threadId, i32(chip.waveSize)));
+      return rock::WaveUniformOp::create(
+          builder, builder.getI32Type(),
+          arith::DivUIOp::create(builder, threadId, i32(chip.waveSize)));
     });
 
   for (int64_t instruction = 0, count = op.getInstructions(); instruction < count; ++instruction) {
     Variables variables;
     int64_t first = instruction * threads * vector;
     Expr thread = variables.add(threadId, threads, true) * vector;
-    Value low = emitSwizzle(unswizzle, emit(thread + first % (int64_t(1) << unswizzle.size()), builder.getI32Type(), variables));
-    low = arith::RemUIOp::create(builder, arith::DivUIOp::create(builder, low, i32(vector)), i32(swizzledSpan / vector));
+    Value low = emitSwizzle(unswizzle, emit(thread + first % (int64_t(1) << unswizzle.size()),
+                                            builder.getI32Type(), variables));
+    low = arith::RemUIOp::create(builder, arith::DivUIOp::create(builder, low, i32(vector)),
+                                 i32(swizzledSpan / vector));
     Expr plain = unswizzle.empty() ? thread + first
                                    : (thread + first).floorDiv(swizzledSpan) * swizzledSpan +
                                          variables.add(low, swizzledSpan / vector, true) * vector;
     SmallVector<Expr> inputs(2);
-    inputs[shared.contiguousAxis] = plain.floorDiv(shared.panel * lines) * shared.panel + plain.mod(shared.panel);
+    inputs[shared.contiguousAxis] =
+        plain.floorDiv(shared.panel * lines) * shared.panel + plain.mod(shared.panel);
     inputs[1 - shared.contiguousAxis] = plain.floorDiv(shared.panel).mod(lines);
     for (auto [symbol, bound] : llvm::zip_equal(op.getSymbols(), op.getBounds()))
       inputs.push_back(variables.add(symbol, bound, false));
-    Address at = emitAddress(rock::decode(op.getView(), 1, inputs), elementBytes, bytes, op.getSource(), variables);
-    Value waveOffset = arith::AddIOp::create(builder, arith::MulIOp::create(builder, waveId, i32(chip.waveSize * bytes)), i32(first * elementBytes));
-    rock::GlobalLoadToLdsOp::create(builder, op.getBuffer(), waveOffset, op.getSource(), at.uniform, at.lane, at.valid,
-                                    at.constant, at.alignment, bytes, instruction == count - 1);
+    Address at = emitAddress(rock::decode(op.getView(), 1, inputs), elementBytes, bytes,
+                             op.getSource(), variables);
+    Value waveOffset = arith::AddIOp::create(
+        builder, arith::MulIOp::create(builder, waveId, i32(chip.waveSize * bytes)),
+        i32(first * elementBytes));
+    rock::GlobalLoadToLdsOp::create(builder, op.getBuffer(), waveOffset, op.getSource(), at.uniform,
+                                    at.lane, at.valid, at.constant, at.alignment, bytes,
+                                    instruction == count - 1);
   }
 }
