@@ -12,6 +12,7 @@
 
 Every contender works on the same tensors, is checked against PyTorch in f32, and is timed by the
 same code. The fastest candidates are timed afresh for the table, taking turns with the peers.
+"serial" is the tuned kernel under an ordinary launch, which does not overlap the launch before it.
 """
 
 import argparse
@@ -32,7 +33,20 @@ from suite.workloads import ROOT, BadInput, Workload, select
 
 ERROR_LIMIT = 2e-3
 ROUNDS = 5
+OURS = ("default", "tuned", "serial")
 MAX_DYNAMIC_SHARED_BYTES = 8
+EARLY_START = 6
+
+
+class LaunchConfig(ctypes.Structure):
+    """The driver's CUlaunchConfig."""
+
+    _fields_ = (
+        ("sizes", ctypes.c_uint * 7),
+        ("stream", ctypes.c_void_p),
+        ("attributes", ctypes.c_void_p),
+        ("attribute_count", ctypes.c_uint),
+    )
 
 
 def output_of(*command: str | Path, given: str = "") -> str:
@@ -100,8 +114,11 @@ def call_driver(name: str, *arguments: Any) -> None:
         raise RuntimeError(f"{name} failed with error {code}")
 
 
-def load(image: Path, tensors: list[Any]) -> Callable[[], None]:
-    """A call that launches the PTX or cubin on PyTorch's current stream."""
+def load(image: Path, tensors: list[Any], early: bool = True) -> Callable[[], None]:
+    """A call that launches the PTX or cubin on PyTorch's current stream.
+
+    With `early` the launch may overlap the kernel before it, as in our runtime.
+    """
     import torch
 
     launch = json.loads(image.with_suffix(".json").read_text())
@@ -111,13 +128,15 @@ def load(image: Path, tensors: list[Any]) -> Callable[[], None]:
     call_driver("cuFuncSetAttribute", function, MAX_DYNAMIC_SHARED_BYTES, lds)
     pointers = [ctypes.c_void_p(tensor.data_ptr()) for tensor in tensors]
     sizes = (launch["workgroups"], 1, 1, launch["workgroup_size"], 1, 1, lds)
+    attribute = (ctypes.c_int64 * 9)(EARLY_START, early)
 
     def call() -> None:
         if "prefill_bytes" in launch["arguments"][-1]:
             tensors[-1].zero_()
         arguments = (ctypes.c_void_p * len(pointers))(*map(ctypes.addressof, pointers))
-        stream = ctypes.c_void_p(torch.cuda.current_stream().cuda_stream)
-        call_driver("cuLaunchKernel", function, *sizes, stream, arguments, None)
+        stream = torch.cuda.current_stream().cuda_stream
+        config = LaunchConfig(sizes, stream, ctypes.addressof(attribute), 1)
+        call_driver("cuLaunchKernelEx", ctypes.byref(config), function, arguments, None)
 
     return call
 
@@ -136,7 +155,9 @@ def compete(contest: Any, kernels: list[Path], pool: ThreadPoolExecutor) -> dict
 
     # From the PTX, as a user's driver would compile it.
     calls = {"default": load(kernels[0], contest.tensors)}
-    calls |= {"tuned": load(Path(best["ptx"]), contest.tensors), **contest.libraries}
+    calls["tuned"] = load(Path(best["ptx"]), contest.tensors)
+    calls["serial"] = load(Path(best["ptx"]), contest.tensors, early=False)
+    calls |= contest.libraries
     if contest.triton:
         calls["Triton"] = min(contest.triton, key=lambda call: Replay(call).microseconds())
     wrong = [name for name, call in calls.items() if not contest.measure_error(call) < ERROR_LIMIT]
@@ -149,13 +170,9 @@ def compete(contest: Any, kernels: list[Path], pool: ThreadPoolExecutor) -> dict
 
 def compute_ratios(times: dict[str, float]) -> dict[str, float]:
     """Above 1 we are faster."""
-    peers = {"best": min(us for name, us in times.items() if name not in ("default", "tuned"))}
+    peers = {"best": min(us for name, us in times.items() if name not in OURS)}
     peers |= {"Triton": times["Triton"]} if "Triton" in times else {}
-    return {
-        f"{ours}/{peer}": us / times[ours]
-        for ours in ("default", "tuned")
-        for peer, us in peers.items()
-    }
+    return {f"{ours}/{peer}": us / times[ours] for ours in OURS for peer, us in peers.items()}
 
 
 def format_cells(cells: dict[str, float], digits: int) -> str:

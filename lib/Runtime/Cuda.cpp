@@ -19,7 +19,22 @@ constexpr int jitErrorLogSize = 6;
 constexpr int maxDynamicSharedMemory = 8;
 constexpr int captureThreadLocal = 1;
 
+/// CUlaunchAttribute, set to let a kernel start while the one before it is still running.
+struct EarlyStart {
+  int programmaticStreamSerialization = 6;
+  alignas(8) int value[16] = {1};
+};
+
+/// CUlaunchConfig.
+struct LaunchConfig {
+  unsigned grid[3], block[3], sharedBytes;
+  Stream stream;
+  const EarlyStart *attributes;
+  unsigned attributeCount;
+};
+
 struct Cuda : Driver {
+  int (*launchWith)(const LaunchConfig *config, Handle function, void **arguments, void **extra);
   int (*getErrorString)(int code, const char **text);
   int (*getName)(char *name, int size, int device);
   int (*getMemoryBytes)(size_t *bytes, int device);
@@ -40,6 +55,7 @@ struct Cuda : Driver {
   Result<int> load() {
     ROCMLIR_TRY(open(DeviceKind::Cuda, "ROCMLIR_CUDA_LIBRARY", {"libcuda.so.1"}));
     bind(getErrorString, "cuGetErrorString");
+    bind(launchWith, "cuLaunchKernelEx");
     bind(getName, "cuDeviceGetName");
     bind(getMemoryBytes, "cuDeviceTotalMem_v2");
     bind(retainContext, "cuDevicePrimaryCtxRetain");
@@ -105,6 +121,17 @@ private:
 
   int enablePeerAccess(GpuDevice &peer) override {
     return cuda.enablePeerAccess(static_cast<CudaDevice &>(peer).context, 0);
+  }
+
+  int launchEarly(Handle function, const Kernel &kernel, void **arguments, Stream stream) override {
+    EarlyStart early;
+    LaunchConfig config{{unsigned(kernel.workgroups), 1, 1},
+                        {unsigned(kernel.workgroupSize), 1, 1},
+                        unsigned(kernel.dynamicLdsBytes),
+                        stream,
+                        &early,
+                        1};
+    return cuda.launchWith(&config, function, arguments, nullptr);
   }
 
   Result<Work> record(const Work &work, Stream stream) override {

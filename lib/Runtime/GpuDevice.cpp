@@ -119,6 +119,7 @@ public:
   GpuDevice &device;
   Handle module;
   Handle function = nullptr;
+  bool mayStartEarly = false;
 };
 
 void GpuDevice::notifyOnce(const std::string &message) {
@@ -199,6 +200,8 @@ Result<std::unique_ptr<LoadedKernel>> GpuDevice::loadBinary(Kernel kernel) {
   std::string symbol = gpu.kind == DeviceKind::Cuda ? getPtxSymbol(name) : name;
   ROCMLIR_TRY(driver.check(driver.getFunction(&loaded->function, *module, symbol.c_str()),
                            "find kernel '" + name + "'"));
+  loaded->mayStartEarly = gpu.kind == DeviceKind::Cuda &&
+                          loaded->kernel.binary.find("griddepcontrol.wait;") != std::string::npos;
   ROCMLIR_TRY(prepareFunction(loaded->function, loaded->kernel));
   return std::unique_ptr<LoadedKernel>(std::move(loaded));
 }
@@ -210,9 +213,11 @@ Status GpuDevice::enqueue(const Launch &launch, Stream stream) {
   arguments.reserve(launch.arguments.size());
   for (const DeviceAddress &address : launch.arguments)
     arguments.push_back(const_cast<DeviceAddress *>(&address));
-  int code = driver.launch(static_cast<const GpuKernel *>(launch.kernel)->function,
-                           kernel.workgroups, 1, 1, kernel.workgroupSize, 1, 1,
-                           kernel.dynamicLdsBytes, stream, arguments.data(), nullptr);
+  const auto &loaded = *static_cast<const GpuKernel *>(launch.kernel);
+  int code = loaded.mayStartEarly
+                 ? launchEarly(loaded.function, kernel, arguments.data(), stream)
+                 : driver.launch(loaded.function, kernel.workgroups, 1, 1, kernel.workgroupSize, 1,
+                                 1, kernel.dynamicLdsBytes, stream, arguments.data(), nullptr);
   return code ? driver.check(code, "launch '" + kernel.name + "'") : ok();
 }
 

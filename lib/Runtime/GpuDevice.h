@@ -103,6 +103,10 @@ protected:
   virtual void prepareManagedMemory(DeviceAddress address, int64_t bytes) {}
   /// Lets this device, which is current, reach the other's memory. Returns the driver's code.
   virtual int enablePeerAccess(GpuDevice &peer) = 0;
+  /// Queues a kernel that waits for the one before by itself. Returns the driver's code.
+  virtual int launchEarly(Handle function, const Kernel &kernel, void **arguments, Stream stream) {
+    return -1;
+  }
   /// What to time in place of `work`, which queues launches on `stream`.
   virtual Result<Work> record(const Work &work, Stream stream) { return work; }
 

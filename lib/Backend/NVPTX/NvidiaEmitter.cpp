@@ -17,7 +17,16 @@ public:
 
   LogicalResult run() override {
     module.walk([&](rock::LdsMatrixOp) { productsReadLds = true; });
-    return failure(failed(expandLibraryMath(module)) || failed(Emitter::run()));
+    if (failed(expandLibraryMath(module)) || failed(Emitter::run()))
+      return failure();
+    // The launch may overlap the kernel before, since nothing is touched until that has finished.
+    // Under an ordinary launch both instructions do nothing.
+    for (auto kernel : module.getOps<gpu::GPUFuncOp>()) {
+      builder.setInsertionPointToStart(&kernel.front());
+      emitPtx("griddepcontrol.wait;");
+      emitPtx("griddepcontrol.launch_dependents;");
+    }
+    return success();
   }
 
   Value exp2(Value x) override { return callIntrinsic("llvm.nvvm.ex2.approx.ftz", x.getType(), x); }
@@ -43,7 +52,8 @@ private:
   }
 
   Value pack(ValueRange elements) {
-    return vector::FromElementsOp::create(builder, VectorType::get(elements.size(), elements.front().getType()), elements);
+    return vector::FromElementsOp::create(
+        builder, VectorType::get(elements.size(), elements.front().getType()), elements);
   }
 
   SmallVector<Value> fieldsOf(Value structure) {
@@ -56,7 +66,8 @@ private:
   Value fromStruct(Value structure, Type type) { return bitcast(pack(fieldsOf(structure)), type); }
 
   /// Inline PTX that stays in order with all memory accesses. `results` are the first operands.
-  SmallVector<Value> emitPtx(const Twine &text, ArrayRef<Type> results = {}, ValueRange operands = {}, size_t tied = 0) {
+  SmallVector<Value> emitPtx(const Twine &text, ArrayRef<Type> results = {},
+                             ValueRange operands = {}, size_t tied = 0) {
     auto letter = [](Type type) { return type.isF32() ? "f" : type.isInteger(32) ? "r" : "l"; };
     std::string constraints;
     for (Type type : results)
@@ -66,8 +77,9 @@ private:
     Type type = results.size() > 1 ? LLVM::LLVMStructType::getLiteral(builder.getContext(), results)
                 : results.empty()  ? Type()
                                    : results.front();
-    auto call = LLVM::InlineAsmOp::create(builder, type, operands, text.str(), constraints + "~{memory}", /*has_side_effects=*/true,
-                                          /*is_align_stack=*/false, LLVM::tailcallkind::TailCallKind::None, nullptr, nullptr);
+    auto call = LLVM::InlineAsmOp::create(
+        builder, type, operands, text.str(), constraints + "~{memory}", /*has_side_effects=*/true,
+        /*is_align_stack=*/false, LLVM::tailcallkind::TailCallKind::None, nullptr, nullptr);
     return results.size() > 1 ? fieldsOf(call.getRes()) : SmallVector<Value>(call.getResults());
   }
 
@@ -87,9 +99,12 @@ private:
 
   /// The matrix descriptor of the PTX ISA. Its addresses count 16 bytes.
   Value describe(rock::LdsMatrixOp op) {
-    Value address = LLVM::PtrToIntOp::create(builder, builder.getI32Type(), ldsPointer(op.getBuffer(), op.getOffset(), 0));
-    address = arith::AndIOp::create(builder, arith::ShRUIOp::create(builder, address, i32(4)), i32(0x3fff));
-    Value low = arith::AddIOp::create(builder, address, i32(int64_t(op.getConstant()) / 16 + (op.getLeadingBytes() / 16 << 16)));
+    Value address = LLVM::PtrToIntOp::create(builder, builder.getI32Type(),
+                                             ldsPointer(op.getBuffer(), op.getOffset(), 0));
+    address = arith::AndIOp::create(builder, arith::ShRUIOp::create(builder, address, i32(4)),
+                                    i32(0x3fff));
+    Value low = arith::AddIOp::create(
+        builder, address, i32(int64_t(op.getConstant()) / 16 + (op.getLeadingBytes() / 16 << 16)));
     uint32_t swizzleMode = 8 - llvm::Log2_64(op.getSwizzleBytes());
     Value high = i32(int32_t(op.getStrideBytes() / 16 | swizzleMode << 30));
     return bitcast(pack({low, high}), builder.getI64Type());
@@ -99,9 +114,12 @@ private:
   void waitForProducts(rock::MmaWaitOp op) {
     SmallVector<Value> registers;
     for (Value value : op.getValues())
-      appendRegisters(registers, value, getElementTypeOrSelf(value).isF32() ? Type(builder.getF32Type()) : builder.getI32Type());
-    registers = emitPtx("wgmma.wait_group.sync.aligned " + Twine(op.getPending()) + ";",
-                        llvm::to_vector(ValueRange(registers).getTypes()), registers, registers.size());
+      appendRegisters(registers, value,
+                      getElementTypeOrSelf(value).isF32() ? Type(builder.getF32Type())
+                                                          : builder.getI32Type());
+    registers =
+        emitPtx("wgmma.wait_group.sync.aligned " + Twine(op.getPending()) + ";",
+                llvm::to_vector(ValueRange(registers).getTypes()), registers, registers.size());
     ArrayRef<Value> rest = registers;
     for (Value result : op.getResults()) {
       auto dwords = dyn_cast<VectorType>(dwordsFor(result.getType()));
@@ -115,13 +133,18 @@ private:
   Value warpGroupMma(rock::MmaOp op, const MmaAtom &atom) {
     auto sums = cast<VectorType>(op.getType());
     int64_t count = sums.getNumElements();
-    bool accumulates = !matchPattern(op.getC(), m_AnyZeroFloat()) && !matchPattern(op.getC(), m_Zero());
+    bool accumulates =
+        !matchPattern(op.getC(), m_AnyZeroFloat()) && !matchPattern(op.getC(), m_Zero());
     SmallVector<Value> operands;
     if (accumulates)
       appendRegisters(operands, op.getC(), sums.getElementType());
     size_t tied = operands.size();
     auto list = [](int64_t first, int64_t end) {
-      return "{" + llvm::join(llvm::map_range(llvm::seq(first, end), [](int64_t i) { return "$" + std::to_string(i); }), ", ") + "}";
+      return "{" +
+             llvm::join(llvm::map_range(llvm::seq(first, end),
+                                        [](int64_t i) { return "$" + std::to_string(i); }),
+                        ", ") +
+             "}";
     };
     std::string sources, transposes;
     for (Value operand : {op.getA(), op.getB()}) {
@@ -137,9 +160,10 @@ private:
       }
     }
     bool isInteger = atom.aType == "i8";
-    std::string text = llvm::formatv("wgmma.mma_async.sync.aligned.m64n{0}k{1}.{2}.{3}.{3} {4}{5}, {6}{7};", 2 * count, atom.shape.k(),
-                                     isInteger ? "s32" : "f32", isInteger ? "s8" : atom.aType, list(0, count), sources, int(accumulates),
-                                     isInteger ? "" : ", 1, 1" + transposes);
+    std::string text = llvm::formatv(
+        "wgmma.mma_async.sync.aligned.m64n{0}k{1}.{2}.{3}.{3} {4}{5}, {6}{7};", 2 * count,
+        atom.shape.k(), isInteger ? "s32" : "f32", isInteger ? "s8" : atom.aType, list(0, count),
+        sources, int(accumulates), isInteger ? "" : ", 1, 1" + transposes);
     return pack(emitPtx(text, SmallVector<Type>(count, sums.getElementType()), operands, tied));
   }
 
@@ -213,11 +237,13 @@ private:
   void annotateAtomic(LLVM::AtomicRMWOp atomic) override {
     atomic.setSyncscope("device");
     auto pair = dyn_cast<VectorType>(atomic.getType());
-    if (!pair || pair.getNumElements() != 2 || pair.getElementTypeBitWidth() != 16 || atomic.getBinOp() != LLVM::AtomicBinOp::fadd)
+    if (!pair || pair.getNumElements() != 2 || pair.getElementTypeBitWidth() != 16 ||
+        atomic.getBinOp() != LLVM::AtomicBinOp::fadd)
       return;
     // LLVM would make a compare-and-swap loop of it.
-    emitPtx(Twine("red.global.add.noftz.") + (pair.getElementType().isF16() ? "f16" : "bf16") + "x2 [$0], $1;", {},
-            {atomic.getPtr(), bitcast(atomic.getVal(), builder.getI32Type())});
+    emitPtx(Twine("red.global.add.noftz.") + (pair.getElementType().isF16() ? "f16" : "bf16") +
+                "x2 [$0], $1;",
+            {}, {atomic.getPtr(), bitcast(atomic.getVal(), builder.getI32Type())});
     atomic.erase();
   }
 
@@ -233,6 +259,7 @@ private:
 
 } // namespace
 
-std::unique_ptr<Emitter> rocmlir::makeNvidiaEmitter(gpu::GPUModuleOp module, const Chip &chip, const LLVMTypeConverter &types) {
+std::unique_ptr<Emitter> rocmlir::makeNvidiaEmitter(gpu::GPUModuleOp module, const Chip &chip,
+                                                    const LLVMTypeConverter &types) {
   return std::make_unique<NvidiaEmitter>(module, chip, types);
 }
