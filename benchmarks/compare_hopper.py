@@ -128,6 +128,7 @@ def load(image: Path, tensors: list[Any], early: bool = True) -> Callable[[], No
     call_driver("cuFuncSetAttribute", function, MAX_DYNAMIC_SHARED_BYTES, lds)
     pointers = [ctypes.c_void_p(tensor.data_ptr()) for tensor in tensors]
     sizes = (launch["workgroups"], 1, 1, launch["workgroup_size"], 1, 1, lds)
+    early &= "griddepcontrol.wait;" in image.with_suffix(".ptx").read_text()
     attribute = (ctypes.c_int64 * 9)(EARLY_START, early)
 
     def call() -> None:
