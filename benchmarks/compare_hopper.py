@@ -32,7 +32,7 @@ from typing import Any
 from suite.workloads import ROOT, BadInput, Workload, select
 
 ERROR_LIMIT = 2e-3
-ROUNDS = 5
+FINALISTS = 4
 OURS = ("default", "tuned", "serial")
 MAX_DYNAMIC_SHARED_BYTES = 8
 EARLY_START = 6
@@ -142,6 +142,18 @@ def load(image: Path, tensors: list[Any], early: bool = True) -> Callable[[], No
     return call
 
 
+def take_turns(calls: dict[str, Callable[[], Any]], replays: int) -> dict[str, float]:
+    """The card slows down as it draws power, so each contender has each place in the order once."""
+    from peers.nvidia_peers import Replay
+
+    graphs = [(name, Replay(call)) for name, call in calls.items()]
+    times: dict[str, list[float]] = {name: [] for name in calls}
+    for first in range(len(graphs)):
+        for name, graph in graphs[first:] + graphs[:first]:
+            times[name].append(graph.microseconds(replays))
+    return {name: statistics.median(samples) for name, samples in times.items()}
+
+
 def compete(contest: Any, kernels: list[Path], pool: ThreadPoolExecutor) -> dict[str, Any]:
     from peers.nvidia_peers import Replay
 
@@ -152,7 +164,15 @@ def compete(contest: Any, kernels: list[Path], pool: ThreadPoolExecutor) -> dict
         trial = {"config": config, "ptx": str(ptx), "error": contest.measure_error(call)}
         trials.append(trial | report | {"microseconds": Replay(call).microseconds(5)})
     right = [trial for trial in trials if trial["error"] < ERROR_LIMIT]
-    best = min(right or trials, key=lambda trial: trial["microseconds"])
+    finalists = sorted(right or trials, key=lambda trial: trial["microseconds"])[:FINALISTS]
+    finals = take_turns(
+        {
+            each["ptx"]: load(Path(each["ptx"]).with_suffix(".cubin"), contest.tensors)
+            for each in finalists
+        },
+        5,
+    )
+    best = min(finalists, key=lambda trial: finals[trial["ptx"]])
 
     # From the PTX, as a user's driver would compile it.
     calls = {"default": load(kernels[0], contest.tensors)}
@@ -160,12 +180,11 @@ def compete(contest: Any, kernels: list[Path], pool: ThreadPoolExecutor) -> dict
     calls["serial"] = load(Path(best["ptx"]), contest.tensors, early=False)
     calls |= contest.libraries
     if contest.triton:
-        calls["Triton"] = min(contest.triton, key=lambda call: Replay(call).microseconds())
+        tritons = take_turns({str(i): call for i, call in enumerate(contest.triton)}, 5)
+        calls["Triton"] = contest.triton[int(min(tritons, key=tritons.__getitem__))]
     wrong = [name for name, call in calls.items() if not contest.measure_error(call) < ERROR_LIMIT]
     wrong += [trial["config"] for trial in trials if trial not in right]
-    replays = {name: Replay(call) for name, call in calls.items()}
-    rounds = [{name: each.microseconds() for name, each in replays.items()} for _ in range(ROUNDS)]
-    times = {name: statistics.median(each[name] for each in rounds) for name in calls}
+    times = take_turns(calls, 15)
     return {"microseconds": times, "tuned_config": best["config"], "wrong": wrong, "trials": trials}
 
 

@@ -143,18 +143,29 @@ void forEachAsyncConfig(const KernelProblem &problem, Visitor visit) {
       problem.allowsDirectCopies && (!isGemm || (problem.a.isPlain && problem.b.isPlain));
   auto visitPipelines = [&](PerfConfig config) {
     config.schedule = problem.forcedSchedule.value_or(isDirect ? 4 : 2);
-    for (config.prefetch = 0; config.prefetch <= (isGemm ? 3 : 1); ++config.prefetch)
+    // With no prefetch a GEMM's copy has less than one iteration to arrive.
+    bool needsPrefetch = isGemm && config.schedule == 4 && problem.k > 2 * config.k;
+    for (config.prefetch = needsPrefetch; config.prefetch <= (isGemm ? 3 : 1); ++config.prefetch)
       visit(config);
     if (!isGemm && isDirect && !problem.forcedSchedule) {
       config.schedule = 3;
       config.prefetch = 1;
-      visit(config);
+      for (int64_t waves : {0, 4}) {
+        config.wavesPerSimd = waves;
+        visit(config);
+      }
     }
   };
   for (int64_t width : upTo(isGemm ? ArrayRef(gemmWidths) : ArrayRef(keyCounts),
                             isSwapped ? problem.m : problem.n)) {
+    // Part of a 128-byte panel is slow to copy, so it must at least cover the whole problem.
+    if (isGemm && width % 64 && width < (isSwapped ? problem.m : problem.n))
+      continue;
     for (int64_t groups = 1; groups <= 3; ++groups) {
       for (int64_t stacked = 1; stacked <= (isGemm ? 2 : 1); ++stacked) {
+        constexpr int64_t mostAccumulators = 192 * 192;
+        if (groups * stacked * atom->m * width > mostAccumulators)
+          continue;
         PerfConfig config{.recipe = problem.recipe,
                           .m = groups * stacked * atom->m,
                           .n = width,
@@ -195,12 +206,41 @@ struct Ranking {
   }
 };
 
+/// Workgroups of one issuing group each, since one's softmax then runs during another's products.
+/// Where enough of them wait and four fit, that does better than overlapping within a workgroup.
+std::optional<PerfConfig> chooseAsyncAttention(const KernelProblem &problem) {
+  const auto *atom = llvm::find_if(problem.firstAtoms, isAsync);
+  if (problem.recipe != Recipe::Attention || !problem.allowsDirectCopies || problem.forcedSchedule)
+    return std::nullopt;
+  constexpr int64_t keys = 64, narrowHead = 64;
+  PerfConfig config{.recipe = Recipe::Attention,
+                    .m = atom->m,
+                    .n = keys,
+                    .mPerWave = atom->m / atom->issuerWaves,
+                    .nPerWave = keys,
+                    .atomRows = atom->m,
+                    .schedule = 4};
+  if (std::max(problem.k, problem.o) <= narrowHead) {
+    config.prefetch = 1;
+    if (problem.batch * problem.splits * problem.m > 2 * problem.computeUnits * config.m) {
+      config.schedule = 3;
+      config.wavesPerSimd = problem.scoreReads ? 3 : 4;
+    }
+  }
+  Result<Plan> plan = makePlan(problem, config);
+  bool fits = plan && plan->registers <= problem.chip->generalRegisters && problem.n > keys / 2;
+  return fits ? std::optional(config) : std::nullopt;
+}
+
 /// Every compile pays for this, so it plans only the part of the space where the best will be.
 std::optional<PerfConfig> chooseDefault(const KernelProblem &problem) {
   Ranking ranking{problem};
   if (llvm::any_of(problem.firstAtoms,
-                   [&](auto atom) { return isAsync(atom) && problem.m >= atom.m; }))
+                   [&](auto atom) { return isAsync(atom) && problem.m >= atom.m; })) {
+    if (std::optional<PerfConfig> config = chooseAsyncAttention(problem))
+      return config;
     forEachAsyncConfig(problem, ranking);
+  }
   if (ranking.entries.empty() && problem.recipe != Recipe::Gemm) {
     forEachInOrderConfig(problem, ranking);
   } else if (ranking.entries.empty()) {
