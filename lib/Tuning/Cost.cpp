@@ -1,6 +1,6 @@
 // A closed-form estimate of a plan's time, in cycles of the peak clock. It compares the demands
 // that the workgroups on one compute unit make on each resource in one iteration. It knows nothing
-// of any shape; its weights are fitted to the simulator's times, as docs/tuning.md describes.
+// of any shape; docs/tuning.md says where its weights come from.
 
 #include "Cost.h"
 
@@ -45,7 +45,7 @@ constexpr double issueCycles = 4;
 /// The power of a 32x32 matrix instruction over that of a 16x16 one.
 constexpr double wideAtomPower = 1.5;
 
-// Fitted weights.
+// Weights.
 /// The norm in which demands combine: the busiest resource rules, but others get in its way.
 constexpr double sharpness = 4;
 /// Traffic grows by this power of the share of a cache line that a tile's row leaves unused.
@@ -93,7 +93,7 @@ constexpr double narrowStoreBytes = 32;
 
 // Registers that LLVM is seen to need beyond a plan's count of its tiles.
 constexpr int64_t directCopyRegisters = 26, stagedPrefetchRegisters = 38;
-constexpr int64_t doubleBufferRegisters = 46, oddTransposeRegisters = 180;
+constexpr int64_t doubleBufferRegisters = 46, transposeRegisters = 10, oddTransposeRegisters = 180;
 constexpr int64_t overlappedSoftmaxRegisters = 28, maskRegisters = 34;
 
 /// One iteration of one workgroup.
@@ -267,8 +267,9 @@ private:
       // Each direct copy keeps an address of its own.
       if (staging->directVector)
         registers += staging->bytes() * 8 / staging->bits / staging->directVector / plan.threads;
-      if (staging->copy.across > 1 && !llvm::isPowerOf2_64(staging->shape[0]))
-        registers += oddTransposeRegisters;
+      if (staging->copy.across > 1)
+        registers +=
+            llvm::isPowerOf2_64(staging->shape[0]) ? transposeRegisters : oddTransposeRegisters;
     }
     return registers + schedule.isDirect * directCopyRegisters;
   }
