@@ -8,7 +8,8 @@ trap 'rm -rf "$work"' EXIT
 cmake --install "$2" --prefix "$work/first" >&2
 mv "$work/first" "$work/package"
 for tool in "$2"/bin/rocmlir-*; do
-  "$work/package/bin/${tool##*/}" --version >&2
+  # The benchmark needs the checkout's Triton kernels, so it is not installed.
+  [[ $tool == */rocmlir-bench ]] || "$work/package/bin/${tool##*/}" --version >&2
 done
 
 cp -r "$1/examples/bert_layer" "$work/source"
