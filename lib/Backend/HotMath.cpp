@@ -34,7 +34,8 @@ public:
         .Case([&](math::CeilOp) { return LLVM::FCeilOp::create(b, x); })
         .Case([&](math::PowFOp power) { return smallPower(x, power.getRhs()); })
         .Case([&](arith::DivFOp quotient) {
-          bool isApproximate = bitEnumContainsAny(quotient.getFastmath(), arith::FastMathFlags::afn);
+          bool isApproximate =
+              bitEnumContainsAny(quotient.getFastmath(), arith::FastMathFlags::afn);
           return isApproximate ? mul(x, emitter.reciprocal(quotient.getRhs())) : Value();
         })
         .Default(Value());
@@ -57,7 +58,8 @@ private:
   Value odd(Value x, ArrayRef<double> series, function_ref<Value(Value)> far) {
     Value size = LLVM::FAbsOp::create(b, x);
     Value isNear = arith::CmpFOp::create(b, arith::CmpFPredicate::OLT, size, real(0.125));
-    return arith::SelectOp::create(b, isNear, mul(x, polynomial(mul(x, x), series)), LLVM::CopySignOp::create(b, far(size), x));
+    return arith::SelectOp::create(b, isNear, mul(x, polynomial(mul(x, x), series)),
+                                   LLVM::CopySignOp::create(b, far(size), x));
   }
 
   /// Abramowitz and Stegun 7.1.26, whose error is below 1.5e-7.
@@ -65,7 +67,8 @@ private:
     double slope = 2 * std::numbers::inv_sqrtpi;
     return odd(x, {slope / 10, -slope / 3, slope}, [&](Value size) {
       Value t = emitter.reciprocal(fma(size, real(0.3275911), real(1)));
-      Value tail = mul(t, polynomial(t, {-1.061405429, 1.453152027, -1.421413741, 0.284496736, -0.254829592}));
+      Value tail = mul(
+          t, polynomial(t, {-1.061405429, 1.453152027, -1.421413741, 0.284496736, -0.254829592}));
       return fma(tail, emitter.exp2(mul(mul(x, x), real(-log2e))), real(1));
     });
   }

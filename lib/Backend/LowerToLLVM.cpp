@@ -44,7 +44,8 @@ LogicalResult rocmlir::lowerToLLVM(gpu::GPUModuleOp module) {
     return failure();
   const VendorBackend &vendor = getBackend(*target->chip);
   MLIRContext *context = module.getContext();
-  module->setAttr(LLVM::LLVMDialect::getDataLayoutAttrName(), StringAttr::get(context, vendor.dataLayout()));
+  module->setAttr(LLVM::LLVMDialect::getDataLayoutAttrName(),
+                  StringAttr::get(context, vendor.dataLayout()));
   LowerToLLVMOptions options(context);
   options.dataLayout = llvm::DataLayout(vendor.dataLayout());
   options.useBarePtrCallConv = true;

@@ -15,8 +15,9 @@ using namespace mlir;
 using namespace rocmlir;
 
 void rocmlir::registerCompilerDialects(DialectRegistry &registry) {
-  registry.insert<rock::RockDialect, arith::ArithDialect, func::FuncDialect, gpu::GPUDialect, linalg::LinalgDialect,
-                  math::MathDialect, memref::MemRefDialect, scf::SCFDialect, vector::VectorDialect>();
+  registry.insert<rock::RockDialect, arith::ArithDialect, func::FuncDialect, gpu::GPUDialect,
+                  linalg::LinalgDialect, math::MathDialect, memref::MemRefDialect, scf::SCFDialect,
+                  vector::VectorDialect>();
   registerBackendDialects(registry);
 }
 
@@ -26,10 +27,11 @@ void rocmlir::registerCompilerPasses() {
     registerPasses();
     PassPipelineRegistration<>("rock-kernel-pipeline", "From a bufferized kernel to a GPU module",
                                [](OpPassManager &pm) { buildGpuPipeline(pm, {}); });
-    PassPipelineRegistration<>("rock-backend-pipeline", "From a GPU module to a binary", [](OpPassManager &pm) {
-      buildLowLevelPipeline(pm);
-      buildBinaryPipeline(pm, {});
-    });
+    PassPipelineRegistration<>("rock-backend-pipeline", "From a GPU module to a binary",
+                               [](OpPassManager &pm) {
+                                 buildLowLevelPipeline(pm);
+                                 buildBinaryPipeline(pm, {});
+                               });
   });
 }
 
@@ -40,8 +42,9 @@ static void addPasses(OpPassManager &pm, ArrayRef<StringRef> flags) {
 
 void rocmlir::buildApplicabilityPipeline(OpPassManager &pm, const CompileOptions &options) {
   pm.addPass(createAttachOptionsPass(options));
-  addPasses(pm, {"rock-normalize", "rock-plan", "rock-gridwise-to-blockwise", "rock-assign-lds", "rock-pipeline",
-                 "rock-lower-hand-written", "rock-allocate-lds", "rock-place-sync"});
+  addPasses(pm,
+            {"rock-normalize", "rock-plan", "rock-gridwise-to-blockwise", "rock-assign-lds",
+             "rock-pipeline", "rock-lower-hand-written", "rock-allocate-lds", "rock-place-sync"});
 }
 
 void rocmlir::buildGpuPipeline(OpPassManager &pm, const CompileOptions &options) {
@@ -51,19 +54,23 @@ void rocmlir::buildGpuPipeline(OpPassManager &pm, const CompileOptions &options)
 
 void rocmlir::buildLowLevelPipeline(OpPassManager &pm) { addPasses(pm, {"rock-to-llvm"}); }
 
-void rocmlir::buildBinaryPipeline(OpPassManager &pm, const CompileOptions &options) { pm.addPass(createBinaryPass(options)); }
+void rocmlir::buildBinaryPipeline(OpPassManager &pm, const CompileOptions &options) {
+  pm.addPass(createBinaryPass(options));
+}
 
 static KernelArgument describeArgument(MemRefType type, DictionaryAttr attrs) {
-  KernelArgument argument{spell(type.getElementType()), type.getShape().vec(), rock::getSizeInBytes(type),
-                          attrs && attrs.contains(writtenAttrName)};
+  KernelArgument argument{spell(type.getElementType()), type.getShape().vec(),
+                          rock::getSizeInBytes(type), attrs && attrs.contains(writtenAttrName)};
   Attribute prefill = attrs ? attrs.get(rock::prefillAttrName) : Attribute();
   if (!isa_and_nonnull<FloatAttr, IntegerAttr>(prefill))
     return argument;
   auto real = dyn_cast<FloatAttr>(prefill);
-  double value = real ? real.getValueAsDouble() : cast<IntegerAttr>(prefill).getValue().signedRoundToDouble();
-  uint64_t bits = isa<FloatType>(type.getElementType())
-                      ? FloatAttr::get(type.getElementType(), value).getValue().bitcastToAPInt().getZExtValue()
-                      : uint64_t(int64_t(value));
+  double value =
+      real ? real.getValueAsDouble() : cast<IntegerAttr>(prefill).getValue().signedRoundToDouble();
+  uint64_t bits =
+      isa<FloatType>(type.getElementType())
+          ? FloatAttr::get(type.getElementType(), value).getValue().bitcastToAPInt().getZExtValue()
+          : uint64_t(int64_t(value));
   for (int64_t byte = 0; byte < rock::getSizeInBytes(type.clone(ArrayRef<int64_t>{1})); ++byte)
     argument.prefill.push_back(bits >> 8 * byte);
   return argument;
@@ -72,21 +79,28 @@ static KernelArgument describeArgument(MemRefType type, DictionaryAttr attrs) {
 std::vector<Kernel> rocmlir::collectKernels(ModuleOp module) {
   std::multimap<int64_t, Kernel> kernels;
   auto collect = [&](gpu::ObjectAttr object, gpu::KernelMetadataAttr entry) {
-    auto text = [&](StringRef name) { return entry.getAttr<StringAttr>(name) ? entry.getAttr<StringAttr>(name).str() : ""; };
+    auto text = [&](StringRef name) {
+      return entry.getAttr<StringAttr>(name) ? entry.getAttr<StringAttr>(name).str() : "";
+    };
     auto number = [&](StringRef name) {
-      return entry.getAttr<IntegerAttr>(name) ? entry.getAttr<IntegerAttr>(name).getValue().getSExtValue() : 0;
+      return entry.getAttr<IntegerAttr>(name)
+                 ? entry.getAttr<IntegerAttr>(name).getValue().getSExtValue()
+                 : 0;
     };
     auto signatureAttr = entry.getAttr<TypeAttr>(signatureAttrName);
-    auto signature = signatureAttr ? dyn_cast<FunctionType>(signatureAttr.getValue()) : FunctionType();
+    auto signature =
+        signatureAttr ? dyn_cast<FunctionType>(signatureAttr.getValue()) : FunctionType();
     Result<Target> target = parseTarget(text(rock::archAttrName));
     if (!signature || !target || !llvm::all_of(signature.getInputs(), llvm::IsaPred<MemRefType>))
       return;
-    Kernel kernel{entry.getName().str(), target->chip->name.str(), object.getObject().str(), text(planAttrName),
-                  number(gridSizeAttrName), number(blockSizeAttrName), number(dynamicLdsAttrName)};
+    Kernel kernel{entry.getName().str(),     target->chip->name.str(), object.getObject().str(),
+                  text(planAttrName),        number(gridSizeAttrName), number(blockSizeAttrName),
+                  number(dynamicLdsAttrName)};
     auto attrs = entry.getAttr<ArrayAttr>(argumentsAttrName);
     for (auto [index, type] : llvm::enumerate(signature.getInputs()))
       kernel.arguments.push_back(describeArgument(
-          cast<MemRefType>(type), attrs && index < attrs.size() ? dyn_cast<DictionaryAttr>(attrs[index]) : nullptr));
+          cast<MemRefType>(type),
+          attrs && index < attrs.size() ? dyn_cast<DictionaryAttr>(attrs[index]) : nullptr));
     kernels.emplace(number(launchOrderAttrName), std::move(kernel));
   };
   module.walk([&](gpu::BinaryOp binary) {

@@ -27,7 +27,9 @@ LogicalResult onFunctions(Operation *root) {
 
 template <LogicalResult (*step)(func::FuncOp)>
 LogicalResult onKernels(Operation *root) {
-  return forEach<func::FuncOp>(root, [](func::FuncOp function) { return rock::isKernel(function) ? step(function) : success(); });
+  return forEach<func::FuncOp>(root, [](func::FuncOp function) {
+    return rock::isKernel(function) ? step(function) : success();
+  });
 }
 
 LogicalResult onKernelModules(Operation *root, function_ref<LogicalResult(gpu::GPUModuleOp)> step) {
@@ -49,24 +51,37 @@ struct Step {
 };
 
 const Step steps[] = {
-    {"rock-normalize", "Turn a kernel's buffers into a graph of values; refuse what cannot fuse", onKernels<normalize>},
+    {"rock-normalize", "Turn a kernel's buffers into a graph of values; refuse what cannot fuse",
+     onKernels<normalize>},
     {"rock-plan", "Choose or check the perf_config, and set the launch", onKernels<planKernel>},
-    {"rock-gridwise-to-blockwise", "Write one workgroup's program, with all fusions", onKernels<lowerGridwiseToBlockwise>},
-    {"rock-lower-hand-written", "Lower blockwise_broadcast_reduce and the threadwise copies", onFunctions<lowerHandWrittenOps>},
-    {"rock-assign-lds", "Send exchanges between waves through LDS, and solve swizzles", onFunctions<assignLds>},
+    {"rock-gridwise-to-blockwise", "Write one workgroup's program, with all fusions",
+     onKernels<lowerGridwiseToBlockwise>},
+    {"rock-lower-hand-written", "Lower blockwise_broadcast_reduce and the threadwise copies",
+     onFunctions<lowerHandWrittenOps>},
+    {"rock-assign-lds", "Send exchanges between waves through LDS, and solve swizzles",
+     onFunctions<assignLds>},
     {"rock-allocate-lds", "Give LDS buffers their offsets", onFunctions<allocateLds>},
-    {"rock-place-sync", "Add the barriers and waits that LDS accesses need", onFunctions<placeSync>},
+    {"rock-place-sync", "Add the barriers and waits that LDS accesses need",
+     onFunctions<placeSync>},
     {"rock-check-sync", "Fail if a barrier or a wait is missing", onFunctions<checkSync>},
-    {"rock-blockwise-to-threadwise", "Distribute tiles over threads", onFunctions<lowerBlockwiseToThreadwise>},
-    {"rock-blockwise-gemm-to-threadwise", "Take a hand-written block-level function to thread level", onFunctions<lowerBlockwiseGemmToThreadwise>},
-    {"rock-interleave", "Spread other instructions among the matrix instructions", onFunctions<interleave>},
-    {"convert-rock-to-gpu", "Move kernels into GPU modules and launch them", [](Operation *root) { return forEach<ModuleOp>(root, outlineKernels); }},
-    {"rock-to-llvm", "Lower kernel modules to LLVM with ROCDL or NVVM", [](Operation *root) { return onKernelModules(root, lowerToLLVM); }},
+    {"rock-blockwise-to-threadwise", "Distribute tiles over threads",
+     onFunctions<lowerBlockwiseToThreadwise>},
+    {"rock-blockwise-gemm-to-threadwise",
+     "Take a hand-written block-level function to thread level",
+     onFunctions<lowerBlockwiseGemmToThreadwise>},
+    {"rock-interleave", "Spread other instructions among the matrix instructions",
+     onFunctions<interleave>},
+    {"convert-rock-to-gpu", "Move kernels into GPU modules and launch them",
+     [](Operation *root) { return forEach<ModuleOp>(root, outlineKernels); }},
+    {"rock-to-llvm", "Lower kernel modules to LLVM with ROCDL or NVVM",
+     [](Operation *root) { return onKernelModules(root, lowerToLLVM); }},
 };
 
 template <typename Derived>
 struct RockPass : PassWrapper<Derived, OperationPass<>> {
-  void getDependentDialects(DialectRegistry &registry) const override { registerCompilerDialects(registry); }
+  void getDependentDialects(DialectRegistry &registry) const override {
+    registerCompilerDialects(registry);
+  }
   void finish(LogicalResult result) {
     if (failed(result))
       this->signalPassFailure();
@@ -88,11 +103,16 @@ struct PipelinePass : RockPass<PipelinePass> {
   PipelinePass(const PipelinePass &other) : RockPass(other) {}
   StringRef getArgument() const override { return "rock-pipeline"; }
   StringRef getName() const override { return getArgument(); }
-  StringRef getDescription() const override { return "Overlap the iterations of marked loops, and place their barriers"; }
-  void runOnOperation() override {
-    finish(forEach<func::FuncOp>(getOperation(), [&](func::FuncOp function) { return pipelineLoops(function, !removeStages); }));
+  StringRef getDescription() const override {
+    return "Overlap the iterations of marked loops, and place their barriers";
   }
-  Option<bool> removeStages{*this, "rock-pipeline-remove-stages", llvm::cl::desc("Inline the stages"), llvm::cl::init(true)};
+  void runOnOperation() override {
+    finish(forEach<func::FuncOp>(getOperation(), [&](func::FuncOp function) {
+      return pipelineLoops(function, !removeStages);
+    }));
+  }
+  Option<bool> removeStages{*this, "rock-pipeline-remove-stages",
+                            llvm::cl::desc("Inline the stages"), llvm::cl::init(true)};
 };
 
 struct AttachOptionsPass : RockPass<AttachOptionsPass> {
@@ -101,9 +121,13 @@ struct AttachOptionsPass : RockPass<AttachOptionsPass> {
   AttachOptionsPass(const AttachOptionsPass &other) : RockPass(other) {}
   StringRef getArgument() const override { return "rock-attach-options"; }
   StringRef getName() const override { return getArgument(); }
-  StringRef getDescription() const override { return "Record a target and a perf_config on each kernel"; }
+  StringRef getDescription() const override {
+    return "Record a target and a perf_config on each kernel";
+  }
   void runOnOperation() override {
-    finish(forEach<func::FuncOp>(getOperation(), [&](func::FuncOp kernel) { return rock::isKernel(kernel) ? attach(kernel) : success(); }));
+    finish(forEach<func::FuncOp>(getOperation(), [&](func::FuncOp kernel) {
+      return rock::isKernel(kernel) ? attach(kernel) : success();
+    }));
   }
 
   LogicalResult attach(func::FuncOp kernel) {
@@ -116,7 +140,8 @@ struct AttachOptionsPass : RockPass<AttachOptionsPass> {
     if (failed(target))
       return failure();
     // What the file says about its own chip does not hold for another.
-    if (Result<Target> earlier = parseTarget(named); replaces && earlier && earlier->chip != target->chip) {
+    if (Result<Target> earlier = parseTarget(named);
+        replaces && earlier && earlier->chip != target->chip) {
       Builder builder(kernel);
       kernel->setAttr(rock::numCUAttrName, builder.getI32IntegerAttr(target->chip->computeUnits));
       kernel->setAttr(rock::numChipletsAttrName, builder.getI32IntegerAttr(target->chip->chiplets));
@@ -129,7 +154,8 @@ struct AttachOptionsPass : RockPass<AttachOptionsPass> {
 
   Option<std::string> arch{*this, "arch", llvm::cl::desc("The target of kernels that name none")};
   Option<bool> overrideArch{*this, "override-arch", llvm::cl::desc("Also of those that name one")};
-  Option<std::string> perfConfig{*this, "perf-config", llvm::cl::desc("Replaces each kernel's own")};
+  Option<std::string> perfConfig{*this, "perf-config",
+                                 llvm::cl::desc("Replaces each kernel's own")};
 };
 
 struct BinaryPass : RockPass<BinaryPass> {
@@ -140,13 +166,17 @@ struct BinaryPass : RockPass<BinaryPass> {
   StringRef getName() const override { return getArgument(); }
   StringRef getDescription() const override { return "Compile and link each kernel module"; }
   void runOnOperation() override {
-    finish(onKernelModules(getOperation(), [&](gpu::GPUModuleOp module) { return emitBinary(module, optLevel, format); }));
+    finish(onKernelModules(getOperation(), [&](gpu::GPUModuleOp module) {
+      return emitBinary(module, optLevel, format);
+    }));
   }
   Option<unsigned> optLevel{*this, "opt-level", llvm::cl::desc("0 to 3"), llvm::cl::init(3)};
-  Option<BinaryFormat> format{*this, "format", llvm::cl::desc("What the object holds"), llvm::cl::init(BinaryFormat::Binary),
-                              llvm::cl::values(clEnumValN(BinaryFormat::Binary, "binary", "what the driver loads"),
-                                               clEnumValN(BinaryFormat::Assembly, "asm", "assembly text"),
-                                               clEnumValN(BinaryFormat::LLVMIR, "llvm", "LLVM IR text"))};
+  Option<BinaryFormat> format{
+      *this, "format", llvm::cl::desc("What the object holds"),
+      llvm::cl::init(BinaryFormat::Binary),
+      llvm::cl::values(clEnumValN(BinaryFormat::Binary, "binary", "what the driver loads"),
+                       clEnumValN(BinaryFormat::Assembly, "asm", "assembly text"),
+                       clEnumValN(BinaryFormat::LLVMIR, "llvm", "LLVM IR text"))};
 };
 
 using Factory = std::unique_ptr<Pass> (*)();
@@ -157,15 +187,19 @@ std::unique_ptr<Pass> make() {
 
 template <size_t... indices>
 SmallVector<Factory> listFactories(std::index_sequence<indices...>) {
-  return {make<StepPass<indices>>..., make<PipelinePass>, make<AttachOptionsPass>, make<BinaryPass>};
+  return {make<StepPass<indices>>..., make<PipelinePass>, make<AttachOptionsPass>,
+          make<BinaryPass>};
 }
-SmallVector<Factory> allFactories() { return listFactories(std::make_index_sequence<std::size(steps)>()); }
+SmallVector<Factory> allFactories() {
+  return listFactories(std::make_index_sequence<std::size(steps)>());
+}
 
 } // namespace
 
 void rocmlir::attachPerfConfig(Operation *kernel, StringRef perfConfig) {
   Operation *product = rock::findRootOp(kernel);
-  (product ? product : kernel)->setAttr(rock::perfConfigAttrName, StringAttr::get(kernel->getContext(), perfConfig));
+  (product ? product : kernel)
+      ->setAttr(rock::perfConfigAttrName, StringAttr::get(kernel->getContext(), perfConfig));
 }
 
 std::unique_ptr<Pass> rocmlir::createPass(StringRef flag) {

@@ -14,7 +14,8 @@ namespace {
 FailureOr<func::FuncOp> findOnlyKernel(ModuleOp module) {
   SmallVector<func::FuncOp> kernels = rock::findKernels(module);
   if (kernels.size() != 1)
-    return emitError(module.getLoc()) << "tuning needs a module with one kernel, and this has " << kernels.size();
+    return emitError(module.getLoc())
+           << "tuning needs a module with one kernel, and this has " << kernels.size();
   return kernels.front();
 }
 
@@ -38,7 +39,10 @@ FailureOr<Description> describe(ModuleOp module) {
   if (failed(problem))
     return failure();
   auto spelling = (*kernel)->getAttrOfType<StringAttr>(problemAttrName);
-  return Description{*problem, arch, spelling ? spelling.str() : llvm::formatv("-rows {} -columns {}", problem->m, problem->n).str()};
+  return Description{*problem, arch,
+                     spelling
+                         ? spelling.str()
+                         : llvm::formatv("-rows {} -columns {}", problem->m, problem->n).str()};
 }
 
 } // namespace
@@ -62,15 +66,20 @@ FailureOr<std::string> rocmlir::getTuningKey(ModuleOp module) {
     return failure();
   const KernelProblem &problem = description->problem;
   // A winner that splits K must not reach a kernel whose fusions forbid that.
-  StringRef splitK = problem.recipe == Recipe::Gemm && problem.fusionsForbidSplitK ? " -fusible_split_k false" : "";
-  return llvm::formatv("{}\t{}\t{}\t{}{}", description->arch, problem.computeUnits, problem.chiplets, description->spelling, splitK).str();
+  StringRef splitK = problem.recipe == Recipe::Gemm && problem.fusionsForbidSplitK
+                         ? " -fusible_split_k false"
+                         : "";
+  return llvm::formatv("{}\t{}\t{}\t{}{}", description->arch, problem.computeUnits,
+                       problem.chiplets, description->spelling, splitK)
+      .str();
 }
 
 bool rocmlir::isFusible(ModuleOp module, StringRef perfConfig) {
   ScopedDiagnosticHandler silence(module.getContext(), [](Diagnostic &) { return success(); });
   FailureOr<Description> description = describe(module);
   Result<PerfConfig> config = parsePerfConfig(perfConfig);
-  return succeeded(description) && config && (config->splitK == 1 || description->problem.splitKObstacle.empty());
+  return succeeded(description) && config &&
+         (config->splitK == 1 || description->problem.splitKObstacle.empty());
 }
 
 LogicalResult rocmlir::setPerfConfig(ModuleOp module, StringRef perfConfig) {

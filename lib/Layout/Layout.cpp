@@ -83,7 +83,8 @@ Layout Layout::partialAlong(int axis, int64_t lanes) const {
   return partial;
 }
 
-std::optional<SmallVector<int>> rocmlir::findRenaming(const Layout &from, const Layout &to, int64_t firstColumn) {
+std::optional<SmallVector<int>> rocmlir::findRenaming(const Layout &from, const Layout &to,
+                                                      int64_t firstColumn) {
   Point shape = from.shape();
   auto stretched = [&](Point point) {
     return Point{shape[0] == 1 ? 0 : point[0], shape[1] == 1 ? 0 : point[1]};

@@ -36,13 +36,15 @@ LogicalResult rocmlir::allocateLds(func::FuncOp function) {
 
   // First fit, largest first.
   SmallVector<Allocation> sorted(llvm::make_second_range(allocations));
-  llvm::sort(sorted, [](const Allocation &a, const Allocation &b) { return std::tie(b.bytes, a.first) < std::tie(a.bytes, b.first); });
+  llvm::sort(sorted, [](const Allocation &a, const Allocation &b) {
+    return std::tie(b.bytes, a.first) < std::tie(a.bytes, b.first);
+  });
   int64_t total = 0;
   for (Allocation &next : sorted) {
     int64_t alignment = std::clamp<int64_t>(powerOfTwoPart(next.bytes), 16, 1024);
     auto collides = [&](const Allocation &placed) {
-      return placed.first <= next.last && next.first <= placed.last && placed.offset < next.offset + next.bytes &&
-             next.offset < placed.offset + placed.bytes;
+      return placed.first <= next.last && next.first <= placed.last &&
+             placed.offset < next.offset + next.bytes && next.offset < placed.offset + placed.bytes;
     };
     for (Allocation *other; (other = std::find_if(sorted.begin(), &next, collides)) != &next;)
       next.offset = llvm::alignTo(other->offset + other->bytes, alignment);
@@ -50,8 +52,9 @@ LogicalResult rocmlir::allocateLds(func::FuncOp function) {
     total = std::max(total, next.offset + next.bytes);
   }
   if (total > target->chip->ldsBytes)
-    return emitError(function.getLoc()) << "the kernel is not applicable: it needs " << total << " bytes of LDS, and "
-                                        << target->chip->name << " has " << target->chip->ldsBytes;
+    return emitError(function.getLoc())
+           << "the kernel is not applicable: it needs " << total << " bytes of LDS, and "
+           << target->chip->name << " has " << target->chip->ldsBytes;
   function->setAttr(ldsBytesAttrName, Builder(function).getI32IntegerAttr(total));
   return success();
 }

@@ -18,7 +18,8 @@ llvm::SmallVector<BufferUse> findBufferUses(mlir::Operation *op);
 
 /// The allocations or arguments that `memref` may be a view of. `indexOf` gives the value of a
 /// rock.extract_multibuffer's index where it is known.
-llvm::SmallVector<mlir::Value> findRoots(
-    mlir::Value memref, llvm::function_ref<std::optional<int64_t>(mlir::Value)> indexOf = nullptr);
+llvm::SmallVector<mlir::Value>
+findRoots(mlir::Value memref,
+          llvm::function_ref<std::optional<int64_t>(mlir::Value)> indexOf = nullptr);
 
 } // namespace rocmlir

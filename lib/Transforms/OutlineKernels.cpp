@@ -26,7 +26,8 @@ static void copyConstants(gpu::GPUFuncOp kernel, ModuleOp host) {
   });
 }
 
-static void launchInsteadOfCalls(func::FuncOp old, gpu::GPUFuncOp kernel, int64_t workgroups, int64_t threads) {
+static void launchInsteadOfCalls(func::FuncOp old, gpu::GPUFuncOp kernel, int64_t workgroups,
+                                 int64_t threads) {
   auto host = old->getParentOfType<ModuleOp>();
   host.walk([&](func::CallOp call) {
     if (call.getCallee() != old.getName() || call->getParentOfType<ModuleOp>() != host)
@@ -53,12 +54,14 @@ static LogicalResult outline(func::FuncOp old) {
   auto host = old->getParentOfType<ModuleOp>();
   std::string name = (old.getName() + "_module").str();
   if (host.lookupSymbol(name))
-    return emitError(old.getLoc()) << "the name @" << name << ", which the kernel's module needs, is taken";
+    return emitError(old.getLoc())
+           << "the name @" << name << ", which the kernel's module needs, is taken";
 
   ImplicitLocOpBuilder builder(old.getLoc(), old);
   for (const BufferUse &use : findBufferUses(old))
     for (Value root : findRoots(use.memref))
-      if (auto argument = dyn_cast<BlockArgument>(root); use.writes && argument && argument.getOwner() == &old.front())
+      if (auto argument = dyn_cast<BlockArgument>(root);
+          use.writes && argument && argument.getOwner() == &old.front())
         old.setArgAttr(argument.getArgNumber(), writtenAttrName, builder.getUnitAttr());
 
   auto device = gpu::GPUModuleOp::create(builder, name);
@@ -66,7 +69,8 @@ static LogicalResult outline(func::FuncOp old) {
   auto kernel = gpu::GPUFuncOp::create(builder, old.getName(), old.getFunctionType());
   kernel->setAttr(gpu::GPUDialect::getKernelFuncAttrName(), builder.getUnitAttr());
   kernel.setKnownBlockSizeAttr(builder.getDenseI32ArrayAttr({int32_t(*threads), 1, 1}));
-  kernel.setKnownGridSizeAttr(builder.getDenseI32ArrayAttr({int32_t(workgroups.getValue().getSExtValue()), 1, 1}));
+  kernel.setKnownGridSizeAttr(
+      builder.getDenseI32ArrayAttr({int32_t(workgroups.getValue().getSExtValue()), 1, 1}));
   kernel.getBody().takeBody(old.getBody());
   kernel.walk([](func::ReturnOp op) { IRRewriter(op).replaceOpWithNewOp<gpu::ReturnOp>(op); });
   copyConstants(kernel, host);
@@ -77,7 +81,8 @@ static LogicalResult outline(func::FuncOp old) {
   device->setAttr(launchOrderAttrName, builder.getI64IntegerAttr(rock::getLaunchOrder(old)));
   if (old.getArgAttrs())
     device->setAttr(argumentsAttrName, old.getArgAttrsAttr());
-  for (StringRef kept : {blockSizeAttrName, gridSizeAttrName, planAttrName, wavesPerSimdAttrName, ldsBytesAttrName})
+  for (StringRef kept :
+       {blockSizeAttrName, gridSizeAttrName, planAttrName, wavesPerSimdAttrName, ldsBytesAttrName})
     if (Attribute value = old->getAttr(kept))
       device->setAttr(kept, value);
   for (StringRef shown : {blockSizeAttrName, gridSizeAttrName})

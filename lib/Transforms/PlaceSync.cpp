@@ -14,7 +14,8 @@ static void placeWait(const Hazard &hazard) {
   if (isa_and_nonnull<rock::AsyncWaitOp>(next->getPrevNode()))
     next->getPrevNode()->erase();
   OpBuilder builder(next);
-  rock::AsyncWaitOp::create(builder, next->getLoc(), hazard.wait->copies, hazard.wait->instructions);
+  rock::AsyncWaitOp::create(builder, next->getLoc(), hazard.wait->copies,
+                            hazard.wait->instructions);
 }
 
 std::vector<std::pair<Operation *, Hazard>> rocmlir::resolveHazards(func::FuncOp function) {
@@ -49,7 +50,9 @@ LogicalResult rocmlir::checkSync(func::FuncOp function) {
   if (!hazard)
     return success();
   InFlightDiagnostic error = emitError(hazard->later->getLoc())
-                             << hazard->later->getName() << " needs " << (hazard->wait ? "a wait" : "a barrier") << " before it";
-  error.attachNote(hazard->earlier->getLoc()) << "to follow this " << (hazard->earlierWrites ? "write" : "read") << " of LDS";
+                             << hazard->later->getName() << " needs "
+                             << (hazard->wait ? "a wait" : "a barrier") << " before it";
+  error.attachNote(hazard->earlier->getLoc())
+      << "to follow this " << (hazard->earlierWrites ? "write" : "read") << " of LDS";
   return error;
 }

@@ -14,7 +14,8 @@ void registerBackendDialects(mlir::DialectRegistry &registry);
 mlir::LogicalResult lowerToLLVM(mlir::gpu::GPUModuleOp module);
 
 /// Replaces a lowered module by a gpu.binary.
-mlir::LogicalResult emitBinary(mlir::gpu::GPUModuleOp module, unsigned optLevel, BinaryFormat format);
+mlir::LogicalResult emitBinary(mlir::gpu::GPUModuleOp module, unsigned optLevel,
+                               BinaryFormat format);
 
 /// Whether `module` is one that outlineKernels made.
 bool isKernelModule(mlir::gpu::GPUModuleOp module);

@@ -68,9 +68,11 @@ struct Layout {
   bool operator==(const Layout &) const = default;
 };
 
-/// For each register of `to`, which starts at `firstColumn`, the register of `from` in the same thread that holds its element; an
-/// axis of extent 1 in `from` stretches. Nothing if elements would have to change threads.
-std::optional<llvm::SmallVector<int>> findRenaming(const Layout &from, const Layout &to, int64_t firstColumn = 0);
+/// For each register of `to`, which starts at `firstColumn`, the register of `from` in the same
+/// thread that holds its element; an axis of extent 1 in `from` stretches. Nothing if elements
+/// would have to change threads.
+std::optional<llvm::SmallVector<int>> findRenaming(const Layout &from, const Layout &to,
+                                                   int64_t firstColumn = 0);
 
 /// How a workgroup should cover a tile that it moves to or from global memory.
 struct CopyShape {

@@ -22,7 +22,8 @@ namespace {
 class Expander {
 public:
   explicit Expander(ScheduledLoop scheduled)
-      : s(std::move(scheduled)), loop(s.loop), builder(loop.getLoc(), loop), counterType(loop.getInductionVar().getType()) {
+      : s(std::move(scheduled)), loop(s.loop), builder(loop.getLoc(), loop),
+        counterType(loop.getInductionVar().getType()) {
     int least = llvm::min_element(s.times, [](auto a, auto b) { return a.lag < b.lag; })->lag;
     for (StageTime &time : s.times)
       maxLag = std::max<int64_t>(maxLag, time.lag -= least);
@@ -31,8 +32,9 @@ public:
 
   LogicalResult run() {
     if (!s.trips && maxLag > committingLag + 1)
-      return loop.emitError("cannot pipeline a loop of unknown trip count whose carried values span "
-                            "more than two iterations");
+      return loop.emitError(
+          "cannot pipeline a loop of unknown trip count whose carried values span "
+          "more than two iterations");
     for (auto [carried, initial] : llvm::zip_equal(loop.getRegionIterArgs(), loop.getInitArgs()))
       versions[{carried, 0}] = initial;
     int64_t end = s.trips ? runKnownTrips() : runUnknownTrips();
@@ -54,7 +56,8 @@ private:
     for (auto [stage, time] : llvm::zip_equal(s.stages, s.times))
       for (Value result : stage.getResults())
         lifetimes[result] = {time.lag, time.lag};
-    for (auto [carried, next] : llvm::zip_equal(loop.getRegionIterArgs(), loop.getYieldedValues())) {
+    for (auto [carried, next] :
+         llvm::zip_equal(loop.getRegionIterArgs(), loop.getYieldedValues())) {
       int64_t lag = lifetimes[next].defined;
       lifetimes[carried] = {lag - 1, lag};
       committingLag = std::min(committingLag, lag);
@@ -93,9 +96,11 @@ private:
     base = rounded;
     int64_t step = maxLag;
     for (; step < maxLag + s.unroll - 1; ++step) {
-      Value isLeft = arith::CmpIOp::create(builder, arith::CmpIPredicate::ugt, rest, constant(step - maxLag));
+      Value isLeft =
+          arith::CmpIOp::create(builder, arith::CmpIPredicate::ugt, rest, constant(step - maxLag));
       SmallVector<Value> before = liveValues(step);
-      auto branch = scf::IfOp::create(builder, ValueRange(before).getTypes(), isLeft, /*withElseRegion=*/true);
+      auto branch = scf::IfOp::create(builder, ValueRange(before).getTypes(), isLeft,
+                                      /*withElseRegion=*/true);
       branch->setAttr(uniformAttrName, builder.getUnitAttr());
       builder.setInsertionPointToStart(branch.elseBlock());
       yield(before);
@@ -115,7 +120,8 @@ private:
 
   /// Runs the steps from `maxLag` up to `end`, and numbers the step after them `next`.
   void runSteadyLoop(Value end, int64_t next) {
-    auto steady = scf::ForOp::create(builder, constant(0), add(end, -maxLag), constant(s.unroll), liveValues(maxLag));
+    auto steady = scf::ForOp::create(builder, constant(0), add(end, -maxLag), constant(s.unroll),
+                                     liveValues(maxLag));
     steady->setAttr(uniformAttrName, builder.getUnitAttr());
     builder.setInsertionPointToStart(steady.getBody());
     base = steady.getInductionVar();
@@ -136,13 +142,15 @@ private:
   SmallVector<Version> liveVersions(int64_t step) const {
     SmallVector<Version> live;
     for (auto [value, lifetime] : lifetimes)
-      for (int64_t iteration = step - lifetime.used; iteration + lifetime.defined < step; ++iteration)
+      for (int64_t iteration = step - lifetime.used; iteration + lifetime.defined < step;
+           ++iteration)
         live.emplace_back(value, iteration);
     return live;
   }
 
   SmallVector<Value> liveValues(int64_t step) const {
-    return llvm::map_to_vector(liveVersions(step), [&](Version version) { return versions.at(version); });
+    return llvm::map_to_vector(liveVersions(step),
+                               [&](Version version) { return versions.at(version); });
   }
 
   void setLiveValues(int64_t step, ValueRange values) {
@@ -177,7 +185,8 @@ private:
     } else {
       for (Operation &op : body.without_terminator())
         builder.clone(op, mapping);
-      for (auto [result, inner] : llvm::zip_equal(stage.getResults(), body.getTerminator()->getOperands()))
+      for (auto [result, inner] :
+           llvm::zip_equal(stage.getResults(), body.getTerminator()->getOperands()))
         mapping.map(result, mapping.lookupOrDefault(inner));
     }
     for (Value result : stage.getResults())
@@ -223,7 +232,8 @@ private:
       return duplicates[memref];
     Operation *op = memref.getDefiningOp();
     auto view = dyn_cast<ViewLikeOpInterface>(op);
-    SmallVector<Value> sources = view ? copiesOf(view.getViewSource()) : SmallVector<Value>(s.copies[memref]);
+    SmallVector<Value> sources =
+        view ? copiesOf(view.getViewSource()) : SmallVector<Value>(s.copies[memref]);
     OpBuilder beside(op->getContext());
     beside.setInsertionPointAfter(op);
     SmallVector<Value> all{memref};
@@ -258,4 +268,6 @@ private:
 
 } // namespace
 
-LogicalResult rocmlir::expandLoop(ScheduledLoop scheduled) { return Expander(std::move(scheduled)).run(); }
+LogicalResult rocmlir::expandLoop(ScheduledLoop scheduled) {
+  return Expander(std::move(scheduled)).run();
+}

@@ -19,7 +19,8 @@ struct ScheduledLoop {
   std::vector<int> order;
   /// The rock.alloc buffers that need more than one copy.
   llvm::MapVector<mlir::Value, int> copies;
-  /// Steps in the steady loop's body. With a multiple of every number of copies, slots are constant.
+  /// Steps in the steady loop's body. With a multiple of every number of copies, slots are
+  /// constant.
   int unroll = 1;
   bool marksClusters = false, keepsStages = false;
 };

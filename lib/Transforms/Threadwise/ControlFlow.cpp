@@ -17,7 +17,8 @@ ThreadwiseLowering::Packets ThreadwiseLowering::choosePackets(Value value) {
   Packets packets;
   for (; !rest.empty(); rest = rest.drop_front(packets.back())) {
     size_t run = 1;
-    while (run < rest.size() && rest[run].source == rest[0].source && rest[run].index == rest[0].index + int(run))
+    while (run < rest.size() && rest[run].source == rest[0].source &&
+           rest[run].index == rest[0].index + int(run))
       ++run;
     packets.push_back(run);
   }
@@ -30,13 +31,16 @@ static Type carrierType(Type type) {
   int64_t bits = vector ? vector.getElementTypeBitWidth() : 32;
   if (bits >= 32 || bits < 8 || vector.getNumElements() * bits % 32)
     return type;
-  return VectorType::get(vector.getNumElements() * bits / 32, IntegerType::get(type.getContext(), 32));
+  return VectorType::get(vector.getNumElements() * bits / 32,
+                         IntegerType::get(type.getContext(), 32));
 }
 
 static Value reinterpret(ImplicitLocOpBuilder &builder, Value value, Type type) {
   if (auto cast = value.getDefiningOp<vector::BitCastOp>())
     value = cast.getSource();
-  return value.getType() == type ? value : vector::BitCastOp::create(builder, cast<VectorType>(type), value);
+  return value.getType() == type
+             ? value
+             : vector::BitCastOp::create(builder, cast<VectorType>(type), value);
 }
 
 SmallVector<Value> ThreadwiseLowering::flatten(ValueRange values, ArrayRef<Packets> packets) {
@@ -46,26 +50,31 @@ SmallVector<Value> ThreadwiseLowering::flatten(ValueRange values, ArrayRef<Packe
       pieces.push_back(value);
     size_t first = 0;
     for (int size : sizes) {
-      Value piece = packer.pack(builder, ArrayRef(fragments[value]).slice(std::exchange(first, first + size), size));
+      Value piece = packer.pack(
+          builder, ArrayRef(fragments[value]).slice(std::exchange(first, first + size), size));
       pieces.push_back(reinterpret(builder, piece, carrierType(piece.getType())));
     }
   }
   return pieces;
 }
 
-void ThreadwiseLowering::unflatten(ValueRange values, ArrayRef<Packets> packets, ValueRange pieces) {
+void ThreadwiseLowering::unflatten(ValueRange values, ArrayRef<Packets> packets,
+                                   ValueRange pieces) {
   auto piece = pieces.begin();
   for (auto [value, sizes] : llvm::zip_equal(values, packets)) {
     if (sizes.empty())
       value.replaceAllUsesWith(*piece++);
     for (int size : sizes)
-      appendElements(fragments[value], reinterpret(builder, *piece++, vectorOf(getElementTypeOrSelf(value), size)));
+      appendElements(fragments[value],
+                     reinterpret(builder, *piece++, vectorOf(getElementTypeOrSelf(value), size)));
   }
 }
 
 LogicalResult ThreadwiseLowering::lower(scf::ForOp op) {
-  auto packets = llvm::map_to_vector(op.getInitArgs(), [&](Value value) { return choosePackets(value); });
-  auto loop = scf::ForOp::create(builder, op.getLowerBound(), op.getUpperBound(), op.getStep(), flatten(op.getInitArgs(), packets));
+  auto packets =
+      llvm::map_to_vector(op.getInitArgs(), [&](Value value) { return choosePackets(value); });
+  auto loop = scf::ForOp::create(builder, op.getLowerBound(), op.getUpperBound(), op.getStep(),
+                                 flatten(op.getInitArgs(), packets));
   loop->setDiscardableAttrs(op->getDiscardableAttrDictionary());
   Block *body = loop.getBody();
   body->getOperations().splice(body->end(), op.getBody()->getOperations());
@@ -85,7 +94,8 @@ LogicalResult ThreadwiseLowering::lower(scf::ForOp op) {
 LogicalResult ThreadwiseLowering::lower(scf::IfOp op) {
   if (failed(lower(*op.thenBlock())) || failed(lower(*op.elseBlock())))
     return failure();
-  auto packets = llvm::map_to_vector(op.elseYield().getOperands(), [&](Value value) { return choosePackets(value); });
+  auto packets = llvm::map_to_vector(op.elseYield().getOperands(),
+                                     [&](Value value) { return choosePackets(value); });
   for (scf::YieldOp yield : {op.thenYield(), op.elseYield()}) {
     builder.setInsertionPoint(yield);
     yield->setOperands(flatten(yield.getOperands(), packets));

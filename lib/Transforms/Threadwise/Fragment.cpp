@@ -5,7 +5,9 @@
 using namespace mlir;
 using namespace rocmlir;
 
-Type rocmlir::vectorOf(Type element, int64_t count) { return count == 1 ? element : VectorType::get(count, element); }
+Type rocmlir::vectorOf(Type element, int64_t count) {
+  return count == 1 ? element : VectorType::get(count, element);
+}
 
 void rocmlir::appendElements(Fragment &fragment, Value value) {
   auto type = dyn_cast<VectorType>(value.getType());
@@ -20,7 +22,8 @@ Value Packer::scalar(Element element) {
   if (isNew) {
     OpBuilder builder(element.source.getContext());
     builder.setInsertionPointAfterValue(element.source);
-    entry->second = vector::ToElementsOp::create(builder, element.source.getLoc(), element.source).getResults();
+    entry->second =
+        vector::ToElementsOp::create(builder, element.source.getLoc(), element.source).getResults();
   }
   return entry->second[element.index];
 }
@@ -31,8 +34,9 @@ Value Packer::pack(ImplicitLocOpBuilder &builder, ArrayRef<Element> elements) {
   Value first = elements.front().source, last = elements.back().source;
   auto type = cast<VectorType>(vectorOf(getElementTypeOrSelf(first), elements.size()));
   auto firstType = dyn_cast<VectorType>(first.getType());
-  if (firstType && firstType == last.getType() &&
-      llvm::all_of(elements, [&](Element element) { return element.source == first || element.source == last; })) {
+  if (firstType && firstType == last.getType() && llvm::all_of(elements, [&](Element element) {
+        return element.source == first || element.source == last;
+      })) {
     auto mask = llvm::map_to_vector(elements, [&](Element element) {
       return element.index + (element.source == first ? 0 : firstType.getNumElements());
     });
@@ -40,8 +44,11 @@ Value Packer::pack(ImplicitLocOpBuilder &builder, ArrayRef<Element> elements) {
       return first;
     return vector::ShuffleOp::create(builder, first, last, mask);
   }
-  if (TypedAttr constant; !firstType && matchPattern(first, m_Constant(&constant)) &&
-                          llvm::all_of(elements, [&](Element element) { return element.source == first; }))
+  if (TypedAttr constant;
+      !firstType && matchPattern(first, m_Constant(&constant)) &&
+      llvm::all_of(elements, [&](Element element) { return element.source == first; }))
     return arith::ConstantOp::create(builder, SplatElementsAttr::get(type, constant));
-  return vector::FromElementsOp::create(builder, type, llvm::map_to_vector(elements, [&](Element element) { return scalar(element); }));
+  return vector::FromElementsOp::create(
+      builder, type,
+      llvm::map_to_vector(elements, [&](Element element) { return scalar(element); }));
 }

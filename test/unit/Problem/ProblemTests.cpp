@@ -65,7 +65,8 @@ TEST_F(Views, ReshapeKeepsRowMajorOrder) {
 
 TEST_F(Views, OthersFollowTheirFormulas) {
   for (int round = 0; round < 100; ++round) {
-    Index shape = draw.list<Index>(2, 1, 4), offsets = draw.list<Index>(2, 0, 2), steps = draw.list<Index>(2, 1, 3);
+    Index shape = draw.list<Index>(2, 1, 4), offsets = draw.list<Index>(2, 0, 2),
+          steps = draw.list<Index>(2, 1, 3);
     Index strides = draw.list<Index>(2, 0, 4);
     Location loc = b.getLoc();
     check(rock::sliceView(b, loc, buffer({12, 12}), offsets, shape, steps), [&](Index i) {

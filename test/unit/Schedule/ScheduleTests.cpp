@@ -75,7 +75,8 @@ TEST(Schedule, ComputesWhatTheSequentialLoopDoes) {
     if (!schedule)
       continue;
     overlapped += problem.stages.back().lag > 0;
-    PipelineSchedule plain{std::vector<int>(problem.stages.size()), std::vector<int>(problem.buffers.size(), 1)};
+    PipelineSchedule plain{std::vector<int>(problem.stages.size()),
+                           std::vector<int>(problem.buffers.size(), 1)};
     std::iota(plain.order.begin(), plain.order.end(), 0);
     int trips = draw(1, 9);
     ASSERT_EQ(run(problem, problem.stages, *schedule, trips),

@@ -120,10 +120,11 @@ Step drawReshape(Draw &draw, const Index &upper) {
   while (count % rows)
     --rows;
   Index lower{rows, count / rows};
-  return {{delinearize(linearize(View::identity(upper).coords, upper), lower)}, lower, [=](Index i) {
-            int64_t flat = i[0] * upper[1] + i[1];
-            return Index{flat / lower[1], flat % lower[1]};
-          }};
+  return {
+      {delinearize(linearize(View::identity(upper).coords, upper), lower)}, lower, [=](Index i) {
+        int64_t flat = i[0] * upper[1] + i[1];
+        return Index{flat / lower[1], flat % lower[1]};
+      }};
 }
 
 Step drawStep(Draw &draw, const Index &upper) {
@@ -136,7 +137,9 @@ Step drawStep(Draw &draw, const Index &upper) {
     return {view, {upper[1], upper[0]}, [](Index i) { return Index{i[1], i[0]}; }};
   case 1: // A strided slice.
     x = x * amount + 1;
-    return {view, {upper[0] * amount + 1, upper[1]}, [=](Index i) { return Index{i[0] * amount + 1, i[1]}; }};
+    return {view, {upper[0] * amount + 1, upper[1]}, [=](Index i) {
+              return Index{i[0] * amount + 1, i[1]};
+            }};
   case 2: { // Padding, on either side or both.
     int64_t extent = draw(1, upper[0]), before = draw(0, upper[0] - extent);
     x = x - before;
