@@ -14,6 +14,7 @@ import sys
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
+from typing import NoReturn
 
 from benchmarks.suite import gate, report, workloads
 from benchmarks.suite.measure import Settings, measure, run_tool
@@ -25,7 +26,7 @@ PAGE, PAGE_SETS = ROOT / "docs/performance.md", ["default", "other-shapes"]
 
 
 class Parser(argparse.ArgumentParser):
-    def error(self, message: str):  # type: ignore[no-untyped-def]
+    def error(self, message: str) -> NoReturn:
         raise BadInput(message)
 
 
@@ -84,7 +85,7 @@ def write_docs(flags: argparse.Namespace) -> None:
         results = run(flags, workloads.select(name), with_triton=True)
         section = rf"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- end -->)"
         figures = f"![Speedup over Triton](speedup-{name}.svg)\n\n{report.tables(results)}"
-        page = re.sub(section, figures.replace("\\", "\\\\"), page)
+        page = re.sub(section, figures.replace("\\", "\\\\"), page, count=1)
         write_whole(PAGE.with_name(f"speedup-{name}.svg"), report.plot(results))
     write_whole(PAGE, page)
 

@@ -40,7 +40,6 @@ def summarise(code: Path, report: Record, compile_seconds: float) -> Record:
     return {
         "microseconds": report["microseconds"],
         "cycles": report["cycles"],
-        "teraflops": report["teraflops"],
         "mfma_busy": report["mfma_busy"],
         "hot_loop_mfma_busy": loop.get("mfma_busy"),
         "stalls": report["stalls"],
@@ -95,6 +94,8 @@ def measure(settings: Settings, case: tuple[Workload, str]) -> Record:
         except BadInput as error:
             raise BadInput(f"{workload.name} on {arch}: {error}") from None
         triton = measure_triton(workload, arch, settings, Path(folder))
+    for side in filter(None, (ours, triton)):
+        side["teraflops"] = workload.flops / side["microseconds"] / 1e6
     return {
         "workload": workload.name,
         "arch": arch,

@@ -30,6 +30,14 @@ class Workload:
     def dtype(self) -> str:
         return min(self.flags & TYPES, default="f16")
 
+    @property
+    def flops(self) -> int:
+        """Without what padding or a causal mask's diagonal tiles add."""
+        a, b, c = self.shape
+        if self.op == "gemm":
+            return 2 * a * b * c
+        return (2 if "causal" in self.flags else 4) * a * b * b * c
+
     def generator_flags(self) -> list[str]:
         a, b, c = self.shape
         if self.op == "gemm":

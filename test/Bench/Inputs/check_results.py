@@ -1,4 +1,4 @@
-"""Both sides of one 64x64x64 GEMM did at least that much work, and the plot shows their ratio."""
+"""Both sides of one 64x64x64 GEMM are rated by its FLOPs, and the plot shows their ratio."""
 
 import json
 import math
@@ -10,7 +10,7 @@ document = json.loads(Path(sys.argv[1]).read_text())
 (row,) = document["results"]
 ours, triton = row["ours"], row["triton"]
 for side in (ours, triton):
-    assert side["teraflops"] * side["microseconds"] * 1e6 > 0.999 * 2 * 64**3
+    assert math.isclose(side["teraflops"] * side["microseconds"] * 1e6, 2 * 64**3)
     assert side["spills"] == 0 and side["compile_seconds"] > 0
 assert triton["tried"] > 1 and triton["config"]["trans_b"]
 assert math.isclose(row["speedup"], triton["microseconds"] / ours["microseconds"])
