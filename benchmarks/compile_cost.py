@@ -18,7 +18,7 @@ KERNELS = {
 }
 
 
-def measure(command: list[str | Path]) -> tuple[float, float]:
+def measure(command: list[str]) -> tuple[float, float]:
     """CPU seconds and peak megabytes."""
     _, status, usage = os.wait4(os.posix_spawn(command[0], command, os.environ), 0)
     if status:
@@ -33,7 +33,13 @@ def main() -> None:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         source = Path(folder, "kernel.mlir")
-        command = [options.tools / "rocmlir-driver", source, "--emit=hsaco", "-o", os.devnull]
+        command = [
+            str(options.tools / "rocmlir-driver"),
+            str(source),
+            "--emit=hsaco",
+            "-o",
+            os.devnull,
+        ]
         for name, flags in KERNELS.items():
             for chip in CHIPS:
                 generate = [options.tools / "rocmlir-gen", *flags.split(), "-arch", chip]

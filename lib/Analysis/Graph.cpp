@@ -37,8 +37,12 @@ public:
       return success();
     }
     Path path = *inputs.front();
-    if (isa<rock::OutputOp>(op))
-      return success();
+    if (auto output = dyn_cast<rock::OutputOp>(op))
+      return path.share && output.getMethod() == rock::StoreMethod::Set && !coversBuffer(output)
+                 ? refuse(
+                       op,
+                       "a reduction needs a whole buffer to itself, since all of that is prefilled")
+                 : success();
     if (isa<rock::YieldOp>(op))
       return !path.share && path.view == View::identity(shapeOf(path.root))
                  ? success()
@@ -179,6 +183,17 @@ int64_t rocmlir::findRun(const View &view, unsigned id, int64_t limit, int64_t a
       return run;
   }
   return 1;
+}
+
+bool rocmlir::coversBuffer(rock::OutputOp output) {
+  ArrayRef<int64_t> shape = shapeOf(output.getValue());
+  int64_t elements = ShapedType::getNumElements(shapeOf(output.getBuffer()));
+  View view = rock::decode(output.getView(), 1, View::identity(shape).coords);
+  // An output that sets its elements never writes one twice, so counting them is enough.
+  if (view.conditions.empty())
+    return ShapedType::getNumElements(shape) == elements;
+  std::optional<View> inverse = invert(view, shape, elements);
+  return inverse && inverse->conditions.empty();
 }
 
 bool rocmlir::isPlainRead(Value value) {

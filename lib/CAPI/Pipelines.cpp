@@ -4,6 +4,8 @@
 #include "mlir-c/Dialect/MIGraphX.h"
 #include "mlir-c/Dialect/Rock.h"
 
+#include "mlir/Rock/GraphOps.h"
+#include "mlir/Rock/KernelAttrs.h"
 #include "rocmlir/Compiler/Compiler.h"
 #include "rocmlir/Frontend/Frontend.h"
 #include "rocmlir/Target/Target.h"
@@ -41,6 +43,16 @@ Status checkOptions(const MlirMIGraphXBackendOptions *options) {
     return target.failure();
   if (options->optLevel < 0 || options->optLevel > 3)
     return fail("optLevel is ", options->optLevel, ", but must be 0 to 3");
+  return ok();
+}
+
+/// Refuses at once what no candidate could compile.
+Status checkReductions(ModuleOp module) {
+  for (func::FuncOp kernel : rock::findKernels(module))
+    for (auto reduce : kernel.getOps<rock::ReduceOp>())
+      if (reduce.getReduceMethod() == rock::ReduceMethod::Max && rock::findRootOp(kernel))
+        return fail("a maximum of a product's result would have to start from minus infinity, and ",
+                    "this interface can only ask for zeros");
   return ok();
 }
 
@@ -84,7 +96,9 @@ OpPassManager &forModules(MlirPassManager handle) {
 } // namespace
 
 void mlirMIGraphXAddHighLevelPipeline(MlirPassManager pm) {
-  buildMigraphxPipeline(forModules(pm), FunctionKind::Kernel);
+  OpPassManager &modules = forModules(pm);
+  buildMigraphxPipeline(modules, FunctionKind::Kernel);
+  modules.addPass(std::make_unique<Require>(checkReductions));
 }
 
 bool mlirMIGraphXAddBackendPipeline(MlirPassManager handle,

@@ -60,7 +60,7 @@ bool combinesInto(OpOperand &use) {
          gemmGemm.getStoreMethod() != rock::StoreMethod::Set;
 }
 
-/// Whether the first op to touch the buffer only reads it.
+/// Whether the first op to touch the buffer reads what it holds.
 bool isReadFirst(ArrayRef<OpOperand *> uses) {
   OpOperand *first = nullptr;
   for (OpOperand *use : uses)
@@ -68,8 +68,15 @@ bool isReadFirst(ArrayRef<OpOperand *> uses) {
       if (!first || (op->getBlock() == first->getOwner()->getBlock() &&
                      op->isBeforeInBlock(first->getOwner())))
         first = use;
-  return first && hasEffect<MemoryEffects::Read>(first->getOwner(), first->get()) &&
-         !hasEffect<MemoryEffects::Write>(first->getOwner(), first->get());
+  return llvm::any_of(uses, [&](OpOperand *use) {
+    Operation *op = use->getOwner();
+    if (!first || op != first->getOwner())
+      return false;
+    if (auto generic = dyn_cast<linalg::LinalgOp>(op))
+      return generic.payloadUsesValueFromOperand(use);
+    return hasEffect<MemoryEffects::Read>(op, use->get()) &&
+           !hasEffect<MemoryEffects::Write>(op, use->get());
+  });
 }
 
 Result<PackageBuffer> describe(Type type, size_t index) {

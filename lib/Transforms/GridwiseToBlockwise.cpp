@@ -72,8 +72,9 @@ static void requestPrefill(func::FuncOp kernel, const Paths &paths, const Plan &
   }
 }
 
-/// A buffer may be read and written only if each element is read by the thread that writes it.
-static LogicalResult checkInPlaceUpdates(func::FuncOp kernel) {
+/// A buffer may be read and written only if each element is read by the thread that writes it. Its
+/// stores then go last, since other outputs may need what it held.
+static LogicalResult orderInPlaceUpdates(func::FuncOp kernel) {
   for (BlockArgument buffer : kernel.getArguments()) {
     for (Operation *writer : buffer.getUsers()) {
       auto store = dyn_cast<rock::TileStoreOp>(writer);
@@ -89,6 +90,8 @@ static LogicalResult checkInPlaceUpdates(func::FuncOp kernel) {
       if (store && !llvm::all_of(buffer.getUsers(), isOwnElement))
         return emitError(kernel.getLoc()) << "argument " << buffer.getArgNumber()
                                           << " is written while other workgroups may still read it";
+      if (store && llvm::any_of(buffer.getUsers(), llvm::IsaPred<rock::TileLoadOp>))
+        store->moveBefore(store->getBlock()->getTerminator());
     }
   }
   return success();
@@ -110,5 +113,5 @@ LogicalResult rocmlir::lowerGridwiseToBlockwise(func::FuncOp kernel) {
   for (auto output : llvm::make_early_inc_range(kernel.getOps<rock::OutputOp>()))
     output.erase();
   cleanUp(kernel);
-  return checkInPlaceUpdates(kernel);
+  return orderInPlaceUpdates(kernel);
 }

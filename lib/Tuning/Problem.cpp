@@ -99,8 +99,7 @@ std::string findSplitKObstacle(func::FuncOp kernel, const Paths &paths, const Ch
       continue;
     if (llvm::any_of(output.getBuffer().getUsers(), llvm::IsaPred<rock::InputOp>))
       return "the output is read as well, so it cannot be zeroed first";
-    if (ShapedType::getNumElements(shapeOf(output.getValue())) <
-        ShapedType::getNumElements(shapeOf(output.getBuffer())))
+    if (!coversBuffer(output))
       return "the output has gaps, which zeroing it would wipe";
   }
   return {};

@@ -24,7 +24,12 @@ def _expect(port: Port) -> Layout:
     return Layout.row_major(port.dtype, port.shape)
 
 
-def _bind(package: _native.Package, order: Sequence[int], layouts: Sequence[Layout]) -> Plan:
+def _bind(
+    package: _native.Package,
+    order: Sequence[int],
+    layouts: Sequence[Layout],
+    may_be_strided: bool = False,
+) -> Plan:
     """Checks the caller's arrays against their ports; the rest of `order` is allocated."""
     ports = [list_ports(package)[index] for index in order]
     for port, layout in zip(ports, layouts, strict=False):
@@ -32,6 +37,12 @@ def _bind(package: _native.Package, order: Sequence[int], layouts: Sequence[Layo
         if layout.dtype != wanted.dtype:
             raise TypeError(f"'{port.name}' must hold {wanted.dtype}, not {layout.dtype}")
         flat = min(len(layout.shape), len(wanted.shape)) <= 1
+        # A flat port may stand for any strides, so an array's own shape would be misread.
+        if may_be_strided and len(wanted.shape) == 1 and len(layout.shape) > 1:
+            raise ValueError(
+                f"'{port.name}' is not row-major: pass its memory as an array of shape "
+                f"{wanted.shape}, not {layout.shape}"
+            )
         if math.prod(layout.shape) != wanted.extent or not (flat or layout.shape == wanted.shape):
             raise ValueError(f"'{port.name}' needs the shape {wanted.shape}, not {layout.shape}")
         if layout != Layout.row_major(layout.dtype, layout.shape):
@@ -55,7 +66,8 @@ class Kernel:
         self._inputs = [i for i, port in enumerate(self.arguments) if not port.written]
         self._outputs = [i for i, port in enumerate(self.arguments) if port.written]
         order = self._inputs + self._outputs
-        self._dispatch = Dispatcher(lambda layouts, device, _: _bind(package, order, layouts))
+        strided = "!migraphx.shaped" in text
+        self._dispatch = Dispatcher(lambda layouts, *_: _bind(package, order, layouts, strided))
 
     def __call__(self, *arrays: Array, stream: int | None = None) -> Array:
         """Takes the inputs alone, or every argument. Returns the result, or a tuple of several."""

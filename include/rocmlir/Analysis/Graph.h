@@ -43,6 +43,9 @@ std::vector<Read> findReads(mlir::Value value, const View &position);
 /// may repeat elements, as unpacked nibbles do.
 int64_t findRun(const View &view, unsigned id, int64_t limit, int64_t alignment);
 
+/// Whether `output` writes every element of its buffer, so that a prefill wipes nothing else.
+bool coversBuffer(mlir::rock::OutputOp output);
+
 /// Whether `value` is memory seen through views alone, so that it can be copied as it is.
 bool isPlainRead(mlir::Value value);
 

@@ -17,7 +17,6 @@
 LLD_HAS_DRIVER(elf)
 
 using namespace llvm;
-using rocmlir::fail;
 
 // lld resets every LLVM option of the process, its host's included. The linker sends that call
 // here.

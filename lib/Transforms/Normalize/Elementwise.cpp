@@ -45,10 +45,19 @@ public:
         !op.hasTrait<OpTrait::Elementwise>() || !op.getResult(0).getType().isIntOrIndexOrFloat())
       return builder.emitError("cannot fuse ")
              << op.getName() << ": an elementwise body holds scalar arith and math ops";
+    if (isa<math::IPowIOp, arith::ScalingExtFOp, arith::ScalingTruncFOp>(op))
+      return builder.emitError("cannot fuse ") << op.getName() << ": it has no lowering for GPUs";
+    if (auto rounding = dyn_cast<arith::TruncFOp>(op);
+        rounding && rounding.getRoundingmode().value_or(arith::RoundingMode::to_nearest_even) !=
+                        arith::RoundingMode::to_nearest_even)
+      return builder.emitError("cannot fuse a truncf that does not round to nearest even");
     SmallVector<Value> operands =
         llvm::map_to_vector(op.getOperands(), [&](Value v) { return lookup(v); });
     if (llvm::is_contained(operands, Value()))
       return failure();
+    // The library function takes an i32, and would read a narrower exponent as unsigned.
+    if (isa<math::FPowIOp>(op))
+      operands[1] = convertElements(builder, operands[1], builder.getI32Type());
     tensors.map(op.getResult(0), compute(op, operands));
     return success();
   }

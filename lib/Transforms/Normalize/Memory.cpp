@@ -147,6 +147,8 @@ LogicalResult Memory::emitOutputs() {
       Type declared = getElementTypeOrSelf(buffer);
       if (declared.isIndex() || declared.getIntOrFloatBitWidth() == 4)
         return builder.emitError("cannot store elements of type ") << declared;
+      if (write.method != rock::StoreMethod::Set && declared.getIntOrFloatBitWidth() < 16)
+        return builder.emitError("cannot combine atomically into elements of type ") << declared;
       for (const Write &earlier : ArrayRef(state.writes.data(), &write))
         if (mayOverlap(earlier.place, write.place) &&
             (write.method == rock::StoreMethod::Set || write.method != earlier.method))
@@ -156,9 +158,9 @@ LogicalResult Memory::emitOutputs() {
         stored = arith::ExtUIOp::create(builder, withElement(stored.getType(), builder.getI8Type()),
                                         stored);
       View flat = write.place.view.flattened(shapeOf(buffer));
-      for (auto [axis, extent] : llvm::enumerate(write.place.shape))
-        if (extent > 1 && write.method == rock::StoreMethod::Set && !flat.coords[0].uses(axis))
-          return builder.emitError("cannot store through a view that repeats elements");
+      if (write.method == rock::StoreMethod::Set && !write.place.inverse &&
+          !invert(flat, write.place.shape, ShapedType::getNumElements(shapeOf(buffer))))
+        return builder.emitError("cannot store through a view that repeats elements");
       rock::OutputOp::create(builder, stored, buffer,
                              rock::encode(builder.getContext(), flat, write.place.shape.size()),
                              write.method);

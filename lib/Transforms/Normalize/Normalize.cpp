@@ -15,7 +15,7 @@ static bool isLowLevel(func::FuncOp kernel) {
   if (!kernel.getOps<rock::OutputOp>().empty())
     return true;
   return kernel->hasAttr(blockSizeAttrName) && !rock::findRootOp(kernel) &&
-         kernel.getOps<rock::ReduceOp>().empty();
+         kernel.getOps<rock::ReduceOp>().empty() && kernel.getOps<linalg::LinalgOp>().empty();
 }
 
 static LogicalResult checkSignature(func::FuncOp kernel) {

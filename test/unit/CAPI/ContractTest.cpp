@@ -229,7 +229,7 @@ TEST(Backend, OnlyZeroIsEverAskedForAsPrefill) {
   EXPECT_EQ(mlirFloatAttrGetValueDouble(value), 0);
 
   Lowered maximum(reducing("migraphx.reduce_max"));
-  EXPECT_EQ(maximum.compile(), "");
+
   EXPECT_CONTAINS(maximum.errors, "max");
 }
 
