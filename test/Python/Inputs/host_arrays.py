@@ -18,6 +18,12 @@ func.func @f(%a: !migraphx.shaped<5x8xf32, 8x1>, %b: !migraphx.shaped<8x3xf32, 3
 
 
 class HostArrays(unittest.TestCase):
+    def test_a_strided_argument_is_passed_as_its_memory(self):
+        kernel = rocmlir.compile(TEXT.replace("5x8xf32, 8x1", "5x8xf32, 1x5"))
+        a, b = whole(5, 8).astype(np.float32), whole(8, 3).astype(np.float32)
+        assert_array_equal(kernel(a.T.flatten(), b), np.maximum(a @ b, 0))
+        self.assertRaisesRegex(ValueError, "not row-major", kernel, a, b)
+
     def test_gemm_takes_any_strides(self):
         a, b = whole(40, 33).T, whole(80, 17)[::-2]
         a.flags.writeable = False

@@ -228,7 +228,8 @@ TEST(Backend, OnlyZeroIsEverAskedForAsPrefill) {
   EXPECT_EQ(position, 1u);
   EXPECT_EQ(mlirFloatAttrGetValueDouble(value), 0);
 
-  Lowered maximum(reducing("migraphx.reduce_max"));
+  Request maximum(reducing("migraphx.reduce_max"));
+  EXPECT_FALSE(maximum.lower());
 
   EXPECT_CONTAINS(maximum.errors, "max");
 }
