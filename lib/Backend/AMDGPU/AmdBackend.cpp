@@ -165,6 +165,9 @@ private:
 
   /// The fences of amdgpu.lds_barrier would also drain the copies that are meant to stay in flight.
   void ldsBarrier() override {
+    // To LLVM's machine passes s_barrier touches no memory, so they would sink reads past it.
+    LLVM::InlineAsmOp::create(builder, Type(), ValueRange(), "", "~{memory}", true, false,
+                              LLVM::TailCallKind::None, nullptr, nullptr);
     amdgpu::MemoryCounterWaitOp::create(builder, nullptr, nullptr,
                                         /*ds=*/builder.getI32IntegerAttr(0), nullptr, nullptr);
     ROCDL::SBarrierOp::create(builder);
