@@ -95,7 +95,7 @@ def assemble(ptx: Path) -> dict[str, int]:
     import triton
 
     ptxas = Path(triton.__file__).parent / "backends/nvidia/bin/ptxas"
-    command = [ptxas, "-v", "-arch=sm_90a", ptx, "-o", ptx.with_suffix(".cubin")]
+    command: list[str | Path] = [ptxas, "-v", "-arch=sm_90a", ptx, "-o", ptx.with_suffix(".cubin")]
     log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     return {
         "registers": int(re.findall(r"Used (\d+) registers", log)[0]),

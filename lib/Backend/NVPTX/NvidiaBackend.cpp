@@ -9,12 +9,19 @@
 #include "mlir/Target/LLVM/NVVM/Target.h"
 #include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
 #include "llvm/IR/Module.h"
+#include "llvm/IR/OptBisect.h"
 #include "llvm/Support/TargetSelect.h"
 
 using namespace mlir;
 using namespace rocmlir;
 
 namespace {
+
+/// Straight-line strength reduction is quadratic in the masked accesses, each of which is a branch.
+struct SkipStrengthReduction : llvm::OptPassGate {
+  bool isEnabled() const override { return true; }
+  bool shouldRunPass(StringRef name, StringRef) const override { return name != "slsr"; }
+};
 
 class NvidiaBackend : public VendorBackend {
   StringRef dataLayout() const override {
@@ -64,6 +71,10 @@ class NvidiaBackend : public VendorBackend {
       global.setName(
           global.getAddressSpace() == ldsAddressSpace ? "$lds" : "$table" + std::to_string(number));
     kernel.setName(getPtxSymbol(kernel.getName()));
+    constexpr size_t manyBlocks = 100;
+    static auto *gate = new SkipStrengthReduction;
+    if (kernel.size() > manyBlocks)
+      kernel.getContext().setOptPassGate(*gate);
     // The launch bounds tell ptxas how many registers it may use.
     constexpr int64_t threadsOnAllSimds = 128;
     int64_t resident = wavesPerSimd * threadsOnAllSimds / threads;
