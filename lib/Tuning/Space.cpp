@@ -8,7 +8,6 @@
 
 using namespace rocmlir;
 using llvm::ArrayRef;
-using llvm::SmallVector;
 
 namespace {
 
