@@ -19,7 +19,8 @@ TRITON_VERSION: str = triton.__version__
 # Compute units, chiplets and bytes of LDS.
 CHIPS = {"gfx90a": (110, 1, 64 << 10), "gfx942": (304, 8, 64 << 10), "gfx950": (256, 8, 160 << 10)}
 # Tiles and their waves, from the largest.
-GEMM_TILES = [
+Tiles = list[tuple[tuple[int, ...], int]]
+GEMM_TILES: Tiles = [
     ((256, 256, 64), 8),
     ((256, 128, 64), 8),
     ((128, 256, 32), 4),
@@ -30,7 +31,13 @@ GEMM_TILES = [
     ((32, 32, 256), 4),
     ((16, 16, 256), 1),
 ]
-ATTENTION_TILES = [((256, 64), 8), ((128, 64), 4), ((64, 64), 4), ((32, 128), 2), ((16, 16), 1)]
+ATTENTION_TILES: Tiles = [
+    ((256, 64), 8),
+    ((128, 64), 4),
+    ((64, 64), 4),
+    ((32, 128), 2),
+    ((16, 16), 1),
+]
 
 
 @dataclass(frozen=True)
