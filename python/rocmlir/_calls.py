@@ -106,9 +106,5 @@ class Dispatcher:
         device = choose_device(arguments.gpu(), arch)
         layouts = [Layout(*fields) for fields in arguments.layouts()]
         plan = self.planner(layouts, device, options)
-        ports = list_ports(plan.package)
-        for index, layout in zip(plan.order, layouts, strict=False):
-            if ports[index].written and layout.may_repeat_elements():
-                raise ValueError("the elements of a result overlap one another")
         program = _native.Program(device, plan.package, plan.order)
         return self.loaded.setdefault(key, (program, device if arguments.gpu() else None, plan))

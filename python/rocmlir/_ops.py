@@ -21,6 +21,8 @@ def broadcast(first: Shape, second: Shape) -> Shape:
 
 
 def _choose_result(given: Sequence[Layout], dtype: str, shape: Shape) -> Layout:
+    if given and given[0].may_repeat_elements():
+        raise ValueError("the elements of a result overlap one another")
     if given and given[0].shape != shape:
         raise ValueError(f"out has the shape {given[0].shape}, but the result has {shape}")
     return given[0] if given else Layout.row_major(dtype, shape)
