@@ -19,6 +19,7 @@ endif()
 
 option(ROCMLIR_TESTS "Build the tests" ON)
 
+include(cmake/Sanitizers.cmake)
 include(cmake/Toolchain.cmake)
 include(cmake/Targets.cmake)
 
@@ -28,5 +29,6 @@ rocmlir_add_subdirectories(tools)
 include(cmake/Install.cmake)
 add_subdirectory(python)
 if(ROCMLIR_TESTS)
+  add_subdirectory(fuzz)
   add_subdirectory(test)
 endif()

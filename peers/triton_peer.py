@@ -4,6 +4,8 @@ Writes OUT.hsaco and OUT.json (launch, arguments, resources, compile time).
 
   python -m peers.triton_peer gemm --arch gfx942 --shape 4096,4096,4096 --tile 256,256,64 -o OUT
   python -m peers.triton_peer attention --arch gfx950 --shape 96,384,64 --tile 128,64 -o OUT
+  python -m peers.triton_peer narrow_gemm --arch gfx950 --scales mx --shape 4096,4096,4096 \\
+      --tile 256,256,256 -o OUT
 """
 
 import argparse
@@ -11,15 +13,17 @@ import json
 import re
 import subprocess
 import time
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import triton
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
 
-from peers import triton_kernels
+from peers import triton_kernels, triton_narrow_kernels
 
 # Triton's names for the inputs and the output. e4m3 is the chip's own kind of 8-bit float.
 TRITON_TYPES = {
@@ -57,6 +61,15 @@ class Config:
 
 
 @dataclass(frozen=True)
+class NarrowConfig(Config):
+    """Of the op narrow_gemm, which stores B as N x K and gives bf16."""
+
+    scales: str = "none"
+    """With "mx" the inputs are MXFP4, and otherwise the chip's own e4m3."""
+    trans_scales: bool = False
+
+
+@dataclass(frozen=True)
 class Peer:
     code: bytes
     kernel: str
@@ -80,9 +93,11 @@ class Peer:
         ]
 
 
-def estimate(peer: Peer, simulator: str | Path = "rocmlir-sim") -> dict[str, Any]:
+def estimate(
+    peer: Peer, simulator: str | Path = "rocmlir-sim", flags: Sequence[str] = ()
+) -> dict[str, Any]:
     """The cycle model's report on the peer."""
-    command = [simulator, "-", "--estimate", "--report=-", *peer.launch_flags()]
+    command = [simulator, "-", "--estimate", "--report=-", *peer.launch_flags(), *flags]
     run = subprocess.run(command, input=peer.code, capture_output=True, check=False)
     if run.returncode:
         raise ValueError(run.stderr.decode().strip())
@@ -90,8 +105,32 @@ def estimate(peer: Peer, simulator: str | Path = "rocmlir-sim") -> dict[str, Any
     return report
 
 
-def describe(config: Config) -> tuple[dict[str, int], dict[str, list[int]], int]:
+Description = tuple[dict[str, Any], dict[str, list[int]], int]
+
+
+def describe_narrow(config: NarrowConfig) -> Description:
+    (m, n, k), (bm, bn, bk) = config.shape, config.tile
+    if k % bk or (config.scales == "block" and (k % 128 or 128 % bk)):
+        raise ValueError("BK must divide K, and with block scales BK must divide 128 and 128 K")
+    a_scale, b_scale = {
+        "row": ([m], [n]),
+        "block": ([m, k // 128], [-(-n // 128), k // 128]),
+        "mx": [[k // 32, rows] if config.trans_scales else [rows, k // 32] for rows in (m, n)],
+    }.get(config.scales, ([1], [1]))
+    row_bytes = k // 2 if config.scales == "mx" else k
+    buffers = dict(a=[m, row_bytes], b=[n, row_bytes], a_scale=a_scale, b_scale=b_scale, c=[m, n])
+    constants = dict(M=m, N=n, K=k, SCALES=config.scales, TRANS_SCALES=config.trans_scales)
+    return (
+        constants | dict(BM=bm, BN=bn, BK=bk, GROUP=config.group),
+        buffers,
+        -(-m // bm) * -(-n // bn),
+    )
+
+
+def describe(config: Config) -> Description:
     """The kernel's constants, its buffers' shapes and its number of workgroups."""
+    if isinstance(config, NarrowConfig):
+        return describe_narrow(config)
     if config.op == "gemm":
         (m, n, k), (bm, bn, bk) = config.shape, config.tile
         constants = dict(M=m, N=n, K=k, TRANS_B=config.trans_b, BM=bm, BN=bn, BK=bk)
@@ -104,13 +143,25 @@ def describe(config: Config) -> tuple[dict[str, int], dict[str, list[int]], int]
     return constants, {name: [heads, s, d] for name in "qkvo"}, heads * s // bm
 
 
+def pointer_types(config: Config, buffers: list[str]) -> list[str]:
+    if isinstance(config, NarrowConfig):
+        inputs, scales = ("u8", "u8") if config.scales == "mx" else ("fp8e4nv", "fp32")
+        types = [inputs, inputs, scales, scales, "bf16"]
+    else:
+        inputs, output = TRITON_TYPES[config.dtype]
+        types = [output if name in "co" else inputs for name in buffers]
+    e4m3 = "fp8e4b8" if config.arch == "gfx942" else "fp8e4nv"
+    return ["*" + name.replace("fp8e4nv", e4m3) for name in types]
+
+
+def kernels_of(config: Config) -> ModuleType:
+    return triton_narrow_kernels if isinstance(config, NarrowConfig) else triton_kernels
+
+
 def compile_peer(config: Config) -> Peer:
     constants, buffers, workgroups = describe(config)
     constants["CHIPLETS"] = config.chiplets
-    inputs, output = TRITON_TYPES[config.dtype]
-    if config.arch == "gfx942":
-        inputs = inputs.replace("fp8e4nv", "fp8e4b8")
-    signature = {name: "*" + (output if name in "co" else inputs) for name in buffers}
+    signature = dict(zip(buffers, pointer_types(config, list(buffers)), strict=True))
     signature |= {name: "constexpr" for name in constants}
     # What Triton's launcher would find out itself: aligned buffers under 2 GiB.
     hints = {(i,): [["tt.divisibility", 16], ["tt.pointer_range", 32]] for i in range(len(buffers))}
@@ -122,7 +173,7 @@ def compile_peer(config: Config) -> Peer:
         waves_per_eu=config.waves_per_eu,
         enable_fp_fusion=True,
     )
-    source = ASTSource(getattr(triton_kernels, config.op), signature, constants, hints)
+    source = ASTSource(getattr(kernels_of(config), config.op), signature, constants, hints)
     started = time.process_time()
     with triton.knobs.amd.scope():
         if config.async_copy is not None:
@@ -158,19 +209,22 @@ def main() -> None:
         formatter_class=argparse.RawTextHelpFormatter,
         argument_default=argparse.SUPPRESS,
     )
-    parser.add_argument("op", choices=["gemm", "attention"])
+    parser.add_argument("op", choices=["gemm", "attention", "narrow_gemm"])
     parser.add_argument("--arch", required=True, choices=["gfx90a", "gfx942", "gfx950"])
     parser.add_argument("--shape", required=True, type=numbers, help="M,N,K or heads,S,D")
     parser.add_argument("--tile", required=True, type=numbers, help="BM,BN,BK or BM,BN")
     parser.add_argument("--dtype", choices=TRITON_TYPES)
-    for switch in ["--trans-b", "--causal", "--async-copy", "--pingpong"]:
+    parser.add_argument("--scales", choices=["none", "tensor", "row", "block", "mx"])
+    for switch in ["--trans-b", "--trans-scales", "--causal", "--async-copy", "--pingpong"]:
         parser.add_argument(switch, action=argparse.BooleanOptionalAction)
     for count in ["warps", "stages", "mfma", "kpack", "waves-per-eu", "group", "chiplets"]:
         parser.add_argument(f"--{count}", type=int)
     parser.add_argument("-o", dest="out", required=True)
     flags = vars(parser.parse_args())
     out = flags.pop("out")
-    config = Config(**flags)
+    if flags.keys() & {"scales", "trans_scales"} and flags["op"] != "narrow_gemm":
+        parser.error("only narrow_gemm takes --scales and --trans-scales")
+    config = (NarrowConfig if flags["op"] == "narrow_gemm" else Config)(**flags)
     try:
         facts = asdict(compile_peer(config))
     except ValueError as error:

@@ -3,6 +3,7 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/rocmlir
 venv=${ROCMLIR_VENV:-$cache/venv}
+jobs=${ROCMLIR_JOBS:-$(nproc)}
 
 install_debian_packages() {
   local package missing=() sudo=()

@@ -12,6 +12,8 @@ config.test_exec_root = os.path.join(config.build_dir, "test")
 search_path = [f"{config.build_dir}/bin", f"{config.build_dir}/test/bin", config.llvm_bin_dir]
 config.environment["PATH"] = os.pathsep.join([*search_path, os.environ["PATH"]])
 config.environment["HOME"] = os.path.expanduser("~")
+if config.sanitizers:
+    config.available_features.add("sanitizers")
 config.substitutions += [
     ("%python", config.python),
     ("%root", config.source_dir),

@@ -1,5 +1,8 @@
 #include "rocmlir/Analysis/Graph.h"
 
+#include "mlir/Rock/GraphOps.h"
+
+#include "mlir/Analysis/SliceAnalysis.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
 #include <set>
@@ -18,10 +21,44 @@ Operation *rocmlir::findProduct(func::FuncOp kernel) {
 
 namespace {
 
+/// Whether, in each block of 2 `distance` columns of a GEMM, `low` has only the first half and
+/// `high` only the second, and columns `distance` apart meet in one element.
+bool arePaired(const Path &low, const Path &high, int64_t distance) {
+  ArrayRef<int64_t> shape = shapeOf(low.root);
+  if (!low.root.getDefiningOp<rock::GridwiseGemmOp>() || high.root != low.root || low.share ||
+      high.share || shape[2] % (2 * distance))
+    return false;
+  auto inHalf = [&](const Path &path, int64_t half) {
+    Expr column = Expr::variable(2, shape[2] / distance / 2) * (2 * distance) + half * distance +
+                  Expr::variable(3, distance);
+    return path.view.at({Expr::variable(0, shape[0]), Expr::variable(1, shape[1]), column});
+  };
+  auto isEmpty = [](const View &view) { return llvm::is_contained(view.conditions, Expr(-1)); };
+  return inHalf(low, 0) == inHalf(high, 1) && isEmpty(inHalf(low, 1)) && isEmpty(inHalf(high, 0));
+}
+
 class PathTracer {
 public:
   Paths paths;
+  /// Where tracing failed, and why.
+  Operation *refused = nullptr;
+  std::string reason;
 
+  LogicalResult run(func::FuncOp kernel) {
+    auto step = [&](Operation *op) {
+      if (!isProduct(op))
+        return WalkResult(visit(op));
+      for (Value result : op->getResults())
+        addRoot(result);
+      for (Region &scores : op->getRegions())
+        addRoot(scores.getArgument(0));
+      return WalkResult::advance();
+    };
+    return failure(findProduct(kernel) &&
+                   kernel.getBody().walk<WalkOrder::PreOrder>(step).wasInterrupted());
+  }
+
+private:
   void addRoot(Value root) { paths[root] = {root, View::identity(shapeOf(root))}; }
 
   LogicalResult visit(Operation *op) {
@@ -49,6 +86,8 @@ public:
                  : refuse(op, "the scores must leave their region where they entered it");
     if (isa<rock::GatherOp>(op))
       return refuse(op, "a gather cannot use the product's result");
+    if (isa<rock::RowGroupsOp>(op))
+      return refuse(op, "the sizes of groups cannot come from the product");
     LogicalResult followed = isa<rock::ReindexOp>(op) ? follow(cast<rock::ReindexOp>(op), path)
                              : isa<rock::GridwiseReduceOp>(op)
                                  ? follow(cast<rock::GridwiseReduceOp>(op), path)
@@ -57,7 +96,6 @@ public:
     return followed;
   }
 
-private:
   static constexpr StringLiteral splitReason =
       "with splitKV above 1 the results are partial until the caller merges them";
   static bool isSplit(const Path &path) {
@@ -65,8 +103,10 @@ private:
     return attention && attention.getSplits() > 1;
   }
 
-  static LogicalResult refuse(Operation *op, const Twine &reason) {
-    return emitError(op->getLoc(), "cannot fuse this op: ") << reason;
+  LogicalResult refuse(Operation *op, StringRef why) {
+    refused = op;
+    reason = why;
+    return failure();
   }
 
   LogicalResult follow(rock::ReindexOp op, Path &path) {
@@ -93,9 +133,16 @@ private:
   }
 
   LogicalResult followElementwise(Operation *op, ArrayRef<const Path *> inputs, Path &path) {
+    for (const Path *other : inputs)
+      if (other->view != path.view && arePaired(*other, path, 1))
+        path.view = other->view;
     for (const Path *other : inputs) {
-      if (other->root != path.root || other->view != path.view || other->share != path.share)
-        return refuse(op, "it combines different elements of the product's result");
+      bool isSame =
+          other->root == path.root && other->view == path.view && other->share == path.share;
+      if (!isSame && !arePaired(path, *other, 1))
+        return refuse(op, "it combines different elements of the product's result, which are not "
+                          "one pairing of a GEMM's columns");
+      path.usesPairs |= other->usesPairs || !isSame;
       path.nonlinear = path.nonlinear ? path.nonlinear : other->nonlinear;
     }
     bool converts = isa<arith::ExtFOp, arith::TruncFOp>(op);
@@ -115,18 +162,30 @@ private:
 
 FailureOr<Paths> rocmlir::tracePaths(func::FuncOp kernel) {
   PathTracer tracer;
-  auto visit = [&](Operation *op) {
-    if (!isProduct(op))
-      return WalkResult(tracer.visit(op));
-    for (Value result : op->getResults())
-      tracer.addRoot(result);
-    for (Region &scores : op->getRegions())
-      tracer.addRoot(scores.getArgument(0));
-    return WalkResult::advance();
-  };
-  if (findProduct(kernel) && kernel.getBody().walk<WalkOrder::PreOrder>(visit).wasInterrupted())
-    return failure();
+  if (failed(tracer.run(kernel)))
+    return emitError(tracer.refused->getLoc(), "cannot fuse this op: ") << tracer.reason;
   return std::move(tracer.paths);
+}
+
+int64_t rocmlir::findPairDistance(func::FuncOp kernel) {
+  PathTracer tracer;
+  bool isRefused = failed(tracer.run(kernel));
+  SmallVector<Path> operands;
+  for (const auto &[value, path] : tracer.paths) {
+    if (path.usesPairs && value.getDefiningOp() != tracer.refused)
+      return 1;
+    if (isRefused && llvm::is_contained(tracer.refused->getOperands(), value))
+      operands.push_back(path);
+  }
+  for (const Path &low : operands) {
+    int64_t pairs = shapeOf(low.root).back() / 2;
+    for (const Path &high : operands)
+      for (int64_t factor = 1; factor * factor <= pairs; ++factor)
+        for (int64_t distance : {pairs / factor, factor})
+          if (pairs % factor == 0 && arePaired(low, high, distance))
+            return distance;
+  }
+  return 0;
 }
 
 std::vector<Read> rocmlir::findReads(Value value, const View &position) {
@@ -200,4 +259,12 @@ bool rocmlir::isPlainRead(Value value) {
   while (auto reindex = value.getDefiningOp<rock::ReindexOp>())
     value = reindex.getSource();
   return value.getDefiningOp<rock::InputOp>();
+}
+
+bool rocmlir::isGathered(Value value) {
+  SetVector<Operation *> behind;
+  BackwardSliceOptions options;
+  options.inclusive = options.omitBlockArguments = true;
+  return succeeded(getBackwardSlice(value, &behind, options)) &&
+         llvm::any_of(behind, llvm::IsaPred<rock::GatherOp>);
 }

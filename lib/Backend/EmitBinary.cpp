@@ -2,6 +2,7 @@
 
 #include "Vendor.h"
 
+#include "mlir/Rock/Extents.h"
 #include "rocmlir/Analysis/KernelInfo.h"
 #include "rocmlir/Backend/Backend.h"
 
@@ -22,7 +23,8 @@ namespace {
 
 /// Our passes have already ordered and vectorised the code, so LLVM only has to tidy it.
 constexpr StringLiteral tidyingPasses =
-    "always-inline,function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,"
+    "always-inline,function(lower-expect,sroa,early-cse,instcombine<no-verify-fixpoint>,"
+    "simplifycfg,"
     "infer-address-spaces,early-cse,loop-mssa(loop-rotate,licm),simplifycfg),globaldce";
 
 /// Keeps LLVM's errors, which would otherwise end the process.
@@ -58,7 +60,7 @@ Status optimize(llvm::Module &module, llvm::TargetMachine &machine, StringRef pi
 
 int64_t getNumber(Operation *op, StringRef name, int64_t fallback) {
   auto attr = op->getAttrOfType<IntegerAttr>(name);
-  return attr ? attr.getValue().getSExtValue() : fallback;
+  return attr ? rock::clampToInt64(attr.getValue()) : fallback;
 }
 
 Result<std::string> generateCode(gpu::GPUModuleOp source, StringRef name, const Target &target,
@@ -86,26 +88,28 @@ Result<std::string> generateCode(gpu::GPUModuleOp source, StringRef name, const 
     return fail("the compiler built invalid LLVM IR: ", errors);
   module->setTargetTriple(triple);
   module->setDataLayout(machine->createDataLayout());
-  Result<std::string> lastPasses =
-      vendor.prepare(*module->getFunction(name), getNumber(source, blockSizeAttrName, 1),
-                     getNumber(source, wavesPerSimdAttrName, 1));
+  // Looked up once, since a vendor may rename it. With this linkage no pass deletes it.
+  llvm::Function &kernel = *module->getFunction(name);
+  kernel.setLinkage(llvm::GlobalValue::ExternalLinkage);
+  Result<std::string> lastPasses = vendor.prepare(kernel, getNumber(source, blockSizeAttrName, 1),
+                                                  getNumber(source, wavesPerSimdAttrName, 1));
   if (!lastPasses)
     return lastPasses;
   if (Status status = optimize(*module, *machine, tidyingPasses.str() + *lastPasses); !status)
     return status.failure();
-  vendor.finish(*module->getFunction(name), getNumber(source, matrixCyclesAttrName, 0));
+  vendor.finish(kernel, getNumber(source, matrixCyclesAttrName, 0));
 
   SmallString<0> code;
   llvm::raw_svector_ostream stream(code);
   bool wantsText = format == BinaryFormat::Assembly || vendor.loadsAssembly();
-  llvm::legacy::PassManager passes;
+  std::unique_ptr<llvm::legacy::PassManager> passes = vendor.makeCodeGenPasses();
   if (format == BinaryFormat::LLVMIR)
     module->print(stream, nullptr);
-  else if (machine->addPassesToEmitFile(passes, stream, nullptr,
+  else if (machine->addPassesToEmitFile(*passes, stream, nullptr,
                                         wantsText ? llvm::CodeGenFileType::AssemblyFile
                                                   : llvm::CodeGenFileType::ObjectFile))
     return fail("LLVM cannot emit code for ", target.triple);
-  passes.run(*module);
+  passes->run(*module);
   if (!errors.empty())
     return fail(errors);
   return format == BinaryFormat::Binary ? vendor.link(code.str().str(), resources)
@@ -157,6 +161,8 @@ LogicalResult rocmlir::emitBinary(gpu::GPUModuleOp module, unsigned optLevel, Bi
   metadata.erase(SymbolTable::getSymbolAttrName());
   metadata.set("rock.blocks_per_cu", builder.getI32IntegerAttr(countResidentWorkgroups(
                                          module, *target->chip, resources)));
+  if (resources.spills)
+    metadata.set(spillsAttrName, builder.getI32IntegerAttr(resources.spills));
   if (vendor.loadsAssembly())
     metadata.set(dynamicLdsAttrName,
                  builder.getI32IntegerAttr(getNumber(module, ldsBytesAttrName, 0)));

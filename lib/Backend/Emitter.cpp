@@ -1,6 +1,8 @@
 #include "Vendor.h"
 
+#include "mlir/Rock/Extents.h"
 #include "rocmlir/Analysis/KernelInfo.h"
+#include "rocmlir/Analysis/SmallFloats.h"
 #include "rocmlir/Analysis/Views.h"
 
 #include "mlir/Conversion/LLVMCommon/MemRefBuilder.h"
@@ -126,6 +128,8 @@ FailureOr<Value> Emitter::replace(Operation *op) {
       .Case<rock::LDSBarrierOp>(noResult([&](auto) { ldsBarrier(); }))
       .Case<rock::WorkgroupBarrierOp>(noResult([&](auto) { gpu::BarrierOp::create(builder); }))
       .Case<rock::OrderFenceOp>(noResult([&](auto) { orderFence(); }))
+      .Case<rock::PriorityOp>(noResult([&](auto known) { setPriority(known.getLevel()); }))
+      .Case<rock::LoadWaitOp>(noResult([&](auto known) { waitForLoads(known); }))
       .Case<rock::LdsStoreOp>(noResult([&](rock::LdsStoreOp write) {
         Value value = bitcast(write.getValue(), dwordsFor(write.getValue().getType()));
         annotateLdsAccess(LLVM::StoreOp::create(
@@ -145,9 +149,12 @@ FailureOr<Value> Emitter::replace(Operation *op) {
         const MmaAtom *atom = chip.findAtom(product.getAtom());
         if (!atom)
           return product.emitOpError() << "names an instruction that " << chip.name << " lacks";
+        if (product.getScales().size() != (atom->scaleBlock ? 2 : 0))
+          return product.emitOpError(
+              "needs two scales if its instruction takes them, and else none");
         if (atom->unit == MmaAtom::Unit::Matrix) {
           auto longest = module->getAttrOfType<IntegerAttr>(matrixCyclesAttrName);
-          if (!longest || longest.getInt() < atom->cycles)
+          if (!longest || rock::clampToInt64(longest.getValue()) < atom->cycles)
             module->setAttr(matrixCyclesAttrName, builder.getI32IntegerAttr(atom->cycles));
           return mma(product, *atom);
         }
@@ -162,6 +169,9 @@ FailureOr<Value> Emitter::replace(Operation *op) {
             exchange(bitcast(reduce.getValue(), builder.getI32Type()), reduce.getDistance());
         return combine(builder, reduce.getMethod(), bitcast(one, reduce.getType()),
                        bitcast(other, reduce.getType()));
+      })
+      .Case([&](rock::WidenOp widen) {
+        return decodeSmallFloat(builder, widen.getBits(), cast<FloatType>(widen.getFormat()));
       })
       .Case([&](rock::WaveAnyOp any) { return anyLane(any.getCondition()); })
       .Case([&](rock::WaveUniformOp uniform) { return firstLane(uniform.getValue()); })
@@ -194,6 +204,7 @@ FailureOr<Value> Emitter::replace(Operation *op) {
 }
 
 LogicalResult Emitter::run() {
+  selectConversions();
   SmallVector<Operation *> ops;
   WalkResult walk = module.walk([&](Operation *op) {
     if (isa_and_nonnull<rock::RockDialect>(op->getDialect()))
@@ -206,9 +217,14 @@ LogicalResult Emitter::run() {
   });
   if (walk.wasInterrupted())
     return failure();
+  module.walk([&](scf::IfOp branch) {
+    builder.setInsertionPoint(branch);
+    if (branch->hasAttr(rareAttrName) && branch->getParentOfType<scf::ForOp>())
+      branch.getConditionMutable().assign(expectFalse(branch.getCondition()));
+  });
   builder.setInsertionPointToStart(module.getBody());
   if (auto bytes = module->getAttrOfType<IntegerAttr>(ldsBytesAttrName))
-    lds = declareLds(bytes.getInt());
+    lds = declareLds(rock::clampToInt64(bytes.getValue()));
   // Users go first, so that they still see which buffer they access.
   for (Operation *op : llvm::reverse(ops)) {
     builder.setInsertionPoint(op);

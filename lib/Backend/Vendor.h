@@ -9,6 +9,7 @@
 #include "mlir/Conversion/LLVMCommon/TypeConverter.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "llvm/IR/LegacyPassManager.h"
 
 namespace llvm {
 class Function;
@@ -50,6 +51,12 @@ protected:
   virtual void ldsBarrier() = 0;
   virtual void waitForCopies(mlir::rock::AsyncWaitOp op) = 0;
   virtual void orderFence() {}
+  virtual void setPriority(int64_t level) {}
+  /// Returns `condition`, with a hint that it is seldom true.
+  virtual mlir::Value expectFalse(mlir::Value condition) { return condition; }
+  virtual void waitForLoads(mlir::rock::LoadWaitOp op) {}
+  /// Replaces the conversions of narrow types that the chip does better than plain arithmetic.
+  virtual void selectConversions() {}
   /// Moves the part of `constant` that no LDS immediate can hold into the returned register.
   virtual mlir::Value absorbFarOffset(mlir::Value offset, int64_t &constant) { return offset; }
   virtual void annotateLdsAccess(mlir::Operation *access) {}
@@ -86,7 +93,7 @@ void expandHotMath(mlir::Operation *root, Emitter &emitter);
 
 /// What a compiled kernel occupies, where the binary says so.
 struct KernelResources {
-  int64_t registers = 0;
+  int64_t registers = 0, spills = 0;
 };
 
 class VendorBackend {
@@ -110,6 +117,10 @@ public:
                                       int64_t wavesPerSimd) const = 0;
   /// Adjusts the optimised kernel, whose longest matrix instruction takes `matrixCycles`.
   virtual void finish(llvm::Function &kernel, int matrixCycles) const {}
+  /// Still empty; the code generator adds its passes to them.
+  virtual std::unique_ptr<llvm::legacy::PassManager> makeCodeGenPasses() const {
+    return std::make_unique<llvm::legacy::PassManager>();
+  }
   /// Whether the driver loads assembly text, and takes the LDS size at launch.
   virtual bool loadsAssembly() const = 0;
   /// From the code generator's output to what the driver loads.

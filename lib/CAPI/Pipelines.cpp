@@ -112,9 +112,7 @@ bool mlirMIGraphXAddBackendPipeline(MlirPassManager handle,
                           .overrideArch = true,
                           .perfConfig = options->perfConfig ? options->perfConfig : "",
                           .optLevel = unsigned(options->optLevel)};
-  buildGpuPipeline(pm, settings);
-  buildLowLevelPipeline(pm);
-  buildBinaryPipeline(pm, settings);
+  buildWholePipeline(pm, settings);
   pm.addPass(std::make_unique<Require>(checkLaunch));
   return true;
 }

@@ -1,6 +1,7 @@
 #include "Passes.h"
 
 #include "mlir/Rock/Encodings.h"
+#include "mlir/Rock/Extents.h"
 #include "rocmlir/Analysis/KernelInfo.h"
 #include "rocmlir/Backend/Backend.h"
 
@@ -65,8 +66,8 @@ static KernelArgument describeArgument(MemRefType type, DictionaryAttr attrs) {
   if (!isa_and_nonnull<FloatAttr, IntegerAttr>(prefill))
     return argument;
   auto real = dyn_cast<FloatAttr>(prefill);
-  double value =
-      real ? real.getValueAsDouble() : cast<IntegerAttr>(prefill).getValue().signedRoundToDouble();
+  double value = real ? real.getValueAsDouble()
+                      : double(rock::clampToInt64(cast<IntegerAttr>(prefill).getValue()));
   uint64_t bits =
       isa<FloatType>(type.getElementType())
           ? FloatAttr::get(type.getElementType(), value).getValue().bitcastToAPInt().getZExtValue()
@@ -84,7 +85,7 @@ std::vector<Kernel> rocmlir::collectKernels(ModuleOp module) {
     };
     auto number = [&](StringRef name) {
       return entry.getAttr<IntegerAttr>(name)
-                 ? entry.getAttr<IntegerAttr>(name).getValue().getSExtValue()
+                 ? rock::clampToInt64(entry.getAttr<IntegerAttr>(name).getValue())
                  : 0;
     };
     auto signatureAttr = entry.getAttr<TypeAttr>(signatureAttrName);
@@ -116,9 +117,7 @@ std::vector<Kernel> rocmlir::collectKernels(ModuleOp module) {
 FailureOr<std::vector<Kernel>> rocmlir::compile(ModuleOp module, const CompileOptions &options) {
   PassManager pm(module.getContext());
   pm.enableVerifier(false);
-  buildGpuPipeline(pm, options);
-  buildLowLevelPipeline(pm);
-  buildBinaryPipeline(pm, options);
+  buildWholePipeline(pm, options);
   if (failed(verify(module)) || failed(pm.run(module)))
     return failure();
   return collectKernels(module);

@@ -1,5 +1,7 @@
 #include "Passes.h"
 
+#include "KernelSize.h"
+
 #include "rocmlir/Analysis/KernelInfo.h"
 #include "rocmlir/Backend/Backend.h"
 #include "rocmlir/Transforms/Passes.h"
@@ -17,7 +19,8 @@ LogicalResult forEach(Operation *root, function_ref<LogicalResult(Op)> step) {
     found.push_back(op);
     return WalkResult::skip();
   });
-  return success(llvm::all_of(found, [&](Op op) { return succeeded(step(op)); }));
+  return success(llvm::all_of(
+      found, [&](Op op) { return succeeded(runWithStackFor(op, [&] { return step(op); })); }));
 }
 
 template <LogicalResult (*step)(func::FuncOp)>
@@ -52,7 +55,7 @@ struct Step {
 
 const Step steps[] = {
     {"rock-normalize", "Turn a kernel's buffers into a graph of values; refuse what cannot fuse",
-     onKernels<normalize>},
+     onKernels<checkAndNormalize>},
     {"rock-plan", "Choose or check the perf_config, and set the launch", onKernels<planKernel>},
     {"rock-gridwise-to-blockwise", "Write one workgroup's program, with all fusions",
      onKernels<lowerGridwiseToBlockwise>},
@@ -195,6 +198,10 @@ SmallVector<Factory> allFactories() {
 }
 
 } // namespace
+
+LogicalResult rocmlir::checkAndNormalize(func::FuncOp kernel) {
+  return failed(checkKernelSize(kernel)) ? failure() : normalize(kernel);
+}
 
 void rocmlir::attachPerfConfig(Operation *kernel, StringRef perfConfig) {
   Operation *product = rock::findRootOp(kernel);

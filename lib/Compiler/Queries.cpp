@@ -1,5 +1,6 @@
 #include "rocmlir/Compiler/Queries.h"
 
+#include "KernelSize.h"
 #include "Passes.h"
 
 #include "rocmlir/Analysis/KernelInfo.h"
@@ -30,13 +31,15 @@ FailureOr<Description> describe(ModuleOp module) {
   if (failed(kernel))
     return failure();
   Operation *product = rock::findRootOp(*kernel);
-  std::string arch = rock::lookupArch(product ? product : *kernel).value_or("").str();
+  std::string arch = rock::lookupArch(product ? product : *kernel).value_or("").trim().str();
   module.getContext()->loadDialect<rock::RockDialect, arith::ArithDialect, math::MathDialect>();
   (*kernel)->setAttr(rock::archAttrName, StringAttr::get(module.getContext(), arch));
-  if (failed(normalize(*kernel)))
-    return failure();
-  FailureOr<KernelProblem> problem = describeProblem(*kernel);
-  if (failed(problem))
+  FailureOr<KernelProblem> problem;
+  auto analyse = [&] {
+    return failed(checkAndNormalize(*kernel)) ? failure()
+                                              : LogicalResult(problem = describeProblem(*kernel));
+  };
+  if (failed(runWithStackFor(*kernel, analyse)))
     return failure();
   auto spelling = (*kernel)->getAttrOfType<StringAttr>(problemAttrName);
   return Description{*problem, arch,

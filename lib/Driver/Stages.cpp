@@ -73,6 +73,8 @@ void rocmlir::buildFrontStages(OpPassManager &pm, KernelStages kernel, HostStage
 
 void rocmlir::buildKernelStages(OpPassManager &pm, KernelStages stages,
                                 const CompileOptions &options) {
+  if (stages.gpu && stages.binary)
+    return buildWholePipeline(pm, options);
   if (stages.applicability)
     buildApplicabilityPipeline(pm, options);
   if (stages.gpu)

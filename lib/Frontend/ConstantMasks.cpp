@@ -2,6 +2,8 @@
 
 #include "Masks.h"
 
+#include "rocmlir/Support/Floats.h"
+
 #include <cmath>
 
 using namespace mlir;
@@ -65,7 +67,7 @@ void lookUp(const Source &source, Row &row) {
     if (bits != known) {
       APInt number(width, *(known = bits));
       auto real = dyn_cast<FloatType>(source.type);
-      decoded = real ? APFloat(real.getFloatSemantics(), number).convertToDouble()
+      decoded = real ? toDouble(APFloat(real.getFloatSemantics(), number))
                      : number.roundToDouble(source.type.isSignedInteger());
     }
     element = decoded;

@@ -2,6 +2,8 @@
 
 #include "Graph.h"
 
+#include "rocmlir/Support/Floats.h"
+
 #include <cmath>
 
 using namespace mlir;
@@ -159,7 +161,7 @@ std::optional<double> getConstant(Expr value) {
   if (!value->is(Opcode::Constant))
     return std::nullopt;
   if (auto real = dyn_cast<FloatAttr>(value->constant))
-    return real.getValueAsDouble();
+    return toDouble(real.getValue());
   return cast<IntegerAttr>(value->constant).getValue().roundToDouble(value->type.isSignedInteger());
 }
 
@@ -183,7 +185,7 @@ double roundTo(Type floatType, double value, bool saturate) {
   bool inexact = false;
   number.convert(cast<FloatType>(floatType).getFloatSemantics(), APFloat::rmNearestTiesToEven,
                  &inexact);
-  return number.convertToDouble();
+  return toDouble(number);
 }
 
 } // namespace rocmlir::frontend

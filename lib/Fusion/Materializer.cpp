@@ -1,7 +1,11 @@
 #include "rocmlir/Fusion/Materializer.h"
 
+#include "mlir/Rock/GraphOps.h"
+#include "mlir/Rock/ThreadOps.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 using namespace rocmlir;
@@ -20,13 +24,56 @@ const Path *Materializer::pathTo(Value value) const {
   return found != paths->end() && found->second.root == root ? &found->second : nullptr;
 }
 
+/// Exchanges each even column with the odd one after it.
+static Value swapColumnPairs(TileBuilder &b, Value tile) {
+  Layout layout = rock::getLayout(tile);
+  // The number in which the column's lowest digit is 1, or 0 if `digits` do not hold that digit.
+  auto findUnit = [](const Digits &digits) {
+    int64_t unit = 1;
+    for (const Digit &digit : digits.primes()) {
+      if (digit == Digit{2, 1, 1})
+        return unit;
+      unit *= digit.size;
+    }
+    return int64_t(0);
+  };
+  Type element = getElementTypeOrSelf(tile), i32 = b.getI32Type();
+  SmallVector<Value> own = rock::TileUnpackOp::create(b, tile).getResults(), swapped;
+  int64_t step = findUnit(layout.registers);
+  for (int64_t reg = 0; reg < std::ssize(own); ++reg) {
+    if (step) {
+      swapped.push_back(own[reg / step % 2 ? reg - step : reg + step]);
+      continue;
+    }
+    // On the vector unit a neighbouring lane holds it. Integer sums of the bits are exact.
+    Value bits = b.createOrFold<arith::BitcastOp>(i32, own[reg]);
+    Value both =
+        rock::LaneReduceOp::create(b, i32, bits, rock::ReduceMethod::Sum, findUnit(layout.threads));
+    swapped.push_back(
+        b.createOrFold<arith::BitcastOp>(element, arith::SubIOp::create(b, both, bits)));
+  }
+  return rock::TilePackOp::create(b, tile.getType(), swapped);
+}
+
+Materializer &Materializer::getPartner() {
+  if (!partner) {
+    View position = rootPosition;
+    Expr &column = position.coords.back();
+    column = column.floorDiv(2) * 2 + 1 - column.mod(2);
+    partner = std::make_shared<Materializer>(loads, math);
+    partner->bind(*paths, root, swapColumnPairs(math, rootTile), position);
+    partner->firstShare = firstShare;
+  }
+  return *partner;
+}
+
 Value Materializer::get(Value value, const View &position, const Layout &layout) {
   return lookup(value, position, layout).value;
 }
 
 Value Materializer::getZeroPadded(Value value, const View &position, const Layout &layout) {
   Tile tile = lookup(value, position, layout);
-  return tile.isZeroPadded
+  return tile.padding == Padding::Zero
              ? tile.value
              : math.where(position.conditions, tile.value, math.zeros(tile.value.getType()));
 }
@@ -52,18 +99,23 @@ Materializer::Tile Materializer::compute(Value value, const View &position, cons
   // Views and reductions of the product's result change only where its elements are stored.
   if (pathTo(value) && isa<rock::ReindexOp, rock::GridwiseReduceOp>(op))
     return {getBound(op->getOperand(0))};
-  if (auto input = dyn_cast<rock::InputOp>(op))
-    return {loads.load(input.getBuffer(), position, type), true};
+  if (auto input = dyn_cast<rock::InputOp>(op)) {
+    Value tile = loads.load(input.getBuffer(), position,
+                            rock::getTileType(loadLayout.value_or(layout), type.getElementType()));
+    return {math.convert(tile, layout), Padding::Zero};
+  }
   if (auto reindex = dyn_cast<rock::ReindexOp>(op)) {
     View source = sourcePosition(reindex, position);
     if (source.conditions == position.conditions)
       return lookup(reindex.getSource(), source, layout);
-    return {getZeroPadded(reindex.getSource(), source, layout), true};
+    return {getZeroPadded(reindex.getSource(), source, layout), Padding::Zero};
   }
   if (auto iota = dyn_cast<rock::IotaOp>(op))
     return {math.index(position.coords[iota.getAxis()], layout)};
   if (auto gather = dyn_cast<rock::GatherOp>(op))
     return computeGather(gather, position, layout);
+  if (isa<rock::RowGroupsOp>(op))
+    return computeRowGroups(op, position, layout);
   if (auto reduce = dyn_cast<rock::GridwiseReduceOp>(op))
     return computeReduction(reduce, position, layout);
   if (SplatElementsAttr splat; matchPattern(value, m_Constant(&splat)))
@@ -71,16 +123,36 @@ Materializer::Tile Materializer::compute(Value value, const View &position, cons
   return computeElementwise(op, position, layout);
 }
 
+/// Follows zeros through the ops that unpack and scale weights, which then need no mask.
+Materializer::Padding Materializer::derivePadding(Operation *op, ArrayRef<Padding> operands) {
+  auto zeroIf = [](bool holds) { return holds ? Padding::Zero : Padding::Unknown; };
+  bool hasZero = llvm::is_contained(operands, Padding::Zero);
+  bool allZero = hasZero && llvm::all_equal(operands);
+  if (auto widen = dyn_cast<rock::WidenOp>(op))
+    return allZero && isa<Float8E8M0FNUType>(widen.getFormat()) ? Padding::Finite : zeroIf(allZero);
+  if (isa<arith::MulFOp>(op))
+    return zeroIf(hasZero && !llvm::is_contained(operands, Padding::Unknown));
+  if (isa<arith::AndIOp>(op))
+    return zeroIf(hasZero);
+  if (isa<arith::ShRUIOp>(op))
+    return zeroIf(operands[0] == Padding::Zero);
+  return zeroIf(allZero &&
+                isa<arith::ExtFOp, arith::TruncFOp, arith::ExtSIOp, arith::ExtUIOp, arith::TruncIOp,
+                    arith::SIToFPOp, arith::UIToFPOp, arith::SubFOp>(op));
+}
+
 Materializer::Tile Materializer::computeElementwise(Operation *op, const View &position,
                                                     const Layout &layout) {
   bool addsToShare =
       firstShare && isa<arith::AddFOp, arith::SubFOp>(op) && pathTo(op->getResult(0));
-  bool keepsZero = isa<arith::ExtFOp, arith::TruncFOp, arith::ExtSIOp, arith::SIToFPOp>(op);
+  SmallVector<Padding> paddings;
   SmallVector<Value> operands;
   for (Value operand : op->getOperands()) {
-    Tile tile = lookup(operand, position, layout);
-    keepsZero &= tile.isZeroPadded;
-    if (addsToShare && !pathTo(operand))
+    const Path *path = pathTo(operand);
+    bool isOddColumn = path && path->view != pathTo(op->getResult(0))->view;
+    Tile tile = (isOddColumn ? getPartner() : *this).lookup(operand, position, layout);
+    paddings.push_back(tile.padding);
+    if (addsToShare && !path)
       tile.value = math.where(*firstShare, tile.value, math.zeros(tile.value.getType()));
     operands.push_back(tile.value);
   }
@@ -88,18 +160,48 @@ Materializer::Tile Materializer::computeElementwise(Operation *op, const View &p
   tiled->setOperands(operands);
   Value result = tiled->getResult(0);
   result.setType(rock::getTileType(layout, getElementTypeOrSelf(result)));
-  return {result, keepsZero};
+  return {result, derivePadding(op, paddings)};
 }
 
 Materializer::Tile Materializer::computeGather(rock::GatherOp op, View position,
                                                const Layout &layout) {
-  int64_t extent = shapeOf(op.getSource())[op.getAxisIndex()];
-  Value index = Materializer(loads).get(op.getIndices(), position, layout);
+  // Only i32 indices are let into a longer axis.
+  int64_t extent = std::min(shapeOf(op.getSource())[op.getAxisIndex()], int64_t(INT32_MAX) + 1);
+  Value index = Materializer(*indexLoads, loads).get(op.getIndices(), position, layout);
   index = arith::MaxSIOp::create(loads, index, loads.zeros(index.getType()));
   index = arith::MinSIOp::create(loads, index, makeInteger(loads, index.getType(), extent - 1));
   position.coords[op.getAxisIndex()] =
       loads.symbol(convertElements(loads, index, loads.getI32Type()), extent);
+  // The position now depends on a value of `loads`, so further indices cannot come earlier.
+  llvm::SaveAndRestore behind(indexLoads, &loads);
   return lookup(op.getSource(), position, layout);
+}
+
+Materializer::Tile Materializer::computeRowGroups(Operation *op, const View &position,
+                                                  const Layout &layout) {
+  Value sizes = op->getOperand(0);
+  const Expr &row = position.coords[0];
+  const Symbols::TileGroup &own = loads.tileGroup();
+  for (int axis : {0, 1})
+    if (sizes == own.sizes && row == own.firstRow + Symbols::coordinate(axis, own.rows))
+      return {loads.index(own.group, layout)};
+
+  // Any other row has to count the groups that end at it or before.
+  int64_t groups = shapeOf(sizes)[0];
+  Value rows = loads.index(row, layout), zero = loads.zeros(rows.getType());
+  auto loop = scf::ForOp::create(loads, loads.scalar(0), loads.scalar(groups), loads.scalar(1),
+                                 ValueRange{zero, zero});
+  TileBuilder body = loads.in(loop.getBody());
+  Value size =
+      Materializer(body).get(sizes, {{body.symbol(loop.getInductionVar(), groups)}}, layout);
+  Value end = arith::AddIOp::create(body, loop.getRegionIterArg(0),
+                                    arith::MaxSIOp::create(body, size, zero));
+  end = arith::MinUIOp::create(body, end, makeInteger(body, end.getType(), INT32_MAX));
+  Value hasEnded = arith::ExtUIOp::create(
+      body, end.getType(), arith::CmpIOp::create(body, arith::CmpIPredicate::sle, end, rows));
+  scf::YieldOp::create(
+      body, ValueRange{end, arith::AddIOp::create(body, loop.getRegionIterArg(1), hasEnded)});
+  return {loop.getResult(1)};
 }
 
 Materializer::Tile Materializer::computeReduction(rock::GridwiseReduceOp op, const View &position,

@@ -100,3 +100,27 @@ Value TileBuilder::allocateLds(int64_t bytes) {
   return rock::AllocOp::create(*this, MemRefType::get(bytes, getI8Type(), AffineMap(), space),
                                IntegerAttr());
 }
+
+Layout rocmlir::transposed(const Layout &layout) {
+  auto swapAxes = [](const Digits &digits) {
+    Digits swapped;
+    for (auto [size, axis, stride] : digits.primes())
+      swapped.append({size, axis == Digit::noAxis ? axis : 1 - axis, stride});
+    return swapped;
+  };
+  return {swapAxes(layout.registers), swapAxes(layout.threads)};
+}
+
+Value TileBuilder::transpose(Value tile) {
+  return rock::TilePackOp::create(
+      *this, rock::getTileType(transposed(rock::getLayout(tile)), getElementTypeOrSelf(tile)),
+      rock::TileUnpackOp::create(*this, tile).getResults());
+}
+
+std::optional<SmallVector<int>> rocmlir::findLaneOrder(rock::TileConvertOp op, const Chip &chip) {
+  Type element = getElementTypeOrSelf(op.getType());
+  if (!chip.coalescesNeighbours || op.getFirstColumn() || !element.isIntOrFloat() ||
+      !llvm::is_contained({8u, 16u, 32u}, element.getIntOrFloatBitWidth()))
+    return std::nullopt;
+  return findLaneOrder(rock::getLayout(op.getSource()), rock::getLayout(op), chip.waveSize);
+}

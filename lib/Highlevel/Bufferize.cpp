@@ -1,10 +1,12 @@
 // Gives every tensor a buffer of its own, written once, so no analysis of aliases is needed. The
 // compiler keeps such intermediates in registers; only arguments are real memory.
 
+#include "rocmlir/Analysis/KernelInfo.h"
 #include "rocmlir/Highlevel/Buffers.h"
 #include "rocmlir/Highlevel/Highlevel.h"
 
 #include "mlir/Rock/GraphOps.h"
+#include "mlir/Rock/GridwiseOps.h"
 #include "mlir/Rock/TransformBuilder.h"
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
@@ -21,6 +23,11 @@ bool isBuffer(Type type) { return isa<TensorType, BaseMemRefType>(type); }
 bool touchesTensors(Operation *op) {
   return llvm::any_of(op->getOperandTypes(), isTensor) ||
          llvm::any_of(op->getResultTypes(), isTensor);
+}
+
+/// The compiler's own levels use tensors again, for values in registers.
+bool isPastBuffers(func::FuncOp function) {
+  return !function.getOps<rock::OutputOp>().empty() || function->hasAttr(planAttrName);
 }
 
 Type toMemRef(Type type) {
@@ -227,6 +234,9 @@ Value FunctionBufferizer::rewriteValue(Operation *op) {
         return rock::GatherOp::create(builder, bufferOf(view.getSource()),
                                       bufferOf(view.getIndices()), view.getAxisIndex());
       })
+      .Case([&](rock::RowGroupsOp groups) {
+        return rock::RowGroupsOp::create(builder, bufferOf(groups.getSizes()), getShape(groups)[0]);
+      })
       .Case([&](rock::TensorUntransformCastOp cast) {
         // The lowest buffer of that type, under the views that were written through.
         Value buffer = bufferOf(cast.getWritten()), found;
@@ -354,7 +364,7 @@ LogicalResult rocmlir::bufferize(ModuleOp module) {
   SmallVector<func::FuncOp> functions;
   DenseSet<Operation *> gainsArguments;
   module.walk([&](func::FuncOp function) {
-    if (!function.isExternal())
+    if (!function.isExternal() && !isPastBuffers(function))
       functions.push_back(function);
     if (returnsBuffers(function))
       gainsArguments.insert(function);

@@ -19,6 +19,12 @@ constexpr double infinity = std::numeric_limits<double>::infinity();
 
 bool isHalf(Type type) { return type.isF16() || type.isBF16(); }
 
+Value multiplyAdd(OpBuilder &b, Location loc, Value x, Value y, Value sum) {
+  if (sum.getType().isFloat())
+    return arith::AddFOp::create(b, loc, sum, arith::MulFOp::create(b, loc, x, y));
+  return arith::AddIOp::create(b, loc, sum, arith::MulIOp::create(b, loc, x, y));
+}
+
 /// The keys that one query sees, as a half-open range. Every mask is such a range.
 struct KeyRange {
   Value begin, end;
@@ -37,6 +43,7 @@ public:
   void lower(rock::GemmElementwiseGemmOp op);
   void lower(rock::AttentionOp op);
   void lower(rock::ReduceOp op);
+  void lower(rock::RowGroupsOp op);
 
 private:
   Value own(Value buffer) { return scratch.emplace_back(buffer); }
@@ -44,6 +51,9 @@ private:
   Value logical(Value matrix, bool transposed);
   Value widened(Value buffer);
   Value multiply(Value left, Value right);
+  void forEachGroupedRow(Value sizes, int64_t rows,
+                         function_ref<void(Value group, Value row)> visit);
+  Value multiplyGroups(Value left, Value right, Value sizes);
   void store(Value sums, Value destination, rock::StoreMethod method = rock::StoreMethod::Set);
   Value applyRegion(Block *region, ValueRange otherIns, Value product);
   void computeInF32(Block &block);
@@ -80,16 +90,43 @@ Value ComputeLowering::multiply(Value left, Value right) {
   auto maps = AffineMap::inferFromExprList(
       ArrayRef<ArrayRef<AffineExpr>>{{g, m, k}, {g, k, n}, {g, m, n}}, b.getContext());
   using enum utils::IteratorType;
-  auto multiplyAdd = [&](OpBuilder &inner, Location loc, ValueRange x) {
-    Value sum;
-    if (type == f64)
-      sum = arith::AddFOp::create(inner, loc, x[2], arith::MulFOp::create(inner, loc, x[0], x[1]));
-    else
-      sum = arith::AddIOp::create(inner, loc, x[2], arith::MulIOp::create(inner, loc, x[0], x[1]));
-    linalg::YieldOp::create(inner, loc, sum);
+  auto body = [&](OpBuilder &inner, Location loc, ValueRange x) {
+    linalg::YieldOp::create(inner, loc, multiplyAdd(inner, loc, x[0], x[1], x[2]));
   };
   linalg::GenericOp::create(b, ValueRange{left, right}, sums, maps,
-                            ArrayRef{parallel, parallel, reduction, parallel}, multiplyAdd);
+                            ArrayRef{parallel, parallel, reduction, parallel}, body);
+  return sums;
+}
+
+void ComputeLowering::forEachGroupedRow(Value sizes, int64_t rows,
+                                        function_ref<void(Value, Value)> visit) {
+  sizes = b.reshape(sizes, llvm::product_of(getShape(sizes)));
+  auto groups =
+      scf::ForOp::create(b, b.index(0), b.index(getShape(sizes)[0]), b.index(1), b.index(0));
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(groups.getBody());
+  Value group = groups.getInductionVar(), first = groups.getRegionIterArg(0);
+  Value size = b.convert(memref::LoadOp::create(b, sizes, group), b.getIndexType());
+  Value end = arith::AddIOp::create(b, first, arith::MaxSIOp::create(b, size, b.index(0)));
+  end = arith::MinSIOp::create(b, end, b.index(rows));
+  auto members = scf::ForOp::create(b, first, end, b.index(1));
+  scf::YieldOp::create(b, end);
+  b.setInsertionPointToStart(members.getBody());
+  visit(group, members.getInductionVar());
+}
+
+Value ComputeLowering::multiplyGroups(Value left, Value right, Value sizes) {
+  Type type = getElementType(left);
+  Value sums = filled({1, getShape(left)[1], getShape(right)[2]}, type, 0);
+  forEachGroupedRow(sizes, getShape(left)[1], [&](Value group, Value row) {
+    host::forEachIndex(b, getShape(right).drop_front(), [&](ValueRange inner) {
+      Value zero = b.index(0), place[] = {zero, row, inner[1]};
+      Value x = memref::LoadOp::create(b, left, ValueRange{zero, row, inner[0]});
+      Value y = memref::LoadOp::create(b, right, ValueRange{group, inner[0], inner[1]});
+      Value sum = multiplyAdd(b, b.getLoc(), x, y, memref::LoadOp::create(b, sums, place));
+      memref::StoreOp::create(b, sum, sums, place);
+    });
+  });
   return sums;
 }
 
@@ -185,7 +222,8 @@ void ComputeLowering::lower(rock::GemmOp op) {
   };
   Value left = operand(op.getA(), op.getATransposed(), op.getScaleA(), op.getAScaleTransposed());
   Value right = operand(op.getB(), op.getBTransposed(), op.getScaleB(), op.getBScaleTransposed());
-  Value sums = multiply(left, right);
+  Value sums =
+      op.getGroupSizes() ? multiplyGroups(left, right, op.getGroupSizes()) : multiply(left, right);
   store(sums, logical(op.getC(), op.getCTransposed()), op.getStoreMethod());
 }
 
@@ -219,9 +257,12 @@ KeyRange ComputeLowering::findVisibleKeys(rock::AttentionOp op, Value head, Valu
     range.end = arith::MinSIOp::create(b, range.end, arith::AddIOp::create(b, last, b.index(1)));
   };
   if (Value offset = op.getPrefixOffset())
-    endAfter(arith::AddIOp::create(b, query, read(offset)));
-  else if (op.getCausal())
+    query = arith::AddIOp::create(b, query, read(offset));
+  if (op.getCausal())
     endAfter(query);
+  if (int64_t window = op.getCausalWindow())
+    range.begin = arith::MaxSIOp::create(b, range.begin,
+                                         arith::SubIOp::create(b, query, b.index(window - 1)));
   if (op.getCurrentSeqLen()) {
     Value last = read(op.getCurrentSeqLen());
     endAfter(last);
@@ -263,6 +304,15 @@ void ComputeLowering::lower(rock::AttentionOp op) {
     Value largest = accumulate(keys, -infinity, [&](Value key, Value soFar) -> Value {
       return arith::MaximumFOp::create(b, soFar, score(key));
     });
+    Value sink = b.constant(f64, -infinity);
+    if (Value sinks = op.getSinks()) {
+      int64_t count = llvm::product_of(getShape(sinks));
+      Value own = memref::LoadOp::create(b, b.reshape(sinks, count),
+                                         Value(arith::RemUIOp::create(b, head, b.index(count))));
+      Value isFirst = arith::CmpIOp::create(b, arith::CmpIPredicate::eq, row[1], b.index(0));
+      sink = arith::SelectOp::create(b, isFirst, b.convert(own, f64), sink);
+      largest = arith::MaximumFOp::create(b, largest, sink);
+    }
     // A row with no visible key keeps its 0 and minus infinity.
     Value hasKeys =
         arith::CmpFOp::create(b, arith::CmpFPredicate::UNE, largest, b.constant(f64, -infinity));
@@ -274,6 +324,8 @@ void ComputeLowering::lower(rock::AttentionOp op) {
     Value total = accumulate(keys, 0, [&](Value key, Value soFar) -> Value {
       return arith::AddFOp::create(b, soFar, weight(key));
     });
+    total = arith::AddFOp::create(b, total,
+                                  math::ExpOp::create(b, arith::SubFOp::create(b, sink, largest)));
     memref::StoreOp::create(b, arith::AddFOp::create(b, largest, math::LogOp::create(b, total)),
                             lse, row);
 
@@ -310,15 +362,24 @@ void ComputeLowering::lower(rock::ReduceOp op) {
   store(totals, op.getOut());
 }
 
+void ComputeLowering::lower(rock::RowGroupsOp op) {
+  Value groups = b.alloc(getShape(op), b.getI32Type());
+  b.fill(groups, getShape(op.getSizes())[0]);
+  forEachGroupedRow(op.getSizes(), getShape(op)[0], [&](Value group, Value row) {
+    memref::StoreOp::create(b, b.convert(group, b.getI32Type()), groups, row);
+  });
+  op.replaceAllUsesWith(groups);
+}
+
 } // namespace
 
 void host::lowerComputeOps(func::FuncOp function) {
   function.walk([](Operation *op) {
     TypeSwitch<Operation *>(op)
-        .Case<rock::GemmOp, rock::GemmElementwiseGemmOp, rock::AttentionOp, rock::ReduceOp>(
-            [](auto compute) {
-              ComputeLowering(compute).lower(compute);
-              compute.erase();
-            });
+        .Case<rock::GemmOp, rock::GemmElementwiseGemmOp, rock::AttentionOp, rock::ReduceOp,
+              rock::RowGroupsOp>([](auto compute) {
+          ComputeLowering(compute).lower(compute);
+          compute.erase();
+        });
   });
 }

@@ -1,5 +1,7 @@
 #include "rocmlir/Layout/Layout.h"
 
+#include "llvm/Support/MathExtras.h"
+
 #include <map>
 
 using namespace rocmlir;
@@ -110,6 +112,35 @@ std::optional<SmallVector<int>> rocmlir::findRenaming(const Layout &from, const 
     sources.push_back(found->second);
   }
   return sources;
+}
+
+std::optional<SmallVector<int>> rocmlir::findLaneOrder(const Layout &from, const Layout &to,
+                                                       int64_t lanes) {
+  llvm::ArrayRef<Digit> before = from.threads.primes(), after = to.threads.primes();
+  size_t bits = llvm::Log2_64(lanes);
+  if (from.registers != to.registers || std::min(before.size(), after.size()) < bits ||
+      before.drop_front(bits) != after.drop_front(bits))
+    return std::nullopt;
+  SmallVector<int> places;
+  for (const Digit &digit : before.take_front(bits)) {
+    size_t place = llvm::find(after, digit) - after.begin();
+    if (digit.size != 2 || place >= bits || llvm::is_contained(places, int(place)))
+      return std::nullopt;
+    places.push_back(int(place));
+  }
+  return places;
+}
+
+Layout rocmlir::withNeighboursAlong(const Layout &layout, int axis, int64_t lanes) {
+  SmallVector<Digit> digits(layout.threads.primes());
+  llvm::sort(llvm::MutableArrayRef(digits).take_front(llvm::Log2_64(lanes)),
+             [&](const Digit &a, const Digit &b) {
+               return std::pair(a.axis != axis, a.stride) < std::pair(b.axis != axis, b.stride);
+             });
+  Layout reordered{layout.registers, {}};
+  for (const Digit &digit : digits)
+    reordered.threads.append(digit);
+  return reordered;
 }
 
 namespace {

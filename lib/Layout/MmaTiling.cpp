@@ -17,7 +17,7 @@ struct Axis {
 
   /// `held` is the instruction's operand whose registers should form runs along its axis 1.
   Axis(int64_t extent, int64_t instructionExtent, int64_t issuerCount, const Layout *held = nullptr,
-       int64_t run = 1) {
+       int64_t run = 1, int64_t stepRun = 1) {
     SmallVector<int64_t> stepPrimes = primeFactors(extent / instructionExtent / issuerCount);
     int64_t stride = 1;
     auto place = [&](int64_t size) { return std::exchange(stride, stride * size); };
@@ -27,6 +27,9 @@ struct Axis {
     };
     auto hasEvenStep = [&] { return llvm::is_contained(stepPrimes, 2); };
 
+    while (stride < stepRun && hasEvenStep())
+      placeStep();
+    run *= stride;
     if (held) {
       for (const Digit &bit : held->registers.primes())
         if (bit.axis == 1 && stride < run)
@@ -58,7 +61,7 @@ struct Axes {
 
   explicit Axes(const MmaTiling &t)
       : m(t.m, t.instruction->m(), t.issuersM),
-        n(t.n, t.instruction->n(), t.issuersN, &t.instruction->c, t.runN),
+        n(t.n, t.instruction->n(), t.issuersN, &t.instruction->c, t.runN, t.stepRunN),
         k(t.k, t.instruction->k(), 1, &t.instruction->a, t.runK) {}
 
   Layout repeat(const Layout &operand, const Axis &rows, const Axis &columns) const {

@@ -2,12 +2,12 @@
 // its own and all cores at once.
 
 #include "rocmlir/Compiler/Compiler.h"
+#include "rocmlir/Compiler/FirstError.h"
 #include "rocmlir/Compiler/Queries.h"
 #include "rocmlir/Frontend/Frontend.h"
 #include "rocmlir/Model/Model.h"
-#include "rocmlir/Runtime/Try.h"
+#include "rocmlir/Support/Try.h"
 
-#include "mlir/IR/Diagnostics.h"
 #include "mlir/Parser/Parser.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/ThreadPool.h"
@@ -33,18 +33,14 @@ Result<T> withLowered(const ModelSubgraph &subgraph, function_ref<FailureOr<T>(M
   registerCompilerDialects(registry);
   MLIRContext context(registry, MLIRContext::Threading::DISABLED);
   context.printOpOnDiagnostic(false);
-  std::string errors;
-  ScopedDiagnosticHandler handler(&context, [&](Diagnostic &diagnostic) {
-    if (diagnostic.getSeverity() == DiagnosticSeverity::Error)
-      errors += ": " + diagnostic.str();
-  });
+  FirstError error(&context);
   PassManager lowering(&context);
   buildMigraphxPipeline(lowering, FunctionKind::Kernel);
   OwningOpRef<ModuleOp> module = parseSourceString<ModuleOp>(subgraph.text, &context);
   if (module && succeeded(lowering.run(*module)))
     if (FailureOr<T> result = use(*module); succeeded(result))
       return std::move(*result);
-  return fail("cannot compile the kernel ", subgraph.name, errors);
+  return fail("cannot compile the kernel ", subgraph.name, ": ", error.failure().message);
 }
 
 /// Gives the package one kernel for each job.

@@ -38,7 +38,7 @@ Number takeSignOf(Number divisor, Number remainder) {
 
 const Formula &getFormula(std::string_view name) {
   static const std::map<std::string_view, Formula> formulas = {
-      {"abs", ON_BOTH(std::abs(a))},
+      {"abs", ON_EACH(std::abs(a), a < 0 ? -uint64_t(a) : a)},
       {"add", ON_EACH(a + b, uint64_t(a) + b)},
       {"ceil", ON_REALS(std::ceil(a))},
       {"convert", ON_BOTH(a)},

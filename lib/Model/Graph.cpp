@@ -10,6 +10,8 @@ namespace {
 
 /// Constants up to this size are evaluated at once and compared by value.
 constexpr int64_t smallElements = 4096;
+/// A deferred constant is evaluated recursively and afresh at each use, so its steps are bounded.
+constexpr int maxDeferredSteps = 256;
 
 std::string describe(const Node &node) {
   std::ostringstream key;
@@ -86,8 +88,12 @@ Value Graph::add(Node node) {
   if (size == 0)
     return constant(Tensor::zeros(node.type, node.shape));
   node.isConstant = std::ranges::all_of(node.operands, &Node::isConstant);
-  bool canWait = node.op == Op::Broadcast ||
-                 ((node.isView() || node.op == Op::Concat) && size > smallElements);
+  for (Value operand : node.operands)
+    node.deferredSteps =
+        std::min(node.deferredSteps + operand->deferredSteps + 1, maxDeferredSteps);
+  bool canWait =
+      node.op == Op::Broadcast || ((node.isView() || node.op == Op::Concat) &&
+                                   size > smallElements && node.deferredSteps < maxDeferredSteps);
   if (node.isConstant && !canWait)
     return constant(evaluate(&node));
   std::string key = describe(node);
@@ -303,6 +309,7 @@ Value Graph::concat(Values parts, int64_t axis) {
              formatShape(part->shape), " ", part->type->name, " along axis ", axis);
     shape[axis] += part->shape[axis];
   }
+  countChecked(shape);
   std::erase_if(parts, [](Value part) { return part->size() == 0; });
   if (std::ranges::all_of(parts, &Node::isConstant))
     return add({Op::Concat, first->type, shape, parts, {axis}});

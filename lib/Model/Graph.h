@@ -57,6 +57,8 @@ struct Node {
 
   int64_t id = 0;
   bool isConstant = false;
+  /// Of a constant that is left unevaluated: how many operands evaluating it visits.
+  int deferredSteps = 0;
   /// The ONNX node that it first came from.
   std::string label;
 

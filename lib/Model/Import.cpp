@@ -12,6 +12,8 @@ namespace {
 
 constexpr int64_t firstOpset = 11, lastOpset = 20;
 constexpr int maxCallDepth = 64;
+/// After inlining. A few functions that each call the next twice would otherwise never end.
+constexpr int maxNodes = 1'000'000;
 
 using Scope = std::map<std::string, Value>;
 
@@ -144,6 +146,8 @@ public:
       Integers shape = resolver.getShape(*input);
       if (countChecked(shape) == 0)
         reject("input '", input->name, "' is empty: its shape is ", formatShape(shape));
+      if (scope.contains(input->name))
+        reject("it has two inputs named '", input->name, "'");
       Type type = getPortType(*input);
       scope[input->name] = graph.input(input->name, getComputeType(type), shape);
       model.inputs.push_back({input->name, type, scope[input->name]});
@@ -226,6 +230,8 @@ private:
   }
 
   void importNode(const OnnxNode &node, Scope &scope, const OnnxAttributes &outer, int depth) {
+    if (++importedNodes > maxNodes)
+      reject("with its functions inlined, the model has more than ", maxNodes, " nodes");
     Call call{model, graph, onnx.opset, {}, {}, node.outputs.size()};
     for (const std::string &name : node.inputs)
       call.inputs.push_back(name.empty() ? nullptr : find(scope, name));
@@ -266,6 +272,7 @@ private:
   ImportedModel &model;
   Graph &graph;
   Converters converters;
+  int importedNodes = 0;
 };
 
 } // namespace

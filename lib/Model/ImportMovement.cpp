@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 using namespace rocmlir;
 using namespace rocmlir::model;
@@ -185,11 +186,14 @@ Value convertSlice(const Call &call) {
       return std::clamp(index < 0 ? index + length : index, lowest, length - backwards);
     };
     int64_t start = place(starts[i], 0), end = place(ends[i], -backwards);
+    if (step == 1) {
+      x = call.graph.slice(x, axes[i], start, std::max<int64_t>(end - start, 0));
+      continue;
+    }
     Integers indices;
     for (int64_t index = start; backwards ? index > end : index < end; index += step)
       indices.push_back(index);
-    x = step == 1 ? call.graph.slice(x, axes[i], start, std::ssize(indices))
-                  : call.graph.gather(x, call.graph.integers(indices), axes[i]);
+    x = call.graph.gather(x, call.graph.integers(indices), axes[i]);
   }
   return x;
 }
@@ -214,10 +218,12 @@ Value convertPad(const Call &call) {
   std::string mode = call.getText("mode", "constant");
   if (pads.size() != 2 * axes.size() || x->size() == 0)
     reject("it needs two amounts for each axis of a tensor that is not empty");
+  for (int64_t amount : pads)
+    if (!std::in_range<int32_t>(amount))
+      reject("it pads by ", amount, ", which does not fit 32 bits");
   for (size_t i = 0; i < axes.size(); ++i) {
     int64_t axis = axes[i], length = x->shape[axis], before = pads[i];
-    Integers sources =
-        iota(countChecked({int64_t(uint64_t(length) + before + pads[axes.size() + i])}));
+    Integers sources = iota(countChecked({length + before + pads[axes.size() + i]}));
     for (int64_t &source : sources)
       source = findPadSource(mode, source - before, length);
     x = graph.gather(x, graph.integers(sources), axis);

@@ -3,6 +3,7 @@
 #include <google/protobuf/unknown_field_set.h>
 #include <onnx/onnx_pb.h>
 
+#include <algorithm>
 #include <charconv>
 #include <filesystem>
 #include <fstream>
@@ -150,6 +151,8 @@ private:
     std::string bytes = takeBytes(proto, type, size);
     if (std::ssize(bytes) != size)
       reject("it has ", bytes.size(), " bytes, but ", formatShape(shape), " needs ", size);
+    if (type == boolean)
+      std::ranges::replace_if(bytes, std::identity(), 1);
     if (!type->isFloat() || type == f32)
       return std::make_shared<Tensor>(Tensor{type, shape, std::move(bytes)});
     model.hasHalfWeights |= type == f16 && shape.size() >= 2;

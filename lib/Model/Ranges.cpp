@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iomanip>
 
 using namespace rocmlir;
 using namespace rocmlir::model;
@@ -90,7 +91,8 @@ Value ImportedModel::confine(Value value, NumberRange valid, const std::string &
   if (range.low >= valid.low && range.high <= valid.high)
     return value;
   if (value->isConstant)
-    reject(int64_t(range.high > valid.high ? range.high : range.low), " is outside ", place);
+    reject(std::setprecision(19), range.high > valid.high ? range.high : range.low, " is outside ",
+           place);
 
   if (Value source = findSourceInput(value)) {
     std::optional<NumberRange> &limit = std::ranges::find(inputs, source, &Port::value)->range;

@@ -57,15 +57,16 @@ Value joinEmptyRowGuard(Graph &graph, Value node) {
 }
 
 /// `value` without the constant factors beneath its views, which are multiplied into `scale`.
-Value takeScale(Graph &graph, Value value, double &scale) {
-  if (value->isConstant)
+Value takeScale(Graph &graph, Value value, double &scale, int depth = 0) {
+  constexpr int deepest = 64;
+  if (value->isConstant || depth == deepest)
     return value;
   if (value->isView())
-    return graph.rebuild(value, {takeScale(graph, value->operands[0], scale)});
+    return graph.rebuild(value, {takeScale(graph, value->operands[0], scale, depth + 1)});
   if (!value->is("mul") || !value->operands[1]->getScalar())
     return value;
   scale *= *value->operands[1]->getScalar();
-  return takeScale(graph, value->operands[0], scale);
+  return takeScale(graph, value->operands[0], scale, depth + 1);
 }
 
 Value moveScales(Graph &graph, Value node) {

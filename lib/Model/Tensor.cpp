@@ -11,6 +11,7 @@ using namespace rocmlir::model;
 namespace {
 
 constexpr int64_t maxElements = (int64_t(1) << 31) - 1;
+constexpr size_t maxRank = 64;
 constexpr float largestHalf = 65504;
 
 template <typename T>
@@ -48,11 +49,14 @@ uint16_t roundToHalf(float value) {
 Type model::getType(std::string_view name) { return *ElementType::get(name); }
 
 int64_t model::countChecked(const Integers &shape) {
-  int64_t count = countElements(shape);
-  if (count < 0 || count > maxElements ||
-      std::ranges::any_of(shape, [](int64_t length) { return length < 0 || length > maxElements; }))
+  if (shape.size() > maxRank)
+    reject("a tensor has rank ", shape.size(), ", but the limit is ", maxRank);
+  // An empty tensor has strides too, so its other axes must fit.
+  Integers filled = shape;
+  std::ranges::replace(filled, 0, 1);
+  if (int64_t count = countElements(filled); count < 0 || count > maxElements)
     reject("the shape ", formatShape(shape), " is negative or has 2^31 elements or more");
-  return count;
+  return countElements(shape);
 }
 
 Integers model::getRowMajorStrides(const Integers &shape) {

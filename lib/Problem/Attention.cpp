@@ -7,25 +7,18 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
-#include <numeric>
-
 using namespace mlir;
 using namespace rocmlir;
-
-/// `count` indices below `range` that jump about, and repeat only once the range is used up.
-static SmallVector<int64_t> scatteredIndices(int64_t count, int64_t range) {
-  int64_t stride = range * 5 / 8 + 1;
-  while (std::gcd(stride, range) != 1)
-    ++stride;
-  return llvm::map_to_vector(llvm::seq(count), [&](int64_t i) { return (i + 1) * stride % range; });
-}
 
 /// A new argument seen as (batch * heads) x keys x width.
 Matrices Generator::keyRows(int64_t width, bool transposed, StringRef type) {
   const Problem &p = problem;
   int64_t heads = p.numHeadsKV, batch = p.g * heads;
   if (p.gatherFrom) {
-    Value all = logical(input(batch, p.gatherFrom, width, transposed, type));
+    Value all = logical(input(p.sharedPool ? heads : batch, p.gatherFrom, width, transposed, type));
+    if (p.sharedPool)
+      all = builder.reshape(builder.broadcast(all, {p.g, heads, p.gatherFrom, width}),
+                            {batch, p.gatherFrom, width});
     Value lists = builder.repeat(builder.reshape(keyIndices, {p.g, p.seqLenK, 1}), 0, heads);
     return {rock::GatherOp::create(builder, all,
                                    builder.broadcast(lists, {batch, p.seqLenK, width}), 1)};
@@ -86,6 +79,9 @@ Operation *Generator::buildAttention() {
     keyIndices = builder.positions(Section::FusedInputs,
                                    scatteredIndices(count, p.pageSize ? count : p.gatherFrom));
   }
+  Value sinks;
+  if (p.sinks)
+    sinks = builder.argument(Section::FusedInputs, p.numHeadsQ, builder.getF32Type());
 
   Matrices q = withPrologue(input(batch, p.seqLenQ, p.headDimQK, p.transQ, p.aType), p.prologueA);
   Matrices keys = keyRows(p.headDimQK, !p.transK, p.bType);
@@ -113,6 +109,10 @@ Operation *Generator::buildAttention() {
   attention.setNumHeadsKV(p.numHeadsKV);
   attention.setSplitKV(p.splitKV);
   attention.setSoftmaxType(builder.typeNamed(p.softmaxType));
+  if (p.causalWindow)
+    attention.setCausalWindow(p.causalWindow);
+  if (sinks)
+    attention.getSinksMutable().assign(sinks);
   if (p.slidingWindowSize)
     attention.setSlidingWindowSize(p.slidingWindowSize);
 

@@ -1,5 +1,7 @@
 #include "Fusions.h"
 
+#include "mlir/Rock/TransformBuilder.h"
+
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
@@ -46,12 +48,23 @@ Value gelu(BufferBuilder &b, Value x, Value) {
   return multiply(b, half, add(b, erf, like(b, x, 1)));
 }
 
+Value silu(BufferBuilder &b, Value x, Value) { return multiply(b, x, sigmoid(b, x, {})); }
+
+/// gpt-oss's activation.
+Value clampedSwiglu(BufferBuilder &b, Value gate, Value up) {
+  constexpr double limit = 7, steepness = 1.702;
+  gate = minimum(b, gate, like(b, gate, limit));
+  up = maximum(b, minimum(b, up, like(b, up, limit)), like(b, up, -limit));
+  Value opened = multiply(b, gate, sigmoid(b, multiply(b, gate, like(b, gate, steepness)), {}));
+  return multiply(b, opened, add(b, up, like(b, up, 1)));
+}
+
 Value softCap(BufferBuilder &b, Value x, Value cap) {
   return multiply(b, math::TanhOp::create(b, arith::DivFOp::create(b, x, cap)), cap);
 }
 
-/// Where a step's second operand comes from.
-enum class Operand { None, Constant, PerColumn, PerRow, Full };
+/// Where a step's second operand comes from. With OtherColumns, the value is cut in two.
+enum class Operand { None, Constant, PerColumn, PerRow, PerExpert, Full, OtherColumns };
 
 struct Step {
   StringLiteral name;
@@ -63,6 +76,7 @@ struct Step {
 constexpr Step knownSteps[] = {
     {"bias", Operand::PerColumn, false, add},
     {"rowbias", Operand::PerRow, false, add},
+    {"expertbias", Operand::PerExpert, false, add},
     {"residual", Operand::Full, false, add},
     {"scale", Operand::PerColumn, false, multiply},
     {"rowscale", Operand::PerRow, false, multiply},
@@ -85,10 +99,35 @@ constexpr Step knownSteps[] = {
     {"tanh", Operand::None, true,
      [](BufferBuilder &b, Value x, Value) -> Value { return math::TanhOp::create(b, x); }},
     {"sigmoid", Operand::None, true, sigmoid},
-    {"silu", Operand::None, true,
-     [](BufferBuilder &b, Value x, Value) { return multiply(b, x, sigmoid(b, x, {})); }},
+    {"silu", Operand::None, true, silu},
     {"gelu", Operand::None, true, gelu},
+    {"swiglu", Operand::OtherColumns, true,
+     [](BufferBuilder &b, Value gate, Value up) { return multiply(b, silu(b, gate, {}), up); }},
+    {"geglu", Operand::OtherColumns, true,
+     [](BufferBuilder &b, Value gate, Value up) { return multiply(b, gelu(b, gate, {}), up); }},
+    {"clamped-swiglu", Operand::OtherColumns, true, clampedSwiglu},
 };
+
+Result<Value> applyGate(KernelBuilder &builder, Value value, const Step &step, StringRef order) {
+  if (order != "pairs" && order != "halves")
+    return fail("needs the order of the gate's and the other columns, as in '", step.name.str(),
+                ":pairs' or '", step.name.str(), ":halves'");
+  SmallVector<int64_t> shape(getShape(value));
+  if (shape[2] % 2)
+    return fail("needs an even number of columns, not ", shape[2]);
+  shape[2] /= 2;
+  bool alternates = order == "pairs";
+  auto from = [&](int64_t first) {
+    return rock::sliceView(builder, builder.getLoc(), value, {0, 0, first}, shape,
+                           {1, 1, alternates ? 2 : 1});
+  };
+  Value inputs[] = {from(0), from(alternates ? 1 : shape[2])};
+  return builder.mapToNew(inputs, getElementType(value), [&](ValueRange x) {
+    // 16 bits would round the activation's constants.
+    Value gate = builder.convert(x[0], builder.getF32Type());
+    return step.compute(builder, gate, builder.convert(x[1], gate.getType()));
+  });
+}
 
 Result<Value> applyArithmetic(KernelBuilder &builder, Value value, const Step &step,
                               StringRef parameter, OperandMaker makeOperand) {
@@ -96,6 +135,10 @@ Result<Value> applyArithmetic(KernelBuilder &builder, Value value, const Step &s
   bool isFloat = isa<FloatType>(type);
   if (isFloat ? type.getIntOrFloatBitWidth() < 16 : step.needsFloats)
     return fail("needs f32, f16 or bf16 values here; put a step such as 'to:f32' before it");
+  if (step.operand == Operand::OtherColumns)
+    return applyGate(builder, value, step, parameter);
+  if (step.operand == Operand::PerExpert && !builder.expertOfRow)
+    return fail("needs -experts, and must come before any transpose");
   double number = 0;
   if (step.operand != Operand::Constant && !parameter.empty())
     return fail("takes no parameter");
@@ -111,6 +154,8 @@ Result<Value> applyArithmetic(KernelBuilder &builder, Value value, const Step &s
     inputs.push_back(builder.broadcast(makeOperand(shape[2], type), shape));
   else if (step.operand == Operand::PerRow)
     inputs.push_back(builder.broadcast(makeOperand({shape[1], 1}, type), shape));
+  else if (step.operand == Operand::PerExpert)
+    inputs.push_back(builder.pickByExpert(makeOperand({builder.experts, shape[2]}, type)));
   else if (step.operand == Operand::Full)
     inputs.push_back(makeOperand(shape, type));
   return builder.mapToNew(inputs, type, [&](ValueRange elements) {
@@ -131,18 +176,25 @@ Result<Value> applyStep(KernelBuilder &builder, Value value, StringRef text,
       return type.failure();
     return builder.convertToNew(value, builder.typeNamed(*type));
   }
-  if ((text == "out" || text == "transpose") && !isEpilogue)
+  const Step *step =
+      llvm::find_if(knownSteps, [&](const Step &known) { return known.name == name; });
+  bool isKnown = step != std::end(knownSteps);
+  bool needsResult =
+      isKnown ? step->operand == Operand::PerExpert || step->operand == Operand::OtherColumns
+              : text == "out" || text == "transpose";
+  if (needsResult && !isEpilogue)
     return fail("is only for an epilogue");
-  if (text == "transpose")
+  if (text == "transpose") {
+    builder.expertOfRow = {};
     return builder.transposeIf(true, value);
+  }
   if (text == "out") {
     Value output = builder.argument(Section::FusedOutputs, getShape(value), getElementType(value));
     memref::CopyOp::create(builder, value, output);
     return value;
   }
-  for (const Step &step : knownSteps)
-    if (step.name == name)
-      return applyArithmetic(builder, value, step, parameter, makeOperand);
+  if (isKnown)
+    return applyArithmetic(builder, value, *step, parameter, makeOperand);
   return fail("is unknown; the steps are ", listFusionSteps());
 }
 
@@ -152,8 +204,11 @@ std::string rocmlir::listFusionSteps(StringRef gap) {
   std::string names;
   for (const Step &step : knownSteps) {
     if (!names.empty())
-      names += step.name == "add" || step.name == "neg" ? "," + gap.str() : ", ";
-    names += step.name.str() + (step.operand == Operand::Constant ? ":X" : "");
+      names += step.name == "add" || step.name == "neg" || step.name == "swiglu" ? "," + gap.str()
+                                                                                 : ", ";
+    names += step.name.str() + (step.operand == Operand::Constant       ? ":X"
+                                : step.operand == Operand::OtherColumns ? ":ORDER"
+                                                                        : "");
   }
   return names + "," + gap.str() + "to:TYPE, transpose and out";
 }

@@ -8,29 +8,74 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
+#include <random>
+
 using namespace mlir;
 using namespace rocmlir;
 
 /// A new argument with one value for each block of A or of B, seen with the shape of that matrix.
 Matrices Generator::blockValues(Section section, bool ofB, int64_t rowBlock, int64_t columnBlock,
                                 bool transposed, Type type) {
-  SmallVector<int64_t> shape{problem.g, ofB ? problem.k : problem.m, ofB ? problem.n : problem.k};
+  const Problem &p = problem;
+  bool picksRows = !ofB && p.gatherFrom;
+  SmallVector<int64_t> shape{ofB && p.grouped ? p.experts : p.g,
+                             ofB         ? p.k
+                             : picksRows ? p.gatherFrom
+                                         : p.m,
+                             ofB ? p.n : p.k};
   SmallVector<int64_t> block{1, std::min(rowBlock, shape[1]), std::min(columnBlock, shape[2])};
   if (transposed) {
     std::swap(shape[1], shape[2]);
     std::swap(block[1], block[2]);
   }
-  SmallVector<int64_t> counts{problem.g, llvm::divideCeilSigned(shape[1], block[1]),
+  SmallVector<int64_t> counts{shape[0], llvm::divideCeilSigned(shape[1], block[1]),
                               llvm::divideCeilSigned(shape[2], block[2])};
-  bool perExpert = ofB && problem.experts;
-  Value values = builder.argument(
-      section, {perExpert ? problem.experts : problem.g, counts[1], counts[2]}, type);
-  if (perExpert) {
-    Value indices = builder.broadcast(builder.reshape(expertIndices, {problem.g, 1, 1}), counts);
+  bool picksExperts = ofB && expertIndices;
+  Value values =
+      builder.argument(section, {picksExperts ? p.experts : counts[0], counts[1], counts[2]}, type);
+  if (picksExperts) {
+    Value indices = builder.broadcast(builder.reshape(expertIndices, {p.g, 1, 1}), counts);
     values = rock::GatherOp::create(builder, values, indices, 0);
   }
   values = builder.repeat(builder.repeat(values, 1, block[1]), 2, block[2]);
-  return {rock::sliceView(builder, builder.getLoc(), values, {0, 0, 0}, shape), transposed};
+  values = rock::sliceView(builder, builder.getLoc(), values, {0, 0, 0}, shape);
+  if (picksRows) {
+    Value indices = builder.broadcast(builder.reshape(rowIndices, {p.g, p.m, 1}), {p.g, p.m, p.k});
+    values = rock::GatherOp::create(builder, values, builder.transposeIf(transposed, indices),
+                                    transposed ? 2 : 1);
+  }
+  return {values, transposed};
+}
+
+/// As a router that favours no expert would deal them out. Every machine gives the same counts.
+static SmallVector<int64_t> dealRows(int64_t rows, int64_t experts) {
+  constexpr int64_t mostDraws = 1 << 22;
+  SmallVector<int64_t> sizes(experts, std::max<int64_t>(rows - mostDraws, 0) / experts);
+  std::mt19937_64 random(rows);
+  for (int64_t left = rows - sizes[0] * experts; left > 0; --left)
+    ++sizes[random() % experts];
+  return sizes;
+}
+
+void Generator::addIndexArguments() {
+  const Problem &p = problem;
+  builder.experts = p.experts;
+  if (p.grouped) {
+    groupSizes = builder.positions(Section::FusedInputs, p.groupSizes.empty()
+                                                             ? dealRows(p.m, p.experts)
+                                                             : llvm::to_vector(p.groupSizes));
+  } else if (p.experts) {
+    expertIndices = builder.positions(Section::FusedInputs,
+                                      llvm::map_to_vector(llvm::seq(p.g), [&](int64_t batch) {
+                                        return p.experts - 1 - batch * 2 / 3 % p.experts;
+                                      }));
+  }
+  if (p.grouped || (p.experts && llvm::is_contained(p.epilogue, "expertbias")))
+    builder.expertOfRow =
+        p.grouped ? builder.reshape(rock::RowGroupsOp::create(builder, groupSizes, p.m), {1, p.m})
+                  : builder.broadcast(builder.reshape(expertIndices, {p.g, 1}), {p.g, p.m});
+  if (p.gatherFrom)
+    rowIndices = builder.positions(Section::FusedInputs, scatteredIndices(p.g * p.m, p.gatherFrom));
 }
 
 /// (weight - zero point) * scale, where both integers are unsigned.
@@ -49,6 +94,20 @@ Matrices Generator::int4Weights() {
   return {weights, problem.transB};
 }
 
+Matrices Generator::mxfp4Weights() {
+  auto values = [&](int64_t block, StringRef type) {
+    return blockValues(Section::Inputs, true, block, 1, problem.transB, builder.typeNamed(type))
+        .stored;
+  };
+  Value inputs[] = {values(1, "f4E2M1FN"), values(problem.quantBlockSize, "f8E8M0FNU")};
+  Value weights =
+      builder.mapToNew(inputs, builder.typeNamed(problem.bType), [&](ValueRange x) -> Value {
+        Value weight = builder.convert(x[0], builder.getF32Type());
+        return arith::MulFOp::create(builder, weight, builder.convert(x[1], weight.getType()));
+      });
+  return {weights, problem.transB};
+}
+
 /// Scales that do not vary along K multiply the finished sums.
 Value Generator::applyOuterScales(Value product) {
   Type f32 = builder.getF32Type();
@@ -59,7 +118,9 @@ Value Generator::applyOuterScales(Value product) {
                              ofB ? outer : INT32_MAX, false, f32)
                      .stored;
     Value line = rock::sliceView(builder, builder.getLoc(), full, {0, 0, 0},
-                                 {problem.g, ofB ? 1 : problem.m, ofB ? problem.n : 1});
+                                 {getShape(full)[0], ofB ? 1 : problem.m, ofB ? problem.n : 1});
+    if (ofB && problem.grouped)
+      return builder.pickByExpert(builder.reshape(line, {problem.experts, problem.n}));
     return builder.broadcast(line, getShape(product));
   };
   Value inputs[] = {product, scale(false), scale(true)};
@@ -71,14 +132,12 @@ Value Generator::applyOuterScales(Value product) {
 
 Operation *Generator::buildGemm() {
   const Problem &p = problem;
-  if (p.experts)
-    expertIndices = builder.positions(Section::FusedInputs,
-                                      llvm::map_to_vector(llvm::seq(p.g), [&](int64_t batch) {
-                                        return p.experts - 1 - batch * 2 / 3 % p.experts;
-                                      }));
-  Matrices a = withPrologue(input(p.g, p.m, p.k, p.transA, p.aType), p.prologueA);
-  Matrices b = p.int4GroupSize
-                   ? int4Weights()
+  addIndexArguments();
+  Matrices a = withPrologue(
+      blockValues(Section::Inputs, false, 1, 1, p.transA, builder.typeNamed(p.aType)), p.prologueA);
+  Matrices b = p.int4GroupSize ? int4Weights()
+               : p.mxfp4
+                   ? mxfp4Weights()
                    : blockValues(Section::Inputs, true, 1, 1, p.transB, builder.typeNamed(p.bType));
   b = withPrologue(b, p.prologueB);
 
@@ -100,6 +159,8 @@ Operation *Generator::buildGemm() {
                            : destination(p.g, p.m, p.n, p.transC);
   auto gemm =
       rock::GemmOp::create(builder, a.stored, b.stored, c.stored, scaleA.stored, scaleB.stored);
+  if (groupSizes)
+    gemm.getGroupSizesMutable().assign(groupSizes);
   gemm.setATransposed(a.transposed);
   gemm.setBTransposed(b.transposed);
   gemm.setCTransposed(c.transposed);

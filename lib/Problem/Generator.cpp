@@ -4,14 +4,23 @@
 
 #include "mlir/Rock/GraphOps.h"
 #include "mlir/Rock/KernelAttrs.h"
-#include "rocmlir/Runtime/Try.h"
+#include "rocmlir/Support/Try.h"
 #include "rocmlir/Target/Target.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/Verifier.h"
 
+#include <numeric>
+
 using namespace mlir;
 using namespace rocmlir;
+
+SmallVector<int64_t> rocmlir::scatteredIndices(int64_t count, int64_t range) {
+  int64_t stride = range * 5 / 8 + 1;
+  while (std::gcd(stride, range) != 1)
+    ++stride;
+  return llvm::map_to_vector(llvm::seq(count), [&](int64_t i) { return (i + 1) * stride % range; });
+}
 
 Matrices Generator::input(int64_t batch, int64_t rows, int64_t columns, bool transposed,
                           StringRef type) {

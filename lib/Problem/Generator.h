@@ -14,6 +14,9 @@ struct Matrices {
   bool transposed = false;
 };
 
+/// `count` indices below `range` that jump about, and repeat only once the range is used up.
+llvm::SmallVector<int64_t> scatteredIndices(int64_t count, int64_t range);
+
 /// What the three operations share. The first failure is kept, and building goes on without the
 /// step that caused it.
 class Generator {
@@ -52,9 +55,11 @@ private:
   // Gemm.cpp
   Matrices blockValues(Section section, bool ofB, int64_t rowBlock, int64_t columnBlock,
                        bool transposed, mlir::Type type);
+  void addIndexArguments();
   Matrices int4Weights();
+  Matrices mxfp4Weights();
   mlir::Value applyOuterScales(mlir::Value product);
-  mlir::Value expertIndices;
+  mlir::Value expertIndices, groupSizes, rowIndices;
 
   // Attention.cpp
   Matrices keyRows(int64_t width, bool transposed, llvm::StringRef type);

@@ -1,5 +1,7 @@
 #include "KernelBuilder.h"
 
+#include "mlir/Rock/GraphOps.h"
+
 #include "mlir/AsmParser/AsmParser.h"
 
 using namespace mlir;
@@ -35,6 +37,13 @@ Value KernelBuilder::positions(Section section, ArrayRef<int64_t> sampleValues) 
   SmallVector<int32_t> values(sampleValues);
   function.setArgAttr(buffer.getArgNumber(), sampleValuesAttrName, getDenseI32ArrayAttr(values));
   return buffer;
+}
+
+Value KernelBuilder::pickByExpert(Value values) {
+  ArrayRef<int64_t> rows = getShape(expertOfRow);
+  int64_t count = rows[0] * rows[1], columns = getShape(values)[1];
+  Value indices = broadcast(reshape(expertOfRow, {count, 1}), {count, columns});
+  return reshape(rock::GatherOp::create(*this, values, indices, 0), {rows[0], rows[1], columns});
 }
 
 Type KernelBuilder::typeNamed(StringRef name) { return parseType(name, getContext()); }

@@ -23,6 +23,12 @@ public:
   /// An i32 argument of rank 1, with the values that a test should give it.
   mlir::Value positions(Section section, llvm::ArrayRef<int64_t> sampleValues);
 
+  /// Where each row's expert is known: how many there are, and its number, as batch x row.
+  int64_t experts = 0;
+  mlir::Value expertOfRow;
+  /// From experts x columns to batch x row x columns.
+  mlir::Value pickByExpert(mlir::Value values);
+
   /// From a name that resolveTypeName returned.
   mlir::Type typeNamed(llvm::StringRef name);
 

@@ -22,6 +22,7 @@ static void addTargetFlags(FlagSet &flags, Problem &p) {
   flags.add("perf_config", p.perfConfig, "CONFIG", "Replaces the default tuning");
   flags.add("schedule_version", p.scheduleVersion, "1 to 4, for a kernel with no perf_config");
   flags.add("disable-split-k-for-tuning", p.disableSplitKForTuning, "The tuner may not split K");
+  flags.add("fusible_split_k", p.fusibleSplitK, "False, as in tuning keys, fuses a relu");
 }
 
 static void addGemmFlags(FlagSet &flags, Problem &p) {
@@ -46,7 +47,10 @@ static void addGemmFlags(FlagSet &flags, Problem &p) {
   flags.addChoice("scales", p.scales, "none|tensor|row|block",
                   "f32 scales: one each, by row and column, or by 1x128 and 128x128");
   flags.add("int4-group-size", p.int4GroupSize, "B is int4, with a scale and zero point a group");
+  flags.add("mxfp4", p.mxfp4, "B is f4E2M1FN, with an f8E8M0FNU scale a block, and A has none");
   flags.add("experts", p.experts, "B holds N matrices; each batch picks one at run time");
+  flags.add("grouped", p.grouped, "With -experts: rows are sorted by expert, with run-time counts");
+  flags.add("group-sizes", p.groupSizes, "Those counts, for tests; implies -grouped and -experts");
 }
 
 static void addAttentionFlags(FlagSet &flags, Problem &p) {
@@ -75,15 +79,20 @@ static void addAttentionFlags(FlagSet &flags, Problem &p) {
   flags.add("with-attn-scale", p.withAttnScale, "Multiplies the scores by a tensor of their size");
   flags.add("with-attn-bias", p.withAttnBias, "Then adds a tensor of their size");
   flags.add("causal", p.causal, "Query i sees keys up to i");
+  flags.add("causal-window", p.causalWindow, "Query i sees only the N keys up to its last");
   flags.add("prefix_offset", p.prefixOffset, "For each batch: query i sees keys up to i + N");
   flags.add("current_seq_len", p.currentSeqLen, "For each batch: the last valid key");
   flags.add("sliding_window_size", p.slidingWindowSize, "Only N keys before that one count");
+  flags.add("sinks", p.sinks,
+            "An f32 score for each query head joins the softmax, without a value");
   flags.add("return_lse", p.returnLse, "Adds the log-sum-exp output");
   flags.add("split_kv", p.splitKV, "Splits the keys N ways; the caller merges the results");
   flags.add("softmax_dtype", p.softmaxType, "TYPE", "The type of the softmax (f32)");
   flags.add("shared-kv", p.sharedKV, "V is the start of each key, as in MLA decoding");
   flags.add("page-size", p.pageSize, "K and V are pages of N keys, with a block table");
-  flags.add("gather-from", p.gatherFrom, "K and V hold N keys; an index list picks seq_len_k");
+  flags.add("gather-from", p.gatherFrom,
+            "K and V hold N keys, or a gemm's A N rows; a list picks some");
+  flags.add("shared-pool", p.sharedPool, "All batches gather from the same keys");
 }
 
 void rocmlir::addProblemFlags(FlagSet &flags, Problem &p) {

@@ -4,7 +4,7 @@
 
 #include "Fusions.h"
 
-#include "rocmlir/Runtime/Try.h"
+#include "rocmlir/Support/Try.h"
 #include "rocmlir/Target/Target.h"
 
 using namespace llvm;
@@ -104,6 +104,22 @@ Status resolveTypes(Problem &p, bool ocp) {
   return ok();
 }
 
+Status checkGroups(const Problem &p) {
+  if (p.experts < 1)
+    return fail("-grouped needs -experts");
+  if (p.experts > longestList)
+    return fail("a list of counts may have at most ", longestList, " entries");
+  if (p.g != 1)
+    return fail("-grouped needs -g 1; -m counts the rows of all experts");
+  if (!p.groupSizes.empty() && std::ssize(p.groupSizes) != p.experts)
+    return fail("-group-sizes needs one value for each of the ", p.experts, " experts, but has ",
+                p.groupSizes.size());
+  for (int64_t size : p.groupSizes)
+    if (!isInt<32>(size))
+      return fail("-group-sizes: ", size, " does not fit an i32");
+  return ok();
+}
+
 Status checkGemms(const Problem &p) {
   bool twoGemms = p.operation == "gemm_gemm";
   ROCMLIR_TRY(requireAtLeast(1, {{"m", p.m},
@@ -111,21 +127,33 @@ Status checkGemms(const Problem &p) {
                                  {"n", p.n},
                                  {"gemmO", twoGemms ? p.gemmO : 1},
                                  {"quantBlockSize", p.quantBlockSize}}));
-  ROCMLIR_TRY(requireAtLeast(0, {{"int4-group-size", p.int4GroupSize}, {"experts", p.experts}}));
-  ROCMLIR_TRY(refuseFor(p, {{"causal", p.causal},
+  ROCMLIR_TRY(requireAtLeast(0, {{"int4-group-size", p.int4GroupSize},
+                                 {"experts", p.experts},
+                                 {"gather-from", p.gatherFrom}}));
+  ROCMLIR_TRY(refuseFor(p, {{"causal-window", p.causalWindow},
+                            {"sinks", p.sinks},
+                            {"shared-pool", p.sharedPool},
+                            {"causal", p.causal},
                             {"return_lse", p.returnLse},
                             {"with-attn-scale", p.withAttnScale},
                             {"with-attn-bias", p.withAttnBias},
                             {"attn-scale", p.attnScale.has_value()},
                             {"scores", !twoGemms && !p.scores.empty()},
                             {"prologue-c", !twoGemms && !p.prologueC.empty()}}));
-  if (p.scaledGemm + (p.scales != "none") + (p.int4GroupSize > 0) > 1)
-    return fail("-scaledGemm, -scales and -int4-group-size exclude one another");
-  if (p.int4GroupSize && !is_contained({"f32", "f16", "bf16"}, p.bType))
-    return fail("-int4-group-size needs -t f32, f16 or bf16, the type that B is unpacked to");
+  if (p.scaledGemm + (p.scales != "none") + (p.int4GroupSize > 0) + p.mxfp4 > 1)
+    return fail(p.mxfp4 ? "-mxfp4, " : "",
+                "-scaledGemm, -scales and -int4-group-size exclude one another");
+  if ((p.int4GroupSize || p.mxfp4) && !is_contained({"f32", "f16", "bf16"}, p.bType))
+    return fail(p.mxfp4 ? "-mxfp4" : "-int4-group-size",
+                " needs -t f32, f16 or bf16, the type that B is unpacked to");
+  if (p.grouped)
+    ROCMLIR_TRY(checkGroups(p));
+  if (p.gatherFrom && p.g * p.m > longestList)
+    return fail("an index list may have at most ", longestList, " entries");
   if (p.experts && p.g > longestList)
     return fail("-experts allows at most ", longestList, " batches");
-  return requireAddressable(std::max(p.g, p.experts), {p.m, p.n, p.k, twoGemms ? p.gemmO : 1});
+  return requireAddressable(std::max(p.g, p.experts),
+                            {std::max(p.m, p.gatherFrom), p.n, p.k, twoGemms ? p.gemmO : 1});
 }
 
 Status checkPositions(const Problem &p, const char *flag, ArrayRef<int64_t> values, int64_t most) {
@@ -147,6 +175,7 @@ Status checkAttention(const Problem &p) {
                                  {"num_heads_kv", p.numHeadsKV},
                                  {"split_kv", p.splitKV}}));
   ROCMLIR_TRY(requireAtLeast(0, {{"sliding_window_size", p.slidingWindowSize},
+                                 {"causal-window", p.causalWindow},
                                  {"page-size", p.pageSize},
                                  {"gather-from", p.gatherFrom}}));
   ROCMLIR_TRY(refuseFor(p, {{"store-method", p.storeMethod != "set"}}));
@@ -160,6 +189,8 @@ Status checkAttention(const Problem &p) {
     return fail("-split_kv above 1 needs -return_lse");
   if (p.sharedKV && p.headDimV > p.headDimQK)
     return fail("-shared-kv needs -head_dim_v to be at most -head_dim_qk");
+  if (p.sharedPool && !p.gatherFrom)
+    return fail("-shared-pool needs -gather-from");
   if (p.pageSize && p.gatherFrom)
     return fail("-page-size and -gather-from exclude one another");
   if ((p.pageSize || p.gatherFrom) &&
@@ -184,12 +215,19 @@ Result<Problem> rocmlir::resolveProblem(Problem p) {
   ROCMLIR_TRY(requireAtLeast(0, {{"num_cu", p.numCU}, {"num_chiplets", p.numChiplets}}));
   if (p.scheduleVersion < 1 || p.scheduleVersion > 4)
     return fail("-schedule_version must be 1, 2, 3 or 4");
+  p.grouped |= !p.groupSizes.empty();
   if (p.operation != "gemm")
-    ROCMLIR_TRY(refuseFor(p, {{"scaledGemm", p.scaledGemm},
+    ROCMLIR_TRY(refuseFor(p, {{"grouped", p.grouped},
+                              {"mxfp4", p.mxfp4},
+                              {"scaledGemm", p.scaledGemm},
                               {"scales", p.scales != "none"},
                               {"int4-group-size", p.int4GroupSize},
                               {"experts", p.experts}}));
-  p.causal |= !p.prefixOffset.empty();
+  if (!p.experts)
+    p.experts = std::ssize(p.groupSizes);
+  if (!p.fusibleSplitK && p.operation == "gemm" && p.epilogue.empty() && !isNarrowFloat(p.outType))
+    p.epilogue = {"relu"};
+  p.causal |= !p.prefixOffset.empty() || p.causalWindow;
   ROCMLIR_TRY(p.operation == "attention" ? checkAttention(p) : checkGemms(p));
   return p;
 }

@@ -8,6 +8,8 @@
 
 #include "mlir/Rock/ThreadOps.h"
 
+#include <cfloat>
+
 using namespace mlir;
 using namespace rocmlir;
 
@@ -35,7 +37,8 @@ class AttentionRecipe {
 public:
   AttentionRecipe(TileBuilder &builder, const RecipeContext &context, rock::GridwiseAttentionOp op)
       : builder(builder), context(context), problem(context.problem), plan(context.plan), op(op),
-        times(getAttentionTimes(plan.config)), range(problem.n, plan.config.n) {}
+        times(getAttentionTimes(plan.config, problem.chip->keepsInstructionOrder)),
+        range(problem.n, plan.config.n) {}
 
   void build() {
     locate();
@@ -75,24 +78,26 @@ private:
     return point;
   }
 
-  /// A limit that arrives at run time, clamped to a range outside which nothing changes.
-  Expr readLimit(Value limits, int64_t least, int64_t most) {
+  /// A limit that arrives at run time, less `back`, clamped to a range outside which nothing
+  /// changes.
+  Expr readLimit(Value limits, int64_t least, int64_t most, int64_t back = 0) {
     Value tile = Materializer(builder).get(limits, {{firstHead}}, {{}, {{plan.threads}}});
     Value limit = rock::TileUnpackOp::create(builder, tile).getResult(0);
     limit = rock::WaveUniformOp::create(builder, builder.getI32Type(), limit);
-    limit = arith::MinSIOp::create(builder,
-                                   arith::MaxSIOp::create(builder, limit, builder.scalar(least)),
-                                   builder.scalar(most));
-    return builder.symbol(arith::SubIOp::create(builder, limit, builder.scalar(least)),
-                          most - least + 1) +
-           least;
+    Value lowest = builder.scalar(least + back);
+    limit = arith::MinSIOp::create(builder, arith::MaxSIOp::create(builder, limit, lowest),
+                                   builder.scalar(std::min<int64_t>(most + back, INT32_MAX)));
+    return builder.symbol(arith::SubIOp::create(builder, limit, lowest), most - least + 1) + least;
   }
 
   Value limitKeys() {
-    if (op.getCausal())
-      range.hideAfter(query + (op.getPrefixOffset()
-                                   ? readLimit(op.getPrefixOffset(), -problem.m, problem.n)
-                                   : 0));
+    if (op.getCausal()) {
+      Value offset = op.getPrefixOffset();
+      range.hideAfter(query + (offset ? readLimit(offset, -problem.m, problem.n) : 0));
+      if (int64_t back = op.getCausalWindow() - 1; back >= 0)
+        range.hideBefore(query + (offset ? readLimit(offset, -problem.m, problem.n, back)
+                                         : -std::min(back, problem.m)));
+    }
     if (op.getLastKey()) {
       int64_t window = std::min<int64_t>(op.getWindow().value_or(0), INT32_MAX / 4);
       Expr last = readLimit(op.getLastKey(), -1, problem.n + window);
@@ -120,19 +125,21 @@ private:
   }
 
   /// Adds to `sum` the product of operands in registers with one in LDS.
-  static Value stageProduct(StagedLoop &loop, StringRef name, StageTime start, StageTime done,
-                            const ProductPlan &product, ValueRange slices, Value buffer,
-                            Value sum) {
+  Value stageProduct(StagedLoop &loop, StringRef name, StageTime start, StageTime done,
+                     const ProductPlan &product, ValueRange slices, Value buffer, Value sum) const {
     TileBuilder &at = loop.stage(name, start);
     if (product.isAsync()) {
       auto started = startProduct(at, product, slices[0], buffer, sum);
       return awaitProduct(loop.stage(name + " done", done), started, started.getResult());
     }
-    for (auto [slice, left] : llvm::enumerate(slices))
-      sum = multiply(
-          at, product, left,
-          readSlice(at, buffer, product.b, product.tiling.b(), getElementTypeOrSelf(left), slice),
-          sum);
+    for (auto [slice, left] : llvm::enumerate(slices)) {
+      Type element = getElementTypeOrSelf(left);
+      Value right = plan.sharesKeys && &product == &plan.second
+                        ? at.transpose(readSlice(at, buffer, plan.first.b,
+                                                 transposed(product.tiling.b()), element, 0, slice))
+                        : readSlice(at, buffer, product.b, product.tiling.b(), element, slice);
+      sum = multiply(at, product, left, right, sum);
+    }
     return sum;
   }
 
@@ -141,7 +148,7 @@ private:
                         values, sum);
   }
 
-  Value stageRawScores(StagedLoop &loop, const Expr &tile) {
+  Value stageRawScores(StagedLoop &loop, const Expr &tile, Value values) {
     Type element = getElementTypeOrSelf(op.getScores().getArgument(0));
     ProductOperand keys{op.getKeys(), [&](const Expr &k) {
                           return pointIn(op.getKeys(), keyHead, keyAt(tile, 0), k);
@@ -153,15 +160,18 @@ private:
                               llvm::divideCeil(problem.k, plan.first.k()), element);
     }
     Value buffer =
-        loop.stageOperand("keys", keys.value, keys.at(Symbols::coordinate(1, plan.first.k())),
-                          plan.first.b, times.keys, plan.threads);
+        plan.sharesKeys
+            ? values
+            : loop.stageOperand("keys", keys.value, keys.at(Symbols::coordinate(1, plan.first.k())),
+                                plan.first.b, times.keys, plan.threads);
     return stageProduct(loop, "scores", times.scores, times.scoresDone, plan.first, queries, buffer,
                         loop.header().zeros(rock::getTileType(plan.first.tiling.c(), element)));
   }
 
   /// Returns the value `scores` of the region, and the stage that computes it.
-  std::pair<Value, TileBuilder *> stageScores(StagedLoop &loop, const Expr &tile, Value scores) {
-    Value raw = op.getScores().getArgument(0), rawTile = stageRawScores(loop, tile);
+  std::pair<Value, TileBuilder *> stageScores(StagedLoop &loop, const Expr &tile, Value scores,
+                                              Value values) {
+    Value raw = op.getScores().getArgument(0), rawTile = stageRawScores(loop, tile, values);
     TileBuilder &inputs = loop.stage("score inputs", times.scoreInputs),
                 &at = loop.stage("maximum", times.maximum);
     Materializer region(inputs, at);
@@ -169,23 +179,30 @@ private:
     return {region.getBound(scores), &at};
   }
 
+  /// Returns the buffer that the values are read from, which may be that of the keys.
   Value stageValues(StagedLoop &loop, const Expr &tile) {
+    Value source = plan.sharesKeys ? op.getKeys() : op.getValues();
+    View position = plan.sharesKeys ? pointIn(source, keyHead, keyAt(tile, 0),
+                                              Symbols::coordinate(1, plan.first.k()))
+                                    : pointIn(source, keyHead, valueColumn(0), keyAt(tile, 1));
+    int keyAxis = !plan.sharesKeys;
     // A zero weight would not cancel a NaN in an unused part of the cache.
-    View position = pointIn(op.getValues(), keyHead, valueColumn(0), keyAt(tile, 1));
-    position.restrictTo(range.visibleToSome(tile));
-    Staging staging = plan.second.b;
-    if (staging.copy.axis == 1 && staging.directVector &&
-        findRun(findReads(op.getValues(), position).front().view, 1, staging.directVector, 1) <
+    position.restrictTo(range.visibleToSome(tile, keyAxis));
+    Staging staging = plan.sharesKeys ? plan.first.b : plan.second.b;
+    if (staging.copy.axis == keyAxis && staging.directVector &&
+        findRun(findReads(source, position).front().view, keyAxis, staging.directVector, 1) <
             staging.directVector)
       staging.directVector = 0;
-    return loop.stageOperand("values", op.getValues(), position, staging, times.values,
-                             plan.threads);
+    return loop.stageOperand("values", source, position, staging, times.values, plan.threads);
   }
 
   SmallVector<Value> toOperand(TileBuilder &at, Value weights) {
     MmaTiling whole = plan.second.tiling;
     whole.k = plan.second.k();
     weights = convertElements(at, weights, getElementTypeOrSelf(op.getValues()));
+    // A softmax's weights are not negative, and a NaN reaches the result through their sum.
+    if (auto rounding = weights.getDefiningOp<arith::TruncFOp>(); rounding && op.getSoftmax())
+      rounding.setFastmath(arith::FastMathFlags::nnan | arith::FastMathFlags::nsz);
     weights = at.convert(weights, whole.a());
     SmallVector<Value> slices;
     for (int64_t slice = 0; slice < plan.second.slices; ++slice)
@@ -200,7 +217,7 @@ private:
     auto state = OnlineSoftmax::State::from(loop.carried());
     Expr tile = range.tileAt(loop.header(), loop.step());
     Value values = stageValues(loop, tile);
-    auto [scoreTile, maximumStage] = stageScores(loop, tile, scores);
+    auto [scoreTile, maximumStage] = stageScores(loop, tile, scores, values);
     Value maximum = softmax.laneMaximum(*maximumStage, scoreTile);
     TileBuilder &rescale = loop.stage("rescale", times.rescale);
     scoreTile = softmax.rescale(rescale, state, scoreTile, maximum, range.needsMask(rescale, tile),
@@ -211,6 +228,8 @@ private:
 
     auto [result, lse] =
         softmax.finish(builder, OnlineSoftmax::State::from(loop.finish(state.values())));
+    if (op.getSinks())
+      addSinks(result, lse);
     storeResult(op.getOut(), result,
                 queryPoint(op.getOut(), head * problem.splits + split, valueColumn(1)));
     View lsePoint{{head * problem.splits + split, query}, realRows.conditions};
@@ -218,11 +237,36 @@ private:
     storeResult(op.getLse(), lse, lsePoint);
   }
 
+  /// A sink is one more term of the denominator, so it can join once the keys are summed up.
+  void addSinks(Value &result, Value &lse) {
+    auto constant = [&](double value) { return makeFloat(builder, lse.getType(), value); };
+    Value sinks = Materializer(builder).get(op.getSinks(), {{head}, realRows.conditions},
+                                            rock::getLayout(lse));
+    View firstSplit;
+    firstSplit.requireBelow(split, 1);
+    sinks = builder.where(firstSplit.conditions, sinks, constant(-INFINITY));
+
+    // A finite reference keeps the differences defined where both are minus infinity.
+    Value reference = arith::MaxNumFOp::create(
+        builder, arith::MaxNumFOp::create(builder, lse, sinks), constant(-FLT_MAX));
+    auto weigh = [&](Value logarithm) -> Value {
+      return math::ExpOp::create(builder, arith::SubFOp::create(builder, logarithm, reference));
+    };
+    Value keys = weigh(lse), total = arith::AddFOp::create(builder, keys, weigh(sinks));
+    // The total is at least 1, or else 0 like the row.
+    Value share = arith::DivFOp::create(builder, keys,
+                                        arith::MaximumFOp::create(builder, total, constant(0.5)),
+                                        arith::FastMathFlags::afn);
+    result =
+        arith::MulFOp::create(builder, result, builder.convert(share, rock::getLayout(result)));
+    lse = arith::AddFOp::create(builder, reference, math::LogOp::create(builder, total));
+  }
+
   void buildWithoutSoftmax(Value steps, Value scores, Value output) {
     StagedLoop loop(builder, steps, output, !plan.streamsQueries);
     Expr tile = range.tileAt(loop.header(), loop.step());
     Value values = stageValues(loop, tile);
-    auto [scoreTile, at] = stageScores(loop, tile, scores);
+    auto [scoreTile, at] = stageScores(loop, tile, scores, values);
     // The region need not map the padding's zeros to zero.
     scoreTile =
         at->where(range.visible(tile).conditions, scoreTile, at->zeros(scoreTile.getType()));

@@ -1,5 +1,7 @@
-#include "Recipe.h"
+#include "Groups.h"
 #include "StagedLoop.h"
+
+#include "mlir/Rock/ThreadOps.h"
 
 #include <cmath>
 
@@ -39,27 +41,75 @@ static std::pair<Expr, Expr> locateTile(TileBuilder &builder, const RecipeContex
   return {builder.symbol(row, plan.tilesM), builder.symbol(column, plan.tilesN)};
 }
 
+/// The point of `value` whose row is the tile's coordinate `axis`.
+static View pointInRows(Value value, const GemmTile &tile, int64_t height, int axis,
+                        const Expr &column) {
+  Expr row = Symbols::coordinate(axis, height);
+  if (!tile.rows)
+    return pointIn(value, tile.batch, tile.firstRow + row, column);
+  View point{{tile.batch, tile.firstRow + row, column}};
+  point.require(*tile.rows - 1 - row);
+  point.requireBelow(column, shapeOf(value)[2]);
+  return point;
+}
+
+static Value multiplyTile(TileBuilder &builder, const Plan &plan, rock::GridwiseGemmOp op,
+                          const GemmTile &tile) {
+  Expr column = tile.firstColumn + Symbols::coordinate(0, plan.config.n);
+  ProductOperand a{
+      op.getA(), [&](const Expr &k) { return pointInRows(op.getA(), tile, plan.config.m, 0, k); }};
+  ProductOperand b{op.getB(),
+                   [&](const Expr &k) { return pointIn(op.getB(), tile.matrixB, column, k); }};
+  if (plan.isSwapped)
+    std::swap(a, b);
+  return buildProductLoop(builder, plan, a, b, tile.split * plan.steps, plan.steps,
+                          op.getType().getElementType());
+}
+
+static void storeTile(TileBuilder &builder, const RecipeContext &context, rock::GridwiseGemmOp op,
+                      const GemmTile &tile, Value sum) {
+  const Plan &plan = context.plan;
+  Expr column = tile.firstColumn + Symbols::coordinate(!plan.isSwapped, plan.config.n);
+  if (plan.delaysEpilogue)
+    rock::OrderFenceOp::create(builder);
+  Materializer epilogue(builder);
+  epilogue.bind(context.paths, op, sum,
+                pointInRows(op, tile, plan.config.m, plan.isSwapped, column));
+  if (plan.config.splitK > 1)
+    epilogue.bindAsPartialSum(tile.split * -1);
+  epilogue.storeBoundOutputs(context.kernel, plan.stagesStores ? plan.ldsBytes : 0);
+}
+
+static void buildGroupedGemm(TileBuilder &builder, const RecipeContext &context,
+                             rock::GridwiseGemmOp op) {
+  const Plan &plan = context.plan;
+  auto [tile, group, hasRows, hasGroup] = locateGroupedTile(
+      builder, context, op.getGroupSizes(), chooseGroupHeight(context.problem, plan));
+  builder.tileGroup() = {op.getGroupSizes(), tile.firstRow, group, plan.config.m};
+
+  // The two branches follow each other, so that the second can use the LDS of the first again.
+  Type type = rock::getTileType(plan.first.sums(), op.getType().getElementType());
+  auto product = scf::IfOp::create(builder, type, hasGroup, /*withElseRegion=*/true);
+  TileBuilder inGroup = builder.in(product.thenBlock()), inNone = builder.in(product.elseBlock());
+  scf::YieldOp::create(inGroup, multiplyTile(inGroup, plan, op, tile));
+  scf::YieldOp::create(inNone, inNone.zeros(type));
+  TileBuilder withRows = builder.in(scf::IfOp::create(builder, hasRows, false).thenBlock());
+  storeTile(withRows, context, op, tile, product.getResult(0));
+}
+
 void rocmlir::buildGemm(TileBuilder &builder, const RecipeContext &context,
                         rock::GridwiseGemmOp op) {
+  if (op.getGroupSizes())
+    return buildGroupedGemm(builder, context, op);
   const Plan &plan = context.plan;
   const PerfConfig &config = plan.config;
   std::vector<Expr> id = splitId(builder, getChipletLocalId(builder, context),
                                  {context.problem.batch, config.splitK, plan.tilesM * plan.tilesN});
-  const Expr &batch = id[0], &split = id[1];
-  auto [tileM, tileN] = locateTile(builder, context, id[2]);
-  auto m = [&](int axis) { return tileM * config.m + Symbols::coordinate(axis, config.m); };
-  auto n = [&](int axis) { return tileN * config.n + Symbols::coordinate(axis, config.n); };
-
-  ProductOperand a{op.getA(), [&](const Expr &k) { return pointIn(op.getA(), batch, m(0), k); }};
-  ProductOperand b{op.getB(), [&](const Expr &k) { return pointIn(op.getB(), batch, n(0), k); }};
-  if (plan.isSwapped)
-    std::swap(a, b);
-  Value sum = buildProductLoop(builder, plan, a, b, split * plan.steps, plan.steps,
-                               op.getType().getElementType());
-
-  Materializer epilogue(builder);
-  epilogue.bind(context.paths, op, sum, pointIn(op, batch, m(plan.isSwapped), n(!plan.isSwapped)));
-  if (config.splitK > 1)
-    epilogue.bindAsPartialSum(split * -1);
-  epilogue.storeBoundOutputs(context.kernel, plan.stagesStores ? plan.ldsBytes : 0);
+  auto [row, column] = locateTile(builder, context, id[2]);
+  GemmTile tile{.batch = id[0],
+                .matrixB = id[0],
+                .split = id[1],
+                .firstRow = row * config.m,
+                .firstColumn = column * config.n};
+  storeTile(builder, context, op, tile, multiplyTile(builder, plan, op, tile));
 }

@@ -44,7 +44,7 @@ Expr KeyRange::tileAt(TileBuilder &builder, Value step) const {
 }
 
 View KeyRange::visible(const Expr &tile) const {
-  Expr key = tile * keysPerTile + Symbols::coordinate(1, keysPerTile);
+  Expr key = keyIn(tile);
   View view;
   view.requireBelow(key, keys);
   for (const Expr &last : lasts)
@@ -56,9 +56,15 @@ View KeyRange::visible(const Expr &tile) const {
   return view;
 }
 
-View KeyRange::visibleToSome(const Expr &tile) const {
-  View view = visible(tile);
-  std::erase_if(view.conditions, [](const Expr &condition) { return condition.uses(0u); });
+View KeyRange::visibleToSome(const Expr &tile, int keyAxis) const {
+  View view, all = visible(tile);
+  for (const Expr &first : firsts)
+    all.require(keyIn(tile) - boundOverTile(first, false));
+  for (const Expr &condition : all.conditions)
+    if (!condition.uses(0u))
+      view.require(condition.substitute([&](const Atom &variable) {
+        return Expr::variable(variable.number == 1 ? keyAxis : variable.number, variable.max + 1);
+      }));
   return view;
 }
 

@@ -23,12 +23,16 @@ public:
 
   /// The conditions under which the key at tile coordinate 1 of `tile` is visible.
   View visible(const Expr &tile) const;
-  /// Those of them that do not depend on the query.
-  View visibleToSome(const Expr &tile) const;
+  /// Those of them that do not depend on the query, and that the key is not before every query's
+  /// window, for a tile whose keys run along `keyAxis`.
+  View visibleToSome(const Expr &tile, int keyAxis) const;
   /// Whether some point of the tile is hidden, as an i1; null if none ever is.
   mlir::Value needsMask(TileBuilder &builder, const Expr &tile) const;
 
 private:
+  Expr keyIn(const Expr &tile) const {
+    return tile * keysPerTile + Symbols::coordinate(1, keysPerTile);
+  }
   int64_t tiles() const { return llvm::divideCeil(keys, keysPerTile); }
 
   int64_t keys, keysPerTile;

@@ -1,6 +1,7 @@
 #include "Softmax.h"
 
 #include "mlir/Rock/ThreadOps.h"
+#include "rocmlir/Analysis/KernelInfo.h"
 
 #include <cfloat>
 #include <numbers>
@@ -34,11 +35,13 @@ Value anyInWave(TileBuilder &b, Value conditions) {
   return rock::WaveAnyOp::create(b, b.getI1Type(), any);
 }
 
-/// Returns `update(values)` if `condition`, which is the same in the whole wave, and else `values`.
+/// Returns `update(values)` if `condition`, which is rare and the same in the whole wave, and else
+/// `values`.
 SmallVector<Value> updateIf(TileBuilder &b, Value condition, SmallVector<Value> values,
                             function_ref<SmallVector<Value>(TileBuilder &)> update) {
   auto branch =
       scf::IfOp::create(b, ValueRange(values).getTypes(), condition, /*withElseRegion=*/true);
+  branch->setAttr(rareAttrName, b.getUnitAttr());
   TileBuilder then = b.in(branch.thenBlock()), otherwise = b.in(branch.elseBlock());
   scf::YieldOp::create(then, update(then));
   scf::YieldOp::create(otherwise, values);
@@ -89,26 +92,34 @@ Value OnlineSoftmax::moveReference(TileBuilder &b, State &state, Value scores,
 
 Value OnlineSoftmax::rescale(TileBuilder &b, State &state, Value scores, Value maximum,
                              Value needsMask, const View &visible) const {
-  // The two branches follow each other, since LLVM copies registers around nested ones.
-  SmallVector<Value> seen{scores, maximum};
-  if (needsMask)
-    seen = updateIf(b, needsMask, seen, [&](TileBuilder &then) -> SmallVector<Value> {
-      Value masked = then.where(visible.conditions, scores, like(then, scores, -INFINITY));
-      return {masked, laneMaximum(then, masked)};
-    });
-  if (!rowsStayInWave)
+  auto mask = [&](TileBuilder &then) -> SmallVector<Value> {
+    if (!needsMask)
+      return {scores, maximum};
+    Value masked = then.where(visible.conditions, scores, like(then, scores, -INFINITY));
+    return {masked, laneMaximum(then, masked)};
+  };
+  if (!rowsStayInWave) {
+    SmallVector<Value> seen{scores, maximum};
+    if (needsMask)
+      seen = updateIf(b, needsMask, seen, mask);
     return moveReference(b, state, seen[0], seen[1]);
+  }
 
   auto withScores = [](const State &with, Value tile) {
     SmallVector<Value> values = with.values();
     values.push_back(tile);
     return values;
   };
-  Value grew =
-      arith::CmpFOp::create(b, CmpFPredicate::OGT, seen[1], stretch(b, state.threshold, maximum));
+  // One branch serves both rare cases. LLVM would move the row sums behind a second, where no
+  // product hides them.
+  Value isRare = anyInWave(b, arith::CmpFOp::create(b, CmpFPredicate::OGT, maximum,
+                                                    stretch(b, state.threshold, maximum)));
+  if (needsMask)
+    isRare = arith::OrIOp::create(b, isRare, needsMask);
   SmallVector<Value> results =
-      updateIf(b, anyInWave(b, grew), withScores(state, seen[0]), [&](TileBuilder &then) {
+      updateIf(b, isRare, withScores(state, scores), [&](TileBuilder &then) {
         State moved = state;
+        SmallVector<Value> seen = mask(then);
         Value shifted = moveReference(then, moved, seen[0], seen[1]);
         return withScores(moved, shifted);
       });

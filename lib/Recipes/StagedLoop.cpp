@@ -1,5 +1,7 @@
 #include "StagedLoop.h"
 
+#include "mlir/Transforms/RegionUtils.h"
+
 using namespace mlir;
 using namespace rocmlir;
 
@@ -49,10 +51,27 @@ static void seal(rock::StageOp stage) {
   stage.erase();
 }
 
+static void hoistIfInvariant(Operation *stage, scf::ForOp loop) {
+  SetVector<Value> used;
+  getUsedValuesDefinedAbove(stage->getRegions(), used);
+  if (!llvm::all_of(used, [&](Value value) { return loop.isDefinedOutsideOfLoop(value); }))
+    return;
+  loop->getBlock()->getOperations().splice(loop->getIterator(),
+                                           stage->getRegion(0).front().getOperations());
+  stage->erase();
+}
+
 ValueRange StagedLoop::finish(ValueRange next) {
   loop.getBody()->getTerminator()->setOperands(next);
-  for (auto stage : llvm::make_early_inc_range(loop.getOps<rock::StageOp>()))
+  for (Operation *stage : indexStages)
+    hoistIfInvariant(stage, loop);
+  // A stage may have been put one iteration ahead of the table's first.
+  auto all = llvm::to_vector(loop.getOps<rock::StageOp>());
+  bool isAhead = llvm::any_of(all, [](rock::StageOp stage) { return int(*stage.getLag()) < 0; });
+  for (rock::StageOp stage : all) {
+    stage.setLag(*stage.getLag() + isAhead);
     seal(stage);
+  }
   return loop.getResults();
 }
 
@@ -69,24 +88,35 @@ Value StagedLoop::stageOperand(StringRef name, Value value, const View &position
               shared.elements() / staging.directVector / threads);
     return buffer;
   }
+  TileBuilder *indices = nullptr;
+  if (pipelined && isGathered(value)) {
+    indices =
+        &stage("index " + name, {times.load.lag - 1, times.load.cluster, times.load.rank - 1});
+    indexStages.push_back(indices->getBlock()->getParentOp());
+  }
   TileBuilder &load = stage("load " + name, times.load),
               &write = stage("write " + name, times.write);
+  Materializer operand(load, write);
+  if (indices)
+    operand.loadIndicesIn(*indices);
   Value tile =
-      Materializer(load, write)
-          .getZeroPadded(value, position, makeCopyLayout(staging.shape, threads, staging.copy));
+      operand.getZeroPadded(value, position, makeCopyLayout(staging.shape, threads, staging.copy));
   rock::LdsWriteOp::create(write, tile, buffer, rock::encode(write.getContext(), shared));
   return buffer;
 }
 
 Value rocmlir::readSlice(TileBuilder &builder, Value buffer, const Staging &staging,
-                         const Layout &layout, Type element, int64_t slice) {
-  return rock::LdsReadOp::create(builder, rock::getTileType(layout, element), buffer,
-                                 rock::encode(builder.getContext(), staging.sharedLayout()),
-                                 slice * layout.shape()[1]);
+                         const Layout &layout, Type element, int64_t slice, int64_t part) {
+  auto read = rock::LdsReadOp::create(builder, rock::getTileType(layout, element), buffer,
+                                      rock::encode(builder.getContext(), staging.sharedLayout()),
+                                      slice * layout.shape()[1]);
+  if (part)
+    read->setAttr(read.firstRowName, builder.getI64IntegerAttr(part * layout.shape()[0]));
+  return read;
 }
 
-Value rocmlir::multiply(TileBuilder &builder, const ProductPlan &product, Value a, Value b,
-                        Value sum) {
+rock::TileMmaOp rocmlir::multiply(TileBuilder &builder, const ProductPlan &product, Value a,
+                                  Value b, Value sum) {
   return rock::TileMmaOp::create(builder, sum.getType(), a, b, sum, product.atom->name());
 }
 
@@ -108,36 +138,4 @@ Value rocmlir::awaitProduct(TileBuilder &builder, rock::TileMmaAsyncOp started, 
   return rock::TileMmaWaitOp::create(builder, tile ? tile.getType() : Type(),
                                      started ? started.getToken() : Value(), tile, buffers)
       .getResult();
-}
-
-Value rocmlir::buildProductLoop(TileBuilder &builder, const Plan &plan, const ProductOperand &a,
-                                const ProductOperand &b, const Expr &first, int64_t steps,
-                                Type sumElement) {
-  const ProductPlan &product = plan.first;
-  ProductTimes times = product.isAsync() ? getAsyncProductTimes(plan.config)
-                                         : getProductTimes(plan.config, product.slices);
-  StagedLoop loop(builder, builder.scalar(steps),
-                  builder.zeros(rock::getTileType(product.tiling.c(), sumElement)));
-  Expr k = (first + builder.symbol(loop.step(), steps)) * product.k() +
-           Symbols::coordinate(1, product.k());
-  Value bufferA = loop.stageOperand("a", a.value, a.at(k), product.a, times.a, plan.threads);
-  Value bufferB = loop.stageOperand("b", b.value, b.at(k), product.b, times.b, plan.threads);
-  Value sum = loop.carried()[0];
-  if (product.isAsync()) {
-    auto started = startProduct(loop.stage("mma", times.mmas[0]), product, bufferA, bufferB, sum);
-    awaitProduct(loop.stage("mma done", times.done), started, {});
-    return awaitProduct(builder, {}, loop.finish(started.getResult())[0]);
-  }
-  for (int64_t slice = 0; slice < product.slices; ++slice) {
-    TileBuilder &read = loop.stage("read " + Twine(slice), times.reads[slice]);
-    Value right = readSlice(read, bufferB, product.b, product.tiling.b(),
-                            getElementTypeOrSelf(b.value), slice);
-    Value left = readSlice(read, bufferA, product.a, product.tiling.a(),
-                           getElementTypeOrSelf(a.value), slice);
-    // The smaller operand is needed whole by the first instructions, so it is read first.
-    if (product.tiling.a().registers.count() < product.tiling.b().registers.count())
-      left.getDefiningOp()->moveBefore(right.getDefiningOp());
-    sum = multiply(loop.stage("mma " + Twine(slice), times.mmas[slice]), product, left, right, sum);
-  }
-  return loop.finish(sum)[0];
 }

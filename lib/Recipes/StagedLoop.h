@@ -34,15 +34,16 @@ private:
   mlir::scf::ForOp loop;
   TileBuilder top;
   std::deque<TileBuilder> stages;
+  llvm::SmallVector<mlir::Operation *> indexStages;
   bool pipelined;
 };
 
-/// Reads slice number `slice` of a staged operand.
+/// Reads slice number `slice` along k of a staged operand, and of that `part` along the rows.
 mlir::Value readSlice(TileBuilder &builder, mlir::Value buffer, const Staging &staging,
-                      const Layout &layout, mlir::Type element, int64_t slice);
+                      const Layout &layout, mlir::Type element, int64_t slice, int64_t part = 0);
 
-mlir::Value multiply(TileBuilder &builder, const ProductPlan &product, mlir::Value a, mlir::Value b,
-                     mlir::Value sum);
+mlir::rock::TileMmaOp multiply(TileBuilder &builder, const ProductPlan &product, mlir::Value a,
+                               mlir::Value b, mlir::Value sum);
 
 /// Starts an asynchronous product; `a` is a tile or a buffer.
 mlir::rock::TileMmaAsyncOp startProduct(TileBuilder &builder, const ProductPlan &product,

@@ -37,6 +37,10 @@ MaybeRange suggestIntegers(OpOperand &use, const ElementType &type) {
     // With all of i8 the scores would be so far apart that only the largest counted.
     return use.getOperandNumber() < 2 ? MaybeRange({-2, 2}) : MaybeRange();
   }
+  if (auto gemm = dyn_cast<rock::GemmOp>(op); gemm && use.get() == gemm.getGroupSizes())
+    return NumberRange{0, std::ceil(2.0 * gemm.getSizes().m / countElements(getShape(use.get())))};
+  if (auto groups = dyn_cast<rock::RowGroupsOp>(op))
+    return NumberRange{0, std::ceil(2.0 * getShape(groups)[0] / getShape(use.get())[0])};
   if (auto gather = dyn_cast<rock::GatherOp>(op); gather && use.getOperandNumber() == 1)
     return indicesBelow(gather.getSource().getType().getDimSize(gather.getAxisIndex()));
   if (auto gather = dyn_cast<migraphx::GatherOp>(op); gather && use.getOperandNumber() == 1) {

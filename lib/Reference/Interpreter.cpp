@@ -29,7 +29,8 @@ Result<const ElementType *> reference::getElementType(Type type) {
 Result<Numbers> reference::readConstant(Attribute attribute) {
   auto read = [](Attribute scalar) {
     if (auto real = dyn_cast<FloatAttr>(scalar))
-      return Number{real.getValueAsDouble()};
+      // LLVM converts the NaN of E8M0 to infinity.
+      return Number{real.getValue().isNaN() ? NAN : real.getValueAsDouble()};
     auto integer = cast<IntegerAttr>(scalar);
     bool isSigned = !integer.getType().isUnsignedInteger() && !integer.getType().isInteger(1);
     return Number{integer.getValue().roundToDouble(isSigned)};

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "Sums.h"
-#include "rocmlir/Runtime/Try.h"
+#include "rocmlir/Support/Try.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 

@@ -199,6 +199,8 @@ Status RockInterpreter::run(Operation *op) {
     runGemm(gemm);
   else if (auto reduction = dyn_cast<rock::ReduceOp>(op))
     runReduce(reduction);
+  else if (auto groups = dyn_cast<rock::RowGroupsOp>(op))
+    runRowGroups(groups);
   else if (auto gather = dyn_cast<rock::GatherOp>(op))
     runGather(gather);
   else if (auto transform = dyn_cast<rock::TransformOp>(op))

@@ -40,6 +40,9 @@ private:
 
   // RockProducts.cpp
   void runGemm(mlir::rock::GemmOp op);
+  /// The first row of each group, and then the first that is in none.
+  Offsets findGroupStarts(mlir::Value sizes, int64_t rows) const;
+  void runRowGroups(mlir::rock::RowGroupsOp op);
   Status runAttention(mlir::rock::AttentionOp op);
   Status runGemmGemm(mlir::rock::GemmElementwiseGemmOp op);
   void runReduce(mlir::rock::ReduceOp op);

@@ -48,6 +48,37 @@ void RockInterpreter::store(const View &view, Numbers data, rock::StoreMethod me
   }
 }
 
+Offsets RockInterpreter::findGroupStarts(Value sizes, int64_t rows) const {
+  Offsets starts{0};
+  for (Number size : read(sizes))
+    starts.push_back(std::clamp(starts.back() + toInteger(size.value), starts.back(), rows));
+  return starts;
+}
+
+void RockInterpreter::runRowGroups(rock::RowGroupsOp op) {
+  Numbers groups(op.getType().getNumElements());
+  Offsets starts = findGroupStarts(op.getSizes(), std::ssize(groups));
+  for (auto [row, group] : llvm::enumerate(groups))
+    group.value = double(llvm::upper_bound(starts, int64_t(row)) - starts.begin() - 1);
+  define(op, std::move(groups));
+}
+
+static Matrices multiplyGroups(const Matrices &a, const Matrices &b, const Offsets &starts,
+                               const ProductOptions &options) {
+  auto part = [](const Matrices &whole, int64_t first, int64_t rows) {
+    auto begin = whole.data.begin() + first * whole.columns;
+    return Matrices{1, rows, whole.columns, {begin, begin + rows * whole.columns}};
+  };
+  Matrices product{1, a.rows, b.columns};
+  for (int64_t group = 0; group < b.batch; ++group)
+    if (int64_t rows = starts[group + 1] - starts[group])
+      llvm::append_range(
+          product.data,
+          multiply(part(a, starts[group], rows), part(b, group * b.rows, b.rows), options).data);
+  product.data.resize(a.rows * b.columns);
+  return product;
+}
+
 void RockInterpreter::runGemm(rock::GemmOp op) {
   Matrices a = readOperand(op.getA(), op.getATransposed());
   Matrices b = readOperand(op.getB(), op.getBTransposed());
@@ -61,9 +92,11 @@ void RockInterpreter::runGemm(rock::GemmOp op) {
     scale(a, op.getScaleA(), op.getAScaleTransposed());
     scale(b, op.getScaleB(), op.getBScaleTransposed());
   }
-  Matrices c = multiply(
-      a, b,
-      {.integers = !typeOf(op.getA()).isFloat(), .partialSumRoundoff = environment.splitRoundoff});
+  ProductOptions options{.integers = !typeOf(op.getA()).isFloat(),
+                         .partialSumRoundoff = environment.splitRoundoff};
+  Matrices c = op.getGroupSizes()
+                   ? multiplyGroups(a, b, findGroupStarts(op.getGroupSizes(), a.rows), options)
+                   : multiply(a, b, options);
 
   if (const ElementType &type = typeOf(op.getC()); !type.isFloat() || type.bits < 16) {
     ScalarFunction convert{
@@ -102,6 +135,8 @@ void RockInterpreter::applyMasks(rock::AttentionOp op, Matrices &scores) const {
   for (int64_t g = 0; g < scores.batch; ++g)
     for (int64_t i = 0; i < scores.rows; ++i) {
       int64_t first = window ? lastKeys[g] - window : 0;
+      if (op.getCausalWindow())
+        first = std::max(first, i + prefixes[g] - op.getCausalWindow() + 1);
       int64_t last = op.getCausal() ? std::min(lastKeys[g], i + prefixes[g]) : lastKeys[g];
       std::span<Number> row = scores.row(g * scores.rows + i);
       for (int64_t j = 0; j < scores.columns; ++j)
@@ -138,8 +173,14 @@ Status RockInterpreter::runAttention(rock::AttentionOp op) {
   applyMasks(op, scores);
   Numbers lse;
   const ElementType &valueType = typeOf(op.getValues());
-  for (int64_t row = 0; row < scores.batch * scores.rows; ++row)
-    lse.push_back(applySoftmax(scores.row(row), &valueType, environment.flushesSubnormals));
+  Numbers sinks = op.getSinks() ? read(op.getSinks()) : Numbers();
+  for (int64_t row = 0; row < scores.batch * scores.rows; ++row) {
+    Numbers weights(scores.row(row).begin(), scores.row(row).end());
+    if (!sinks.empty())
+      weights.push_back(sinks[row / scores.rows % sinks.size()]);
+    lse.push_back(applySoftmax(weights, &valueType, environment.flushesSubnormals));
+    std::copy_n(weights.begin(), scores.columns, scores.row(row).begin());
+  }
   Matrices out = multiply(scores, readOperand(op.getValues(), op.getVTransposed()),
                           {.weights = true, .partialSumRoundoff = environment.splitRoundoff});
 

@@ -60,11 +60,15 @@ Result<std::vector<BundleEntry>> rocmlir::readBundle(std::string_view bytes) {
   if (reader.take(magic.size()) != magic)
     return fail("not a clang offload bundle");
   std::vector<BundleEntry> entries;
+  uint64_t total = 0;
   for (auto count = reader.takeNumber<uint64_t>(); count && !reader.isCut(); --count) {
     auto offset = reader.takeNumber<uint64_t>(), size = reader.takeNumber<uint64_t>();
     std::string_view id = reader.take(reader.takeNumber<uint64_t>());
     if (offset > bytes.size() || size > bytes.size() - offset)
       return fail("the offload bundle is cut: an entry lies past its end");
+    // Entries are copied, so a small file could otherwise name its bytes until memory runs out.
+    if ((total += size) > bytes.size())
+      return fail("the offload bundle is damaged: its entries overlap");
     if (size_t chip = id.find("-gfx"); chip != id.npos && id.find("amdgcn") != id.npos)
       entries.push_back({std::string(id.substr(chip + 1)), std::string(bytes, offset, size)});
   }

@@ -1,6 +1,7 @@
 #include "rocmlir/Runtime/Executor.h"
 
-#include "rocmlir/Runtime/Try.h"
+#include "rocmlir/Support/Process.h"
+#include "rocmlir/Support/Try.h"
 
 #include <iomanip>
 #include <map>
@@ -20,29 +21,55 @@ Status rocmlir::summarizeFailures(const Package &package, std::span<const Output
   return message.empty() ? ok() : Failure{message};
 }
 
+/// A simulated device's memory is the host's.
+static Status checkHostMemory(const Package &package) {
+  double mebibytes = double(package.arenaBytes) / (1 << 20);
+  for (const PackageBuffer &buffer : package.buffers)
+    mebibytes += buffer.role == Role::Scratch ? 0 : double(buffer.bytes()) / (1 << 20);
+  if (uint64_t available = getMachineMemoryBytes() >> 20; mebibytes > double(available))
+    return fail("to be simulated the buffers need ", std::fixed, std::setprecision(0), mebibytes,
+                " MiB, and this machine has ", available, "; an estimate needs none of that");
+  return ok();
+}
+
 Result<Executor> Executor::create(Device &device, const Package &package) {
   ROCMLIR_TRY(package.validate());
+  if (device.properties().simulated)
+    ROCMLIR_TRY(checkHostMemory(package));
   Executor executor(device, package);
-  for (const Kernel &kernel : package.kernels) {
-    Result<std::unique_ptr<LoadedKernel>> loaded = device.load(kernel);
+  ROCMLIR_TRY(executor.prepare());
+  return executor;
+}
+
+Result<Executor> Executor::createForEstimates(Device &simulator, const Package &package) {
+  ROCMLIR_TRY(package.validate());
+  Executor executor(simulator, package);
+  executor.onlyEstimates = true;
+  ROCMLIR_TRY(executor.prepare());
+  return executor;
+}
+
+Status Executor::prepare() {
+  for (const Kernel &kernel : package->kernels) {
+    Result<std::unique_ptr<LoadedKernel>> loaded = device->load(kernel);
     if (!loaded)
       return loaded.failure();
-    executor.kernels.push_back(std::move(*loaded));
+    kernels.push_back(std::move(*loaded));
   }
-  if (package.arenaBytes) {
-    Result<DeviceBuffer> arena = DeviceBuffer::allocate(device, package.arenaBytes);
-    if (!arena)
-      return arena.failure();
-    executor.arena = std::move(*arena);
+  if (package->arenaBytes) {
+    Result<DeviceBuffer> memory = DeviceBuffer::allocate(*device, package->arenaBytes);
+    if (!memory)
+      return memory.failure();
+    arena = std::move(*memory);
   }
-  for (size_t buffer = 0; buffer < package.buffers.size(); ++buffer)
-    ROCMLIR_TRY(executor.place(buffer));
-  for (const PackageLaunch &step : package.launches) {
-    Launch &launch = executor.launches.emplace_back(Launch{executor.kernels[step.kernel].get()});
+  for (size_t buffer = 0; buffer < package->buffers.size(); ++buffer)
+    ROCMLIR_TRY(place(buffer));
+  for (const PackageLaunch &step : package->launches) {
+    Launch &launch = launches.emplace_back(Launch{kernels[step.kernel].get()});
     for (int64_t buffer : step.buffers)
-      launch.arguments.push_back(executor.addresses[buffer]);
+      launch.arguments.push_back(addresses[buffer]);
   }
-  return executor;
+  return ok();
 }
 
 Status Executor::place(int64_t index) {
@@ -63,6 +90,11 @@ Status Executor::place(int64_t index) {
     guards.emplace_back(index, address + buffer.bytes());
     ROCMLIR_TRY(device->fill(guards.back().second, guardPattern, guardBytes));
   }
+  // Integers with a range steer a kernel, as lengths and indices.
+  constexpr int64_t largestFilled = 1 << 20;
+  if (onlyEstimates && buffer.data.empty() && buffer.bytes() > largestFilled &&
+      (buffer.type().isFloat() || !buffer.range))
+    return ok();
   return buffer.data.empty() ? write(index, buffer.makeContents(index)) : write(index, buffer.data);
 }
 

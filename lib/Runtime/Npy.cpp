@@ -1,7 +1,6 @@
 #include "rocmlir/Runtime/Npy.h"
 
 #include "Bytes.h"
-#include "rocmlir/Support/Files.h"
 
 #include <algorithm>
 #include <charconv>
@@ -57,6 +56,10 @@ std::string toRowMajor(std::string_view data, std::span<const int64_t> shape, in
 
 Result<NpyArray> rocmlir::parseNpy(std::string_view file) {
   ByteReader reader(file);
+  if (magic.starts_with(file))
+    return fail(file.empty() ? "the file is empty" : "the .npy file is cut inside its header");
+  if (file.starts_with("PK"))
+    return fail("this is a zip archive, as numpy.savez writes; save one array with numpy.save");
   if (reader.take(magic.size()) != magic)
     return fail("not a NumPy .npy file");
   int version = reader.takeNumber<uint16_t>() & 0xFF;
@@ -142,4 +145,10 @@ std::string rocmlir::formatNpy(const ElementType &type, std::span<const int64_t>
   appendNumber<uint16_t>(file, 1);
   appendNumber<uint16_t>(file, header.size());
   return file.append(header).append(data);
+}
+
+Status rocmlir::addArrayFile(FileBatch &files, const std::string &path, const ElementType &type,
+                             std::span<const int64_t> shape, std::string_view data) {
+  return path.ends_with(".npy") ? files.add(path, formatNpy(type, shape, data))
+                                : files.add(path, data);
 }

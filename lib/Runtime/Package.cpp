@@ -3,8 +3,8 @@
 #include "rocmlir/Runtime/Package.h"
 
 #include "rocmlir/Runtime/Npy.h"
-#include "rocmlir/Runtime/Try.h"
 #include "rocmlir/Support/Files.h"
+#include "rocmlir/Support/Try.h"
 
 #include <algorithm>
 

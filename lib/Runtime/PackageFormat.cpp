@@ -3,10 +3,12 @@
 // little-endian; a string, list or optional starts with its count. Any change to the list needs a
 // new version.
 
+#include "PackageFormat.h"
+
 #include "Bytes.h"
 #include "rocmlir/Runtime/Package.h"
-#include "rocmlir/Runtime/Try.h"
 #include "rocmlir/Support/Files.h"
+#include "rocmlir/Support/Try.h"
 
 #include <bit>
 
@@ -16,6 +18,7 @@ namespace {
 
 constexpr std::string_view magic = "ROCMLIR-PACKAGE\n";
 constexpr uint64_t currentVersion = 1;
+static_assert(packageHeaderBytes == magic.size() + 3 * sizeof(uint64_t));
 
 /// Error bounds are stored in 16 bits each, rounded up.
 template <typename Floats>
@@ -124,20 +127,26 @@ uint64_t checksum(std::string_view bytes) {
 
 bool rocmlir::isPackage(std::string_view bytes) { return bytes.starts_with(magic); }
 
-std::string rocmlir::serializePackage(const Package &package) {
-  size_t headerBytes = magic.size() + 3 * sizeof(uint64_t);
-  std::string bytes(headerBytes, 0), header(magic);
-  Writer{bytes}.transfer(package);
-  std::string_view body = std::string_view(bytes).substr(headerBytes);
+void rocmlir::sealPackage(std::string &bytes) {
+  std::string header(magic);
+  std::string_view body = std::string_view(bytes).substr(packageHeaderBytes);
   for (uint64_t field : {currentVersion, uint64_t(body.size()), checksum(body)})
     appendNumber(header, field);
-  bytes.replace(0, headerBytes, header);
+  bytes.replace(0, packageHeaderBytes, header);
+}
+
+std::string rocmlir::serializePackage(const Package &package) {
+  std::string bytes(packageHeaderBytes, 0);
+  Writer{bytes}.transfer(package);
+  sealPackage(bytes);
   return bytes;
 }
 
 Result<Package> rocmlir::parsePackage(std::string_view bytes) {
+  if (bytes.empty())
+    return fail("the package is empty");
   Reader reader(bytes);
-  if (reader.take(magic.size()) != magic)
+  if (reader.take(magic.size()) != magic && !magic.starts_with(bytes))
     return fail("not a rocMLIR package");
   auto version = reader.takeNumber<uint64_t>();
   if (version > currentVersion)
@@ -151,7 +160,7 @@ Result<Package> rocmlir::parsePackage(std::string_view bytes) {
   Package package;
   reader.transfer(package);
   if (version == 0 || reader.isCut() || !reader.remaining().empty() ||
-      size != bytes.size() - magic.size() - 3 * sizeof size)
+      size != bytes.size() - packageHeaderBytes)
     return fail("the package is damaged: its fields do not fit its size");
   ROCMLIR_TRY(package.validate());
   return package;

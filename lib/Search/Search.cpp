@@ -1,5 +1,6 @@
 #include "rocmlir/Search/Search.h"
 
+#include "rocmlir/Compiler/FirstError.h"
 #include "rocmlir/Packaging/Packaging.h"
 #include "rocmlir/Support/Files.h"
 #include "rocmlir/Tuning/PerfConfig.h"
@@ -71,17 +72,13 @@ Result<Package> Search::compile(const std::string &perfConfig) const {
   DialectRegistry registry;
   registerPackagingDialects(registry);
   MLIRContext context(registry, MLIRContext::Threading::DISABLED);
-  std::string reason;
-  ScopedDiagnosticHandler capture(&context, [&](Diagnostic &diagnostic) {
-    if (reason.empty() && diagnostic.getSeverity() == DiagnosticSeverity::Error)
-      reason = diagnostic.str();
-  });
+  FirstError error(&context);
   OwningOpRef<ModuleOp> module = parseSourceString<ModuleOp>(source, &context);
   if (!module)
-    return fail(reason);
+    return error.failure();
   FailureOr<Package> package = compileToPackage(*module, {.compile = {.perfConfig = perfConfig}});
   if (failed(package))
-    return fail(reason);
+    return error.failure();
   return std::move(*package);
 }
 

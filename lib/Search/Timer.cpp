@@ -1,8 +1,8 @@
 #include "rocmlir/Search/Timer.h"
 
 #include "rocmlir/Execution/Devices.h"
-#include "rocmlir/Runtime/Try.h"
 #include "rocmlir/Sim/Sim.h"
+#include "rocmlir/Support/Try.h"
 
 #include "llvm/Support/FormatVariadic.h"
 

@@ -1,5 +1,8 @@
 #include "rocmlir/Support/Files.h"
 
+#include "rocmlir/Support/Process.h"
+#include "rocmlir/Support/Try.h"
+
 #include <atomic>
 #include <cerrno>
 #include <cstring>
@@ -12,57 +15,66 @@ using namespace rocmlir;
 
 namespace {
 
-struct Encoding {
-  size_t unitBytes = 1;
-  bool bigEndian = false;
-  size_t markBytes = 0;
+class Descriptor {
+public:
+  explicit Descriptor(int number) : number(number) {}
+  Descriptor(const Descriptor &) = delete;
+  Descriptor &operator=(const Descriptor &) = delete;
+  ~Descriptor() { finish(); }
+
+  /// Returns 0 or the errno, as the functions below do. Some file systems report a full disk here.
+  int finish() { return number >= 0 && close(std::exchange(number, -1)) ? errno : 0; }
+
+  int number;
 };
 
-/// Without a mark, wide encodings show in the zero bytes of an ASCII first character.
-Encoding detectEncoding(std::string_view bytes) {
-  using namespace std::string_view_literals;
-  const std::pair<std::string_view, Encoding> marks[] = {{"\xFF\xFE\0\0"sv, {4, false, 4}},
-                                                         {"\0\0\xFE\xFF"sv, {4, true, 4}},
-                                                         {"\xFF\xFE", {2, false, 2}},
-                                                         {"\xFE\xFF", {2, true, 2}},
-                                                         {"\xEF\xBB\xBF", {1, false, 3}}};
-  for (auto [mark, encoding] : marks)
-    if (bytes.starts_with(mark))
-      return encoding;
-  if (bytes.size() >= 4 && bytes[0] && !bytes[1] && bytes[2] && !bytes[3])
-    return {2, false, 0};
-  if (bytes.size() >= 4 && !bytes[0] && bytes[1] && !bytes[2] && bytes[3])
-    return {2, true, 0};
-  return {};
-}
+/// Reading this much and refusing it stays well under 2 s and 1 GB.
+constexpr uint64_t streamBytes = 512 << 20;
 
-void appendUtf8(std::string &text, uint32_t code) {
-  int trailing = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-  text += char((trailing ? 0xFF80 >> trailing : 0) | code >> (6 * trailing));
-  while (trailing--)
-    text += char(0x80 | (code >> (6 * trailing) & 0x3F));
-}
+struct SizeLimit {
+  uint64_t bytes;
+  const char *what;
+};
 
-std::string toUtf8(std::string_view bytes, Encoding encoding) {
-  if (encoding.unitBytes == 1)
-    return std::string(bytes);
-  std::string text;
-  uint32_t highSurrogate = 0;
-  for (size_t at = 0; at < bytes.size(); at += encoding.unitBytes) {
-    uint32_t unit = 0;
-    for (size_t i = 0; i < encoding.unitBytes; ++i)
-      unit = unit << 8 | uint8_t(bytes[at + (encoding.bigEndian ? i : encoding.unitBytes - 1 - i)]);
-    if (unit >> 10 == 0x36)
-      highSurrogate = unit & 0x3FF;
-    else if (unit >> 10 == 0x37)
-      appendUtf8(text, 0x10000 + (highSurrogate << 10) + (unit & 0x3FF));
-    else
-      appendUtf8(text, unit);
+/// A pipe's size shows only as it is read, so it may have a lower limit than a file. A device such
+/// as /dev/zero has no end.
+Result<std::string> readWithin(const std::string &path, SizeLimit ofFile, SizeLimit ofPipe) {
+  auto cannotRead = [&](const auto &...cause) {
+    return fail("cannot read '", nameInput(path), "': ", cause...);
+  };
+  Descriptor file(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  struct stat status{};
+  if (file.number < 0 || fstat(file.number, &status))
+    return cannotRead(std::strerror(errno));
+  SizeLimit limit = S_ISREG(status.st_mode)   ? ofFile
+                    : S_ISCHR(status.st_mode) ? SizeLimit{streamBytes, "the limit for a device"}
+                                              : ofPipe;
+  uint64_t stated = S_ISREG(status.st_mode) ? status.st_size : 0, total = 0;
+
+  // Blocks, because a string that grows holds its bytes twice.
+  std::vector<std::string> blocks;
+  while (std::max(stated, total) <= limit.bytes) {
+    constexpr uint64_t smallest = 1 << 16, largest = 1 << 24;
+    std::string &block =
+        blocks.emplace_back(total ? std::min(total, largest) : stated + smallest, '\0');
+    size_t filled = 0;
+    for (ssize_t count = -1; count && filled < block.size(); filled += std::max<ssize_t>(count, 0))
+      if (count = read(file.number, &block[filled], block.size() - filled);
+          count < 0 && errno != EINTR)
+        return cannotRead(std::strerror(errno));
+    total += filled;
+    if (filled == block.size() || total > limit.bytes)
+      continue;
+    block.resize(filled);
+    std::string bytes = std::move(blocks.front());
+    bytes.reserve(total);
+    for (size_t i = 1; i < blocks.size(); ++i)
+      bytes += std::string(std::move(blocks[i]));
+    return bytes;
   }
-  return text;
+  return cannotRead("it is larger than ", limit.bytes >> 20, " MiB, ", limit.what);
 }
 
-/// Returns 0 or the errno.
 int writeAll(int file, std::string_view bytes) {
   while (!bytes.empty()) {
     ssize_t written = write(file, bytes.data(), bytes.size());
@@ -73,80 +85,96 @@ int writeAll(int file, std::string_view bytes) {
   return 0;
 }
 
-int writeAndClose(int file, std::string_view bytes) {
-  if (file < 0)
-    return errno;
-  int error = writeAll(file, bytes);
-  return close(file) && !error ? errno : error;
+int writeInPlace(const std::string &path, std::string_view bytes) {
+  Descriptor file(open(path.c_str(), O_WRONLY | O_CLOEXEC));
+  int error = file.number < 0 ? errno : writeAll(file.number, bytes);
+  return error ? error : file.finish();
 }
 
-int replaceFile(const std::string &path, std::string_view bytes) {
-  struct stat earlier;
-  bool exists = stat(path.c_str(), &earlier) == 0;
-  // A pipe or a device cannot be renamed over.
-  if (exists && !S_ISREG(earlier.st_mode))
-    return writeAndClose(open(path.c_str(), O_WRONLY | O_CLOEXEC), bytes);
+/// Where the file system allows it, a draft has no name until it is whole, so that a kill leaves
+/// nothing behind. `earlier` is the file that it will replace, if there is one.
+int writeDraft(const std::filesystem::path &path, const struct stat *earlier,
+               std::string_view bytes) {
+  auto fill = [&](const Descriptor &file) {
+    // Not every file system has permissions, and a draft without them is still worth having.
+    if (earlier)
+      fchmod(file.number, earlier->st_mode & 0777);
+    return writeAll(file.number, bytes);
+  };
+  unlink(path.c_str());
+  if (Descriptor file(open(path.parent_path().c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666));
+      file.number >= 0) {
+    if (int error = fill(file))
+      return error;
+    std::string unnamed = "/proc/self/fd/" + std::to_string(file.number);
+    if (!linkat(AT_FDCWD, unnamed.c_str(), AT_FDCWD, path.c_str(), AT_SYMLINK_FOLLOW))
+      return file.finish();
+  }
+  Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  int error = file.number < 0 ? errno : fill(file);
+  return error ? error : file.finish();
+}
 
-  std::error_code unresolved;
-  std::filesystem::path target = std::filesystem::weakly_canonical(path, unresolved);
-  if (unresolved)
-    return unresolved.value();
-  static std::atomic<unsigned> serial;
-  std::filesystem::path draft = target.parent_path() / (".rocmlir-" + std::to_string(getpid()) +
-                                                        "-" + std::to_string(serial++));
-  mode_t mode = exists ? earlier.st_mode & 0777 : 0666;
-  int error =
-      writeAndClose(open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, mode), bytes);
-  if (!error && rename(draft.c_str(), target.c_str()))
-    error = errno;
-  if (error)
-    unlink(draft.c_str());
-  return error;
+/// As /dev/stdout is when the shell appends to a file, which must then not be replaced.
+bool namesStandardOutput(const std::string &path) {
+  return path == "-" || path == "/dev/stdout" || path == "/dev/fd/1";
+}
+
+Status describeWrite(const std::string &path, int error) {
+  return error ? fail("cannot write '", path, "': ", std::strerror(error)) : ok();
 }
 
 } // namespace
 
 Result<std::string> rocmlir::readFile(const std::string &path) {
-  int file = path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  int error = file < 0 ? errno : 0;
-  std::string bytes;
-  char block[1 << 16];
-  while (!error) {
-    ssize_t count = read(file, block, sizeof block);
-    if (count == 0)
-      break;
-    if (count > 0)
-      bytes.append(block, count);
-    else if (errno != EINTR)
-      error = errno;
-  }
-  if (file >= 0)
-    close(file);
-  if (error)
-    return fail("cannot read '", path, "': ", std::strerror(error));
-  return bytes;
+  SizeLimit limit{getMachineMemoryBytes(), "the memory of this machine"};
+  return readWithin(path, limit, limit);
 }
 
-Result<std::string> rocmlir::readTextFile(const std::string &path) {
-  Result<std::string> bytes = readFile(path);
-  if (!bytes)
-    return bytes;
-  Encoding encoding = detectEncoding(*bytes);
-  if (bytes->size() % encoding.unitBytes)
-    return fail("'", path, "' is UTF-", 8 * encoding.unitBytes, " text cut inside a character");
-  std::string text = toUtf8(std::string_view(*bytes).substr(encoding.markBytes), encoding);
-  size_t kept = 0;
-  for (size_t at = 0; at < text.size(); ++at)
-    if (text[at] != '\r')
-      text[kept++] = text[at];
-    else if (text[at + 1] != '\n')
-      text[kept++] = '\n';
-  text.resize(kept);
-  return text;
+Result<std::string> rocmlir::readTextBytes(const std::string &path) {
+  return readWithin(path, {2048ull << 20, "the limit for a text file"},
+                    {streamBytes, "the limit for text from a pipe"});
+}
+
+FileBatch::~FileBatch() {
+  for (const Draft &draft : drafts)
+    unlink(draft.hidden.c_str());
+}
+
+Status FileBatch::add(const std::string &path, std::string_view bytes) {
+  if (namesStandardOutput(path))
+    return describeWrite(path, writeAll(STDOUT_FILENO, bytes));
+  struct stat earlier{};
+  bool exists = stat(path.c_str(), &earlier) == 0;
+  if (exists && !S_ISREG(earlier.st_mode))
+    return describeWrite(path, writeInPlace(path, bytes));
+
+  std::error_code unresolved;
+  std::filesystem::path target = std::filesystem::absolute(path, unresolved);
+  if (!unresolved)
+    target = std::filesystem::weakly_canonical(target, unresolved);
+  ROCMLIR_TRY(describeWrite(path, unresolved.value()));
+  static std::atomic<unsigned> serial;
+  std::filesystem::path hidden = target.parent_path() / (".rocmlir-" + std::to_string(getpid()) +
+                                                         "-" + std::to_string(serial++));
+  int error = writeDraft(hidden, exists ? &earlier : nullptr, bytes);
+  if (error)
+    unlink(hidden.c_str());
+  else
+    drafts.push_back({path, target, hidden});
+  return describeWrite(path, error);
+}
+
+Status FileBatch::commit() {
+  for (const Draft &draft : drafts)
+    if (rename(draft.hidden.c_str(), draft.target.c_str()))
+      return describeWrite(draft.path, errno);
+  drafts.clear();
+  return ok();
 }
 
 Status rocmlir::writeFile(const std::string &path, std::string_view bytes) {
-  if (int error = path == "-" ? writeAll(STDOUT_FILENO, bytes) : replaceFile(path, bytes))
-    return fail("cannot write '", path, "': ", std::strerror(error));
-  return ok();
+  FileBatch batch;
+  ROCMLIR_TRY(batch.add(path, bytes));
+  return batch.commit();
 }

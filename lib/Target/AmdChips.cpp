@@ -27,6 +27,20 @@ static void addMfmas(Chip &chip, std::initializer_list<StringRef> types, int64_t
   }
 }
 
+/// The f8f6f4 instructions, in their 16x16 form alone: LLVM 22 misses a hazard of the longer one.
+static void addFullRateMfmas(Chip &chip) {
+  // A lane holds two runs of 16 bytes, half of the depth apart.
+  MmaShape eightBits = mfmaShape(16, 64);
+  eightBits.a.registers.append({2, 1, 64});
+  eightBits.b = eightBits.a;
+  for (StringRef a : {"f8E4M3FN", "f8E5M2"})
+    for (StringRef b : {"f8E4M3FN", "f8E5M2"})
+      chip.atoms.push_back({a, b, "f32", eightBits, 32});
+  // Its elements are the bytes that hold two floats each.
+  chip.atoms.push_back({"f4E2M1FN", "f4E2M1FN", "f32", mfmaShape(16, 64), 16});
+  chip.atoms.back().scaleBlock = 16;
+}
+
 std::vector<Chip> rocmlir::makeAmdChips() {
   const BankRule runsOf32{32, {1, 2, 4, 8, 16}}, runsOf16{32, {1, 2, 4, 8}}, runsOf8{32, {1, 2, 4}};
 
@@ -44,6 +58,8 @@ std::vector<Chip> rocmlir::makeAmdChips() {
               .features = {"mfma", "dot", "atomic_add", "atomic_add_f16"},
               .hasOcpFloat8 = false,
               .keepsInstructionOrder = true,
+              .coalescesNeighbours = true,
+              .costs = {500, 0.15, 0.003, 4, 30, 22, 7.3, 0.0078, 0.012, 64},
               .readRules = {runsOf32, runsOf16, {32, {1, 2, 20}}},
               .writeRules = {runsOf32, runsOf16, runsOf8}};
   addVectorAtoms(gfx90a);
@@ -57,6 +73,7 @@ std::vector<Chip> rocmlir::makeAmdChips() {
   gfx942.computeUnits = 304;
   gfx942.chiplets = 8;
   gfx942.cacheBytesPerCycle = 40;
+  gfx942.costs = {450, 0.556, 0.024, 4, 55, 40, 6.6, 0.0078, 0.012};
   gfx942.directCopyBytes = {4};
   gfx942.features.push_back("direct_to_lds_32b");
   addMfmas(gfx942, {"f16"}, 16, 16);
@@ -65,22 +82,27 @@ std::vector<Chip> rocmlir::makeAmdChips() {
 
   Chip gfx950 = gfx942;
   addMfmas(gfx942, {"f8E4M3FNUZ", "f8E5M2FNUZ"}, 32, 16);
+  gfx942.widenedTypes = {"f8E4M3FNUZ", "f8E5M2FNUZ"};
 
   gfx950.name = "gfx950";
   gfx950.computeUnits = 256;
   gfx950.ldsBytes = 160 << 10;
   gfx950.ldsBytesPerCycle = 256;
   gfx950.transcendentalCycles = 8;
+  gfx950.costs = {500, 0.39, 0.007, 8, 55, 45, 8.7, 0.0039, 0.008};
   gfx950.directCopyBytes = {16, 4};
   gfx950.features.append({"atomic_add_bf16", "direct_to_lds_128b"});
   gfx950.hasOcpFloat8 = true;
   gfx950.swapsLaneRows = true;
+  gfx950.widenedTypes = {"f8E4M3FN", "f8E5M2", "f4E2M1FN"};
+  gfx950.widensWithScale = gfx950.roundsToBf16 = true;
   gfx950.readRules = {{{64, {1, 2, 4, 8, 16, 32}}, {64, {1, 2, 4, 8, 16}}, {64, {1, 2, 12, 20}}}};
   gfx950.matrixReads = {{"ds_read_b64_tr_b16", 16, 2, {2, 3}, {4, 5, 0, 1, 6, 7}}};
   addMfmas(gfx950, {"f16"}, 32, 16);
   addMfmas(gfx950, {"bf16"}, 32, 16);
   addMfmas(gfx950, {"i8"}, 64, 16);
   addMfmas(gfx950, {"f8E4M3FN", "f8E5M2"}, 32, 16);
+  addFullRateMfmas(gfx950);
 
   return {gfx90a, gfx942, gfx950};
 }

@@ -24,23 +24,6 @@ private:
     return top.allocateLds(rock::getSizeInBytes(cast<ShapedType>(tile.getType())));
   }
 
-  /// Exchanges the two axes, which moves no data.
-  static Value transpose(TileBuilder &builder, Value tile) {
-    return rock::TilePackOp::create(
-        builder, rock::getTileType(transposed(rock::getLayout(tile)), getElementTypeOrSelf(tile)),
-        rock::TileUnpackOp::create(builder, tile).getResults());
-  }
-
-  static Layout transposed(const Layout &layout) {
-    auto swapAxes = [](const Digits &digits) {
-      Digits swapped;
-      for (auto [size, axis, stride] : digits.primes())
-        swapped.append({size, axis == Digit::noAxis ? axis : 1 - axis, stride});
-      return swapped;
-    };
-    return {swapAxes(layout.registers), swapAxes(layout.threads)};
-  }
-
   void expand(rock::TileReduceOp op) {
     Layout source = rock::getLayout(op.getSource()), result = rock::getLayout(op);
     int axis = op.getAxis();
@@ -51,17 +34,17 @@ private:
     Value partials =
         rock::TileReduceOp::create(builder, op.getSource(), op.getMethod(), axis, chip.waveSize);
     if (axis == 0)
-      partials = transpose(builder, partials);
+      partials = builder.transpose(partials);
     Value line =
         reduceThroughLds(builder, partials, op.getMethod(), allocateFor(partials),
                          source.threads.count(), axis == 0 ? transposed(result) : result)[0];
-    op.replaceAllUsesWith(axis == 0 ? transpose(builder, line) : line);
+    op.replaceAllUsesWith(axis == 0 ? builder.transpose(line) : line);
     op.erase();
   }
 
   void expand(rock::TileConvertOp op) {
     Layout source = rock::getLayout(op.getSource()), result = rock::getLayout(op);
-    if (findRenaming(source, result, op.getFirstColumn()))
+    if (findRenaming(source, result, op.getFirstColumn()) || findLaneOrder(op, chip))
       return;
     TileBuilder builder(op.getLoc(), OpBuilder(op), symbols);
     Point shape = source.shape();

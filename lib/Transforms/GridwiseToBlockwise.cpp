@@ -25,6 +25,13 @@ static FailureOr<Plan> planFor(func::FuncOp kernel, const KernelProblem &problem
   return std::move(*plan);
 }
 
+/// Empty if `spilled` was the plan of another kernel with the same name.
+static std::string replaceSpilled(const KernelProblem &problem, StringRef spilled) {
+  Result<PerfConfig> config = parsePerfConfig(spilled, problem.chip->waveSize);
+  Result<Plan> plan = config ? makePlan(problem, *config) : config.failure();
+  return plan ? spell(chooseLighterThan(problem, *plan).value_or(*config)) : "";
+}
+
 LogicalResult rocmlir::planKernel(func::FuncOp kernel) {
   if (!isGraph(kernel))
     return success();
@@ -35,6 +42,9 @@ LogicalResult rocmlir::planKernel(func::FuncOp kernel) {
   if (!text.empty() && problem->forcedSchedule)
     return emitError(kernel.getLoc(),
                      "a kernel can have a schedule_version or a perf_config, but not both");
+  if (auto spilled = kernel->getAttrOfType<StringAttr>(spilledPlanAttrName);
+      spilled && text.empty())
+    text = replaceSpilled(*problem, spilled);
   if (text.empty()) {
     std::vector<PerfConfig> best = rankConfigs(*problem, 1);
     if (best.empty() && problem->forcedSchedule)
@@ -49,10 +59,14 @@ LogicalResult rocmlir::planKernel(func::FuncOp kernel) {
   FailureOr<Plan> plan = planFor(kernel, *problem, text);
   if (failed(plan))
     return failure();
+  int64_t workgroups = countWorkgroups(*problem, *plan);
+  if (workgroups > int64_t(UINT32_MAX) / plan->threads)
+    return emitError(kernel.getLoc())
+           << "perf_config '" << text << "' is not applicable: its grid has more than 2^32 threads";
   Builder builder(kernel);
   kernel->setAttr(planAttrName, builder.getStringAttr(text));
   kernel->setAttr(blockSizeAttrName, builder.getI32IntegerAttr(plan->threads));
-  kernel->setAttr(gridSizeAttrName, builder.getI32IntegerAttr(plan->workgroups));
+  kernel->setAttr(gridSizeAttrName, builder.getI32IntegerAttr(workgroups));
   kernel->setAttr(wavesPerSimdAttrName, builder.getI32IntegerAttr(plan->wavesPerSimd));
   return success();
 }

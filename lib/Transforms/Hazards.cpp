@@ -58,6 +58,7 @@ bool isBarrier(Operation *op) {
 
 class AbstractRun {
 public:
+  function_ref<bool(Operation *, Operation *)> counts;
   std::optional<Hazard> hazard;
 
   void run(Block &block, State &state) {
@@ -68,7 +69,8 @@ public:
         state.pending.clear();
       else if (auto wait = dyn_cast<rock::AsyncWaitOp>(op))
         complete(state, wait.getCopies());
-      else if (isa<func::ReturnOp>(op) && !state.inFlight.empty())
+      else if (isa<func::ReturnOp>(op) && !state.inFlight.empty() &&
+               isFirst(state.inFlight.back().op, &op))
         hazard = {state.inFlight.back().op, &op, true, Hazard::Wait()};
       else if (auto loop = dyn_cast<scf::ForOp>(op); loop && isUniform(loop))
         runLoop(loop, state);
@@ -82,6 +84,10 @@ public:
   }
 
 private:
+  bool isFirst(Operation *earlier, Operation *later) const {
+    return !hazard && (!counts || counts(earlier, later));
+  }
+
   static bool holdsBarrier(Operation *op) {
     return op->walk([](Operation *inner) { return WalkResult(failure(isBarrier(inner))); })
         .wasInterrupted();
@@ -159,7 +165,7 @@ private:
     for (Access next : accesses) {
       Hazard::Wait behind;
       for (Access copy : llvm::reverse(state.inFlight)) {
-        if (!hazard && copy.conflictsWith(next))
+        if (copy.conflictsWith(next) && isFirst(copy.op, op))
           hazard = {copy.op, op, true, copy.isOrdered ? behind : Hazard::Wait()};
         ++behind.copies;
         behind.instructions += cast<rock::TileCopyOp>(copy.op).getInstructions();
@@ -167,7 +173,7 @@ private:
     }
     for (Access next : accesses)
       for (Access earlier : state.pending)
-        if (!hazard && earlier.conflictsWith(next))
+        if (earlier.conflictsWith(next) && isFirst(earlier.op, op))
           hazard = {earlier.op, op, earlier.writes};
     for (Access next : accesses) {
       next.isOrdered = accesses.size() == 1;
@@ -183,8 +189,11 @@ private:
 
 } // namespace
 
-std::optional<Hazard> rocmlir::findFirstHazard(func::FuncOp function) {
+std::optional<Hazard>
+rocmlir::findFirstHazard(func::FuncOp function,
+                         function_ref<bool(Operation *, Operation *)> counts) {
   AbstractRun run;
+  run.counts = counts;
   State state;
   if (!function.isDeclaration())
     run.run(function.front(), state);

@@ -24,7 +24,10 @@ struct Hazard {
   std::optional<Wait> wait;
 };
 
-std::optional<Hazard> findFirstHazard(mlir::func::FuncOp function);
+/// The first for which `counts(earlier, later)`, if that is given.
+std::optional<Hazard>
+findFirstHazard(mlir::func::FuncOp function,
+                llvm::function_ref<bool(mlir::Operation *, mlir::Operation *)> counts = nullptr);
 
 /// Adds barriers and waits until no hazard is left. Returns the barriers with their hazards.
 std::vector<std::pair<mlir::Operation *, Hazard>> resolveHazards(mlir::func::FuncOp function);

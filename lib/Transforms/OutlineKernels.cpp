@@ -1,5 +1,6 @@
 #include "Buffers.h"
 
+#include "mlir/Rock/Extents.h"
 #include "rocmlir/Analysis/KernelInfo.h"
 #include "rocmlir/Transforms/Passes.h"
 
@@ -48,9 +49,10 @@ static LogicalResult outline(func::FuncOp old) {
   FailureOr<int64_t> threads = failed(target) ? FailureOr<int64_t>() : getBlockSize(old);
   if (failed(threads))
     return failure();
-  auto workgroups = old->getAttrOfType<IntegerAttr>(gridSizeAttrName);
-  if (!workgroups || !workgroups.getValue().isStrictlyPositive())
-    return emitError(old.getLoc(), "the kernel needs a grid_size of at least 1");
+  auto grid = old->getAttrOfType<IntegerAttr>(gridSizeAttrName);
+  int64_t workgroups = grid ? rock::clampToInt64(grid.getValue()) : 0;
+  if (workgroups < 1 || workgroups > INT32_MAX)
+    return emitError(old.getLoc(), "the kernel needs a grid_size of at least 1, and below 2^31");
   auto host = old->getParentOfType<ModuleOp>();
   std::string name = (old.getName() + "_module").str();
   if (host.lookupSymbol(name))
@@ -69,8 +71,7 @@ static LogicalResult outline(func::FuncOp old) {
   auto kernel = gpu::GPUFuncOp::create(builder, old.getName(), old.getFunctionType());
   kernel->setAttr(gpu::GPUDialect::getKernelFuncAttrName(), builder.getUnitAttr());
   kernel.setKnownBlockSizeAttr(builder.getDenseI32ArrayAttr({int32_t(*threads), 1, 1}));
-  kernel.setKnownGridSizeAttr(
-      builder.getDenseI32ArrayAttr({int32_t(workgroups.getValue().getSExtValue()), 1, 1}));
+  kernel.setKnownGridSizeAttr(builder.getDenseI32ArrayAttr({int32_t(workgroups), 1, 1}));
   kernel.getBody().takeBody(old.getBody());
   kernel.walk([](func::ReturnOp op) { IRRewriter(op).replaceOpWithNewOp<gpu::ReturnOp>(op); });
   copyConstants(kernel, host);
@@ -88,7 +89,7 @@ static LogicalResult outline(func::FuncOp old) {
   for (StringRef shown : {blockSizeAttrName, gridSizeAttrName})
     kernel->setAttr(shown, old->getAttr(shown));
 
-  launchInsteadOfCalls(old, kernel, workgroups.getValue().getSExtValue(), *threads);
+  launchInsteadOfCalls(old, kernel, workgroups, *threads);
   for (ModuleOp module = host; module; module = module->getParentOfType<ModuleOp>())
     module->setAttr(gpu::GPUDialect::getContainerModuleAttrName(), builder.getUnitAttr());
   old.erase();

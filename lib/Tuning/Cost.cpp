@@ -3,6 +3,7 @@
 // of any shape; docs/tuning.md says where its weights come from.
 
 #include "Cost.h"
+#include "CostWeights.h"
 
 #include "rocmlir/Tuning/Schedules.h"
 
@@ -13,88 +14,12 @@ using llvm::divideCeil;
 
 namespace {
 
-struct ChipCosts {
-  llvm::StringRef name;
-  /// Of a global load, in the usual mix of hits and misses.
-  double loadLatency;
-  /// Power lowers the clock. Cycles lost for each of a matrix unit's, and for each byte from L2.
-  double matrixPower, trafficPower;
-  /// Cycles for which a matrix instruction keeps the vector unit from other work.
-  double matrixBlocksVector;
-  /// What one compute unit takes from L2 in a cycle: alone, and when all do.
-  double peakBytes, sharedBytes;
-  /// Cycles of the LDS for a byte that is read, and for one that is written from registers.
-  double ldsRead, ldsWrite;
-  double lineBytes = 128;
-};
-
-/// The last row also stands for chips that have none.
-constexpr ChipCosts chipCosts[] = {
-    {"gfx90a", 500, 0.15, 0.003, 4, 30, 22, 0.0078, 0.012, 64},
-    {"gfx942", 450, 0.556, 0.024, 4, 55, 40, 0.0078, 0.012},
-    {"gfx950", 500, 0.39, 0.007, 8, 55, 45, 0.0039, 0.008},
-    {"sm_90", 550, 0, 0, 1, 64, 52, 0.0078, 0.016},
-};
-
-const ChipCosts &costsOf(const Chip &chip) {
-  return *std::find_if(std::begin(chipCosts), std::end(chipCosts) - 1,
-                       [&](const ChipCosts &row) { return row.name == chip.name; });
-}
-
-constexpr double issueCycles = 4;
+constexpr double issueCycles = 4, dwordsInAccess = 4;
 /// The power of a 32x32 matrix instruction over that of a 16x16 one.
 constexpr double wideAtomPower = 1.5;
 
-// Weights.
-/// The norm in which demands combine: the busiest resource rules, but others get in its way.
-constexpr double sharpness = 4;
-/// Traffic grows by this power of the share of a cache line that a tile's row leaves unused.
-constexpr double partialLinePower = 0.9;
-/// Instructions for each global access of a thread, and for the loop itself.
-constexpr double stagedInstructions = 2;
-constexpr double directInstructions = 2;
-constexpr double loopInstructions = 10;
-/// Vector instructions for each score, and for each row of scores and each output of a thread.
-constexpr double scoreInstructions = 3;
-constexpr double rowInstructions = 12;
-constexpr double rescaleInstructions = 0.1;
-/// The share of all else that a wave cannot hide behind its own matrix instructions.
-constexpr double exposedOverlapped = 0.2;
-constexpr double exposedSerial = 1;
-/// The share of LDS time for which a workgroup's waves all wait.
-constexpr double ldsExposedOverlapped = 0.2;
-constexpr double ldsExposedSerial = 0.6;
-constexpr double ldsExposedSingleBuffer = 0.2;
-/// Cycles that a workgroup loses at a barrier, that a compute unit loses, and a slice's LDS reads.
-constexpr double barrierCycles = 50;
-constexpr double sharedBarrierCycles = 10;
-constexpr double serialReadCycles = 150;
-/// How much of an iteration a load has to arrive in, by schedule.
-constexpr double serialLoadWindow = 0.7;
-constexpr double directLoadWindow = 0.8;
-/// How much one more iteration of prefetch widens that.
-constexpr double prefetchWindow = 0.7;
-/// Before the loop: fixed cycles, latencies, and the share of each further tile's transfer.
-constexpr double startCycles = 500;
-constexpr double startLatencies = 1.5;
-constexpr double fillShare = 0.5;
-/// Iterations that filling and draining an overlapped attention loop add.
-constexpr double drainSteps = 0.3;
-/// After it: the cost of a stored byte over a loaded one, and cycles for each output of a thread.
-constexpr double storeCost = 1.5;
-constexpr double outputCycles = 8;
+/// Of a byte that is added atomically over one that is stored.
 constexpr double atomicCost = 8;
-/// Workgroups that share a unit drift apart, and then hide this much of each other's start and end.
-constexpr double driftHiding = 0.4;
-/// Under a causal mask, the share of the longest workgroup that the last round leaves idle.
-constexpr double causalTail = 0.3;
-/// The bytes of a stored row at which half of the store bandwidth is lost.
-constexpr double narrowStoreBytes = 32;
-
-// Registers that LLVM is seen to need beyond a plan's count of its tiles.
-constexpr int64_t directCopyRegisters = 26, stagedPrefetchRegisters = 38;
-constexpr int64_t doubleBufferRegisters = 46, transposeRegisters = 10, oddTransposeRegisters = 180;
-constexpr int64_t overlappedSoftmaxRegisters = 28, maskRegisters = 34;
 
 /// One iteration of one workgroup.
 struct Demand {
@@ -110,65 +35,130 @@ struct Demand {
   }
 };
 
-double combine(std::initializer_list<double> demands) {
+double combine(std::initializer_list<double> demands, double sharpness) {
   double sum = 0;
   for (double demand : demands)
     sum += std::pow(demand, sharpness);
   return std::pow(sum, 1 / sharpness);
 }
 
+const CostWeights &chooseWeights(const KernelProblem &problem) {
+  return !problem.chip->keepsInstructionOrder ? reasonedWeights
+         : problem.recipe == Recipe::Gemm     ? fittedGemmWeights
+                                              : fittedAttentionWeights;
+}
+
 class CostModel {
 public:
   CostModel(const KernelProblem &problem, const Plan &plan)
-      : problem(problem), chip(*problem.chip), costs(costsOf(chip)), plan(plan),
-        config(plan.config), schedule(getScheduleTraits(config)),
-        overlaps(schedule.overlaps && !plan.streamsQueries),
+      : problem(problem), chip(*problem.chip), costs(chip.costs), weights(chooseWeights(problem)),
+        plan(plan), config(plan.config), schedule(getScheduleTraits(config)),
+        overlaps(schedule.overlaps && !plan.streamsQueries), hasWideAtom(config.atomRows == 32),
         waves(double(plan.threads) / chip.waveSize),
         share(double(plan.workgroups) / double(problem.computeUnits)),
-        cacheRate(std::min(costs.peakBytes, costs.sharedBytes / std::min(share, 1.0))),
-        steps(plan.steps) {
+        cacheRate(weights.cacheScale *
+                  std::min(costs.peakBytes, costs.sharedBytes / std::min(share, 1.0))),
+        steps(plan.steps), registers(estimateRegisters(problem, plan)) {
     addProduct(plan.first, problem.recipe == Recipe::Gemm || plan.streamsQueries);
     step.barriers = schedule.buffers > 1 ? 1 : 2;
     outputs = config.m * config.n;
     if (problem.recipe == Recipe::Attention)
       addAttention();
+    else if (problem.scaleBlock)
+      addScales();
+    step.lds *= weights.ldsScale;
   }
 
   double total() const {
-    int64_t resident =
-        std::clamp<int64_t>(int64_t(chip.occupancy(likelyRegisters()) * chip.simdsPerUnit / waves),
-                            1, plan.residentWorkgroups);
+    int64_t resident = std::clamp<int64_t>(
+        int64_t(chip.occupancy(std::lround(registers * weights.usualRegisters)) *
+                chip.simdsPerUnit / waves),
+        1, plan.residentWorkgroups);
     auto rounds = int64_t(std::ceil(share)) / resident;
     auto rest = int64_t(std::ceil(share)) % resident;
     double full = round(resident);
     double cycles = rounds * full + (rest ? round(rest) : 0);
+    if (rounds)
+      cycles = std::lerp(cycles, std::max(1.0, share / resident) * full, weights.roundOverlap);
     // Unequal workgroups do not run in rounds.
     if (problem.isCausal && rounds)
-      cycles = (share / resident + causalTail) * full;
-    double matrixPower = costs.matrixPower * (config.atomRows == 32 ? wideAtomPower : 1);
+      cycles = (share / resident + weights.causalTail) * full;
+    double matrixPower = costs.matrixPower * (hasWideAtom ? wideAtomPower : 1);
     double power = steps * (matrixPower * step.matrix * waves / chip.simdsPerUnit +
                             costs.trafficPower * step.globalBytes);
-    return (cycles + share * power) * spillFactor();
+    double memory =
+        weights.memoryScale * distinctBytes() / problem.computeUnits / costs.memoryBytes;
+    return combine({cycles + share * power * weights.powerScale, memory}, weights.sharpness) *
+           spillFactor();
   }
 
 private:
-  void addStaging(const Staging &staging, double readers, bool isReadByMma) {
+  /// Of the operands in global memory.
+  double distinctBytes() const {
+    double bits = double(problem.m) * problem.k * problem.a.storedBits +
+                  double(problem.n) * problem.k * problem.b.storedBits;
+    if (problem.recipe == Recipe::Attention && !problem.valuesStartKeys)
+      bits += double(problem.n) * problem.o * problem.values.storedBits;
+    return problem.batch * bits / 8;
+  }
+
+  /// The vector instructions that widen one element.
+  double wideningInstructions(const MatrixTraits &matrix) const {
+    constexpr double inHardware = 1, inSoftware = 4;
+    return matrix.storedBits >= matrix.bits                           ? 0
+           : llvm::is_contained(chip.widenedTypes, matrix.storedType) ? inHardware
+                                                                      : inSoftware;
+  }
+
+  void addLdsReads(double bytes, int ldsAxis) {
+    step.lds += bytes * costs.ldsRead;
+    step.memoryCount += bytes / plan.threads / (ldsAxis ? 16 : 8);
+  }
+
+  void addStaging(const Staging &staging, const MatrixTraits &matrix, double readers,
+                  bool isReadByMma) {
     double bytes = staging.bytes(), elements = bytes * 8 / staging.bits / plan.threads;
+    if (!bytes)
+      return;
     double vector = staging.directVector
                         ? staging.directVector
                         : std::min<double>(staging.copy.vector, std::max(elements, 1.0));
-    double rowBytes = staging.shape[staging.copy.axis] * staging.bits / 8.0;
+    stagesInRegisters |= !staging.directVector;
+    // A thread's run is a power of two that divides its share.
+    int64_t run = std::max<int64_t>(1, powerOfTwoPart(staging.shape[0] * staging.shape[1]) /
+                                           powerOfTwoPart(plan.threads));
+    if (chip.keepsInstructionOrder && run < vector * staging.copy.across && run < elements) {
+      copiesUnevenly = true;
+      vector = std::min<double>(vector, run);
+    }
+    double rowBytes = staging.shape[staging.copy.axis] * staging.storedBits / 8.0;
     // Attention's keys and values are whole rows, which follow each other.
     double unused = problem.recipe == Recipe::Gemm
                         ? std::ceil(rowBytes / costs.lineBytes) * costs.lineBytes / rowBytes
                         : 1;
     step.globalBytes +=
-        bytes * std::max(std::pow(unused, partialLinePower), 32 / (vector * staging.bits));
-    step.lds +=
-        bytes * (readers * costs.ldsRead + (staging.directVector ? costs.ldsRead : costs.ldsWrite));
+        bytes * staging.storedBits / staging.bits *
+        std::max(std::pow(unused, weights.partialLinePower), 32 / (vector * staging.storedBits));
+    // The lines of a packed operand's scales have left L1 by the next iteration.
+    if (matrix.storedBits < matrix.bits && chip.keepsInstructionOrder)
+      step.globalBytes += matrix.sideLines * staging.shape[0] * costs.lineBytes;
+    if (staging.directVector * staging.bits == 32)
+      step.globalBytes += bytes * weights.narrowCopyCost;
+    step.vector += elements * wideningInstructions(matrix) * chip.aluCycles;
+    if (staging.bypassesLds) {
+      double stored = bytes * staging.storedBits / staging.bits;
+      step.lds += stored * (costs.ldsRead + costs.ldsWrite);
+      step.memoryCount += (weights.directInstructions + dwordsInAccess) * elements / vector;
+      return;
+    }
+    step.lds += bytes * (staging.directVector ? costs.ldsRead : costs.ldsWrite);
     step.memoryCount +=
-        (staging.directVector ? directInstructions : stagedInstructions) * elements / vector +
-        (isReadByMma ? 0 : bytes * readers / plan.threads / (staging.ldsAxis ? 16 : 8));
+        (staging.directVector ? weights.directInstructions : weights.stagedInstructions) *
+        elements / vector;
+    if (isReadByMma)
+      step.lds += bytes * readers * costs.ldsRead;
+    else
+      addLdsReads(bytes * readers, staging.ldsAxis);
     if (staging.copy.across > 1 && staging.bits < 32)
       step.vector += elements / 2 * chip.aluCycles;
   }
@@ -183,9 +173,25 @@ private:
     // An instruction that reads LDS itself takes a wave's whole width, and keeps nothing of B.
     bool readsLds = product.atom->source == MmaAtom::Source::Lds;
     step.matrixCount += readsLds ? count * shape.n() * tiling.issuersN / tiling.n : count;
+    const MatrixTraits &a = plan.isSwapped ? problem.b : problem.a;
+    const MatrixTraits &b = &product == &plan.second ? problem.values
+                            : plan.isSwapped         ? problem.a
+                                                     : problem.b;
     if (stagesA)
-      addStaging(product.a, tiling.issuersN, readsLds);
-    addStaging(product.b, readsLds ? tiling.m / shape.m() : tiling.issuersM, readsLds);
+      addStaging(product.a, a, tiling.issuersN, readsLds);
+    addStaging(product.b, b, readsLds ? tiling.m / shape.m() : tiling.issuersM, readsLds);
+  }
+
+  void addScales() {
+    const ProductPlan &product = plan.first;
+    addStaging(product.scalesOfA, problem.scalesOfA, product.tiling.issuersN, false);
+    addStaging(product.scalesOfB, problem.scalesOfB, product.tiling.issuersM, false);
+    if (product.atom->scaleBlock)
+      return;
+    // The two scales are multiplied for each sum, unless a whole block of columns has the same.
+    bool columnsShareScale = !product.scalesOfB.bytes() && llvm::isPowerOf2_64(product.tiling.n);
+    step.vector +=
+        outputs / plan.threads * product.slices * (columnsShareScale ? 1.125 : 2) * chip.aluCycles;
   }
 
   void addAttention() {
@@ -193,93 +199,113 @@ private:
       step.scale(divideCeil(problem.k, plan.first.k()));
     addProduct(plan.second, false);
     outputs = config.m * plan.second.tiling.n;
+    if (plan.sharesKeys)
+      addLdsReads(double(config.n * plan.second.tiling.n * plan.second.tiling.issuersM *
+                         problem.values.bits) /
+                      8,
+                  0);
     queryBytes = double(config.m * problem.k * problem.a.bits) / 8;
     if (problem.isCausal)
       steps =
           std::min(steps, (double(problem.m) / problem.foldedHeads + std::max(config.m, config.n)) /
                               2 / config.n);
+    if (problem.isCausal)
+      steps += weights.diagonalCost * std::max(config.m, config.n) / config.n;
+    if (problem.causalWindow)
+      steps = std::min(steps, double(problem.causalWindow + config.m) / config.n + 0.5);
 
     double scores = double(config.m * config.n) / plan.threads;
+    bool splitsKeys = config.nPerWave < config.n;
     double instructions =
         scores * (1 + std::max<int64_t>(problem.scoreOps - 1, 0) + problem.scoreReads);
     if (problem.hasSoftmax) {
       const MmaTiling &tiling = plan.first.tiling;
       double rows = double(tiling.m * tiling.instruction->c.registers.countAlong(0)) /
                     double(tiling.issuersM * tiling.instruction->m());
-      instructions += scores * (scoreInstructions - 1) + rows * rowInstructions +
-                      outputs / plan.threads * rescaleInstructions;
+      instructions +=
+          scores * (weights.scoreInstructions - 1) + rows * weights.rowInstructions +
+          outputs / plan.threads *
+              (splitsKeys && chip.keepsInstructionOrder ? 1 : weights.rescaleInstructions);
       step.vector += scores * chip.transcendentalCycles;
     }
     step.vector += instructions * chip.aluCycles;
-    if (config.nPerWave < config.n)
+    if (splitsKeys)
       step.barriers += 6;
   }
+
+  double issueTime() const { return (step.memoryCount + weights.loopInstructions) * issueCycles; }
 
   /// A workgroup's waves move in step, so this is what an iteration takes with nothing to hide it.
   double iterationAlone() const {
     double own = std::ceil(waves / chip.simdsPerUnit);
-    double others = step.vector + (step.memoryCount + loopInstructions) * issueCycles;
-    double barriers = step.barriers * barrierCycles;
+    double others = step.vector + issueTime();
+    double barriers = step.barriers * weights.barrierCycles;
     if (!overlaps)
-      return own * step.matrix + others * exposedSerial + step.lds * ldsExposedSerial +
-             serialReadCycles + barriers;
-    double ldsExposed = schedule.buffers > 1 ? ldsExposedOverlapped : ldsExposedSingleBuffer;
+      return own * step.matrix + others * weights.exposedSerial +
+             step.lds * weights.ldsExposedSerial + weights.serialReadCycles + barriers;
+    bool isQuartered = plan.first.isQuartered;
+    double ldsExposed = isQuartered            ? weights.ldsExposedQuartered
+                        : schedule.buffers > 1 ? weights.ldsExposedOverlapped
+                                               : weights.ldsExposedSingleBuffer;
     return std::max(own * step.matrix, others + step.matrixCount * issueCycles) +
-           others * exposedOverlapped + step.lds * ldsExposed + barriers;
+           others * (isQuartered ? weights.exposedQuartered : weights.exposedOverlapped) +
+           step.lds * ldsExposed + barriers;
   }
 
   double iteration(double resident) const {
     double sharing = std::ceil(resident * waves / chip.simdsPerUnit), alone = iterationAlone();
-    double window = !overlaps ? serialLoadWindow : schedule.isDirect ? directLoadWindow : 1;
-    double load = (costs.loadLatency + step.globalBytes / cacheRate) /
-                  (window + prefetchWindow * config.prefetch);
-    return combine({sharing * step.matrix,
-                    sharing * (step.vector + step.matrixCount * costs.matrixBlocksVector),
-                    resident * step.lds, resident * step.globalBytes / cacheRate, alone,
-                    load + (config.schedule == 3 && !config.prefetch ? alone : 0)}) +
-           step.barriers * resident * sharedBarrierCycles;
+    double window = !overlaps              ? weights.serialLoadWindow
+                    : schedule.isDirect    ? weights.directLoadWindow
+                    : schedule.buffers > 1 ? weights.stagedLoadWindow
+                                           : weights.singleBufferLoadWindow;
+    double missShare =
+        std::min(1.0, distinctBytes() / (plan.workgroups * steps * step.globalBytes));
+    double load =
+        (costs.loadLatency * (1 + weights.missLatency * missShare) + step.globalBytes / cacheRate) /
+        (window + weights.prefetchWindow * config.prefetch);
+    double vector = step.vector + step.matrixCount * costs.matrixBlocksVector +
+                    weights.issueShare * issueTime();
+    // Such loads have to wait until the iteration is done with their buffer or registers.
+    bool loadsLate = (config.schedule == 3 || plan.first.bypassesLds()) && !config.prefetch;
+    double cycles =
+        combine({sharing * step.matrix, sharing * vector, resident * step.lds,
+                 resident * step.globalBytes / cacheRate, alone, load + (loadsLate ? alone : 0)},
+                weights.sharpness);
+    return cycles *
+               (!schedule.isDirect  ? 1
+                : stagesInRegisters ? weights.partlyDirectScale
+                                    : weights.directScale) *
+               (hasWideAtom ? weights.wideAtomScale : 1) *
+               (copiesUnevenly ? weights.unevenCopyScale : 1) +
+           step.barriers * resident * weights.sharedBarrierCycles;
   }
 
   double round(double resident) const {
-    double tilesAhead = 1 + fillShare * (overlaps + config.prefetch);
-    double start = startCycles + startLatencies * costs.loadLatency +
-                   resident * (tilesAhead * step.globalBytes + queryBytes) / cacheRate;
+    double tilesAhead = 1 + weights.fillShare * (overlaps + config.prefetch);
+    double access = hasWideAtom ? weights.wideAtomAccess : 1;
+    double start = weights.startCycles + weights.startLatencies * costs.loadLatency +
+                   resident * (tilesAhead * step.globalBytes + queryBytes * access) / cacheRate;
     double storedRow = outputs / config.m * config.nPerWave / config.n * problem.output.bits / 8;
     double endBytes = outputs * problem.output.bits / 8 * (config.splitK > 1 ? atomicCost : 1) *
-                      (1 + narrowStoreBytes / storedRow);
-    double end =
-        resident * endBytes * storeCost / cacheRate + outputs / plan.threads * outputCycles;
-    double drain = overlaps && problem.recipe == Recipe::Attention ? drainSteps : 0;
-    double hidden = share > resident ? driftHiding * (1 - 1 / resident) : 0;
+                      (1 + weights.narrowStoreBytes / storedRow) * access;
+    double end = resident * endBytes * weights.storeCost / cacheRate +
+                 outputs / plan.threads * weights.outputCycles;
+    double drain = overlaps && problem.recipe == Recipe::Attention ? weights.drainSteps : 0;
+    double hidden = share > resident ? weights.driftHiding * (1 - 1 / resident) : 0;
     return (steps + drain) * iteration(resident) + (start + end) / (1 + 2 * hidden);
-  }
-
-  int64_t likelyRegisters() const {
-    int64_t registers = plan.registers;
-    if (plan.first.isAsync())
-      return registers;
-    int64_t prefetching = config.prefetch && !schedule.isDirect ? stagedPrefetchRegisters : 0;
-    if (problem.recipe == Recipe::Attention)
-      return registers + prefetching / 2 + overlaps * overlappedSoftmaxRegisters +
-             problem.isCausal * maskRegisters;
-    registers += config.schedule == 2 ? doubleBufferRegisters : prefetching;
-    for (const Staging *staging : {&plan.first.a, &plan.first.b}) {
-      // Each direct copy keeps an address of its own.
-      if (staging->directVector)
-        registers += staging->bytes() * 8 / staging->bits / staging->directVector / plan.threads;
-      if (staging->copy.across > 1)
-        registers +=
-            llvm::isPowerOf2_64(staging->shape[0]) ? transposeRegisters : oddTransposeRegisters;
-    }
-    return registers + schedule.isDirect * directCopyRegisters;
   }
 
   /// The count is only an estimate, so coming close to the budget costs a little too.
   double spillFactor() const {
-    constexpr double margin = 10, riskAtBudget = 0.02, slowdown = 2;
-    double excess =
-        likelyRegisters() -
-        std::min<int64_t>(chip.generalRegisters, chip.registersPerSimd / plan.wavesPerSimd);
+    constexpr double margin = 6, riskAtBudget = 0.015, slowdown = 2;
+    double excess = registers - std::min<int64_t>(chip.generalRegisters,
+                                                  chip.registersPerSimd / plan.wavesPerSimd);
+    // Where the LDS leaves a wave its SIMD, LLVM parks queries in the other half of the registers.
+    // Sums that went there too would be copied in every iteration.
+    constexpr double mostSums = 64;
+    if (plan.sharesKeys && outputs / plan.threads <= mostSums &&
+        chip.ldsBytes / plan.ldsBytes * waves <= chip.simdsPerUnit)
+      excess -= (chip.registersPerSimd - chip.generalRegisters) / 2.0;
     return excess > 0 ? slowdown + excess / margin
                       : 1 + riskAtBudget * std::max(0.0, 1 + excess / margin);
   }
@@ -287,13 +313,15 @@ private:
   const KernelProblem &problem;
   const Chip &chip;
   const ChipCosts &costs;
+  const CostWeights &weights;
   const Plan &plan;
   const PerfConfig &config;
   ScheduleTraits schedule;
-  bool overlaps;
+  bool overlaps, hasWideAtom, copiesUnevenly = false, stagesInRegisters = false;
   /// Of a workgroup; workgroups for each compute unit; bytes a cycle for each that has work.
   double waves, share, cacheRate;
   double steps, outputs = 0, queryBytes = 0;
+  int64_t registers;
   Demand step;
 };
 
@@ -321,17 +349,18 @@ double rocmlir::estimateCycles(const KernelProblem &problem, const Plan &plan) {
 
 double rocmlir::estimateTile(const KernelProblem &problem, int64_t m, int64_t n, int64_t splitK) {
   const Chip &chip = *problem.chip;
-  const ChipCosts &costs = costsOf(chip);
+  const ChipCosts &costs = chip.costs;
   double cyclesPerProduct = INFINITY;
   for (const KernelProblem::AtomChoice &choice : problem.firstAtoms)
     cyclesPerProduct = std::min(cyclesPerProduct, double(choice.atom->cycles * choice.issuerWaves) /
                                                       double(choice.m * choice.n * choice.k));
   double k = divideCeil(problem.k, splitK);
   double matrix = m * n * k * cyclesPerProduct / chip.simdsPerUnit;
-  double bytes = (m + n) * k * problem.a.bits / 8 +
+  double bytes = (m * problem.a.storedBits + n * problem.b.storedBits) * k / 8 +
                  m * n * (splitK > 1 ? atomicCost : 1) * problem.output.bits / 8;
   double share = double(problem.batch) * divideCeil(problem.m, m) * divideCeil(problem.n, n) *
                  splitK / problem.computeUnits;
-  return std::ceil(share) * combine({matrix, bytes / costs.sharedBytes}) +
+  return std::ceil(share) *
+             combine({matrix, bytes / costs.sharedBytes}, reasonedWeights.sharpness) +
          share * (matrix * costs.matrixPower + bytes * costs.trafficPower);
 }

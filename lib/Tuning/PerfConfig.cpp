@@ -40,8 +40,9 @@ const Spelling spellings[] = {
 
 using Fields = llvm::StringMap<int64_t>;
 
+constexpr int64_t largest = 1 << 20;
+
 std::pair<int64_t, int64_t> rangeOf(StringRef field) {
-  constexpr int64_t largest = 1 << 20;
   if (field == "outputSwizzle")
     return {0, 2};
   if (field == "forceUnroll")
@@ -100,6 +101,8 @@ Result<PerfConfig> interpret(Recipe recipe, const Fields &fields, int waveSize) 
     std::swap(config.mPerWave, config.nPerWave);
     config.k = field("headTile");
   }
+  if (config.k > largest)
+    return fail("kpackPerBlock times kpack is ", config.k, ", but must be at most ", largest);
   return config;
 }
 
@@ -134,7 +137,7 @@ Result<PerfConfig> parse(StringRef text, int waveSize) {
 
 std::string write(const Spelling &spelling, const PerfConfig &config) {
   bool isAttention = config.recipe == Recipe::Attention;
-  int64_t kpack = isAttention || config.k % 8 == 0 ? 8 : 1;
+  int64_t kpack = (isAttention ? config.n : config.k) % 8 == 0 ? 8 : 1;
   const Fields fields{{"mPerBlock", config.m},
                       {"nPerBlock", config.n},
                       {"kPerBlock", config.k},

@@ -1,6 +1,4 @@
-#include "rocmlir/Tuning/Plan.h"
-
-#include "rocmlir/Tuning/Schedules.h"
+#include "Cost.h"
 
 using namespace rocmlir;
 using llvm::alignTo;
@@ -20,10 +18,30 @@ SharedLayout Staging::sharedLayout() const {
   return shared;
 }
 
+MmaTiling ProductPlan::part() const {
+  MmaTiling part = tiling;
+  if (isQuartered) {
+    part.m /= 2;
+    part.n /= 2;
+  }
+  return part;
+}
+
+Layout ProductPlan::sums() const {
+  Layout whole = part().c();
+  if (isQuartered) {
+    whole.registers.append({2, 1, tiling.n / 2});
+    whole.registers.append({2, 0, tiling.m / 2});
+  }
+  return whole;
+}
+
 namespace {
 
 /// Registers that addresses, masks and temporaries take besides the tiles.
 constexpr int64_t spareRegisters = 20;
+/// A shorter quarter of a slice would not hide the LDS reads of the next.
+constexpr int64_t shortestQuarterCycles = 128;
 
 /// The run of neighbouring elements along axis 1 that a thread holds of `layout`.
 int64_t naturalRun(const Layout &layout) {
@@ -35,9 +53,10 @@ int64_t naturalRun(const Layout &layout) {
 
 class Planner {
 public:
-  Planner(const KernelProblem &problem, const PerfConfig &config)
+  Planner(const KernelProblem &problem, const PerfConfig &config, bool sharesKeys)
       : problem(problem), chip(*problem.chip), config(config), schedule(getScheduleTraits(config)) {
     plan.config = config;
+    plan.sharesKeys = sharesKeys;
   }
 
   Result<Plan> run() {
@@ -107,9 +126,8 @@ private:
 
   int64_t registersFor(int64_t bits) const { return divideCeil(bits, 32 * chip.waveSize); }
   int64_t stagingRegisters(const Staging &staging) const {
-    return staging.directVector
-               ? 2
-               : divideCeil(staging.bytes(), 4 * plan.threads) * (1 + config.prefetch);
+    int64_t bits = staging.shape[0] * staging.shape[1] * staging.storedBits;
+    return staging.directVector ? 2 : divideCeil(bits, 32 * plan.threads) * (1 + config.prefetch);
   }
 
   /// The deepest instruction of the chosen size that divides `k`, or else the shallowest.
@@ -141,30 +159,63 @@ private:
                                          : std::max<int64_t>(128 / bits, naturalRun(a));
   }
 
+  /// Whether `matrix` is best widened in the instruction's own layout, if no other wave needs it.
+  bool suitsBypass(const AtomChoice &choice, const MatrixTraits &matrix, int64_t rowsOfWave,
+                   int64_t k) const {
+    constexpr int64_t neighbours = 4;
+    return canBypassLds(problem, config, matrix) && !schedule.overlaps && rowsOfWave == choice.m &&
+           choice.atom->shape.a.threads.countAlong(1) == neighbours &&
+           k % (neighbours * matrix.vector) == 0;
+  }
+
+  bool canReadTransposed(int bits) const {
+    return llvm::any_of(chip.matrixReads,
+                        [&](const MatrixRead &read) { return read.elementBits == bits; });
+  }
+
   Staging planStaging(const ProductPlan &product, const MatrixTraits &matrix, Point shape) const {
     Staging staging{.shape = shape,
                     .bits = matrix.bits,
-                    .isReadByMma = product.atom->source == MmaAtom::Source::Lds};
-    staging.copy = {.axis = matrix.contiguousAxis, .vector = matrix.vector};
-    bool canReadTransposed = llvm::any_of(
-        chip.matrixReads, [&](const MatrixRead &read) { return read.elementBits == matrix.bits; });
-    if (matrix.contiguousAxis == 0 && canReadTransposed) {
+                    .isReadByMma = product.atom->source == MmaAtom::Source::Lds,
+                    .storedBits = matrix.storedBits};
+    // A longer run pays only along k, where it shares its scale.
+    bool keepsLongRuns = matrix.contiguousAxis == 1 && !staging.isReadByMma;
+    staging.copy = {.axis = matrix.contiguousAxis,
+                    .vector = keepsLongRuns ? matrix.vector
+                                            : std::min<int64_t>(matrix.vector, 128 / matrix.bits)};
+    if (matrix.contiguousAxis == 0 && canReadTransposed(matrix.bits)) {
       staging.ldsAxis = 0;
     } else if (matrix.contiguousAxis == 0) {
       // Each thread transposes a block in its registers, so that LDS is still written by runs.
       int64_t share =
           std::max<int64_t>(1, powerOfTwoPart(shape[0] * shape[1]) / powerOfTwoPart(plan.threads));
       staging.copy.across =
-          std::min<int64_t>(share >= 32 * matrix.vector / 4 ? 128 / matrix.bits : 64 / matrix.bits,
+          std::min<int64_t>(share >= 8 * staging.copy.vector ? 128 / matrix.bits : 64 / matrix.bits,
                             powerOfTwoPart(shape[1]));
       staging.copy.neighbours = 8;
       return staging;
     }
+    return chooseDirectCopy(staging, matrix);
+  }
+
+  /// Scales are read one at a time, so they lie in LDS as they do in memory.
+  Staging planScales(const MatrixTraits &matrix, Point shape) const {
+    // Threads without a scale would branch, and LLVM moves arithmetic behind a branch.
+    while (shape[0] * shape[1] % powerOfTwoPart(plan.threads))
+      shape[1] *= 2;
+    return chooseDirectCopy({.shape = shape,
+                             .bits = matrix.bits,
+                             .ldsAxis = matrix.contiguousAxis,
+                             .copy = {.axis = matrix.contiguousAxis, .vector = matrix.vector}},
+                            matrix);
+  }
+
+  Staging chooseDirectCopy(Staging staging, const MatrixTraits &matrix) const {
     if (!schedule.isDirect || !matrix.isPlain)
       return staging;
     for (int bytes : chip.directCopyBytes) {
       int64_t vector = bytes * 8 / matrix.bits;
-      if (vector <= matrix.vector && shape[staging.ldsAxis] % vector == 0 &&
+      if (vector <= matrix.vector && staging.shape[staging.ldsAxis] % vector == 0 &&
           staging.bytes() % (bytes * plan.threads) == 0) {
         staging.directVector = vector;
         break;
@@ -198,6 +249,8 @@ private:
     int64_t lanesK = shape.a.threads.countAlong(1);
     runK = std::min(runK, powerOfTwoPart(k) / lanesK);
     int64_t slices = k / std::max(choice.k, runK * lanesK);
+    if (problem.scaleBlock && !choice.atom->scaleBlock)
+      slices = mostSlices;
     while (slices > mostSlices)
       slices /= primeFactors(slices).back();
     return ProductPlan{
@@ -215,6 +268,9 @@ private:
 
   void planStores(ProductPlan &last) {
     last.tiling.runN = storeRun(last);
+    // With no transposing read, a thread reads a few neighbouring columns and transposes them.
+    if (plan.sharesKeys && last.b.ldsAxis == 0 && !canReadTransposed(last.b.bits))
+      last.tiling.stepRunN = 64 / last.b.bits;
     plan.stagesStores = last.atom->source == MmaAtom::Source::Lds && config.splitK == 1 &&
                         problem.output.vector > 2 &&
                         last.tiling.m * last.tiling.n * 2 <= plan.ldsBytes;
@@ -225,14 +281,34 @@ private:
     Result<AtomChoice> atom = chooseAtom(problem.firstAtoms, k);
     if (!atom)
       return atom.failure();
+    bool scalesSums = problem.scaleBlock && !atom->atom->scaleBlock;
+    if (scalesSums && k % problem.scaleBlock)
+      return fail("its depth must be a multiple of the scales' block, ", problem.scaleBlock);
+    int64_t mostSlices = scalesSums ? k / problem.scaleBlock : config.schedule == 5 ? 2 : 4;
+    bool bypassesB = waves[0] == 1 && suitsBypass(*atom, b, tile[1] / waves[1], k);
+    bool bypassesA = waves[1] == 1 && suitsBypass(*atom, a, tile[0] / waves[0], k) && !bypassesB;
+    // In one slice, the loads that share a cache line follow each other.
     Result<ProductPlan> product =
-        planProduct(*atom, tile, waves, k, widestRunK(*atom, a.bits), config.schedule == 5 ? 2 : 4);
+        bypassesA || bypassesB
+            ? planProduct(*atom, tile, waves, k, bypassesA ? a.vector : b.vector, 1)
+            : planProduct(*atom, tile, waves, k, widestRunK(*atom, a.bits), mostSlices);
     if (!product)
       return product.failure();
     plan.first = *product;
     plan.first.a = planStaging(*product, a, {tile[0], k});
     plan.first.b = planStaging(*product, b, {tile[1], k});
-    plan.ldsBytes = (plan.first.a.bytes() + plan.first.b.bytes()) *
+    plan.first.a.bypassesLds = bypassesA;
+    plan.first.b.bypassesLds = bypassesB;
+    auto stageScales = [&](const MatrixTraits &scales, int64_t rows) {
+      bool needsLds = problem.scaleBlock && (!scalesSums || !scales.repeatsRows);
+      return needsLds ? planScales(scales, {rows, k / problem.scaleBlock}) : Staging{};
+    };
+    plan.first.scalesOfA =
+        stageScales(plan.isSwapped ? problem.scalesOfB : problem.scalesOfA, tile[0]);
+    plan.first.scalesOfB =
+        stageScales(plan.isSwapped ? problem.scalesOfA : problem.scalesOfB, tile[1]);
+    plan.ldsBytes = (plan.first.a.ldsBytes() + plan.first.b.ldsBytes() +
+                     plan.first.scalesOfA.bytes() + plan.first.scalesOfB.bytes()) *
                     (product->isAsync() ? countAsyncBuffers(config) : schedule.buffers);
     const MmaShape &shape = atom->atom->shape;
     int64_t stepsK = product->tiling.k / atom->k;
@@ -242,25 +318,40 @@ private:
                         stepsK * a.bits / 32;
     if (atom->atom->source == MmaAtom::Source::Lds)
       fragments = 0;
-    plan.registers = stepsM * stepsN * shape.c.registers.count() +
-                     (schedule.overlaps ? fragments * 3 / 2 : fragments) +
-                     stagingRegisters(plan.first.a) + stagingRegisters(plan.first.b) +
-                     spareRegisters;
+    if (plan.first.bypassesLds())
+      fragments /= stepsK;
+    plan.first.isQuartered =
+        config.recipe == Recipe::Gemm && chip.keepsInstructionOrder && schedule.overlaps &&
+        stepsM % 2 == 0 && stepsN % 2 == 0 &&
+        stepsM * stepsN * stepsK * atom->atom->cycles >= 4 * shortestQuarterCycles;
+    if (plan.first.isQuartered && plan.first.a.directVector && !config.prefetch) {
+      int64_t more = plan.ldsBytes + plan.first.a.bytes();
+      plan.first.hasSpareBuffer = chip.ldsBytes / more == chip.ldsBytes / plan.ldsBytes;
+      plan.ldsBytes = plan.first.hasSpareBuffer ? more : plan.ldsBytes;
+    }
+    plan.registers =
+        stepsM * stepsN * shape.c.registers.count() +
+        (schedule.overlaps && !plan.first.isQuartered ? fragments * 3 / 2 : fragments) +
+        stagingRegisters(plan.first.a) + stagingRegisters(plan.first.b) + spareRegisters;
     return ok();
   }
 
   Status planGemm() {
     plan.isSwapped = problem.output.contiguousAxis == 0;
+    int64_t depth = divideCeil(config.k, problem.packing);
     Status status = plan.isSwapped ? planStagedProduct({config.n, config.m}, {wavesN, wavesM},
-                                                       config.k, problem.b, problem.a)
+                                                       depth, problem.b, problem.a)
                                    : planStagedProduct({config.m, config.n}, {wavesM, wavesN},
-                                                       config.k, problem.a, problem.b);
+                                                       depth, problem.a, problem.b);
     if (!status)
       return status;
     planStores(plan.first);
+    constexpr int64_t fewRegisters = 32;
+    plan.delaysEpilogue = problem.epilogueReadsMatrix && chip.keepsInstructionOrder &&
+                          chip.generalRegisters - estimateRegisters(problem, plan) < fewRegisters;
     plan.tilesM = divideCeil(problem.m, config.m);
     plan.tilesN = divideCeil(problem.n, config.n);
-    plan.steps = divideCeil(divideCeil(problem.k, config.k), config.splitK);
+    plan.steps = divideCeil(divideCeil(problem.k, depth), config.splitK);
     setWorkgroups({problem.batch, plan.tilesM, plan.tilesN, config.splitK});
     return ok();
   }
@@ -274,7 +365,8 @@ private:
     int64_t head = alignTo(problem.k, std::max<int64_t>(atom->k, 128 / problem.a.bits));
     int64_t queryRegisters = config.mPerWave * atom->issuerWaves / atom->m * head / atom->k *
                              atom->atom->shape.a.registers.count() * problem.a.bits / 32;
-    bool keysFit = config.n * head * problem.b.bits / 8 * schedule.buffers <= chip.ldsBytes * 5 / 8;
+    bool keysFit = plan.sharesKeys ||
+                   config.n * head * problem.b.bits / 8 * schedule.buffers <= chip.ldsBytes * 5 / 8;
     plan.streamsQueries = config.k
                               ? config.k < problem.k
                               : queryRegisters > mostQueryRegisters || (!keysFit && head > 128);
@@ -303,9 +395,10 @@ private:
     int64_t grain = atom->n * wavesN, columns = config.valueTile;
     if (!columns) {
       constexpr int64_t mostOutputRegisters = 128;
-      int64_t widest =
-          std::min(mostOutputRegisters * chip.waveSize / config.mPerWave * wavesN,
-                   chip.ldsBytes / 2 * 8 / (config.n * problem.values.bits * schedule.buffers));
+      int64_t widest = mostOutputRegisters * chip.waveSize / config.mPerWave * wavesN;
+      if (!plan.sharesKeys)
+        widest = std::min(widest, chip.ldsBytes / 2 * 8 /
+                                      (config.n * problem.values.bits * schedule.buffers));
       columns = alignTo(
           divideCeil(problem.o, divideCeil(problem.o, std::max(grain, widest / grain * grain))),
           grain);
@@ -321,7 +414,12 @@ private:
       return product.failure();
     plan.second = *product;
     plan.first.tiling.runN = product->tiling.runK;
-    plan.second.b = planStaging(*product, problem.values, {columns, config.n});
+    if (plan.sharesKeys && (plan.streamsQueries || columns < problem.o ||
+                            columns > plan.first.k() || product->isAsync()))
+      return fail("the values cannot be read from the keys' tile");
+    plan.second.b = plan.sharesKeys
+                        ? Staging{.bits = problem.values.bits, .ldsAxis = 1 - plan.first.b.ldsAxis}
+                        : planStaging(*product, problem.values, {columns, config.n});
 
     bool overlaps = schedule.overlaps && !plan.streamsQueries;
     int64_t scores = registersFor(config.mPerWave * config.nPerWave * 32);
@@ -364,5 +462,20 @@ private:
 } // namespace
 
 Result<Plan> rocmlir::makePlan(const KernelProblem &problem, const PerfConfig &config) {
-  return Planner(problem, config).run();
+  // An overlapped loop reads keys and values in different iterations.
+  if (problem.valuesStartKeys && !getScheduleTraits(config).overlaps)
+    if (Result<Plan> sharing = Planner(problem, config, true).run())
+      return sharing;
+  return Planner(problem, config, false).run();
+}
+
+bool rocmlir::canBypassLds(const KernelProblem &problem, const PerfConfig &config,
+                           const MatrixTraits &matrix) {
+  // With more rows of its own, a workgroup's loads would overflow L1 and hold up their waves. With
+  // more of the other operand, widening is a small part of the work.
+  constexpr int64_t mostRows = 64, accessBits = 128;
+  return problem.recipe == Recipe::Gemm && problem.chip->coalescesNeighbours &&
+         !problem.scaleBlock && std::max(config.m, config.n) <= mostRows && matrix.canBeTraded &&
+         matrix.storedBits < matrix.bits && matrix.contiguousAxis == 1 &&
+         matrix.vector * matrix.storedBits == accessBits;
 }

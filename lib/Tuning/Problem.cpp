@@ -1,8 +1,10 @@
 #include "rocmlir/Tuning/Problem.h"
 
+#include "mlir/Rock/ThreadOps.h"
 #include "rocmlir/Analysis/Graph.h"
 #include "rocmlir/Analysis/KernelInfo.h"
 
+#include <cmath>
 #include <set>
 
 using namespace mlir;
@@ -13,7 +15,7 @@ namespace {
 
 /// `view` gives the flat offset; its variables `rows` and `rows` + 1 run over the matrix.
 void measureRuns(MatrixTraits &traits, const View &view, unsigned rows, const Chip &chip) {
-  int64_t limit = 128 / traits.bits,
+  int64_t limit = 128 / std::min(traits.bits, traits.storedBits),
           alignment = std::max(1, chip.globalAlignmentBytes * 8 / traits.bits);
   int64_t down = findRun(view, rows, limit, alignment),
           along = findRun(view, rows + 1, limit, alignment);
@@ -25,18 +27,38 @@ void measureRuns(MatrixTraits &traits, const View &view, unsigned rows, const Ch
   traits.vector = std::max(down, along);
 }
 
+int countStoredBits(rock::InputOp input) {
+  Type declared = getElementTypeOrSelf(input.getBuffer());
+  return declared.isIntOrFloat() && declared.getIntOrFloatBitWidth() == 4
+             ? 4
+             : input.getType().getElementTypeBitWidth();
+}
+
 /// Judged by the largest tensor that `value` reads.
 MatrixTraits describeMatrix(Value value, Type type, const View &position, unsigned rows,
                             const Chip &chip) {
   MatrixTraits traits{.type = spell(type), .isPlain = isPlainRead(value)};
-  traits.bits = std::max(8u, type.getIntOrFloatBitWidth());
+  traits.storedBits = traits.bits = std::max(8u, type.getIntOrFloatBitWidth());
   std::vector<Read> reads = findReads(value, position);
   auto largest = llvm::max_element(reads, [](Read a, Read b) {
     return rock::getSizeInBytes(a.input.getType()) < rock::getSizeInBytes(b.input.getType());
   });
   if (largest == reads.end())
     return traits;
+  traits.storedBits = countStoredBits(largest->input);
+  traits.storedType = spell(getElementTypeOrSelf(largest->input.getBuffer()));
+  traits.canBeTraded = !isGathered(value) && llvm::all_of(reads, [](Read read) {
+    return llvm::is_contained({8u, 16u, 32u}, read.input.getType().getElementTypeBitWidth());
+  });
+  // Packed floats reach the instruction as whole bytes.
+  if (traits.bits == 8)
+    traits.storedBits = std::max(traits.storedBits, 8);
   measureRuns(traits, largest->view, rows, chip);
+  for (const Read &read : reads) {
+    Expr down = read.view.coords[0].termsUsing([&](unsigned id) { return id == rows; });
+    traits.sideLines += &read != &*largest && !down.isConstant() && down.commonScale() > 1 &&
+                        read.view.coords[0].uses(rows + 1);
+  }
   // A direct copy reaches only 2 GiB from its workgroup's base.
   const Expr &offset = largest->view.coords[0];
   int64_t span = offset.min() < 0
@@ -46,10 +68,16 @@ MatrixTraits describeMatrix(Value value, Type type, const View &position, unsign
   return traits;
 }
 
-MatrixTraits describeOperand(Value value, Type type, const Chip &chip) {
+/// Of every `steps[0]`th row and `steps[1]`th column.
+MatrixTraits describeOperand(Value value, Type type, const Chip &chip, Point steps = {1, 1}) {
+  if (auto scaled = value.getDefiningOp<rock::ScaledOp>())
+    value = scaled.getValues();
   // One line more than there is, so that a ragged edge shows as a condition.
   ArrayRef<int64_t> shape = shapeOf(value);
-  View position = View::identity({shape[0], shape[1] + 1, shape[2] + 1});
+  View position = View::identity(
+      {shape[0], shape[1] / steps[0] + 1, llvm::divideCeilSigned(shape[2], steps[1]) + 1});
+  for (int axis : {0, 1})
+    position.coords[axis + 1] = position.coords[axis + 1] * steps[axis];
   position.requireBelow(position.coords[1], shape[1]);
   position.requireBelow(position.coords[2], shape[2]);
   return describeMatrix(value, type, position, 1, chip);
@@ -61,7 +89,8 @@ MatrixTraits describeOutput(func::FuncOp kernel, const Paths &paths, Value root,
     Path path = paths.lookup(output.getValue());
     if (path.root != root || path.share)
       continue;
-    traits.bits = getElementTypeOrSelf(output.getValue()).getIntOrFloatBitWidth();
+    traits.storedBits = traits.bits =
+        getElementTypeOrSelf(output.getValue()).getIntOrFloatBitWidth();
     measureRuns(traits, rock::decode(output.getView(), 1, path.view.coords), 1, chip);
     break;
   }
@@ -105,6 +134,61 @@ std::string findSplitKObstacle(func::FuncOp kernel, const Paths &paths, const Ch
   return {};
 }
 
+/// Counts are unknown, so this plans for rows that are dealt out at random.
+void describeGroups(int64_t groups, KernelProblem &problem) {
+  problem.groups = groups;
+  problem.groupedRows = problem.m;
+  double rows = problem.m, chance = 1.0 / groups, mean = rows * chance;
+  problem.batch = std::max<int64_t>(1, std::llround(groups * (1 - std::pow(1 - chance, rows))));
+  problem.m = std::min<int64_t>(problem.m, std::ceil(mean + std::sqrt(mean * (1 - chance))));
+  // A group starts at any row, so no run along the rows is aligned.
+  for (MatrixTraits *matrix : {&problem.a, &problem.scalesOfA}) {
+    if (matrix->contiguousAxis == 0) {
+      matrix->vector = 1;
+      matrix->isPlain = false;
+    }
+  }
+}
+
+/// A thread has to hold both columns of a pair, and stores one element for the two.
+void describePairs(rock::GridwiseGemmOp op, KernelProblem &problem) {
+  problem.output.contiguousAxis = 1;
+  problem.output.bits = std::max(8, problem.output.bits / 2);
+  // Columns that alternate between two halves of a row are two runs, which a thread loads apart.
+  MatrixTraits even = describeOperand(op.getB(), op.getBType(), *problem.chip, {2, 1});
+  if (even.contiguousAxis == 0 && even.vector > problem.b.vector) {
+    problem.b = even;
+    problem.b.isPlain = false;
+  }
+}
+
+/// Keeps the instructions that suit the operands' scales: none, f32 ones, or E8M0 bytes.
+void describeScales(rock::GridwiseGemmOp op, KernelProblem &problem) {
+  auto a = op.getA().getDefiningOp<rock::ScaledOp>(), b = op.getB().getDefiningOp<rock::ScaledOp>();
+  if (a || b) {
+    if (!a || !b || a.getBlock() != b.getBlock() ||
+        getElementTypeOrSelf(a.getScales()) != getElementTypeOrSelf(b.getScales()))
+      return problem.firstAtoms.clear();
+    auto describeOne = [&](Value scales) {
+      MatrixTraits traits = describeOperand(scales, getElementTypeOrSelf(scales), *problem.chip,
+                                            {1, problem.scaleBlock});
+      constexpr int64_t instructionRows = 16;
+      View first = View::identity(shapeOf(scales));
+      first.coords[1] = Expr::variable(1, std::min(instructionRows, shapeOf(scales)[1]));
+      traits.repeatsRows = llvm::none_of(
+          findReads(scales, first), [](const Read &read) { return read.view.coords[0].uses(1u); });
+      return traits;
+    };
+    problem.scaleBlock = a.getBlock();
+    problem.scalesOfA = describeOne(a.getScales());
+    problem.scalesOfB = describeOne(b.getScales());
+    problem.packing = op.getAType().getIntOrFloatBitWidth() == 4 ? 2 : 1;
+  }
+  int64_t inHardware = problem.scalesOfA.bits == 8 ? problem.scaleBlock : 0;
+  llvm::erase_if(problem.firstAtoms,
+                 [&](auto choice) { return choice.atom->scaleBlock != inHardware; });
+}
+
 void describe(rock::GridwiseGemmOp op, func::FuncOp kernel, const Paths &paths,
               KernelProblem &problem) {
   const Chip &chip = *problem.chip;
@@ -115,9 +199,18 @@ void describe(rock::GridwiseGemmOp op, func::FuncOp kernel, const Paths &paths,
   problem.a = describeOperand(op.getA(), op.getAType(), chip);
   problem.b = describeOperand(op.getB(), op.getBType(), chip);
   problem.output = describeOutput(kernel, paths, op, chip);
+  if (llvm::any_of(llvm::make_second_range(paths), std::mem_fn(&Path::usesPairs)))
+    describePairs(op, problem);
   problem.firstAtoms = problem.output.contiguousAxis == 0
                            ? findAtoms(chip, problem.b.type, problem.a.type)
                            : findAtoms(chip, problem.a.type, problem.b.type);
+  describeScales(op, problem);
+  for (auto output : kernel.getOps<rock::OutputOp>())
+    for (Read &read : findReads(output.getValue(), View::identity(shapeOf(output.getValue()))))
+      problem.epilogueReadsMatrix |=
+          ShapedType::getNumElements(shapeOf(read.input)) / problem.m >= problem.n;
+  if (op.getGroupSizes())
+    describeGroups(shapeOf(op.getB())[0], problem);
   if (!hasFeature(kernel, chip, GemmFeatures::mfma) && problem.a.bits == 32)
     llvm::erase_if(problem.firstAtoms,
                    [](auto choice) { return choice.atom->unit == MmaAtom::Unit::Matrix; });
@@ -132,12 +225,49 @@ void describe(rock::GridwiseGemmOp op, func::FuncOp kernel, const Paths &paths,
   problem.maySuggestSplitK = rock::lookupEnableSplitK(kernel) && problem.splitKObstacle.empty();
 }
 
+/// Whether all that `value` depends on is what it reads, with no padding and no coordinates.
+bool isFunctionOfReads(Value value) {
+  SetVector<Value> parts;
+  parts.insert(value);
+  for (size_t next = 0; next < parts.size(); ++next) {
+    Operation *op = parts[next].getDefiningOp();
+    if (auto reindex = dyn_cast<rock::ReindexOp>(op)) {
+      if (!sourcePosition(reindex, View::identity(shapeOf(reindex))).conditions.empty())
+        return false;
+    } else if (isa<rock::InputOp, arith::ConstantOp>(op)) {
+      continue;
+    } else if (!op->hasTrait<OpTrait::Elementwise>()) {
+      return false;
+    }
+    parts.insert_range(op->getOperands());
+  }
+  return true;
+}
+
 /// Whether the `group` heads that share their keys also share this run-time limit.
 bool isSharedByGroup(Value limit, int64_t group) {
   if (!limit)
     return true;
   View heads{{Expr::variable(0, shapeOf(limit)[0] / group) * group + Expr::variable(1, group)}};
-  return isPlainRead(limit) && !findReads(limit, heads).front().view.coords[0].uses(1u);
+  return isFunctionOfReads(limit) && llvm::none_of(findReads(limit, heads), [](const Read &read) {
+           return read.view.coords[0].uses(1u);
+         });
+}
+
+bool areValuesStartOfKeys(rock::GridwiseAttentionOp op) {
+  auto origin = [](Value value, View position) {
+    while (auto reindex = value.getDefiningOp<rock::ReindexOp>()) {
+      position = sourcePosition(reindex, position);
+      value = reindex.getSource();
+    }
+    return std::pair(value, position);
+  };
+  if (shapeOf(op.getValues())[1] > shapeOf(op.getKeys())[2])
+    return false;
+  View inValues = View::identity(shapeOf(op.getValues())), inKeys = inValues;
+  std::swap(inKeys.coords[1], inKeys.coords[2]);
+  return op.getScoreOperandType() == op.getValueOperandType() &&
+         origin(op.getValues(), inValues) == origin(op.getKeys(), inKeys);
 }
 
 void describe(rock::GridwiseAttentionOp op, func::FuncOp kernel, const Paths &paths,
@@ -161,8 +291,10 @@ void describe(rock::GridwiseAttentionOp op, func::FuncOp kernel, const Paths &pa
   problem.output = describeOutput(kernel, paths, op.getOut(), chip);
   problem.firstAtoms = findAtoms(chip, problem.a.type, problem.a.type);
   problem.secondAtoms = findAtoms(chip, problem.values.type, problem.values.type);
+  problem.valuesStartKeys = areValuesStartOfKeys(op);
   problem.splits = op.getSplits();
   problem.isCausal = op.getCausal();
+  problem.causalWindow = op.getCausalWindow();
   problem.hasSoftmax = op.getSoftmax();
   problem.splitKObstacle = "only a GEMM can be split along K; attention has splitKV";
 
@@ -294,7 +426,13 @@ FailureOr<KernelProblem> rocmlir::describeProblem(func::FuncOp kernel) {
     return emitError(product->getLoc())
            << chip.name << " has no instruction that multiplies these types";
   constexpr int64_t largestExtent = int64_t(1) << 30;
-  if (std::max({problem.batch, problem.m, problem.n, problem.k, problem.o}) > largestExtent)
+  if (std::max({problem.batch, problem.m, problem.n, problem.k, problem.o, problem.groupedRows}) >
+      largestExtent)
     return emitError(kernel.getLoc(), "an extent of the problem is above 2^30");
+  // Each wave keeps the sizes of all groups in its registers.
+  constexpr int64_t mostGroups = 4096;
+  if (problem.groups > mostGroups)
+    return emitError(product->getLoc()) << "a grouped GEMM has at most " << mostGroups
+                                        << " groups, and this one has " << problem.groups;
   return problem;
 }

@@ -21,10 +21,47 @@ static void delayAllButLoads(int prefetch, std::initializer_list<StagingTimes *>
     time->lag += prefetch;
 }
 
-ProductTimes rocmlir::getProductTimes(const PerfConfig &config, int slices) {
+/// Each half of an operand is read as soon as the products before it have freed its registers. A
+/// step begins with the barrier before a tile's first reads, which the last products of the tile
+/// before it hide.
+static ProductTimes getQuarteredTimes(const PerfConfig &config, ProductCut cut) {
   ProductTimes times;
-  int last = slices - 1;
-  if (!getScheduleTraits(config).overlaps) {
+  int count = 4 * cut.slices, late = config.schedule == 5 ? 1 : 2;
+  auto at = [&](int position, int rank = 0) {
+    return StageTime{2 + position / count, position % count, rank};
+  };
+  for (int number = 0; number < count; ++number) {
+    times.reads.push_back(at(number, -1));
+    times.mmas.push_back(at(number + 2));
+  }
+  if (late == 1) {
+    // One buffer: | read(i) & load(i+1) & mma | write(i+1) & mma
+    for (int number = 0; number < count; ++number) {
+      times.reads[number] = at(std::clamp(number - 1, 0, std::max(count - 3, 1)), -1);
+      times.mmas[number] = at(number + 1);
+    }
+    times.a = {.load = {1, 0}, .write = {1, count - 2, 1}};
+    times.b = {.load = {1, 0}, .write = {1, count - 1, 1}};
+    return times;
+  }
+  // Two buffers: | read(i) & write(i+1) & load(i+2) & mma      or      | read(i) & copy(i+1) & mma
+  times.a = {.load = {0, 0, 2}, .write = {1, 0, 1}, .copy = {1, 0, 2}};
+  times.b = {.load = {0, count / 2, 2}, .write = {1, count / 2, 1}, .copy = {1, 0, 1}};
+  if (cut.hasSpareBuffer || config.prefetch)
+    times.a.copy = {!cut.hasSpareBuffer, count / 2, 2};
+  return times;
+}
+
+ProductTimes rocmlir::getProductTimes(const PerfConfig &config, int slices) {
+  return getProductTimes(config, ProductCut{slices});
+}
+
+ProductTimes rocmlir::getProductTimes(const PerfConfig &config, ProductCut cut) {
+  ProductTimes times;
+  int slices = cut.slices, last = slices - 1;
+  if (cut.isQuartered) {
+    times = getQuarteredTimes(config, cut);
+  } else if (!getScheduleTraits(config).overlaps) {
     // load(i+1) | read(i), mma(i) | write(i+1)      or      read(i), mma(i) | copy(i+1) |
     times.a = times.b = {.load = {0, 0}, .write = {0, 2}, .copy = {0, 2}};
     times.reads = times.mmas = std::vector<StageTime>(slices, {1, 1});
@@ -66,7 +103,26 @@ ProductTimes rocmlir::getAsyncProductTimes(const PerfConfig &config) {
 
 int64_t rocmlir::countAsyncBuffers(const PerfConfig &config) { return 3 + config.prefetch; }
 
+/// As with overlap below, but the one barrier stands between the products, which hide it:
+/// scores(i+1) & weights(i) | output(i) & maximum(i+1) & refill, rescale(i+1)
+static AttentionTimes getMidBarrierTimes() {
+  return {.keys = {{0, 1, 1}, {1, 1, 1}, {1, 1, 1}},
+          .values = {{2, 1, 1}, {3, 1, 1}, {3, 1, 2}},
+          .scoreInputs = {3, 0, -1},
+          .scores = {3, 0},
+          .maximum = {3, 1, 2},
+          .rescale = {3, 2},
+          .weights = {4, 0},
+          .output = {4, 1},
+          .scoresDone = {3, 1, 1},
+          .outputDone = {4, 1, 3}};
+}
+
 AttentionTimes rocmlir::getAttentionTimes(const PerfConfig &config) {
+  return getAttentionTimes(config, /*isInOrder=*/false);
+}
+
+AttentionTimes rocmlir::getAttentionTimes(const PerfConfig &config, bool isInOrder) {
   AttentionTimes times;
   if (!getScheduleTraits(config).overlaps) {
     // load(i+1) | scores(i), softmax(i), output(i) | write(i+1)
@@ -80,6 +136,8 @@ AttentionTimes rocmlir::getAttentionTimes(const PerfConfig &config) {
              .output = {1, 3},
              .scoresDone = {1, 1},
              .outputDone = {1, 3}};
+  } else if (isInOrder && config.schedule != 5) {
+    times = getMidBarrierTimes();
   } else {
     // The exponentials of one tile hide behind the next tile's first product:
     // | scores(i+1) & weights(i), output(i) & maximum(i+1), rescale(i+1)

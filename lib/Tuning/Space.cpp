@@ -23,6 +23,11 @@ bool isAsync(const KernelProblem::AtomChoice &choice) {
   return choice.atom->completion == MmaAtom::Completion::Asynchronous;
 }
 
+bool mayBypassLds(const KernelProblem &problem, const PerfConfig &config) {
+  return (config.mPerWave == config.m && canBypassLds(problem, config, problem.b)) ||
+         (config.nPerWave == config.n && canBypassLds(problem, config, problem.a));
+}
+
 /// Adds every in-order matrix instruction, schedule and prefetch to `config`.
 void forEachPipeline(const KernelProblem &problem, PerfConfig config, Visitor visit) {
   std::set<int64_t> sizes;
@@ -33,12 +38,14 @@ void forEachPipeline(const KernelProblem &problem, PerfConfig config, Visitor vi
   if (llvm::all_of(problem.firstAtoms,
                    [](auto choice) { return choice.atom->unit == MmaAtom::Unit::Vector; }))
     sizes.insert(0);
-  const std::pair<int, int> pipelines[] = {{1, 0}, {2, 0}, {2, 1}, {3, 0}, {4, 0},
-                                           {4, 1}, {4, 2}, {5, 0}, {5, 1}};
+  const std::pair<int, int> pipelines[] = {{1, 0}, {1, 1}, {2, 0}, {2, 1}, {3, 0},
+                                           {4, 0}, {4, 1}, {4, 2}, {5, 0}, {5, 1}};
   for (int64_t size : sizes) {
     for (auto pipeline : pipelines) {
       config.atomRows = size;
       std::tie(config.schedule, config.prefetch) = pipeline;
+      if (pipeline == std::pair(1, 1) && !problem.valuesStartKeys && !mayBypassLds(problem, config))
+        continue;
       if (problem.forcedSchedule
               ? config.schedule == problem.forcedSchedule
               : config.schedule != 3 && (config.schedule != 4 || problem.allowsDirectCopies))
@@ -52,7 +59,7 @@ void forEachGemmVariant(const KernelProblem &problem, PerfConfig config, Visitor
   const Point waveGrids[] = {{1, 1}, {1, 2}, {2, 1}, {2, 2}, {1, 4}, {4, 1}, {2, 4}, {4, 2}};
   const Chip &chip = *problem.chip;
   int64_t line = 1024 / problem.a.bits, m = config.m, n = config.n;
-  const int64_t depths[] = {line / 4, line / 2, line, line * 2, line * 4};
+  const int64_t depths[] = {line / 4, line / 2, line, line * 2, line * 4, line * 8};
   for (Point waves : waveGrids) {
     config.mPerWave = m / waves[0];
     config.nPerWave = n / waves[1];
@@ -63,8 +70,9 @@ void forEachGemmVariant(const KernelProblem &problem, PerfConfig config, Visitor
         (waves[0] * waves[1] < 4 && m * n > 64 * 64))
       continue;
     for (int64_t k : upTo(depths, problem.k, line)) {
-      config.k = k;
-      if ((m + n) * k * problem.a.bits / 8 <= chip.ldsBytes &&
+      config.k = k * problem.packing;
+      if ((mayBypassLds(problem, config) ||
+           (k <= line * 4 && (m + n) * k * problem.a.bits / 8 <= chip.ldsBytes)) &&
           (k >= line / 2 || problem.k <= line) &&
           (config.splitK == 1 || k * config.splitK <= problem.k))
         forEachPipeline(problem, config, visit);
@@ -81,7 +89,9 @@ std::vector<PerfConfig> listGemmTiles(const KernelProblem &problem) {
       double count =
           double(problem.batch) * llvm::divideCeil(problem.m, m) * llvm::divideCeil(problem.n, n);
       // Tiles far smaller than it takes to fill the chip only multiply the traffic.
-      if (count > 16 * problem.computeUnits && m * n < 128 * 96 && (m < problem.m || n < problem.n))
+      bool streamsWeights = m >= problem.m && canBypassLds(problem, {.m = m, .n = n}, problem.b);
+      if (count > 16 * problem.computeUnits && m * n < 128 * 96 && !streamsWeights &&
+          (m < problem.m || n < problem.n))
         continue;
       for (int64_t split = 1; split <= 16; split *= 2) {
         tiles.push_back({estimateTile(problem, m, n, split), {.m = m, .n = n, .splitK = split}});
@@ -102,7 +112,7 @@ void forEachAttentionConfig(const KernelProblem &problem, Visitor visit) {
       for (int64_t wavesN : {1, 2, 4})
         for (int64_t keys : upTo(keyCounts, problem.n, 32))
           if ((wavesM - 1) * queriesPerWave < std::max<int64_t>(problem.m, 64) &&
-              (wavesN == 1 || wavesM == 1))
+              (wavesN == 1 || wavesM == 1 || (problem.valuesStartKeys && wavesM * wavesN <= 8)))
             forEachPipeline(problem,
                             {.recipe = Recipe::Attention,
                              .m = queriesPerWave * wavesM,
@@ -197,10 +207,17 @@ void forEachInOrderConfig(const KernelProblem &problem, Visitor visit) {
 /// Keeps the configs that apply, with their estimates.
 struct Ranking {
   const KernelProblem &problem;
+  /// Of any config but `always`.
+  int64_t mostRegisters = INT64_MAX;
+  std::optional<PerfConfig> always;
+  /// As `mostRegisters`, but of the closer estimate.
+  std::optional<int64_t> mostEstimated;
   std::vector<std::pair<double, PerfConfig>> entries;
 
   void operator()(const PerfConfig &config) {
-    if (Result<Plan> plan = makePlan(problem, config))
+    if (Result<Plan> plan = makePlan(problem, config);
+        plan && (plan->registers <= mostRegisters || config == always) &&
+        (!mostEstimated || estimateRegisters(problem, *plan) <= *mostEstimated))
       entries.emplace_back(estimateCycles(problem, *plan), config);
   }
 };
@@ -232,8 +249,9 @@ std::optional<PerfConfig> chooseAsyncAttention(const KernelProblem &problem) {
 }
 
 /// Every compile pays for this, so it plans only the part of the space where the best will be.
-std::optional<PerfConfig> chooseDefault(const KernelProblem &problem) {
-  Ranking ranking{problem};
+std::optional<PerfConfig> chooseDefault(const KernelProblem &problem,
+                                        std::optional<int64_t> mostRegisters = std::nullopt) {
+  Ranking ranking{.problem = problem, .mostEstimated = mostRegisters};
   if (llvm::any_of(problem.firstAtoms,
                    [&](auto atom) { return isAsync(atom) && problem.m >= atom.m; })) {
     if (std::optional<PerfConfig> config = chooseAsyncAttention(problem))
@@ -243,7 +261,7 @@ std::optional<PerfConfig> chooseDefault(const KernelProblem &problem) {
   if (ranking.entries.empty() && problem.recipe != Recipe::Gemm) {
     forEachInOrderConfig(problem, ranking);
   } else if (ranking.entries.empty()) {
-    int tilesLeft = 12;
+    int tilesLeft = 20;
     for (const PerfConfig &tile : listGemmTiles(problem)) {
       size_t before = ranking.entries.size();
       if (tilesLeft && tile.splitK == 1)
@@ -258,6 +276,11 @@ std::optional<PerfConfig> chooseDefault(const KernelProblem &problem) {
 
 } // namespace
 
+std::optional<PerfConfig> rocmlir::chooseLighterThan(const KernelProblem &problem,
+                                                     const Plan &spilled) {
+  return chooseDefault(problem, estimateRegisters(problem, spilled) * 15 / 16);
+}
+
 std::vector<PerfConfig> rocmlir::rankConfigs(const KernelProblem &problem, size_t limit) {
   std::optional<PerfConfig> first = chooseDefault(problem);
   if (!first || !limit)
@@ -265,7 +288,8 @@ std::vector<PerfConfig> rocmlir::rankConfigs(const KernelProblem &problem, size_
   if (limit == 1)
     return {*first};
 
-  Ranking ranking{problem};
+  // What is sure to spill never wins, and a kernel with the same key may refuse it.
+  Ranking ranking{problem, problem.chip->registersPerWave * 9 / 8, first};
   forEachAsyncConfig(problem, ranking);
   forEachInOrderConfig(problem, ranking);
   auto &ranked = ranking.entries;

@@ -1,7 +1,9 @@
 #include "rocmlir/TuningDatabase/Database.h"
 
-#include "rocmlir/Runtime/Try.h"
 #include "rocmlir/Support/Files.h"
+#include "rocmlir/Support/Text.h"
+#include "rocmlir/Support/Try.h"
+#include "rocmlir/Tuning/PerfConfig.h"
 
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"
@@ -23,7 +25,7 @@ using llvm::StringRef;
 namespace {
 
 constexpr int formatVersion = 1;
-constexpr llvm::StringLiteral versionPrefix = "# rocmlir tuning database ";
+constexpr llvm::StringLiteral kind = "tuning database";
 constexpr llvm::StringLiteral header =
     "# arch\tnumCUs\tnumChiplets\ttestVector\tperfConfig\tTFlops\t"
     "tuningSpace\tcommitId\ttimestamp\tdurationSec\ttiming\n";
@@ -33,7 +35,8 @@ using Flags = std::map<StringRef, StringRef>;
 /// A problem's flags without those that older keys leave out, so that equal problems compare equal.
 Flags significantFlags(StringRef problem) {
   SmallVector<StringRef> words;
-  llvm::SplitString(problem, words, " =");
+  // Text from a web page may have no-break spaces.
+  llvm::SplitString(problem, words, " =\xC2\xA0");
   Flags flags;
   StringRef name;
   for (StringRef word : words) {
@@ -55,6 +58,8 @@ Flags significantFlags(StringRef problem) {
   return flags;
 }
 
+size_t hashFlags(const Flags &flags) { return llvm::hash_combine_range(flags); }
+
 SmallVector<StringRef> splitCells(StringRef line) {
   return llvm::map_to_vector(llvm::split(line, '\t'), [](StringRef cell) {
     // Spreadsheets quote the cells that hold commas.
@@ -62,27 +67,41 @@ SmallVector<StringRef> splitCells(StringRef line) {
   });
 }
 
+/// A data frame writes 304 as 304.0 if another row leaves that cell empty.
+bool readCount(StringRef cell, int64_t &count) {
+  cell.consume_back(".0");
+  return cell.empty() || !cell.getAsInteger(10, count);
+}
+
 /// The forms differ in how many numbers stand between the arch and the problem.
 Result<TuningKey> takeKey(ArrayRef<StringRef> &cells) {
+  constexpr const char *expected = "expected an arch and a problem, separated by tabs";
+  if (cells.size() == 1)
+    return fail(expected, ", but the line has no tab; a title or comment starts with '#'");
   TuningKey key{cells.consume_front().str()};
   for (int64_t *count : {&key.computeUnits, &key.chiplets})
-    if (!cells.empty() && !cells.front().getAsInteger(10, *count))
+    if (!cells.empty() && readCount(cells.front(), *count))
       cells.consume_front();
-  if (key.arch.empty() || cells.empty() || !cells.front().contains('-'))
-    return fail("expected an arch and a problem, separated by tabs");
+  if (key.arch.empty() || cells.empty())
+    return fail(expected);
+  if (!cells.front().contains('-'))
+    return fail(expected, ", but '", cells.front().take_front(40).str(),
+                "' stands where the problem's flags belong");
   key.problem = cells.consume_front();
   return key;
 }
+
+/// Of the cells after the key.
+enum Column { Config, Teraflops, Space, Commit, Timestamp, Seconds, Timing };
 
 Result<TuningRecord> parseRecord(ArrayRef<StringRef> cells, StringRef headerSpace) {
   Result<TuningKey> key = takeKey(cells);
   ROCMLIR_TRY(key);
   if (cells.empty())
     return fail("expected a perf_config after the problem");
-  enum Column { PerfConfig, Teraflops, Space, Commit, Timestamp, Seconds, Timing };
   auto cell = [&](size_t index) { return index < cells.size() ? cells[index] : ""; };
   TuningRecord record{.key = *key,
-                      .perfConfig = cell(PerfConfig).str(),
+                      .perfConfig = cell(Config).str(),
                       .space = (cell(Space).empty() ? headerSpace : cell(Space)).str(),
                       .isMeasured = cell(Timing) != "estimated"};
   cell(Teraflops).getAsDouble(record.teraflops);
@@ -90,27 +109,44 @@ Result<TuningRecord> parseRecord(ArrayRef<StringRef> cells, StringRef headerSpac
   return record;
 }
 
+/// For a last row without a line end. An editor may have saved it so, but then it is whole. One of
+/// our own that had lost its last cell would pass for a measurement.
+bool isCut(ArrayRef<StringRef> cells, bool followsOurHeader) {
+  (void)takeKey(cells);
+  if (cells.size() == 1)
+    return cells[Config] != "None" && !parsePerfConfig(cells[Config]) &&
+           !cells[Config].starts_with("gemm:");
+  return followsOurHeader && cells.size() > Space &&
+         (cells.size() <= Timing || (cells[Timing] != "measured" && cells[Timing] != "estimated"));
+}
+
 Result<std::vector<TuningRecord>> parseRecords(StringRef text, const std::string &path) {
   std::vector<TuningRecord> records;
   StringRef headerSpace;
+  bool followsOurHeader = false;
   int number = 0;
   for (StringRef line : llvm::split(text, '\n')) {
     ++number;
-    line = line.trim();
-    if (int version = 0; line.starts_with(versionPrefix) &&
-                         !line.drop_front(versionPrefix.size()).getAsInteger(10, version) &&
-                         version > formatVersion)
-      return fail("'", path, "' is a tuning database of version ", version,
-                  ", and this release reads up to ", formatVersion);
-    if (line.ltrim("# ").starts_with("arch\t")) {
+    // A crash leaves runs of these, and a file that is written again with them may pass for binary.
+    if (line.contains('\0'))
+      return fail(path, ":", number, ": the file is damaged: this line holds a zero byte");
+    bool isLast = line.end() == text.end();
+    ROCMLIR_TRY(checkVersionLine(line, StringRef(kind), formatVersion, path));
+    SmallVector<StringRef> cells = splitCells(line.trim());
+    if (cells.front().ltrim("# ") == "arch" && cells.size() > 1) {
       headerSpace = line.split("perfConfig (").second.split(')').first;
+      followsOurHeader = cells.back() == "timing";
       continue;
     }
-    if (line.empty() || line.starts_with("#"))
+    if (llvm::all_of(cells, std::mem_fn(&StringRef::empty)) || cells.front().starts_with("#"))
       continue;
-    Result<TuningRecord> record = parseRecord(splitCells(line), headerSpace);
+    std::string place = path + ":" + std::to_string(number);
+    Result<TuningRecord> record = parseRecord(cells, headerSpace);
     if (!record)
-      return fail(path, ":", number, ": ", record.message());
+      return fail(place, ": ", record.message(), isLast ? "; the file may be cut short" : "");
+    if (isLast && isCut(cells, followsOurHeader))
+      return fail(place, ": the file is cut short inside this row; complete or delete the row");
+    record->place = place;
     // rocMLIR's scripts write this for a problem on which every candidate failed.
     if (record->perfConfig != "None" && !record->perfConfig.empty())
       records.push_back(std::move(*record));
@@ -182,6 +218,8 @@ Result<TuningDatabase> TuningDatabase::read(const std::string &path) {
     return records.failure();
   TuningDatabase database;
   database.records = std::move(*records);
+  for (auto [place, record] : llvm::enumerate(database.records))
+    database.index.emplace(hashFlags(significantFlags(record.key.problem)), place);
   return database;
 }
 
@@ -198,7 +236,7 @@ Status TuningDatabase::append(const std::string &path, const std::vector<TuningR
     *text += '\n';
   size_t lastHeader = text->rfind("# arch\t");
   if (lastHeader == std::string::npos || !StringRef(*text).substr(lastHeader).starts_with(header))
-    *text += llvm::formatv("{}{}\n{}", versionPrefix, formatVersion, header);
+    *text += llvm::formatv("# rocmlir {} {}\n{}", kind, formatVersion, header);
   for (const TuningRecord &record : records)
     *text += formatRecord(record);
   return writeFile(path, *text);
@@ -208,8 +246,9 @@ std::vector<const TuningRecord *> TuningDatabase::find(const TuningKey &key) con
   Flags flags = significantFlags(key.problem);
   auto agrees = [](int64_t stated, int64_t wanted) { return !stated || stated == wanted; };
   std::vector<const TuningRecord *> found;
-  for (const TuningRecord &record : records)
-    if (record.key.chip() == key.chip() && agrees(record.key.computeUnits, key.computeUnits) &&
+  for (auto [hash, place] : llvm::make_range(index.equal_range(hashFlags(flags))))
+    if (const TuningRecord &record = records[place];
+        record.key.chip() == key.chip() && agrees(record.key.computeUnits, key.computeUnits) &&
         agrees(record.key.chiplets, key.chiplets) && significantFlags(record.key.problem) == flags)
       found.push_back(&record);
   llvm::sort(found, [](const TuningRecord *a, const TuningRecord *b) {

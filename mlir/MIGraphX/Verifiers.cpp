@@ -3,6 +3,8 @@
 
 #include "mlir/MIGraphX/Verifiers.h"
 
+#include "mlir/RequiredOperands.h"
+
 #include "llvm/Support/MathExtras.h"
 
 namespace mlir::migraphx {
@@ -130,6 +132,8 @@ LogicalResult LiteralOp::verify() {
 }
 
 LogicalResult QuantDotOp::verify() {
+  if (failed(verifyRequiredOperands(*this, {0, 1})))
+    return failure();
   if (failed(verifyProduct(*this)))
     return failure();
   Type a = elementOf(getLhs()), b = elementOf(getRhs()), result = elementOf(getOutput());

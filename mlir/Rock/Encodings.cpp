@@ -1,5 +1,7 @@
 #include "mlir/Rock/Encodings.h"
 
+#include "mlir/Rock/Extents.h"
+
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 
 using namespace mlir;
@@ -20,9 +22,11 @@ static Digits decodeDigits(ArrayRef<int64_t> numbers) {
   return digits;
 }
 
+/// Far above any tile, and low enough that no product of two overflows.
+static constexpr int64_t limit = 1 << 20;
+
 LogicalResult LayoutAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                                  DenseI64ArrayAttr registers, DenseI64ArrayAttr threads) {
-  constexpr int64_t limit = 1 << 20;
   for (ArrayRef<int64_t> numbers : {registers.asArrayRef(), threads.asArrayRef()}) {
     for (int64_t count = 1; !numbers.empty(); numbers = numbers.drop_front(3)) {
       if (numbers.size() < 3 || numbers[0] < 1 || numbers[1] < -1 || numbers[1] > 1 ||
@@ -42,6 +46,8 @@ LogicalResult SharedLayoutAttr::verify(function_ref<InFlightDiagnostic()> emitEr
   if (rows < 1 || columns < 1 || contiguousAxis < 0 || contiguousAxis > 1 || panel < 1 ||
       (contiguousAxis ? columns : rows) % panel)
     return emitError() << "the panel must divide the extent of the contiguous axis, 0 or 1";
+  if (rows > limit || columns > limit)
+    return emitError() << "a tile in LDS has at most " << limit << " rows and columns";
   for (auto [bit, flips] : llvm::enumerate(swizzle.asArrayRef()))
     if (bit > 30 || flips >> bit)
       return emitError() << "bit " << bit << " of a swizzle may flip only lower bits";
@@ -51,6 +57,7 @@ LogicalResult SharedLayoutAttr::verify(function_ref<InFlightDiagnostic()> emitEr
 bool rock::isTile(Type type) {
   auto tensor = dyn_cast<RankedTensorType>(type);
   return tensor && isa_and_nonnull<LayoutAttr>(tensor.getEncoding()) &&
+         tensor.getElementType().isIntOrIndexOrFloat() &&
          tensor.getShape() == ArrayRef<int64_t>(getLayout(type).shape());
 }
 
@@ -156,7 +163,7 @@ static bool isIn(Type memref, gpu::AddressSpace space, int64_t number) {
   auto type = dyn_cast<MemRefType>(memref);
   Attribute attr = type ? type.getMemorySpace() : Attribute();
   if (auto integer = dyn_cast_or_null<IntegerAttr>(attr))
-    return integer.getInt() == number;
+    return clampToInt64(integer.getValue()) == number;
   auto named = dyn_cast_or_null<gpu::AddressSpaceAttr>(attr);
   return named && named.getValue() == space;
 }
@@ -166,10 +173,13 @@ bool rock::isPrivate(Type memref) { return isIn(memref, gpu::AddressSpace::Priva
 
 int64_t rock::getSizeInBytes(ShapedType type) {
   Type element = type.getElementType();
+  // Stands for a size that overflows. No memory holds it, and callers can still add to it.
+  constexpr int64_t tooLarge = int64_t(1) << 60;
   if (auto vector = dyn_cast<VectorType>(element))
-    return type.getNumElements() * getSizeInBytes(vector);
+    return checkedProduct({type.getNumElements(), getSizeInBytes(vector)}).value_or(tooLarge);
   int64_t bits = element.isIndex()      ? 64
                  : element.isInteger(1) ? 8
                                         : element.getIntOrFloatBitWidth();
-  return llvm::divideCeil(type.getNumElements() * bits, 8);
+  std::optional<int64_t> total = checkedProduct({type.getNumElements(), bits});
+  return total ? llvm::divideCeil(*total, 8) : tooLarge;
 }

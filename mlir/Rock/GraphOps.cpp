@@ -2,6 +2,8 @@
 
 #include "mlir/Rock/GraphOps.h"
 
+#include "mlir/Rock/SegmentSizes.h"
+
 #include "mlir/IR/Builders.h"
 
 using namespace mlir;
@@ -9,6 +11,9 @@ using namespace mlir::rock;
 
 #define GET_OP_CLASSES
 #include "mlir/Rock/RockGraphOps.cpp.inc"
+
+ROCK_ACCEPT_FEWER_SEGMENTS(GemmOp)
+ROCK_ACCEPT_FEWER_SEGMENTS(AttentionOp)
 
 void RockDialect::registerGraphOps() {
   addOperations<
@@ -118,6 +123,10 @@ void GatherOp::build(OpBuilder &builder, OperationState &state, Value source, Va
   build(builder, state, type, source, indices, builder.getIndexAttr(axis));
 }
 
+void RowGroupsOp::build(OpBuilder &builder, OperationState &state, Value sizes, int64_t rows) {
+  build(builder, state, viewType(sizes, rows), sizes);
+}
+
 using Effects = SmallVectorImpl<MemoryEffects::EffectInstance>;
 
 /// The `written` operands from `firstWritten` on are destinations; the others are only read.
@@ -141,8 +150,10 @@ void GemmOp::getEffects(Effects &effects) {
 }
 
 void AttentionOp::getEffects(Effects &effects) {
-  addEffects(*this, getOutMutable().getOperandNumber(), 2, false, effects);
+  addEffects(*this, getOutMutable().getOperandNumber(), getLse() ? 2 : 1, false, effects);
 }
+
+void RowGroupsOp::getEffects(Effects &effects) { addEffects(*this, 0, 0, false, effects); }
 
 void GemmElementwiseGemmOp::getEffects(Effects &effects) {
   addEffects(*this, getOutMutable().getOperandNumber(), 1, getStoreMethod() != StoreMethod::Set,

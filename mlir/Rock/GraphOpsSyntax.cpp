@@ -3,6 +3,8 @@
 
 #include "mlir/Rock/GraphOps.h"
 
+#include "mlir/Rock/Extents.h"
+
 #include "mlir/IR/Builders.h"
 
 using namespace mlir;
@@ -60,9 +62,12 @@ struct Reader {
     SMLoc start = parser.getCurrentLocation();
     if (parser.parseOptionalAttrDict(state.attributes))
       return failure();
-    if (auto older = dyn_cast_if_present<IntegerAttr>(state.attributes.erase("firstGemmIdx")))
-      state.attributes.set("firstGemmIndices", parser.getBuilder().getDenseI64ArrayAttr(
-                                                   older.getValue().getSExtValue()));
+    if (auto older = dyn_cast_if_present<IntegerAttr>(state.attributes.erase("firstGemmIdx"))) {
+      int64_t index = clampToInt64(older.getValue());
+      if (index == INT64_MIN || index == INT64_MAX)
+        return parser.emitError(start, "has a firstGemmIdx that does not fit 64 bits");
+      state.attributes.set("firstGemmIndices", parser.getBuilder().getDenseI64ArrayAttr(index));
+    }
     return OpT::verifyInherentAttrs(state.name, state.attributes,
                                     [&] { return parser.emitError(start); });
   }
@@ -180,7 +185,7 @@ ParseResult parseDestination(Reader &reader, Operand &out, StringRef firstWord) 
 
 ParseResult GemmOp::parse(OpAsmParser &parser, OperationState &state) {
   Reader reader{parser, state};
-  Operand a, b, c, scaleA, scaleB;
+  Operand a, b, c, scaleA, scaleB, groupSizes;
   auto optionalScale = [&](Operand &scale, StringRef transposedAttr) -> ParseResult {
     return failure(reader.accept("scaled") &&
                    (parser.parseKeyword("by") || reader.matrix(scale, transposedAttr)));
@@ -196,6 +201,7 @@ ParseResult GemmOp::parse(OpAsmParser &parser, OperationState &state) {
   if (parser.parseEqual() || reader.matrix(a, "aTransposed") ||
       optionalScale(scaleA, "aScaleTransposed") || parser.parseStar() ||
       reader.matrix(b, "bTransposed") || optionalScale(scaleB, "bScaleTransposed") ||
+      (reader.accept("groupSizes") && reader.typedOperand(groupSizes)) ||
       reader.optionalFeatures() ||
       (reader.accept("storeMethod") &&
        (parser.parseEqual() || reader.enumeration<StoreMethodAttr>("storeMethod"))) ||
@@ -203,9 +209,9 @@ ParseResult GemmOp::parse(OpAsmParser &parser, OperationState &state) {
       reader.type(a) || scaleType(scaleA) || parser.parseStar() || reader.type(b) ||
       scaleType(scaleB) || reader.optionalResults())
     return failure();
-  state.getOrAddProperties<Properties>().operandSegmentSizes = {1, 1, 1, !!scaleA.name,
-                                                                !!scaleB.name};
-  return reader.resolve({a, b, c, scaleA, scaleB});
+  state.getOrAddProperties<Properties>().operandSegmentSizes = {
+      1, 1, 1, !!scaleA.name, !!scaleB.name, !!groupSizes.name};
+  return reader.resolve({a, b, c, scaleA, scaleB, groupSizes});
 }
 
 void GemmOp::print(OpAsmPrinter &printer) {
@@ -215,6 +221,8 @@ void GemmOp::print(OpAsmPrinter &printer) {
   printer << " * " << tr(getBTransposed()) << getB();
   if (getScaleB())
     printer << " scaled by " << tr(getBScaleTransposed()) << getScaleB();
+  if (Value sizes = getGroupSizes())
+    printer << " groupSizes = (" << sizes << " : " << sizes.getType() << ')';
   printFeatures(printer, getFeatures());
   printer << " storeMethod =  " << stringifyStoreMethod(getStoreMethod());
   printer.printOptionalAttrDict((*this)->getAttrs(), getAttributeNames());
@@ -230,26 +238,28 @@ void GemmOp::print(OpAsmPrinter &printer) {
 ParseResult AttentionOp::parse(OpAsmParser &parser, OperationState &state) {
   Reader reader{parser, state};
   Builder &builder = parser.getBuilder();
-  Operand q, k, v, currentSeqLen, prefixOffset, out, lse;
+  Operand q, k, v, currentSeqLen, prefixOffset, out, lse, sinks;
   SmallVector<Operand> otherIns;
   if (parser.parseLBrace() || reader.firstProduct("qk", q, "qTransposed", k, "kTransposed"))
     return failure();
 
   StringRef clause;
   SmallVector<StringRef> seen;
-  while (succeeded(parser.parseOptionalKeyword(
-      &clause, {"currentSeqLen", "prefixOffset", "slidingWindowSize", "causal", "lse"}))) {
+  while (succeeded(
+      parser.parseOptionalKeyword(&clause, {"currentSeqLen", "prefixOffset", "slidingWindowSize",
+                                            "causal", "causalWindow", "sinks", "lse"}))) {
     if (llvm::is_contained(seen, clause))
       return parser.emitError(parser.getNameLoc(), "has '") << clause << "' twice";
     seen.push_back(clause);
     if (clause == "causal") {
       state.addAttribute(clause, builder.getUnitAttr());
-    } else if (clause == "slidingWindowSize") {
+    } else if (clause == "slidingWindowSize" || clause == causalWindowName) {
       int32_t size = 0;
       if (parser.parseEqual() || parser.parseInteger(size))
         return failure();
       state.addAttribute(clause, builder.getI32IntegerAttr(size));
     } else if (reader.typedOperand(clause == "lse"            ? lse
+                                   : clause == "sinks"        ? sinks
                                    : clause == "prefixOffset" ? prefixOffset
                                                               : currentSeqLen)) {
       return failure();
@@ -261,10 +271,17 @@ ParseResult AttentionOp::parse(OpAsmParser &parser, OperationState &state) {
       reader.secondProduct(v, "vTransposed", out) || reader.attributes<AttentionOp>() ||
       reader.optionalResults())
     return failure();
-  state.getOrAddProperties<Properties>().operandSegmentSizes = {
-      1, 1, 1, int32_t(otherIns.size()), !!currentSeqLen.name, !!prefixOffset.name, 1, !!lse.name};
+  state.getOrAddProperties<Properties>().operandSegmentSizes = {1,
+                                                                1,
+                                                                1,
+                                                                int32_t(otherIns.size()),
+                                                                !!currentSeqLen.name,
+                                                                !!prefixOffset.name,
+                                                                1,
+                                                                !!lse.name,
+                                                                !!sinks.name};
   return failure(reader.resolve({q, k, v}) || reader.resolve(otherIns) ||
-                 reader.resolve({currentSeqLen, prefixOffset, out, lse}));
+                 reader.resolve({currentSeqLen, prefixOffset, out, lse, sinks}));
 }
 
 void AttentionOp::print(OpAsmPrinter &printer) {
@@ -277,14 +294,18 @@ void AttentionOp::print(OpAsmPrinter &printer) {
     newClause(printer) << "slidingWindowSize = " << size.getInt();
   if (getCausal())
     newClause(printer) << "causal";
+  if (getCausalWindow())
+    newClause(printer) << causalWindowName << " = " << getCausalWindow();
+  if (Value sinks = getSinks())
+    newClause(printer) << "sinks = (" << sinks << " : " << sinks.getType() << ')';
   if (Value lse = getLse())
     newClause(printer) << "lse = " << lse << " : " << lse.getType();
   printElementwise(printer, "qk", getOtherIns(), getElementwise());
   printSecondProduct(printer, "softmax(qk)", getValues(), getVTransposed(), getOut(),
                      getOTransposed());
-  printer.printOptionalAttrDict((*this)->getAttrs(),
-                                {"qTransposed", "kTransposed", "vTransposed", "oTransposed",
-                                 "causal", "slidingWindowSize", "operandSegmentSizes"});
+  printer.printOptionalAttrDict((*this)->getAttrs(), {"qTransposed", "kTransposed", "vTransposed",
+                                                      "oTransposed", "causal", causalWindowName,
+                                                      "slidingWindowSize", "operandSegmentSizes"});
   printResults(printer, *this);
 }
 

@@ -3,6 +3,9 @@
 
 #include "mlir/Rock/GraphOps.h"
 
+#include "mlir/RequiredOperands.h"
+#include "mlir/Rock/Extents.h"
+
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -114,8 +117,12 @@ public:
     return require(axis >= 0 && axis < rank, "axis ", axis, " does not exist at rank ", rank);
   }
 
-  /// The region between two products, where the first has `productSize` elements.
-  Checker &elementwise(Region &region, OperandRange otherIns, int64_t productSize, bool integer) {
+  /// The region between two products, where the first has the extents `product`.
+  Checker &elementwise(Region &region, OperandRange otherIns, ArrayRef<int64_t> product,
+                       bool integer) {
+    int64_t productSize = checkedProduct(product).value_or(0);
+    require(productSize > 0, "the first product, of shape [", product,
+            "], has 2^63 elements or more");
     if (!region.empty()) {
       Block &block = region.front();
       require(!block.empty() && isa<YieldOp>(block.back()) && block.back().getNumOperands() == 0,
@@ -159,6 +166,8 @@ private:
 } // namespace
 
 LogicalResult GemmOp::verify() {
+  if (failed(verifyRequiredOperands(*this, {0, 1, 2})))
+    return failure();
   Checker check(*this);
   check.form({getC()})
       .matrix("A", getA(), gemmInputs)
@@ -175,8 +184,13 @@ LogicalResult GemmOp::verify() {
   MatrixShape a = getMatrixShape(getA(), getATransposed());
   MatrixShape b = getMatrixShape(getB(), getBTransposed());
   MatrixShape c = getMatrixShape(getC(), getCTransposed());
-  check.agree("G", "A", a.batch, "B", b.batch)
-      .agree("G", "A", a.batch, "C", c.batch)
+  if (Value sizes = getGroupSizes())
+    check.require(a.batch == 1, "A has ", a.batch, " batches, but must have 1 with groupSizes")
+        .elements("groupSizes", sizes, positions)
+        .shape("groupSizes", sizes, b.batch, "one for each matrix of B");
+  else
+    check.agree("G", "A", a.batch, "B", b.batch);
+  check.agree("G", "A", a.batch, "C", c.batch)
       .agree("M", "A", a.rows, "C", c.rows)
       .agree("K", "A", a.columns, "B", b.rows)
       .agree("N", "B", b.columns, "C", c.columns);
@@ -206,15 +220,20 @@ static void checkMasks(Checker &check, AttentionOp op, int64_t heads, int64_t ke
   if (IntegerAttr window = op.getSlidingWindowSizeAttr())
     check.require(window.getInt() > 0, "slidingWindowSize must be positive")
         .require(!!last, "needs currentSeqLen with slidingWindowSize");
+  if (op->hasAttr(AttentionOp::causalWindowName))
+    check.require(op.getCausalWindow() > 0, "causalWindow must be a positive i32")
+        .require(op.getCausal(), "needs 'causal' with causalWindow");
 
   DenseIntElementsAttr constant;
-  if (last && matchPattern(last, m_Constant(&constant)))
+  if (last && !check.hasFailed() && matchPattern(last, m_Constant(&constant)))
     for (const APInt &index : constant)
       check.require(index.slt(keys), "currentSeqLen ", index.getSExtValue(),
                     " is the index of the last valid key, but there are only ", keys, " keys");
 }
 
 LogicalResult AttentionOp::verify() {
+  if (failed(verifyRequiredOperands(*this, {0, 1, 2, 6})))
+    return failure();
   Checker check(*this);
   int64_t headsQ = getNumHeadsQ(), headsKV = getNumHeadsKV(), splits = getSplitKV();
   check.form({getOut(), getLse()})
@@ -223,6 +242,7 @@ LogicalResult AttentionOp::verify() {
       .matrix("V", getValues(), attentionValues)
       .matrix("the output", getOut(), wideFloats)
       .elements("lse", getLse(), wideFloats)
+      .elements("sinks", getSinks(), wideFloats)
       .require(isInteger(getQueries()) == isInteger(getKeys()), "mixes integer and float Q and K")
       .require(!getSoftmaxType() || isWideFloat(*getSoftmaxType()),
                "softmaxType must be f32, f16 or bf16")
@@ -237,6 +257,8 @@ LogicalResult AttentionOp::verify() {
   MatrixShape k = getMatrixShape(getKeys(), getKTransposed());
   MatrixShape v = getMatrixShape(getValues(), getVTransposed());
   MatrixShape out = getMatrixShape(getOut(), getOTransposed());
+  if (!checkedProduct({q.batch, splits}))
+    return emitOpError("the batch of Q times splitKV is 2^63 or more");
   check
       .require(q.batch % headsQ == 0, "numHeadsQ (", headsQ, ") must divide the batch of Q (",
                q.batch, ")")
@@ -251,8 +273,10 @@ LogicalResult AttentionOp::verify() {
       .agree("the query length", "Q", q.rows, "the output", out.rows)
       .agree("the head size", "V", v.columns, "the output", out.columns)
       .shape("lse", getLse(), {out.batch, q.rows}, "one for each row of the output");
+  if (getSinks() && typeOf(getSinks()).getShape() != ArrayRef(q.batch))
+    check.shape("sinks", getSinks(), headsQ, "one for each query head, or for each of each batch");
   checkMasks(check, *this, q.batch, k.columns);
-  return check.elementwise(getElementwise(), getOtherIns(), q.batch * q.rows * k.columns,
+  return check.elementwise(getElementwise(), getOtherIns(), {q.batch, q.rows, k.columns},
                            isInteger(getQueries()));
 }
 
@@ -277,7 +301,7 @@ LogicalResult GemmElementwiseGemmOp::verify() {
       .agree("N", "B", b.columns, "C", c.rows)
       .agree("M", "A", a.rows, "the output", out.rows)
       .agree("O", "C", c.columns, "the output", out.columns)
-      .elementwise(getElementwise(), getOtherIns(), a.batch * a.rows * b.columns, false);
+      .elementwise(getElementwise(), getOtherIns(), {a.batch, a.rows, b.columns}, false);
 }
 
 LogicalResult ReduceOp::verify() {
@@ -334,11 +358,27 @@ LogicalResult GatherOp::verify() {
   return check;
 }
 
+LogicalResult RowGroupsOp::verify() {
+  ShapedType sizes = getSizes().getType(), groups = getGroups().getType();
+  Checker check(*this);
+  checkIsViewOf(check, groups, sizes);
+  check.elements("sizes", getSizes(), positions);
+  for (ShapedType type : {sizes, groups})
+    check.require(type.getRank() == 1 && type.getNumElements() > 0 &&
+                      type.getNumElements() <= INT32_MAX,
+                  "needs a list of 1 to 2^31 - 1 numbers, not ", type);
+  return check;
+}
+
 LogicalResult TensorUntransformCastOp::verify() {
   if (getWritten().getType() != getView().getType())
     return emitOpError("the written value must have the type of the view");
   Value source = getView();
+  // MLIR checks dominance later, so views may still form a cycle.
+  llvm::SmallPtrSet<Operation *, 8> visited;
   while (auto transform = source.getDefiningOp<TransformOp>()) {
+    if (!visited.insert(transform).second)
+      break;
     source = transform.getInput();
     if (source.getType() == getType())
       return success();

@@ -1,6 +1,9 @@
 #include "mlir/Rock/GridwiseOps.h"
 
+#include "mlir/RequiredOperands.h"
 #include "mlir/Rock/Encodings.h"
+#include "mlir/Rock/Extents.h"
+#include "mlir/Rock/SegmentSizes.h"
 
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -10,6 +13,8 @@ using namespace mlir::rock;
 
 #define GET_OP_CLASSES
 #include "mlir/Rock/RockGridwiseOps.cpp.inc"
+
+ROCK_ACCEPT_FEWER_SEGMENTS(GridwiseAttentionOp)
 
 void RockDialect::registerGridwiseOps() {
   addOperations<
@@ -61,12 +66,20 @@ LogicalResult GridwiseReduceOp::verify() {
 
 LogicalResult GridwiseGemmOp::verify() {
   ArrayRef<int64_t> c = shapeOf(getResult());
-  int64_t k = shapeOf(getA())[2];
+  int64_t k = shapeOf(getA())[2], matrices = c[0];
+  if (Value sizes = getGroupSizes()) {
+    matrices = shapeOf(getB())[0];
+    if (c[0] != 1 || !getElementTypeOrSelf(sizes).isSignlessInteger(32))
+      return emitOpError("needs one batch and sizes of i32 to be grouped");
+  }
   return success(succeeded(verifyShape(*this, "a", getA(), {c[0], c[1], k})) &&
-                 succeeded(verifyShape(*this, "b", getB(), {c[0], c[2], k})));
+                 succeeded(verifyShape(*this, "b", getB(), {matrices, c[2], k})) &&
+                 succeeded(verifyShape(*this, "groupSizes", getGroupSizes(), {matrices})));
 }
 
 LogicalResult GridwiseAttentionOp::verify() {
+  if (failed(verifyRequiredOperands(*this, {0, 1, 2})))
+    return failure();
   ArrayRef<int64_t> q = shapeOf(getQueries()), v = shapeOf(getValues());
   if (v[0] < 1 || q[0] % v[0])
     return emitOpError("needs a batch of values that divides the batch of queries");
@@ -76,15 +89,18 @@ LogicalResult GridwiseAttentionOp::verify() {
       !isa<RankedTensorType>(block.getArgument(0).getType()) ||
       !isa<RankedTensorType>(yield.getOperand(0).getType()))
     return emitOpError("needs a region from one tensor of scores to another");
-  int64_t batch = q[0] * getSplits();
+  std::optional<int64_t> batch = checkedProduct({q[0], int64_t(getSplits())});
+  if (!batch)
+    return emitOpError("needs a batch times splits below 2^63");
   const std::tuple<StringRef, Value, SmallVector<int64_t>> expected[] = {
       {"keys", getKeys(), {v[0], v[2], q[2]}},
       {"raw scores", block.getArgument(0), {q[0], q[1], v[2]}},
       {"scores", yield.getOperand(0), {q[0], q[1], v[2]}},
       {"lastKey", getLastKey(), {q[0]}},
       {"prefixOffset", getPrefixOffset(), {q[0]}},
-      {"out", getOut(), {batch, q[1], v[1]}},
-      {"lse", getLse(), {batch, q[1]}}};
+      {"sinks", getSinks(), {q[0]}},
+      {"out", getOut(), {*batch, q[1], v[1]}},
+      {"lse", getLse(), {*batch, q[1]}}};
   for (const auto &[name, value, shape] : expected)
     if (failed(verifyShape(*this, name, value, shape)))
       return failure();

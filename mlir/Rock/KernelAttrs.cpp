@@ -1,5 +1,6 @@
 #include "mlir/Rock/KernelAttrs.h"
 
+#include "mlir/Rock/Extents.h"
 #include "mlir/Rock/GraphOps.h"
 
 #include <map>
@@ -21,7 +22,7 @@ void rock::unmarkKernel(Operation *function) {
 int64_t rock::getLaunchOrder(Operation *function) {
   for (StringRef mark : kernelMarks)
     if (auto order = function->getAttrOfType<IntegerAttr>(mark))
-      return order.getValue().getSExtValue();
+      return clampToInt64(order.getValue());
   return 0;
 }
 
@@ -57,9 +58,9 @@ static std::optional<int64_t> readCount(Attribute attribute) {
   if (auto schedule = dyn_cast<ScheduleVersionAttr>(attribute))
     return schedule.getVersion();
   auto count = dyn_cast<IntegerAttr>(attribute);
-  if (!count || !count.getValue().isStrictlyPositive())
+  if (!count || clampToInt64(count.getValue()) < 1)
     return std::nullopt;
-  return count.getValue().getLimitedValue(INT64_MAX);
+  return clampToInt64(count.getValue());
 }
 
 std::optional<StringRef> rock::lookupArch(Operation *op) {

@@ -3,6 +3,8 @@
 
 #include "mlir/Rock/RockDialect.h"
 
+#include "mlir/Rock/Extents.h"
+
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -165,14 +167,6 @@ void TransformMapAttr::print(AsmPrinter &printer) const {
   printer << " -> ";
   printList(printer, getLowerBounds());
   printer << '>';
-}
-
-/// Empty if the product does not fit 64 bits.
-static std::optional<int64_t> checkedProduct(ArrayRef<int64_t> factors) {
-  std::optional<int64_t> product = 1;
-  for (int64_t factor : factors)
-    product = product ? llvm::checkedMul(*product, factor) : std::nullopt;
-  return product;
 }
 
 static LogicalResult verifySide(ErrorEmitter emitError, StringRef side, ArrayRef<int64_t> bounds,

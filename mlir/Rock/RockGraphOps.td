@@ -6,6 +6,7 @@
 #ifndef ROCK_GRAPH_OPS_TD
 #define ROCK_GRAPH_OPS_TD
 
+include "mlir/Rock/CausalWindow.td"
 include "mlir/Rock/RockAttrs.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 include "mlir/Interfaces/ViewLikeInterface.td"
@@ -26,10 +27,13 @@ def Rock_GemmOp : Rock_ComputeOp<"gemm", [AttrSizedOperandSegments]> {
     a is [G x] M x K, b is [G x] K x N and c is [G x] M x N; a transposed operand is stored with
     its last two dimensions swapped. A scale has the logical shape of its matrix and multiplies
     it element by element. Sums are kept in f32 or i32 and converted once.
+
+    With groupSizes, which holds E counts, a and c are single matrices and b is E x K x N. Each row
+    of a meets the matrix of its group, as rock.row_groups defines it. A row in no group gives 0.
   }];
   let arguments = (ins
     Rock_Data:$a, Rock_Data:$b, Rock_Data:$c,
-    Optional<Rock_Data>:$scaleA, Optional<Rock_Data>:$scaleB,
+    Optional<Rock_Data>:$scaleA, Optional<Rock_Data>:$scaleB, Optional<Rock_Data>:$groupSizes,
     UnitAttr:$aTransposed, UnitAttr:$bTransposed, UnitAttr:$cTransposed,
     UnitAttr:$aScaleTransposed, UnitAttr:$bScaleTransposed,
     OptionalAttr<Rock_GemmFeaturesAttr>:$features,
@@ -51,7 +55,8 @@ class Rock_TwoGemmOp<string mnemonic, list<Trait> traits = []>
     DefaultValuedAttr<Rock_StoreMethodAttr, "StoreMethod::Set">:$storeMethod,
     OptionalAttr<DenseI64ArrayAttr>:$firstGemmIndices);
   let regions = (region MaxSizedRegion<1>:$elementwise);
-  let extraClassDeclaration = [{
+  code ownDeclarations = "";
+  let extraClassDeclaration = ownDeclarations # [{
     TwoGemmSizes getSizes();
     /// The block between the products, or null if it is absent or holds only its terminator.
     Block *getElementwiseBlock() { return detail::getBlockUnlessTrivial(getElementwise()); }
@@ -64,13 +69,15 @@ def Rock_AttentionOp : Rock_TwoGemmOp<"attention", [AttrSizedOperandSegments]> {
     With B = batch * numHeadsQ, B' = batch * numHeadsKV and P = splitKV: queries is B x Sq x D,
     keys B' x D x Sk, values B' x Sk x Dv, out (B * P) x Sq x Dv and lse (B * P) x Sq. There is
     no implicit scale. Key j is hidden from query i when j > i + prefixOffset (`causal`), when
-    j > currentSeqLen, or when j < currentSeqLen - slidingWindowSize. A row that sees no key
-    gives 0, and an lse of minus infinity.
+    j <= i + prefixOffset - causalWindow, when j > currentSeqLen, or when
+    j < currentSeqLen - slidingWindowSize. A row that sees no key gives 0, and an lse of minus
+    infinity. sinks holds numHeadsQ or B scores. Each joins the softmax of every row of its head, in
+    the first split, and has no value.
   }];
   let arguments = !con((ins
     Rock_Data:$queries, Rock_Data:$keys, Rock_Data:$values, Variadic<Rock_Data>:$otherIns,
     Optional<Rock_Data>:$currentSeqLen, Optional<Rock_Data>:$prefixOffset,
-    Rock_Data:$out, Optional<Rock_Data>:$lse,
+    Rock_Data:$out, Optional<Rock_Data>:$lse, Optional<Rock_Data>:$sinks,
     UnitAttr:$qTransposed, UnitAttr:$kTransposed, UnitAttr:$vTransposed, UnitAttr:$oTransposed,
     UnitAttr:$causal,
     OptionalAttr<I32Attr>:$slidingWindowSize,
@@ -83,6 +90,7 @@ def Rock_AttentionOp : Rock_TwoGemmOp<"attention", [AttrSizedOperandSegments]> {
   let builders = [OpBuilder<(ins "Value":$queries, "Value":$keys, "Value":$values, "Value":$out,
     CArg<"ValueRange", "{}">:$otherIns, CArg<"Value", "{}">:$currentSeqLen,
     CArg<"Value", "{}">:$prefixOffset, CArg<"Value", "{}">:$lse)>];
+  let ownDeclarations = Rock_CausalWindow.accessors;
 }
 
 def Rock_GemmElementwiseGemmOp : Rock_TwoGemmOp<"gemm_elementwise_gemm"> {
@@ -149,6 +157,19 @@ def Rock_GatherOp : Rock_Op<"gather", [Pure, ViewLikeOpInterface]> {
     Value getViewSource() { return getSource(); }
     int64_t getAxisIndex() { return getAxisAttr().getInt(); }
   }];
+}
+
+def Rock_RowGroupsOp : Rock_Op<"row_groups", [DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
+  let summary = "The group of each row, when consecutive groups have the given sizes";
+  let description = [{
+    sizes holds E counts and the read-only result one number for each row, all i32. A negative count
+    stands for 0. Rows that are left over after the last group get E.
+  }];
+  let arguments = (ins Rock_Data:$sizes);
+  let results = (outs Rock_Data:$groups);
+  let builders = [OpBuilder<(ins "Value":$sizes, "int64_t":$rows)>];
+  let assemblyFormat = "$sizes attr-dict `:` type($sizes) `->` type($groups)";
+  let hasVerifier = 1;
 }
 
 def Rock_TensorUntransformCastOp : Rock_Op<"tensor_untransform_cast", [Pure]> {

@@ -7,6 +7,7 @@
 #ifndef ROCK_GRIDWISE_OPS_TD
 #define ROCK_GRIDWISE_OPS_TD
 
+include "mlir/Rock/CausalWindow.td"
 include "mlir/Rock/RockAttrs.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 
@@ -57,9 +58,16 @@ def Rock_Matrices : Type<And<[AnyStaticShapeTensor.predicate, HasAnyRankOfPred<[
 
 def Rock_GridwiseGemmOp : Rock_Op<"gridwise_gemm", [Pure]> {
   let summary = "result[g, m, n] = sum over k of a[g, m, k] * b[g, n, k]";
-  let description = [{ `aType` and `bType` are the types in which the operands are multiplied. }];
-  let arguments = (ins Rock_Matrices:$a, Rock_Matrices:$b, TypeAttr:$aType, TypeAttr:$bType);
+  let description = [{
+    `aType` and `bType` are the types in which the operands are multiplied. With groupSizes the
+    result has one batch, and b has one for each group, as in rock.gemm.
+  }];
+  let arguments = (ins Rock_Matrices:$a, Rock_Matrices:$b,
+                       Optional<AnyStaticShapeTensor>:$groupSizes, TypeAttr:$aType, TypeAttr:$bType);
   let results = (outs Rock_Matrices:$result);
+  let builders = [OpBuilder<(ins "Type":$result, "Value":$a, "Value":$b, "Type":$aType,
+                                 "Type":$bType),
+                            [{ build($_builder, $_state, result, a, b, Value(), aType, bType); }]>];
   let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
   let hasVerifier = 1;
 }
@@ -69,21 +77,24 @@ def Rock_GridwiseAttentionOp
   let summary = "Two chained products, with or without a softmax between them";
   let description = [{
     queries is B x Sq x D, keys B' x Sk x D and values B' x Dv x Sk, where B' divides B. The region
-    turns the raw scores into the ones to use, and may use values from outside. lastKey and
-    prefixOffset have B elements. The results are (B * splits) x Sq x Dv and (B * splits) x Sq.
+    turns the raw scores into the ones to use, and may use values from outside. lastKey,
+    prefixOffset and sinks have B elements. The results are (B * splits) x Sq x Dv and
+    (B * splits) x Sq.
   }];
   let arguments = (ins Rock_Matrices:$queries, Rock_Matrices:$keys, Rock_Matrices:$values,
                        Optional<AnyStaticShapeTensor>:$lastKey,
                        Optional<AnyStaticShapeTensor>:$prefixOffset,
+                       Optional<AnyStaticShapeTensor>:$sinks,
                        TypeAttr:$scoreOperandType, TypeAttr:$valueOperandType,
                        UnitAttr:$softmax, UnitAttr:$causal, OptionalAttr<I64Attr>:$window,
                        ConfinedAttr<I64Attr, [IntPositive]>:$splits);
   let results = (outs Rock_Matrices:$out, AnyStaticShapeTensor:$lse);
   let regions = (region SizedRegion<1>:$scores);
   let assemblyFormat = [{
-    $queries `,` $keys `,` $values (`last` $lastKey^)? (`prefix` $prefixOffset^)? $scores attr-dict
-    `:` functional-type(operands, results)
+    $queries `,` $keys `,` $values (`last` $lastKey^)? (`prefix` $prefixOffset^)?
+    (`sinks` $sinks^)? $scores attr-dict `:` functional-type(operands, results)
   }];
+  let extraClassDeclaration = Rock_CausalWindow.accessors;
   let hasVerifier = 1;
 }
 

@@ -50,8 +50,11 @@ def Rock_LdsStoreOp : Rock_ThreadOp<"lds_store"> {
 
 def Rock_MmaOp : Rock_ThreadOp<"mma", [Pure, AllTypesMatch<["c", "result"]>]> {
   let summary = "One matrix instruction, named as in the chip's table";
-  let arguments = (ins AnyType:$a, AnyType:$b, AnyType:$c, StrAttr:$atom);
+  let description = [{ `scales` is empty, or this lane's E8M0 scales of a and of b. }];
+  let arguments = (ins AnyType:$a, AnyType:$b, AnyType:$c, StrAttr:$atom, Variadic<I8>:$scales);
   let results = (outs AnyType:$result);
+  let builders = [OpBuilder<(ins "Type":$type, "Value":$a, "Value":$b, "Value":$c, "StringRef":$atom),
+                            [{ build($_builder, $_state, type, a, b, c, atom, ValueRange()); }]>];
 }
 
 // An asynchronous rock.mma runs between a fence and a commit. Until a wait has returned them, its
@@ -88,11 +91,24 @@ def Rock_MmaWaitOp : Rock_ThreadOp<"mma_wait",
   let results = (outs Variadic<AnyType>:$results);
 }
 
-// These three involve other lanes, so they must not be moved under a condition.
+// These involve other lanes, so they must not be moved under a condition.
 def Rock_LaneReduceOp : Rock_ThreadOp<"lane_reduce", [NoMemoryEffect, AllTypesMatch<["value", "result"]>]> {
   let summary = "Combines a value with that of the lane whose number differs in the bit `distance`";
   let arguments = (ins AnyTypeOf<[F32, I32]>:$value, Rock_ReduceMethodAttr:$method, I64Attr:$distance);
   let results = (outs AnyTypeOf<[F32, I32]>:$result);
+}
+
+def Rock_LaneSwapOp : Rock_ThreadOp<"lane_swap", [NoMemoryEffect]> {
+  let summary = "Trades `high` of each lane without the bit `distance` for `low` of the lane with it";
+  let arguments = (ins I32:$low, I32:$high,
+                       ConfinedAttr<I64Attr, [IntPowerOf2, IntMinValue<16>, IntMaxValue<32>]>:$distance);
+  let results = (outs I32:$newLow, I32:$newHigh);
+}
+
+def Rock_LaneReadOp : Rock_ThreadOp<"lane_read", [NoMemoryEffect]> {
+  let summary = "The `value` of the lane with the number `lane`";
+  let arguments = (ins I32:$value, I32:$lane);
+  let results = (outs I32:$result);
 }
 
 def Rock_WaveAnyOp : Rock_ThreadOp<"wave_any", [NoMemoryEffect]> {
@@ -110,6 +126,43 @@ def Rock_WaveUniformOp : Rock_ThreadOp<"wave_uniform", [NoMemoryEffect]> {
 def Rock_OrderFenceOp : Rock_Op<"order_fence"> {
   let summary = "The code generator moves no instruction across this point";
   let assemblyFormat = "attr-dict";
+}
+
+// These two are hints: results never depend on them.
+def Rock_PriorityOp : Rock_Op<"priority"> {
+  let summary = "From here on the wave issues before those of a lower `level` on its SIMD";
+  let arguments = (ins ConfinedAttr<I64Attr, [IntMinValue<0>, IntMaxValue<3>]>:$level);
+  let assemblyFormat = "$level attr-dict";
+}
+
+def Rock_LoadWaitOp : Rock_Op<"load_wait"> {
+  let summary = "Waits for all but the latest `lds` and `global` accesses, in place of many waits";
+  let arguments = (ins OptionalAttr<ConfinedAttr<I32Attr, [IntNonNegative]>>:$lds,
+                       OptionalAttr<ConfinedAttr<I32Attr, [IntNonNegative]>>:$global);
+  let assemblyFormat = "attr-dict";
+}
+
+// Narrow floats. rock.widen stands at every level: on tensors, tiles and scalars.
+def Rock_WidenOp : Rock_Op<"widen", [Pure, Elementwise]> {
+  let summary = "The f32 value of a float of 8 bits or fewer, given the byte that holds it";
+  let arguments = (ins SignlessIntegerLike:$bits, TypeAttrOf<AnyFloat>:$format);
+  let results = (outs FloatLike:$result);
+  let assemblyFormat = "$format $bits attr-dict `:` type($bits) `to` type($result)";
+  let hasVerifier = 1;
+}
+
+def Rock_ScaledOp : Rock_Op<"scaled", [Pure, AllTypesMatch<["values", "result"]>,
+                                       AllShapesMatch<["values", "scales"]>]> {
+  let summary = "An operand of rock.gridwise_gemm whose elements the product multiplies by `scales`";
+  let description = [{
+    Scales are equal within each run of `block` summed elements. They are f32, and then multiply each
+    run's sum, or E8M0 bytes, which the matrix instruction applies itself.
+  }];
+  let arguments = (ins AnyStaticShapeTensor:$values, StaticShapeTensorOf<[F32, I8]>:$scales,
+                       ConfinedAttr<I64Attr, [IntPositive]>:$block);
+  let results = (outs AnyStaticShapeTensor:$result);
+  let assemblyFormat = "$values `by` $scales attr-dict `:` type($values) `by` type($scales)";
+  let hasVerifier = 1;
 }
 
 #endif // ROCK_THREAD_OPS_TD

@@ -128,20 +128,35 @@ def Rock_LdsWriteOp : Rock_Op<"lds_write"> {
 }
 
 def Rock_LdsReadOp : Rock_Op<"lds_read"> {
-  let summary = "Reads a tile from LDS, from `firstColumn` on and `columnStep` apart";
+  let summary = "Reads a tile from LDS, from `firstRow` and `firstColumn` on, `columnStep` apart";
   let arguments = (ins Arg<AnyStaticShapeMemRef, "", [MemRead]>:$buffer,
                        Rock_SharedLayoutAttr:$shared, DefaultValuedAttr<I64Attr, "0">:$firstColumn,
                        DefaultValuedAttr<I64Attr, "1">:$columnStep);
   let results = (outs Rock_Tile:$result);
+  let extraClassDeclaration = [{
+    /// No property, because bytecode that was written without a property cannot be read with it.
+    static constexpr ::llvm::StringLiteral firstRowName = "firstRow";
+    int64_t getFirstRow() {
+      auto row = (*this)->getAttrOfType<::mlir::IntegerAttr>(firstRowName);
+      return row && row.getType().isSignlessInteger(64) ? row.getInt() : 0;
+    }
+  }];
   let assemblyFormat = "$buffer attr-dict `:` type($buffer) `to` type($result)";
   let hasVerifier = 1;
 }
 
 def Rock_TileMmaOp : Rock_Op<"tile_mma", [Pure, AllTypesMatch<["c", "result"]>]> {
   let summary = "c[m, n] + sum over k of a[m, k] * b[n, k], in the layouts of one MmaTiling";
-  let arguments = (ins Rock_Tile:$a, Rock_Tile:$b, Rock_Tile:$c, StrAttr:$atom);
+  let description = [{ An instruction that scales its operands takes two `scales`, for a and for b. }];
+  let arguments = (ins Rock_Tile:$a, Rock_Tile:$b, Rock_Tile:$c, StrAttr:$atom,
+                       Variadic<Rock_Tile>:$scales);
   let results = (outs Rock_Tile:$result);
-  let assemblyFormat = "$atom $a `,` $b `,` $c attr-dict `:` type($a) `,` type($b) `,` type($c)";
+  let assemblyFormat = [{
+    $atom $a `,` $b `,` $c (`scales` `(` $scales^ `:` type($scales) `)`)? attr-dict `:` type($a) `,`
+    type($b) `,` type($c)
+  }];
+  let builders = [OpBuilder<(ins "Type":$type, "Value":$a, "Value":$b, "Value":$c, "StringRef":$atom),
+                            [{ build($_builder, $_state, type, a, b, c, atom, ValueRange()); }]>];
   let hasVerifier = 1;
 }
 
@@ -185,7 +200,7 @@ def Rock_TileConvertOp : Rock_Op<"tile_convert", [Pure, AllElementTypesMatch<["s
   let summary = "The same elements in another layout; an axis of extent 1 stretches";
   let description = [{
     With `firstColumn`, a run of the columns. rock-assign-lds expands the conversions that are more
-    than a renaming of registers.
+    than a renaming of registers or a reordering of a wave's lanes.
   }];
   let arguments = (ins Rock_Tile:$source, DefaultValuedAttr<I64Attr, "0">:$firstColumn);
   let results = (outs Rock_Tile:$result);

@@ -2,6 +2,7 @@
 
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "llvm/Support/CheckedArithmetic.h"
 
 using namespace mlir;
 using namespace mlir::rock;
@@ -51,11 +52,16 @@ void RockDialect::registerTileOps() {
       >();
 }
 
+static bool holdsNumbers(MemRefType type) {
+  Type element = type.getElementType();
+  auto vector = dyn_cast<VectorType>(element);
+  return (vector ? vector.getElementType() : element).isIntOrIndexOrFloat();
+}
+
 LogicalResult AllocOp::verify() {
   if (!isLds(getType()) && !isPrivate(getType()))
     return emitOpError("needs the workgroup or the private address space");
-  Type element = getElementTypeOrSelf(getType().getElementType());
-  if (!element.isIntOrIndexOrFloat())
+  if (!holdsNumbers(getType()))
     return emitOpError("needs elements that are numbers or vectors of them");
   return getType().getNumElements() > 0 ? success() : emitOpError("needs a size above 0");
 }
@@ -76,12 +82,16 @@ LogicalResult StageOp::verifyRegions() {
 }
 
 static LogicalResult verifyLdsAccess(Operation *op, Value buffer, SharedLayoutAttr shared,
-                                     RankedTensorType tile, int64_t first, int64_t step) {
+                                     RankedTensorType tile, Point first, int64_t step) {
   auto memory = cast<MemRefType>(buffer.getType());
   if (!isLds(memory))
     return op->emitOpError("needs a buffer in LDS");
-  if (first < 0 || step < 1 || tile.getDimSize(0) > shared.getRows() ||
-      first + (tile.getDimSize(1) - 1) * step >= shared.getColumns())
+  if (!holdsNumbers(memory))
+    return op->emitOpError("needs a buffer of numbers or vectors of them");
+  std::optional<int64_t> lastColumn = llvm::checkedMulAdd(tile.getDimSize(1) - 1, step, first[1]);
+  if (first[0] < 0 || first[1] < 0 || step < 1 ||
+      first[0] > shared.getRows() - tile.getDimSize(0) || !lastColumn ||
+      *lastColumn >= shared.getColumns())
     return op->emitOpError("reaches outside the tile in LDS");
   auto whole =
       RankedTensorType::get({shared.getRows(), shared.getColumns()}, tile.getElementType());
@@ -91,18 +101,23 @@ static LogicalResult verifyLdsAccess(Operation *op, Value buffer, SharedLayoutAt
 }
 
 LogicalResult LdsWriteOp::verify() {
-  return verifyLdsAccess(*this, getBuffer(), getShared(), getTile().getType(), 0, getColumnStep());
+  return verifyLdsAccess(*this, getBuffer(), getShared(), getTile().getType(), {}, getColumnStep());
 }
 
 LogicalResult LdsReadOp::verify() {
-  return verifyLdsAccess(*this, getBuffer(), getShared(), getType(), getFirstColumn(),
-                         getColumnStep());
+  if (Attribute row = (*this)->getAttr(firstRowName);
+      row && row != Builder(getContext()).getI64IntegerAttr(getFirstRow()))
+    return emitOpError("needs an i64 as firstRow, not ") << row;
+  return verifyLdsAccess(*this, getBuffer(), getShared(), getType(),
+                         {getFirstRow(), int64_t(getFirstColumn())}, getColumnStep());
 }
 
 LogicalResult TileMmaOp::verify() {
   Point a = getLayout(getA()).shape(), b = getLayout(getB()).shape();
   if (a[1] != b[1] || getLayout(getC()).shape() != Point{a[0], b[0]})
     return emitOpError("needs a of m x k, b of n x k and c of m x n");
+  if (!getScales().empty() && getScales().size() != 2)
+    return emitOpError("needs scales for both a and b, or for neither");
   return success();
 }
 
@@ -123,8 +138,8 @@ LogicalResult TileReduceOp::verify() {
 
 LogicalResult TileConvertOp::verify() {
   Point from = getLayout(getSource()).shape(), to = getLayout(getResult()).shape();
-  if ((from[0] != 1 && from[0] != to[0]) ||
-      (from[1] != 1 && uint64_t(from[1]) < getFirstColumn() + to[1]))
+  auto first = int64_t(getFirstColumn());
+  if ((from[0] != 1 && from[0] != to[0]) || first < 0 || (from[1] != 1 && first > from[1] - to[1]))
     return emitOpError("asks for elements that its source does not have");
   return success();
 }
@@ -173,6 +188,8 @@ LogicalResult BlockwiseBroadcastReduceOp::verify() {
   MemRefType input = getInput().getType(), workspace = getWorkspace().getType();
   if (bool(getExtraOut()) != getExtraView().has_value())
     return emitOpError("needs a view for its second output");
+  if (getThreadView().has_value() != getRegisterView().has_value())
+    return emitOpError("needs both threadView and registerView, or neither");
   Type element = input.getElementType();
   if (!element.isF32() && !element.isF16() && !element.isBF16() && !element.isInteger(32))
     return emitOpError("reduces f32, f16, bf16 or i32, not ") << element;

@@ -2,6 +2,8 @@
 
 #include "Program.h"
 #include "rocmlir/Execution/Devices.h"
+#include "rocmlir/Support/Files.h"
+#include "rocmlir/Support/Text.h"
 
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
@@ -96,6 +98,32 @@ nb::ndarray<nb::array_api> makeArray(SharedDevice *shared, std::string_view type
           gpu.index};
 }
 
+/// A message may hold a path's bytes, which need not be UTF-8.
+template <typename T>
+T orOSError(Result<T> result) {
+  if (result)
+    return std::move(*result);
+  PyErr_SetObject(PyExc_OSError,
+                  nb::steal(PyUnicode_DecodeFSDefault(result.message().c_str())).ptr());
+  throw nb::python_error();
+}
+
+nb::bytes toBytes(const std::string &text) { return nb::bytes(text.data(), text.size()); }
+
+void defineFileFunctions(nb::module_ &module) {
+  module.def("read_text",
+             [](nb::bytes path) { return toBytes(orOSError(readTextFile(path.c_str()))); });
+  module.def("read_problems", [](nb::bytes path) {
+    nb::list problems;
+    for (const ListedProblem &problem : orOSError(readProblemLines(path.c_str())))
+      problems.append(toBytes(problem.text));
+    return problems;
+  });
+  module.def("write_file", [](nb::bytes path, nb::bytes contents) {
+    orOSError(writeFile(path.c_str(), {contents.c_str(), contents.size()}));
+  });
+}
+
 } // namespace
 
 NB_MODULE(_native, module) {
@@ -103,6 +131,7 @@ NB_MODULE(_native, module) {
   nb::set_leak_warnings(false);
   module.attr("version") = ROCMLIR_VERSION;
   nb::exception<Error>(module, "Error", PyExc_RuntimeError);
+  defineFileFunctions(module);
 
   nb::class_<SharedDevice>(module, "Device")
       .def_prop_ro("chip", [](SharedDevice &shared) { return shared.device->properties().chip; })

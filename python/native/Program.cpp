@@ -1,6 +1,6 @@
 #include "Program.h"
 
-#include "rocmlir/Runtime/Try.h"
+#include "rocmlir/Support/Try.h"
 
 namespace rocmlir::python {
 

@@ -3,11 +3,14 @@
 Device arrays are used in place. Host arrays run on a GPU if there is one, else on the simulator.
 """
 
+from rocmlir._attention import attention
 from rocmlir._cache import CompileError, cache_folder
 from rocmlir._devices import describe_device
+from rocmlir._linear import linear
 from rocmlir._native import Error, version
-from rocmlir._ops import attention, gemm
+from rocmlir._ops import gemm
 from rocmlir._programs import Kernel, Model, compile
+from rocmlir._quantized import Quantized
 
 __version__ = version
 __all__ = [
@@ -15,9 +18,11 @@ __all__ = [
     "Error",
     "Kernel",
     "Model",
+    "Quantized",
     "attention",
     "cache_folder",
     "compile",
     "describe_device",
     "gemm",
+    "linear",
 ]

@@ -56,14 +56,20 @@ def fetch(
         entry.parent.mkdir(parents=True, exist_ok=True)
         lock = entry.with_suffix(".lock").open("w")
     except OSError as error:
-        warnings.warn(f"compiled kernels are not kept: {error}", RuntimeWarning, stacklevel=2)
-        with tempfile.TemporaryDirectory() as folder:
-            return build(Path(folder) / entry.name)
-    with lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        with suppress(_native.Error):
-            return _native.read_package(os.fsencode(entry))
-        return build(entry)
+        cause = str(error)
+    else:
+        with lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            with suppress(_native.Error):
+                return _native.read_package(os.fsencode(entry))
+            try:
+                return build(entry)
+            except CompileError as error:
+                if f"cannot write '{entry}'" not in (cause := str(error)):
+                    raise
+    warnings.warn(f"compiled kernels are not kept: {cause}", RuntimeWarning, stacklevel=2)
+    with tempfile.TemporaryDirectory() as folder:
+        return build(Path(folder) / entry.name)
 
 
 def compile_text(

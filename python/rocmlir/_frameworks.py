@@ -26,6 +26,8 @@ FRAMEWORK_TYPES = {
 DLPACK_CUDA, DLPACK_ROCM = 2, 10
 # DLPack's name for CUDA's default stream; ROCm's is 0.
 CUDA_DEFAULT_STREAM = 1
+# NumPy's mark on the types of ml_dtypes.
+USER_DEFINED = 2
 
 
 def element_type(dtype: object) -> str:
@@ -65,6 +67,11 @@ class Framework:
 
 class NumPy(Framework):
     def export(self, array: Array, stream: int) -> object:
+        if array.dtype.isbuiltin == USER_DEFINED:
+            raise TypeError(
+                f"NumPy cannot pass {array.dtype} arrays; give 8-bit floats to Quantized as bytes, "
+                "and bf16 from another framework"
+            )
         return array
 
     def empty(

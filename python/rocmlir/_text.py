@@ -1,13 +1,13 @@
 """Writes a kernel in the rock dialect whose arguments are strided arrays."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 from rocmlir import _native
 from rocmlir._calls import Layout, Shape
 
 
-def memref(dtype: str, shape: Shape) -> str:
+def _memref(dtype: str, shape: Shape) -> str:
     return f"memref<{''.join(f'{length}x' for length in shape)}{dtype}>"
 
 
@@ -25,54 +25,160 @@ def _step(kind: str, upper: Iterable[int], lower: Iterable[int]) -> str:
     return f"<{kind} {_dimensions('u', upper)} -> {_dimensions('l', lower)}>"
 
 
+class Body:
+    """The scalar ops of an elementwise function."""
+
+    def __init__(self) -> None:
+        self.lines: list[str] = []
+
+    def op(self, name: str, *operands: str, dtype: str = "f32") -> str:
+        self.lines.append(f"%v{len(self.lines)} = {name} {_commas(operands)} : {dtype}")
+        return f"%v{len(self.lines) - 1}"
+
+    def real(self, value: float) -> str:
+        return self.op("arith.constant", f"{value:.9e}")
+
+    def to_f32(self, value: str, dtype: str) -> str:
+        """Integers count as unsigned."""
+        name = "arith.uitofp" if dtype.startswith("i") else "arith.extf"
+        return value if dtype == "f32" else self.op(name, value, dtype=f"{dtype} to f32")
+
+    def from_f32(self, value: str, dtype: str) -> str:
+        return value if dtype == "f32" else self.op("arith.truncf", value, dtype=f"f32 to {dtype}")
+
+
 class KernelText:
     def __init__(self) -> None:
         self.arguments: list[str] = []
         self.lines: list[str] = []
         self.types: dict[str, str] = {}
+        self.dtypes: dict[str, str] = {}
+        self.shapes: dict[str, Shape] = {}
 
-    def _view(
-        self, source: str, dtype: str, shapes: tuple[Shape, Shape], at: list[str], steps: list[str]
-    ) -> str:
-        upper, lower = shapes
-        name = f"%view{len(self.lines)}"
-        self.types[name] = memref(dtype, upper)
+    def _name(self, prefix: str, dtype: str, shape: Shape) -> str:
+        name = f"%{prefix}{len(self.types)}"
+        self.types[name] = _memref(dtype, shape)
+        self.dtypes[name], self.shapes[name] = dtype, shape
+        return name
+
+    def typed(self, *values: str) -> str:
+        return f"{_commas(values)} : {_commas(self.types[value] for value in values)}"
+
+    def _view(self, source: str, upper: Shape, at: list[str], steps: list[str]) -> str:
+        name = self._name("view", self.dtypes[source], upper)
         affine = f"({_commas(f'd{i}' for i in range(len(upper)))}) -> ({_commas(at)})"
         self.lines.append(
             f"{name} = rock.transform {source} by <affine_map<{affine}> by [{_commas(steps)}] "
-            f"bounds = {list(upper)} -> {list(lower)}> : {self.types[source]} to {self.types[name]}"
+            f"bounds = {list(upper)} -> {list(self.shapes[source])}> "
+            f": {self.types[source]} to {self.types[name]}"
         )
         return name
 
-    def argument(self, layout: Layout, batch: Shape, tail: Shape) -> str:
-        """A new argument broadcast to `batch` + `tail`, seen with the batch axes as one."""
-        dtype, span = layout.dtype, layout.extent - layout.offset
-        value = f"%arg{len(self.arguments)}"
-        self.types[value] = memref(dtype, (layout.extent,))
+    def declare(self, layout: Layout) -> str:
+        """A new argument, seen as flat memory that starts at its first element."""
+        value = self._name("arg", layout.dtype, (layout.extent,))
         self.arguments.append(f"{value}: {self.types[value]}")
-        if layout.offset:
-            step = _step(f"Slice{{{layout.offset}, {layout.extent}}}", [0], [0])
-            shapes = (span,), (layout.extent,)
-            value = self._view(value, dtype, shapes, [f"d0 + {layout.offset}"], [step])
+        return self.slice(value, (layout.extent - layout.offset,), (layout.offset,))
 
-        batch = batch or (1,)
-        shape = batch + tail
-        strides = (0,) * (len(shape) - len(layout.shape)) + layout.strides
+    def slice(self, value: str, shape: Shape, starts: Shape = ()) -> str:
+        if shape == self.shapes[value]:
+            return value
+        starts, axes = starts or (0,) * len(shape), range(len(shape))
+        bounds = _commas(f"{starts[axis]}, {starts[axis] + shape[axis]}" for axis in axes)
+        at = [f"d{axis} + {starts[axis]}" for axis in axes]
+        return self._view(value, shape, at, [_step(f"Slice{{{bounds}}}", axes, axes)])
+
+    def strided(self, flat: str, shape: Shape, strides: Shape) -> str:
         address = " + ".join(f"d{axis} * {stride}" for axis, stride in enumerate(strides))
         step = _step(f"Embed{{{_commas(strides)}}}", range(len(shape)), [0])
-        value = self._view(value, dtype, (shape, (span,)), [address], [step])
-        if len(batch) == 1:
+        return self._view(flat, shape, [address], [step])
+
+    def merge(self, value: str, counts: Sequence[int]) -> str:
+        """Each axis of the view stands for the next so many axes of `value`."""
+        if max(counts) == 1:
             return value
+        shape: list[int] = []
+        at: list[str] = []
+        steps = []
+        for axis, count in enumerate(counts):
+            sizes = self.shapes[value][len(at) : len(at) + count]
+            steps.append(
+                _step(f"Merge{{{_commas(sizes)}}}", [axis], range(len(at), len(at) + count))
+            )
+            shape.append(math.prod(sizes))
+            at += [
+                f"(d{axis} floordiv {math.prod(sizes[i + 1 :])}) mod {n}"
+                for i, n in enumerate(sizes)
+            ]
+        return self._view(value, tuple(shape), at, steps)
 
-        at = [f"(d0 floordiv {math.prod(batch[i + 1 :])}) mod {n}" for i, n in enumerate(batch)]
-        at += [f"d{1 + axis}" for axis in range(len(tail))]
-        steps = [
-            _step(f"Merge{{{_commas(batch)}}}", [0], range(len(batch))),
-            _step("PassThrough", range(1, 1 + len(tail)), range(len(batch), len(shape))),
+    def argument(self, layout: Layout, batch: Shape, tail: Shape) -> str:
+        """A new argument broadcast to `batch` + `tail`, seen with the batch axes as one."""
+        batch = batch or (1,)
+        strides = (0,) * (len(batch + tail) - len(layout.shape)) + layout.strides
+        value = self.strided(self.declare(layout), batch + tail, strides)
+        return self.merge(value, (len(batch),) + (1,) * len(tail))
+
+    def gather(self, source: str, indices: str, axis: int) -> str:
+        name = self._name("picked", self.dtypes[source], self.shapes[indices])
+        self.lines.append(
+            f"{name} = rock.gather {source}[{indices}] {{axis = {axis} : index}} "
+            f": {self.types[source]}, {self.types[indices]} -> {self.types[name]}"
+        )
+        return name
+
+    def row_groups(self, sizes: str, rows: int) -> str:
+        name = self._name("groups", "i32", (rows,))
+        self.lines.append(f"{name} = rock.row_groups {self.typed(sizes)} -> {self.types[name]}")
+        return name
+
+    def temporary(self, dtype: str, shape: Shape) -> str:
+        name = self._name("temporary", dtype, shape)
+        self.lines.append(f"{name} = memref.alloc() : {self.types[name]}")
+        return name
+
+    def map(self, inputs: Sequence[str], output: str, element: Callable[..., str]) -> str:
+        """`element` gets a Body and an element of each input, and returns that of `output`."""
+        rank, operands, body = len(self.shapes[output]), [*inputs, output], Body()
+        axes = _commas(f"d{axis}" for axis in range(rank))
+        maps = _commas([f"affine_map<({axes}) -> ({axes})>"] * len(operands))
+        loops = _commas(['"parallel"'] * rank)
+        result = element(body, *(f"%x{i}" for i in range(len(inputs))))
+        self.lines += [
+            f"linalg.generic {{indexing_maps = [{maps}], iterator_types = [{loops}]}}",
+            f"    ins({self.typed(*inputs)})",
+            f"    outs({self.typed(output)}) {{",
+            f"^bb0({_commas(f'%x{i}: {self.dtypes[x]}' for i, x in enumerate(operands))}):",
+            *(f"  {line}" for line in body.lines),
+            f"  linalg.yield {result} : {self.dtypes[output]}",
+            "}",
         ]
-        return self._view(value, dtype, ((math.prod(batch), *tail), shape), at, steps)
+        return output
 
-    def finish(self, name: str, device: _native.Device, operation: str) -> str:
+    def _map_in_f32(self, inputs: Sequence[str], output: str, element: Callable[..., str]) -> str:
+        def widened(body: Body, *elements: str) -> str:
+            pairs = zip(elements, inputs, strict=True)
+            wide = [body.to_f32(x, self.dtypes[value]) for x, value in pairs]
+            return body.from_f32(element(body, *wide), self.dtypes[output])
+
+        return self.map(inputs, output, widened)
+
+    def map_floats(self, inputs: Sequence[str], dtype: str, element: Callable[..., str]) -> str:
+        """As `map` but in f32, into a new intermediate of `dtype`."""
+        return self._map_in_f32(inputs, self.temporary(dtype, self.shapes[inputs[0]]), element)
+
+    def region(self, shape: Shape, others: Sequence[str], element: Callable[..., str]) -> str:
+        """The clause that maps f32 scores of `shape`, and `others`, to new ones."""
+        dtypes = "f32", *(self.dtypes[value] for value in others), "f32"
+        arguments = [self._name("inner", dtype, shape) for dtype in dtypes]
+        outer, self.lines = self.lines, []
+        self._map_in_f32(arguments[:-1], arguments[-1], element)
+        inner, self.lines = self.lines, outer
+        operands = f"otherIns({self.typed(*others)}) " if others else ""
+        lines = [f"^bb0({_commas(map(self.typed, arguments))}):", *inner, "rock.yield", "}"]
+        return "\n    ".join([f"elementwise {operands}{{", *lines])
+
+    def finish(self, name: str, device: _native.Device, operation: str = "") -> str:
         target = f'rock.arch = "{device.chip}", rock.num_cu = {device.compute_units}'
         body = "\n  ".join([*self.lines, operation, "return"])
         return (

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from rocmlir import _ops
+from rocmlir._attention import attention as attend
 from rocmlir._frameworks import FRAMEWORK_TYPES, element_type
 
 
@@ -43,7 +44,7 @@ def _attention(
     scale: float | None = None,
     causal: bool = False,
 ) -> Tensor:
-    return _ops.attention(q, k, v, bias=bias, scale=scale, causal=causal)
+    return attend(q, k, v, bias=bias, scale=scale, causal=causal)
 
 
 def _describe_attention(q: Tensor, k: Tensor, v: Tensor, *rest: object, **named: object) -> Tensor:

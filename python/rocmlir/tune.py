@@ -37,21 +37,27 @@ class Outcome(NamedTuple):
 
 
 def read_text(path: Path) -> str:
-    data = path.read_bytes()
-    marks = {b"\xff\xfe\0\0": "utf-32", b"\0\0\xfe\xff": "utf-32"}
-    marks |= {b"\xff\xfe": "utf-16", b"\xfe\xff": "utf-16"}
-    encoding = next((name for mark, name in marks.items() if data.startswith(mark)), "utf-8-sig")
-    return "".join(f"{line}\n" for line in data.decode(encoding).splitlines())
+    """Bytes of an 8-bit code page become surrogates, which `write_text` turns back."""
+    text = _native.read_text(os.fsencode(path)).decode(errors="surrogateescape")
+    return text + "\n" if text and not text.endswith("\n") else text
+
+
+def write_text(path: Path, text: str) -> None:
+    _native.write_file(os.fsencode(path), text.encode(errors="surrogateescape"))
+
+
+def read_problems(path: Path) -> list[str]:
+    return [os.fsdecode(line) for line in _native.read_problems(os.fsencode(path))]
 
 
 def tune_problem(problem: str, known: str, flags: Sequence[str]) -> Outcome:
     """Runs on a worker. From `known`, a copy of the database, the driver sees what is done."""
     with tempfile.TemporaryDirectory() as folder:
         database = Path(folder) / "database.tsv"
-        database.write_text(known, "utf-8")
+        write_text(database, known)
         driver = str(find_tool("rocmlir-tuning-driver"))
         command = [driver, "--problems=-", f"--database={database}", *flags]
-        run = subprocess.run(command, input=problem.encode(), capture_output=True, check=False)
+        run = subprocess.run(command, input=os.fsencode(problem), capture_output=True, check=False)
         text = read_text(database)
     lines = run.stderr.decode(errors="replace").splitlines()
     message = lines[-1] if lines else f"the driver ended with status {run.returncode}"
@@ -76,10 +82,7 @@ def append(database: Path, outcome: Outcome) -> None:
         text = read_text(database)
         comments = "".join(line for line in text.splitlines(True) if line.startswith("#"))
         header = "" if comments.endswith(outcome.header) else outcome.header
-        partial = database.with_name(f".{database.name}.partial")
-        partial.write_text(text + header + outcome.rows, "utf-8")
-        partial.chmod(database.stat().st_mode)
-        partial.replace(database)
+        write_text(database, text + header + outcome.rows)
 
 
 def tune(
@@ -150,10 +153,7 @@ def main() -> int:
     except SystemExit as stop:
         return 1 if stop.code else 0
     try:
-        lines = (line.partition("#")[0].strip() for line in read_text(options.problems).split("\n"))
-        problems = [line for line in lines if line]
-        if not problems:
-            raise ValueError(f"'{options.problems}' lists no problem")
+        problems = read_problems(options.problems)
         if options.gpus < 0 or (options.workers is not None and options.workers < 1):
             raise ValueError("--workers must be positive, and --gpus not negative")
         if options.address:

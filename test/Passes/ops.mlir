@@ -81,3 +81,29 @@ func.func @threads(%x: memref<512xf32>, %lds: !lds, %i: i32, %valid: i1) {
   rock.global_store %c, %x, %same, %i {constant = 0, alignment = 16, method = #rock<StoreMethod set>} : (vector<4xf32>, memref<512xf32>, i32, i32) -> ()
   return
 }
+
+func.func @asynchronous(%lds: !lds, %c: !tile, %sum: vector<4xf32>, %i: i32) {
+  %d, %token = rock.tile_mma_async %lds, %lds, %c {atom = "any", sharedA = #shared, sharedB = #shared}
+    : (!lds, !lds, !tile) -> (!tile, i1)
+  %e = rock.tile_mma_wait %token, %d, %lds {operandSegmentSizes = array<i32: 1, 1, 1>} : (i1, !tile, !lds) -> !tile
+  %matrix = rock.lds_matrix %lds, %i {constant = 16, swizzleBytes = 64, leadingBytes = 512, strideBytes = 512, transposed} : (!lds, i32) -> i64
+  rock.mma_fence
+  rock.mma_commit
+  %done = rock.mma_wait %sum {pending = 1} : (vector<4xf32>) -> vector<4xf32>
+  return
+}
+
+func.func @lanes_and_hints(%i: i32) {
+  %low, %high = rock.lane_swap %i, %i {distance = 32} : (i32, i32) -> (i32, i32)
+  %read = rock.lane_read %low, %high : (i32, i32) -> i32
+  rock.priority 1
+  rock.load_wait {lds = 0 : i32, global = 2 : i32}
+  return
+}
+
+func.func @narrow_floats(%bits: tensor<1x2x32xi8>) {
+  %wide = rock.widen f8E4M3FN %bits : tensor<1x2x32xi8> to tensor<1x2x32xf32>
+  %a = rock.scaled %wide by %bits {block = 32} : tensor<1x2x32xf32> by tensor<1x2x32xi8>
+  %c = rock.gridwise_gemm %a, %a {aType = f8E4M3FN, bType = f8E4M3FN} : (tensor<1x2x32xf32>, tensor<1x2x32xf32>) -> tensor<1x2x2xf32>
+  return
+}

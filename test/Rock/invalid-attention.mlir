@@ -357,3 +357,39 @@ func.func @f(%x: tensor<3x3xf32>) {
   } -> tensor<3x3xf32>
   return
 }
+
+// -----
+
+func.func @f(%q: memref<1x4x4xf32>, %s: memref<3xf32>, %o: memref<1x4x4xf32>) {
+  // expected-error @+1 {{sinks has shape [3], but must have [1]}}
+  rock.attention {
+    qk = %q * %q : memref<1x4x4xf32>, memref<1x4x4xf32>
+    sinks = (%s : memref<3xf32>)
+    %o = softmax(qk) * %q : memref<1x4x4xf32> -> memref<1x4x4xf32>
+  }
+  return
+}
+
+// -----
+
+func.func @f(%q: memref<1x4x4xf32>, %s: memref<3xf32>, %o: memref<1x4x4xf32>) {
+  // expected-error @+1 {{needs 'causal' with causalWindow}}
+  rock.attention {
+    qk = %q * %q : memref<1x4x4xf32>, memref<1x4x4xf32>
+    causalWindow = 2
+    %o = softmax(qk) * %q : memref<1x4x4xf32> -> memref<1x4x4xf32>
+  }
+  return
+}
+
+// -----
+
+func.func @f(%q: memref<1x4x4xf32>, %s: memref<3xf32>, %o: memref<1x4x4xf32>) {
+  // expected-error @+1 {{causalWindow must be a positive i32}}
+  rock.attention {
+    qk = %q * %q : memref<1x4x4xf32>, memref<1x4x4xf32>
+    causal causalWindow = 0
+    %o = softmax(qk) * %q : memref<1x4x4xf32> -> memref<1x4x4xf32>
+  }
+  return
+}

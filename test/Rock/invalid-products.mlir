@@ -239,3 +239,29 @@ func.func @f(%in: memref<2x3xf32>, %out: memref<2x1xf32>) {
   rock.reduce sum %in into %out {axis = 0 : index} : memref<2x3xf32> into memref<2x1xf32>
   return
 }
+
+// -----
+
+func.func @f(%a: memref<2x3xf32>, %b: memref<5x3x4xf32>, %n: memref<4xi32>, %c: memref<2x4xf32>) {
+  // expected-error @+1 {{groupSizes has shape [4], but must have [5]}}
+  rock.gemm %c = %a * %b groupSizes = (%n : memref<4xi32>) storeMethod = set
+    : memref<2x4xf32> = memref<2x3xf32> * memref<5x3x4xf32>
+  return
+}
+
+// -----
+
+func.func @f(%a: memref<5x2x3xf32>, %b: memref<5x3x4xf32>, %n: memref<5xi32>, %c: memref<5x2x4xf32>) {
+  // expected-error @+1 {{A has 5 batches, but must have 1 with groupSizes}}
+  rock.gemm %c = %a * %b groupSizes = (%n : memref<5xi32>) storeMethod = set
+    : memref<5x2x4xf32> = memref<5x2x3xf32> * memref<5x3x4xf32>
+  return
+}
+
+// -----
+
+func.func @f(%n: memref<5xi64>) {
+  // expected-error @+1 {{sizes has elements of type 'i64', but must be i32}}
+  %groups = rock.row_groups %n : memref<5xi64> -> memref<9xi64>
+  return
+}

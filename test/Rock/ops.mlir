@@ -111,3 +111,22 @@ func.func @untransform(%flat: tensor<6xf32>, %written: tensor<2x3xf32>) -> tenso
   %r = rock.tensor_untransform_cast %written aka %view : tensor<2x3xf32> to tensor<6xf32>
   return %r : tensor<6xf32>
 }
+
+// CHECK-LABEL: @groups_sinks_and_windows
+// CHECK: rock.gemm %arg4 = %arg0 * %arg1 groupSizes = (%arg2 : memref<3xi32>) storeMethod = set :
+// CHECK: rock.row_groups %arg2 : memref<3xi32> -> memref<4xi32>
+// CHECK: causal
+// CHECK-NEXT: causalWindow = 2
+// CHECK-NEXT: sinks = (%arg3 : memref<1xf32>)
+func.func @groups_sinks_and_windows(%x: memref<4x4xf32>, %w: memref<3x4x4xf32>, %n: memref<3xi32>,
+                                    %s: memref<1xf32>, %y: memref<4x4xf32>) {
+  rock.gemm %y = %x * %w groupSizes = (%n : memref<3xi32>) storeMethod = set
+    : memref<4x4xf32> = memref<4x4xf32> * memref<3x4x4xf32>
+  %groups = rock.row_groups %n : memref<3xi32> -> memref<4xi32>
+  rock.attention {
+    qk = %x * %x : memref<4x4xf32>, memref<4x4xf32>
+    sinks = (%s : memref<1xf32>) causalWindow = 2 causal
+    %y = softmax(qk) * %x : memref<4x4xf32> -> memref<4x4xf32>
+  }
+  return
+}

@@ -35,3 +35,15 @@ func.func @older(%x: memref<3x3xf32>, %y: memref<1x3xf32>)
   rock.reduce sum %x into %y features = atomic_add {axis = 0 : index} : memref<3x3xf32> into memref<1x3xf32>
   return
 }
+
+// The generic form from before an op gained its last optional operand.
+// CHECK-LABEL: @fewer_segments
+// CHECK: rock.gemm %arg1 = %arg0 * %arg0 storeMethod
+// CHECK: %arg1 = softmax(qk) * %arg0
+func.func @fewer_segments(%x: memref<4x4xf32>, %y: memref<4x4xf32>) {
+  "rock.gemm"(%x, %x, %y) <{operandSegmentSizes = array<i32: 1, 1, 1, 0, 0>}>
+    : (memref<4x4xf32>, memref<4x4xf32>, memref<4x4xf32>) -> ()
+  "rock.attention"(%x, %x, %x, %y) <{operandSegmentSizes = array<i32: 1, 1, 1, 0, 0, 0, 1, 0>}> ({})
+    : (memref<4x4xf32>, memref<4x4xf32>, memref<4x4xf32>, memref<4x4xf32>) -> ()
+  return
+}

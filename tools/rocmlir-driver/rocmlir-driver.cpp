@@ -6,8 +6,8 @@
 #include "rocmlir/Frontend/Frontend.h"
 #include "rocmlir/Highlevel/Highlevel.h"
 #include "rocmlir/Host/Pipelines.h"
-#include "rocmlir/Runtime/Try.h"
 #include "rocmlir/Support/Files.h"
+#include "rocmlir/Support/Try.h"
 #include "rocmlir/Target/Target.h"
 #include "rocmlir/ToolSupport/Tool.h"
 #include "rocmlir/TuningDatabase/Apply.h"
@@ -174,6 +174,14 @@ FailureOr<Emitted> lower(ModuleOp module, const Plan &plan,
   return emitted;
 }
 
+Status writeOutputs(const Emitted &emitted) {
+  FileBatch files;
+  if (!launchInfoPath.empty())
+    ROCMLIR_TRY(files.add(launchInfoPath, formatLaunchInfo(emitted.kernels)));
+  ROCMLIR_TRY(files.add(outputPath, emitted.bytes));
+  return files.commit();
+}
+
 } // namespace
 
 int main(int argc, char **argv) {
@@ -209,10 +217,6 @@ int main(int argc, char **argv) {
     return 1;
   }
 
-  // The small file goes first, so that a bad path for it leaves the earlier code in place.
-  Status written =
-      launchInfoPath.empty() ? ok() : writeFile(launchInfoPath, formatLaunchInfo(emitted->kernels));
-  if (written)
-    written = writeFile(outputPath, emitted->bytes);
+  Status written = writeOutputs(*emitted);
   return written ? 0 : reportError(written.message());
 }

@@ -1,6 +1,6 @@
 #include "Request.h"
 
-#include "rocmlir/Runtime/Try.h"
+#include "rocmlir/Support/Try.h"
 
 #include "llvm/ADT/StringSwitch.h"
 

@@ -3,7 +3,7 @@
 #include "Peaks.h"
 #include "rocmlir/Runtime/Executor.h"
 #include "rocmlir/Runtime/Transfers.h"
-#include "rocmlir/Runtime/Try.h"
+#include "rocmlir/Support/Try.h"
 
 #include <cmath>
 #include <cstring>

@@ -5,7 +5,9 @@
 #include "Peaks.h"
 #include "rocmlir/Execution/SimulatedChip.h"
 #include "rocmlir/Runtime/Json.h"
-#include "rocmlir/Runtime/Try.h"
+#include "rocmlir/Support/PlainFlags.h"
+#include "rocmlir/Support/Process.h"
+#include "rocmlir/Support/Try.h"
 
 #include <algorithm>
 #include <charconv>
@@ -39,36 +41,27 @@ struct Options : MeasureOptions {
 };
 
 Status setValue(Options &options, const std::string &flag, const std::string &value) {
-  if (flag == "--gemm-package") {
+  if (flag == "gemm-package") {
     options.gemmPackages.push_back(value);
     return ok();
   }
-  int64_t &number = flag == "--bytes" ? options.bytes : options.gemmSize;
+  int64_t &number = flag == "bytes" ? options.bytes : options.gemmSize;
   auto [end, error] = std::from_chars(value.data(), value.data() + value.size(), number);
   if (error != std::errc() || *end || number < 1)
-    return fail(flag, " needs a positive whole number, not '", value, "'");
+    return fail("--", flag, " needs a positive whole number, not '", value, "'");
   return ok();
 }
 
-Result<Options> parseOptions(std::vector<std::string> words) {
+Result<Options> parseOptions(std::span<char *const> words) {
   Options options;
-  const std::map<std::string, bool *> switches = {{"--json", &options.json},
-                                                  {"--measure", &options.measures},
-                                                  {"--help", &options.help},
-                                                  {"-h", &options.help},
-                                                  {"--version", &options.version}};
-  for (size_t i = 0; i < words.size(); ++i) {
-    const std::string &word = words[i], flag = word.substr(0, word.find('='));
-    if (switches.contains(word))
-      *switches.at(word) = true;
-    else if (flag != "--bytes" && flag != "--gemm-size" && flag != "--gemm-package")
-      return fail("unknown option '", word, "'; try --help");
-    else if (flag == word && i + 1 == words.size())
-      return fail(flag, " needs a value");
-    else
-      ROCMLIR_TRY(
-          setValue(options, flag, flag == word ? words[++i] : word.substr(flag.size() + 1)));
-  }
+  PlainFlags flags{{{"json", &options.json},
+                    {"measure", &options.measures},
+                    {"help", &options.help},
+                    {"h", &options.help},
+                    {"version", &options.version}},
+                   {"bytes", "gemm-size", "gemm-package"},
+                   std::bind_front(setValue, std::ref(options))};
+  ROCMLIR_TRY(flags.parse(words));
   if (!options.measures && (options.bytes || options.gemmSize || !options.gemmPackages.empty()))
     return fail("--bytes, --gemm-size and --gemm-package need --measure");
   if (options.gemmSize && !options.gemmPackages.empty())
@@ -235,6 +228,7 @@ Status inspect(const Options &options) {
 } // namespace
 
 int main(int argc, char **argv) {
+  reportExhaustedResources();
   Result<Options> options = parseOptions({argv + 1, argv + argc});
   Status status = options ? inspect(*options) : options.failure();
   if (status && !std::cout.flush())

@@ -1,11 +1,11 @@
 #include "Options.h"
 
-#include "rocmlir/Runtime/Try.h"
+#include "rocmlir/Support/PlainFlags.h"
+#include "rocmlir/Support/Try.h"
 
 #include <algorithm>
 #include <charconv>
 #include <filesystem>
-#include <map>
 
 using namespace rocmlir;
 
@@ -85,34 +85,18 @@ Status addPackages(std::vector<std::string> &packages, const std::string &path) 
 
 Result<LaunchOptions> rocmlir::parseLaunchOptions(std::span<char *const> arguments) {
   LaunchOptions options;
-  const std::map<std::string, bool *> switches = {{"time", &options.time},
-                                                  {"per-launch", &options.perLaunch},
-                                                  {"describe", &options.describe},
-                                                  {"managed-memory", &options.managedMemory},
-                                                  {"json", &options.json},
-                                                  {"help", &options.help},
-                                                  {"h", &options.help},
-                                                  {"version", &options.version}};
-  const std::string_view valued[] = {"repeats", "samples", "device-index",
-                                     "device",  "input",   "output"};
-  for (size_t i = 0; i < arguments.size(); ++i) {
-    std::string word = arguments[i];
-    if (word.size() < 2 || word[0] != '-') {
-      ROCMLIR_TRY(addPackages(options.packages, word));
-      continue;
-    }
-    size_t start = word[1] == '-' ? 2 : 1, equals = word.find('=');
-    std::string flag = word.substr(start, equals - start);
-    if (auto found = switches.find(flag); found != switches.end() && equals == word.npos)
-      *found->second = true;
-    else if (std::ranges::find(valued, flag) == std::end(valued))
-      return fail("unknown option '", word, "'; try --help");
-    else if (equals == word.npos && i + 1 == arguments.size())
-      return fail("--", flag, " needs a value");
-    else
-      ROCMLIR_TRY(
-          setValue(options, flag, equals == word.npos ? arguments[++i] : word.substr(equals + 1)));
-  }
+  PlainFlags flags{{{"time", &options.time},
+                    {"per-launch", &options.perLaunch},
+                    {"describe", &options.describe},
+                    {"managed-memory", &options.managedMemory},
+                    {"json", &options.json},
+                    {"help", &options.help},
+                    {"h", &options.help},
+                    {"version", &options.version}},
+                   {"repeats", "samples", "device-index", "device", "input", "output"},
+                   std::bind_front(setValue, std::ref(options)),
+                   std::bind_front(addPackages, std::ref(options.packages))};
+  ROCMLIR_TRY(flags.parse(arguments));
   if (options.packages.empty() && !options.help && !options.version)
     return fail("no package is named; try --help");
   if (options.packages.size() > 1 && !options.outputs.empty())

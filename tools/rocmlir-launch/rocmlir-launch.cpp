@@ -3,7 +3,9 @@
 #include "Options.h"
 #include "rocmlir/Runtime/Executor.h"
 #include "rocmlir/Runtime/Json.h"
-#include "rocmlir/Runtime/Try.h"
+#include "rocmlir/Runtime/Npy.h"
+#include "rocmlir/Support/Process.h"
+#include "rocmlir/Support/Try.h"
 
 #include <iomanip>
 #include <iostream>
@@ -101,10 +103,13 @@ private:
     ROCMLIR_TRY(executor->run());
     if (options.inputs.empty())
       ROCMLIR_TRY(check(*executor, outcome));
-    ROCMLIR_TRY(forEach(options.outputs, package, [&](int64_t buffer, const std::string &path) {
-      Result<std::string> data = executor->read(buffer);
-      return data ? writeBufferFile(path, package.buffers[buffer], *data) : data.failure();
+    FileBatch files;
+    ROCMLIR_TRY(forEach(options.outputs, package, [&](int64_t index, const std::string &path) {
+      const PackageBuffer &buffer = package.buffers[index];
+      Result<std::string> data = executor->read(index);
+      return data ? addArrayFile(files, path, buffer.type(), buffer.shape, *data) : data.failure();
     }));
+    ROCMLIR_TRY(files.commit());
     return time(*executor, outcome);
   }
 
@@ -214,6 +219,7 @@ void printJson(const Outcome &outcome) {
 } // namespace
 
 int main(int argc, char **argv) {
+  reportExhaustedResources();
   Result<LaunchOptions> options = parseLaunchOptions({argv + 1, argv + argc});
   if (!options) {
     std::cerr << "error: " << options.message() << "\n";
@@ -244,5 +250,7 @@ int main(int argc, char **argv) {
   else if (options->packages.size() > 1 && !options->describe)
     std::cout << counts["passed"] << " passed, " << counts["ran"] << " ran unchecked, "
               << counts["failed"] << " failed\n";
-  return counts["failed"] ? 1 : 0;
+  if (!std::cout.flush())
+    std::cerr << "error: cannot write to standard output\n";
+  return counts["failed"] || !std::cout ? 1 : 0;
 }

@@ -57,11 +57,17 @@ std::string formatJson(const Report &report) {
   return out.str();
 }
 
+Result<Executor> prepareTiming(Device &device, const Package &package) {
+  return device.properties().kind == DeviceKind::Simulator
+             ? Executor::createForEstimates(device, package)
+             : Executor::create(device, package);
+}
+
 } // namespace
 
 Result<std::string> rocmlir::benchmarkModel(Device &device, const Package &package, bool json,
                                             const Progress &progress) {
-  Result<Executor> executor = Executor::create(device, package);
+  Result<Executor> executor = prepareTiming(device, package);
   if (!executor)
     return executor.failure();
   Report report{package.description, device.properties().describe(), {}, package.launches.size()};
@@ -96,7 +102,7 @@ Result<std::string> rocmlir::benchmarkModel(Device &device, const Package &packa
 
 Result<std::string> rocmlir::chooseConfigs(Device &device, const Package &trials,
                                            const Progress &progress) {
-  Result<Executor> executor = Executor::create(device, trials);
+  Result<Executor> executor = prepareTiming(device, trials);
   if (!executor)
     return executor.failure();
   std::map<std::string, Row> fastest;

@@ -1,7 +1,7 @@
 #include "Files.h"
 
-#include "rocmlir/Runtime/Try.h"
 #include "rocmlir/Support/Files.h"
+#include "rocmlir/Support/Try.h"
 
 #include <algorithm>
 #include <filesystem>
@@ -71,20 +71,18 @@ Status rocmlir::writeFolder(const std::string &folder, const FileContents &files
   ROCMLIR_TRY(checkFolder(folder));
   std::error_code error;
   bool isNew = fs::create_directories(folder, error);
-  fs::path target(folder), staging = target / (".partial-" + std::to_string(getpid()));
   auto writeAll = [&]() -> Status {
-    fs::create_directory(staging, error);
+    FileBatch batch;
     for (const auto &[name, bytes] : files) {
-      if (fs::is_directory(target / name, error))
-        return fail("cannot write ", target / name, ": it is a folder");
-      ROCMLIR_TRY(writeFile(staging / name, bytes));
+      fs::path path = fs::path(folder) / name;
+      if (fs::is_directory(path, error))
+        return fail("cannot write ", path, ": it is a folder");
+      ROCMLIR_TRY(batch.add(path, bytes));
     }
-    for (const auto &[name, bytes] : files)
-      if (fs::rename(staging / name, target / name, error); error)
-        return fail("cannot write ", target / name, ": ", error.message());
-    return ok();
+    return batch.commit();
   };
   Status status = writeAll();
-  fs::remove_all(!status && isNew ? target : staging, error);
+  if (!status && isNew)
+    fs::remove(folder, error);
   return status;
 }

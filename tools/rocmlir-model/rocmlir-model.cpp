@@ -4,7 +4,7 @@
 #include "Files.h"
 #include "rocmlir/Execution/Devices.h"
 #include "rocmlir/Model/Model.h"
-#include "rocmlir/Runtime/Try.h"
+#include "rocmlir/Support/Try.h"
 #include "rocmlir/Target/Target.h"
 #include "rocmlir/ToolSupport/Tool.h"
 

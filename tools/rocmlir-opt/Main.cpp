@@ -5,6 +5,7 @@
 #include "rocmlir/Highlevel/Highlevel.h"
 #include "rocmlir/Host/Pipelines.h"
 #include "rocmlir/Support/Files.h"
+#include "rocmlir/Support/MlirSource.h"
 #include "rocmlir/ToolSupport/Tool.h"
 
 #include "mlir/IR/AsmState.h"
@@ -33,15 +34,16 @@ int main(int argc, char **argv) {
                    "Runs single passes on an MLIR file.\n\n"
                    "Example: rocmlir-opt --rock-normalize --rock-plan gemm.mlir\n");
 
-  Result<std::string> source = readTextFile(input);
+  auto config = mlir::MlirOptMainConfig::createFromCLOptions();
+  // A test of the verifiers' own limits must reach them.
+  Result<std::string> source =
+      readMlirSource(input, {.limitsShapes = !config.shouldVerifyDiagnostics()});
   if (!source)
     return reportError(source.message());
   std::string text;
   llvm::raw_string_ostream stream(text);
-  auto buffer =
-      llvm::MemoryBuffer::getMemBufferCopy(*source, input == "-" ? "<stdin>" : input.getValue());
-  if (failed(MlirOptMain(stream, std::move(buffer), registry,
-                         mlir::MlirOptMainConfig::createFromCLOptions())))
+  auto buffer = llvm::MemoryBuffer::getMemBufferCopy(*source, nameInput(input));
+  if (failed(MlirOptMain(stream, std::move(buffer), registry, config)))
     return 1;
   Status written = writeFile(output, text);
   return written ? 0 : reportError(written.message());

@@ -4,8 +4,8 @@
 #include "rocmlir/Highlevel/Highlevel.h"
 #include "rocmlir/Packaging/Packaging.h"
 #include "rocmlir/Runtime/Executor.h"
-#include "rocmlir/Runtime/Try.h"
-#include "rocmlir/Support/Files.h"
+#include "rocmlir/Runtime/Npy.h"
+#include "rocmlir/Support/Try.h"
 #include "rocmlir/ToolSupport/Tool.h"
 
 using namespace rocmlir;
@@ -148,6 +148,17 @@ Status verify(Executor &executor, const Package &package) {
   return ok();
 }
 
+Status saveOutputs(Executor &executor, const Package &package, llvm::ArrayRef<Binding> outputs) {
+  FileBatch files;
+  for (const auto &[index, path] : outputs) {
+    const PackageBuffer &buffer = package.buffers[index];
+    Result<std::string> data = executor.read(index);
+    ROCMLIR_TRY(data ? addArrayFile(files, path, buffer.type(), buffer.shape, *data)
+                     : data.failure());
+  }
+  return files.commit();
+}
+
 Status execute(const Package &package) {
   Result<std::vector<Binding>> outputs = parseBindings(outputFiles, package);
   if (!outputs)
@@ -157,7 +168,8 @@ Status execute(const Package &package) {
     return device.failure();
   messages() << "running on " << (*device)->properties().describe() << "\n";
   messages().flush();
-  Result<Executor> executor = Executor::create(**device, package);
+  Result<Executor> executor = estimating ? Executor::createForEstimates(**device, package)
+                                         : Executor::create(**device, package);
   if (!executor)
     return executor.failure();
 
@@ -165,10 +177,7 @@ Status execute(const Package &package) {
   if (!reportPath.empty() && (status || !(*device)->findings().empty()))
     ROCMLIR_TRY(writeFile(reportPath, llvm::StringRef((*device)->report()).rtrim().str() + "\n"));
   ROCMLIR_TRY(status);
-  for (const auto &[buffer, path] : *outputs) {
-    Result<std::string> data = executor->read(buffer);
-    ROCMLIR_TRY(data ? writeBufferFile(path, package.buffers[buffer], *data) : data.failure());
-  }
+  ROCMLIR_TRY(saveOutputs(*executor, package, *outputs));
   if (verifying)
     ROCMLIR_TRY(verify(*executor, package));
   return timing ? printTime(*executor) : ok();

@@ -1,8 +1,8 @@
 #include "Arguments.h"
 
 #include "rocmlir/Runtime/Npy.h"
-#include "rocmlir/Runtime/Try.h"
 #include "rocmlir/Support/Files.h"
+#include "rocmlir/Support/Try.h"
 
 #include "llvm/ADT/StringRef.h"
 
@@ -145,12 +145,10 @@ Result<std::vector<uint8_t>> SimArguments::pack(bool inventBuffers) {
   return bytes;
 }
 
-Status SimArguments::writeOutputs() const {
+Status SimArguments::writeOutputs(FileBatch &files) const {
   for (const auto &[index, path] : outputs) {
     const Value &value = *values[index];
-    ROCMLIR_TRY(path.ends_with(".npy")
-                    ? writeFile(path, formatNpy(*value.type, value.shape, *value.contents))
-                    : writeFile(path, *value.contents));
+    ROCMLIR_TRY(addArrayFile(files, path, *value.type, value.shape, *value.contents));
   }
   return ok();
 }

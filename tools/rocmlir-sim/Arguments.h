@@ -4,6 +4,7 @@
 
 #include "rocmlir/Runtime/ElementTypes.h"
 #include "rocmlir/Sim/Sim.h"
+#include "rocmlir/Support/Files.h"
 
 namespace rocmlir {
 
@@ -18,7 +19,7 @@ public:
   /// The argument bytes. Every argument must have been set, unless `inventBuffers` lets a missing
   /// buffer be zeros without end.
   Result<std::vector<uint8_t>> pack(bool inventBuffers);
-  Status writeOutputs() const;
+  Status writeOutputs(FileBatch &files) const;
 
 private:
   struct Value {

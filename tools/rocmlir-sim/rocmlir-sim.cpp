@@ -2,8 +2,9 @@
 
 #include "Arguments.h"
 
-#include "rocmlir/Runtime/Try.h"
 #include "rocmlir/Support/Files.h"
+#include "rocmlir/Support/Process.h"
+#include "rocmlir/Support/Try.h"
 
 #include "llvm/Config/llvm-config.h"
 #include "llvm/Support/CommandLine.h"
@@ -54,6 +55,9 @@ struct Flags {
                             cl::value_desc("N"), in};
   cl::opt<unsigned> computeUnits{"num-cu", cl::desc("Compute units to model (default: the chip's)"),
                                  cl::value_desc("N"), in};
+  cl::opt<uint64_t> coldBytes{"cold-bytes",
+                              cl::desc("Data that the last-level cache does not hold at the start"),
+                              cl::value_desc("BYTES"), in};
   cl::opt<uint64_t> stepLimit{"step-limit",
                               cl::desc("Instructions after which a wave counts as endless"),
                               cl::value_desc("N"), cl::init(sim::Options().stepLimit), in};
@@ -89,7 +93,7 @@ Result<bool> simulate(const Flags &flags) {
   ROCMLIR_TRY(bytes);
   Result<sim::CodeObject> code = sim::CodeObject::load(*bytes);
   if (!code)
-    return fail(flags.input.getValue(), ": ", code.message());
+    return fail(nameInput(flags.input), ": ", code.message());
   if (flags.list) {
     listKernels(*code);
     return true;
@@ -116,7 +120,8 @@ Result<bool> simulate(const Flags &flags) {
                        .stepLimit = flags.stepLimit,
                        .progress = sim::terminalProgress(),
                        .computeUnits = flags.computeUnits,
-                       .timeline = !flags.timeline.empty()};
+                       .timeline = !flags.timeline.empty(),
+                       .coldBytes = flags.coldBytes};
   Result<sim::Report> report = flags.estimate ? sim::estimate(*code, memory, launch, options)
                                               : sim::run(*code, memory, launch, options);
   ROCMLIR_TRY(report);
@@ -127,17 +132,20 @@ Result<bool> simulate(const Flags &flags) {
   if (report->findings.size() > shown)
     llvm::errs() << "and " << report->findings.size() - shown << " more; --report lists them all\n";
   llvm::errs() << report->summary();
-  ROCMLIR_TRY(arguments.writeOutputs());
+  FileBatch files;
+  ROCMLIR_TRY(arguments.writeOutputs(files));
   if (!flags.report.empty())
-    ROCMLIR_TRY(writeFile(flags.report, report->toJson()));
+    ROCMLIR_TRY(files.add(flags.report, report->toJson()));
   if (!report->timing.timeline.empty())
-    ROCMLIR_TRY(writeFile(flags.timeline, report->timing.timeline));
+    ROCMLIR_TRY(files.add(flags.timeline, report->timing.timeline));
+  ROCMLIR_TRY(files.commit());
   return report->findings.empty();
 }
 
 } // namespace
 
 int main(int argc, char **argv) {
+  reportExhaustedResources();
   Flags flags;
   cl::HideUnrelatedOptions(flags.category);
   cl::SetVersionPrinter([](llvm::raw_ostream &out) {

@@ -77,6 +77,62 @@ void CaseDrawer::drawGemm(bool addsBf16) {
     drawEpilogue(type, addsBf16);
 }
 
+void CaseDrawer::drawGroups(int64_t rows) {
+  if (chance(25)) {
+    add("experts", between(1, 140));
+    return add("grouped");
+  }
+  int64_t groups = between(1, 6);
+  std::string sizes;
+  for (int64_t group = 0; group < groups; ++group) {
+    int64_t size = chance(25) ? 0 : between(0, 2 * rows / groups + 1);
+    sizes +=
+        (group ? "," : "") + std::to_string(chance(5) ? pick({-1, INT32_MIN, INT32_MAX}) : size);
+  }
+  add("group-sizes", sizes);
+}
+
+/// A GEMM as language models have them: narrow weights, experts, and a gated activation.
+void CaseDrawer::drawLinearLayer() {
+  add("operation", "gemm");
+  int64_t format = between(0, 99), rows = drawLength(112);
+  if (format < 55) {
+    add("t", pick({"f16", "bf16"}));
+    if (format < 15)
+      add("int4-group-size", pick({16, 32, 128}));
+    else if (format < 30)
+      add("mxfp4");
+  } else {
+    add("force-f8-types", pick({"fnuz", "ocp"}));
+    if (format < 85) {
+      add("t", pick({"fp8", "fp8", "bf8", "fp8_bf8"}));
+      add("scales", pick({"none", "tensor", "row", "block", "block"}));
+    } else {
+      add("t", pick({"f4E2M1FN", "f4E2M1FN", "fp8_f4E2M1FN", "fp8"}));
+      add("scaledGemm");
+    }
+    maybeAdd(40, {"transScaleA", "transScaleB"});
+  }
+  bool isGated = chance(50), isGrouped = chance(60);
+  add("m", rows);
+  add("n", isGated ? 2 * drawLength(80) : drawLength(144));
+  add("k", drawLength(288));
+  maybeAdd(70, {"transB"});
+  maybeAdd(12, {"transA", "transC"});
+  if (isGrouped)
+    drawGroups(rows);
+  if (chance(20))
+    add("gather-from", between(1, 2 * rows));
+  if (chance(40))
+    add("epilogue", isGrouped ? "expertbias" : "bias");
+  if (isGated) {
+    std::string activation = pick({"swiglu:", "clamped-swiglu:", "geglu:"});
+    add("epilogue", activation + pick({"pairs", "halves"}));
+  }
+  if (chance(25))
+    add("epilogue", drawSteps({"rowscale", "residual", "out", "transpose"}, 2));
+}
+
 void CaseDrawer::drawGemmGemm() {
   add("operation", "gemm_gemm");
   add("t", pick({"f16", "f16", "bf16", "f32"}));
@@ -102,11 +158,24 @@ void CaseDrawer::drawMasks(int64_t batch, int64_t keys) {
     addPerBatch("prefix_offset");
   else
     maybeAdd(35, {"causal"});
+  if (chance(12))
+    add("causal-window", between(1, keys));
   if (!chance(30))
     return;
   addPerBatch("current_seq_len");
   if (keys > 1 && chance(40))
     add("sliding_window_size", between(1, keys - 1));
+}
+
+void CaseDrawer::drawCache(bool mayShare) {
+  if (chance(12)) {
+    add("page-size", pick({1, 5, 16, 64}));
+  } else if (chance(12)) {
+    add("gather-from", between(1, 200));
+    maybeAdd(40, {"shared-pool"});
+  }
+  if (mayShare)
+    maybeAdd(15, {"shared-kv"});
 }
 
 void CaseDrawer::drawAttention() {
@@ -125,9 +194,11 @@ void CaseDrawer::drawAttention() {
   add("seq_len_k", keys);
   int64_t headSize = chance(45) ? pick({16, 32, 64, 64, 80, 96, 128}) : drawLength(100);
   add("head_dim_qk", headSize);
-  add("head_dim_v", chance(60) ? headSize : drawLength(128));
+  int64_t valueSize = chance(60) ? headSize : drawLength(128);
+  add("head_dim_v", valueSize);
+  drawCache(valueSize <= headSize && type != "i8");
   maybeAdd(55, {"transK"});
-  maybeAdd(20, {"transQ", "transV", "transO", "with-attn-scale", "with-attn-bias"});
+  maybeAdd(20, {"transQ", "transV", "transO", "with-attn-scale", "with-attn-bias", "sinks"});
   if (chance(40))
     add("attn-scale", pick({"0.125", "0.25", "-0.5"}));
   if (type != "f32" && chance(15))
@@ -152,7 +223,9 @@ std::string CaseDrawer::drawProblem(const std::string &arch) {
   add("arch", arch);
   int64_t kind = between(0, 99);
   hasTwoProducts = kind >= 55;
-  if (!hasTwoProducts)
+  if (kind < 17)
+    drawLinearLayer();
+  else if (!hasTwoProducts)
     drawGemm(!arch.starts_with("gfx90a") && !arch.starts_with("gfx942"));
   else if (kind < 90)
     drawAttention();

@@ -34,8 +34,11 @@ private:
   void drawEpilogue(const std::string &type, bool addsBf16);
 
   void drawGemm(bool addsBf16);
+  void drawLinearLayer();
+  void drawGroups(int64_t rows);
   void drawGemmGemm();
   void drawAttention();
+  void drawCache(bool mayShare);
   void drawMasks(int64_t batch, int64_t keys);
 
   std::mt19937_64 random;

@@ -8,8 +8,8 @@
 #include "rocmlir/Packaging/Packaging.h"
 #include "rocmlir/Problem/Problem.h"
 #include "rocmlir/Runtime/Executor.h"
-#include "rocmlir/Runtime/Try.h"
 #include "rocmlir/Support/Files.h"
+#include "rocmlir/Support/Try.h"
 #include "rocmlir/Target/Target.h"
 #include "rocmlir/ToolSupport/Tool.h"
 

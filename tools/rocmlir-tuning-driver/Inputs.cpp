@@ -4,8 +4,9 @@
 #include "rocmlir/Frontend/Frontend.h"
 #include "rocmlir/Highlevel/Highlevel.h"
 #include "rocmlir/Problem/Problem.h"
-#include "rocmlir/Runtime/Try.h"
-#include "rocmlir/Support/Files.h"
+#include "rocmlir/Support/Text.h"
+#include "rocmlir/Support/Try.h"
+#include "rocmlir/Tuning/PerfConfig.h"
 #include "rocmlir/TuningDatabase/Database.h"
 
 using namespace mlir;
@@ -52,28 +53,27 @@ static Result<OwningOpRef<ModuleOp>> generate(MLIRContext &context, StringRef li
   }
   Result<Problem> problem = parseProblem(StringRef(flags), defaults);
   ROCMLIR_TRY(problem);
+  if (!problem->perfConfig.empty())
+    ROCMLIR_TRY(parsePerfConfig(problem->perfConfig));
+  // A key has the window but not the lengths that it ends at.
+  if (problem->slidingWindowSize && problem->currentSeqLen.empty())
+    problem->currentSeqLen.assign(std::clamp<int64_t>(problem->g, 1, 1 << 22),
+                                  problem->seqLenK - 1);
   return generateProblem(context, *problem);
 }
 
 FailureOr<Modules> rocmlir::readProblemList(MLIRContext &context, const std::string &path,
                                             const TargetFlags &target) {
   auto refuse = [](const Twine &message) { return reportError(message), failure(); };
-  Result<std::string> text = readTextFile(path);
-  if (!text)
-    return refuse(text.message());
+  Result<std::vector<ListedProblem>> problems = readProblemLines(path);
+  if (!problems)
+    return refuse(problems.message());
   Modules modules;
-  int number = 0;
-  for (StringRef line : llvm::split(*text, '\n')) {
-    ++number;
-    line = line.split('#').first.trim();
-    if (line.empty())
-      continue;
-    Result<OwningOpRef<ModuleOp>> module = generate(context, line, target);
+  for (const auto &[place, text] : *problems) {
+    Result<OwningOpRef<ModuleOp>> module = generate(context, text, target);
     if (!module)
-      return refuse(path + ":" + Twine(number) + ": " + module.message());
+      return refuse(place + ": " + module.message());
     modules.push_back(std::move(*module));
   }
-  if (modules.empty())
-    return refuse("'" + path + "' lists no problem");
   return modules;
 }

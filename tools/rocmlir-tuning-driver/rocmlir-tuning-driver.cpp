@@ -4,10 +4,12 @@
 
 #include "rocmlir/Compiler/Queries.h"
 #include "rocmlir/Packaging/Packaging.h"
-#include "rocmlir/Runtime/Try.h"
 #include "rocmlir/Search/Search.h"
-#include "rocmlir/Support/Files.h"
+#include "rocmlir/Support/Try.h"
+#include "rocmlir/Target/Target.h"
 #include "rocmlir/TuningDatabase/Apply.h"
+
+#include "llvm/Support/FileSystem.h"
 
 #include <chrono>
 
@@ -78,6 +80,8 @@ Result<TimerOptions> checkFlags() {
     return fail("--database must name a file");
   if (!databasePath.empty() && !chosenConfigs.empty())
     return fail("--benchmark-config finds no winner, so it excludes --database");
+  if (!arch.empty())
+    ROCMLIR_TRY(parseTarget(arch));
   TimerOptions options{std::nullopt, iterations, warmup, trimPercent, useMedian, sleepTime};
   if (!deviceName.empty()) {
     Result<DeviceKind> kind = parseDeviceKind(deviceName);
@@ -103,15 +107,31 @@ void printTrial(const Trial &trial, size_t done, size_t known) {
     llvm::errs() << done << " of " << known << " candidates";
 }
 
+/// Other processes may add rows. Each write makes a new and longer file, and only then is it read
+/// again.
+Result<const TuningDatabase *> readCurrentDatabase() {
+  static TuningDatabase database;
+  static std::optional<llvm::sys::fs::file_status> seen;
+  llvm::sys::fs::file_status now;
+  if (!llvm::sys::fs::status(databasePath, now) && seen && equivalent(*seen, now) &&
+      seen->getSize() == now.getSize())
+    return &database;
+  // Adding nothing shows now, and not after hours, that the file cannot be written.
+  ROCMLIR_TRY(TuningDatabase::append(databasePath, {}));
+  Result<TuningDatabase> read = TuningDatabase::read(databasePath);
+  if (!read)
+    return read.failure();
+  database = std::move(*read);
+  seen = exists(now) ? std::optional(now) : std::nullopt;
+  return &database;
+}
+
 /// A row counts if it comes from a search at least as wide, timed at least as well.
 Result<std::optional<TuningRecord>> findEarlierResult(const TuningKey &key,
                                                       const CandidateTimer &timer) {
-  // Adding nothing shows now, and not after hours, that the file cannot be written.
-  ROCMLIR_TRY(TuningDatabase::append(databasePath, {}));
-  Result<TuningDatabase> database = TuningDatabase::read(databasePath);
-  if (!database)
-    return database.failure();
-  for (const TuningRecord *record : database->find(key))
+  Result<const TuningDatabase *> database = readCurrentDatabase();
+  ROCMLIR_TRY(database);
+  for (const TuningRecord *record : (*database)->find(key))
     if (!retune && record->isMeasured >= timer.measures() &&
         llvm::is_contained(ArrayRef(spaceNames).drop_front(space), record->space))
       return std::optional(*record);
@@ -120,14 +140,6 @@ Result<std::optional<TuningRecord>> findEarlierResult(const TuningKey &key,
 
 Status tune(ModuleOp module, const TuningKey &key, ArrayRef<std::string> candidates,
             CandidateTimer &timer) {
-  if (!databasePath.empty()) {
-    Result<std::optional<TuningRecord>> earlier = findEarlierResult(key, timer);
-    ROCMLIR_TRY(earlier);
-    if (*earlier) {
-      llvm::errs() << "already tuned: " << (*earlier)->perfConfig << "; --retune tunes it again\n";
-      return ok();
-    }
-  }
   llvm::errs() << "timing with " << timer.describe() << "\n";
   auto start = std::chrono::steady_clock::now();
   Search search(module, timer, {threads, waitForCompiles, databasePath, printTrial});
@@ -162,13 +174,6 @@ int tuneModule(ModuleOp module, const TimerOptions &options) {
   FailureOr<std::string> keyText = getTuningKey(module);
   if (failed(keyText))
     return 1;
-  const TuningSpace listed[] = {TuningSpace::Quick, TuningSpace::Exhaustive, TuningSpace::Full,
-                                TuningSpace::Exhaustive};
-  FailureOr<std::vector<std::string>> candidates =
-      chosenConfigs.empty() ? listTuningSpace(module, listed[space])
-                            : std::vector<std::string>(chosenConfigs.begin(), chosenConfigs.end());
-  if (failed(candidates))
-    return 1;
   Result<TuningKey> key = TuningKey::parse(*keyText);
   if (!key)
     return reportError(key.message());
@@ -178,6 +183,22 @@ int tuneModule(ModuleOp module, const TimerOptions &options) {
     return reportError(timer.message());
   if (!listPath.empty())
     (llvm::outs() << "# " << *keyText << "\n").flush();
+  if (!databasePath.empty()) {
+    Result<std::optional<TuningRecord>> earlier = findEarlierResult(*key, **timer);
+    if (!earlier)
+      return reportError(earlier.message());
+    if (*earlier) {
+      llvm::errs() << "already tuned: " << (*earlier)->perfConfig << "; --retune tunes it again\n";
+      return 0;
+    }
+  }
+  const TuningSpace listed[] = {TuningSpace::Quick, TuningSpace::Exhaustive, TuningSpace::Full,
+                                TuningSpace::Exhaustive};
+  FailureOr<std::vector<std::string>> candidates =
+      chosenConfigs.empty() ? listTuningSpace(module, listed[space])
+                            : std::vector<std::string>(chosenConfigs.begin(), chosenConfigs.end());
+  if (failed(candidates))
+    return 1;
   Status status = tune(module, *key, *candidates, **timer);
   return status ? 0 : reportError(status.message());
 }

@@ -1,9 +1,10 @@
-// mlir-runner for files that still need the runner stage.
+// mlir-runner, which first does the runner stage if a file still needs it.
 
 #include "rocmlir/Compiler/Compiler.h"
 #include "rocmlir/Host/Pipelines.h"
 #include "rocmlir/Runtime/Device.h"
 #include "rocmlir/Target/Target.h"
+#include "rocmlir/ToolSupport/Tool.h"
 
 #include "mlir/ExecutionEngine/JitRunner.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
@@ -35,8 +36,44 @@ static std::string findChipOfGpu(ModuleOp module) {
   return "";
 }
 
-static LogicalResult runRunnerStage(Operation *op, JitRunnerOptions &) {
+static std::string inputPath = "-";
+
+/// MLIR's runner would read its input unchecked and as UTF-8 only. So it is given an empty file,
+/// and the real one is read when it asks us to transform that.
+static std::vector<char *> takeInputPath(ArrayRef<char *> words) {
+  static char emptyFile[] = "/dev/null";
+  std::vector<char *> others = words.vec();
+  auto takesValue = [](StringRef word) {
+    StringRef name = word.ltrim('-');
+    cl::Option *known = cl::getRegisteredOptions().lookup(name);
+    return word.starts_with("-") &&
+           (known ? known->getValueExpectedFlag() == cl::ValueRequired
+                  : llvm::is_contained<StringRef>(
+                        {"e", "entry-point-result", "shared-libs", "object-filename"}, name));
+  };
+  for (size_t i = 1; i < words.size(); i += 1 + takesValue(words[i]))
+    if (StringRef word = words[i];
+        word == "-" || !(word.starts_with("-") || word.starts_with("@"))) {
+      inputPath = std::exchange(others[i], emptyFile);
+      return others;
+    }
+  others.push_back(emptyFile);
+  return others;
+}
+
+static LogicalResult readAndLower(Operation *op, JitRunnerOptions &) {
   auto module = cast<ModuleOp>(op);
+  ModuleReader reader(*module.getContext());
+  OwningOpRef<ModuleOp> input = reader.read(inputPath);
+  if (!input)
+    return failure();
+  module.getBodyRegion().takeBody(input->getBodyRegion());
+  module->setAttrs(input->getOperation()->getAttrDictionary());
+  module->setLoc(input->getLoc());
+
+  if (module.getOps<func::FuncOp>().empty() && !module.getOps<LLVM::LLVMFuncOp>().empty())
+    return success();
+
   std::string chip;
   if (target.empty())
     chip = findChipOfGpu(module);
@@ -50,9 +87,7 @@ static LogicalResult runRunnerStage(Operation *op, JitRunnerOptions &) {
 }
 
 int main(int argc, char **argv) {
-  cl::SetVersionPrinter([](raw_ostream &out) {
-    out << "rocMLIR " ROCMLIR_VERSION " on LLVM " LLVM_VERSION_STRING "\n";
-  });
+  prepareTool();
   cl::HideUnrelatedOptions(category);
   llvm::InitializeNativeTarget();
   llvm::InitializeNativeTargetAsmPrinter();
@@ -64,5 +99,7 @@ int main(int argc, char **argv) {
   registerGPUDialectTranslation(registry);
   registerLLVMDialectTranslation(registry);
   gpu::registerOffloadingLLVMTranslationInterfaceExternalModels(registry);
-  return JitRunnerMain(argc, argv, registry, {.mlirTransformer = runRunnerStage});
+  std::vector<char *> words = takeInputPath({argv, argv + argc});
+  return JitRunnerMain(int(words.size()), words.data(), registry,
+                       {.mlirTransformer = readAndLower});
 }

@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "rocmlir/Compiler/Compiler.h"
+#include "rocmlir/Backend/BinaryFormat.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 

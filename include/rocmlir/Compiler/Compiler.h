@@ -5,6 +5,7 @@
 
 #pragma once
 
+#include "rocmlir/Backend/BinaryFormat.h"
 #include "rocmlir/Runtime/Kernel.h"
 
 #include "mlir/IR/BuiltinOps.h"
@@ -16,8 +17,6 @@ namespace rocmlir {
 void registerCompilerDialects(mlir::DialectRegistry &registry);
 /// Makes each pass and named pipeline available by its flag.
 void registerCompilerPasses();
-
-enum class BinaryFormat { Binary, Assembly, LLVMIR };
 
 struct CompileOptions {
   /// The target of kernels that name none.
@@ -42,11 +41,13 @@ void buildGpuPipeline(mlir::OpPassManager &pm, const CompileOptions &options);
 void buildLowLevelPipeline(mlir::OpPassManager &pm);
 /// Replaces each lowered gpu.module by a gpu.binary.
 void buildBinaryPipeline(mlir::OpPassManager &pm, const CompileOptions &options);
+/// The three above as one pass, which compiles a kernel again if its default perf_config spills.
+void buildWholePipeline(mlir::OpPassManager &pm, const CompileOptions &options);
 
 /// The kernels of every gpu.binary in `module`, in launch order.
 std::vector<Kernel> collectKernels(mlir::ModuleOp module);
 
-/// Runs the gpu, low-level and binary pipelines on `module`; each skips what is already past it.
+/// Runs the whole pipeline on `module`; each of its parts skips what is already past it.
 mlir::FailureOr<std::vector<Kernel>> compile(mlir::ModuleOp module, const CompileOptions &options);
 
 } // namespace rocmlir

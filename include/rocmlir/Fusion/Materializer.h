@@ -10,6 +10,7 @@
 #include "rocmlir/Fusion/TileBuilder.h"
 
 #include <map>
+#include <memory>
 
 namespace rocmlir {
 
@@ -24,6 +25,11 @@ public:
   /// The bound tile is one of several partial sums, so outside addends count only where `isFirst`
   /// is at least 0, and results are added to memory.
   void bindAsPartialSum(const Expr &isFirst) { firstShare = isFirst; }
+  /// The indices of gathers are loaded there, ahead of the loads that wait for them.
+  void loadIndicesIn(TileBuilder &builder) { indexLoads = &builder; }
+  /// Inputs are loaded in `layout`, and converted to the one that is asked for before any op has
+  /// widened them. Not for values with a gather.
+  void loadAs(const Layout &layout) { loadLayout = layout; }
   /// Reductions run along the columns of this layout.
   void allowReductions(const Layout &layout) { reductionLayout = layout; }
 
@@ -41,24 +47,32 @@ public:
              int64_t ldsBytes = 0);
 
 private:
+  /// What is known of a tile's elements where its position is not valid.
+  enum class Padding { Unknown, Finite, Zero };
   struct Tile {
     mlir::Value value;
-    bool isZeroPadded = false;
+    Padding padding = Padding::Unknown;
   };
+  static Padding derivePadding(mlir::Operation *op, llvm::ArrayRef<Padding> operands);
   Tile lookup(mlir::Value value, const View &position, const Layout &layout);
   Tile compute(mlir::Value value, const View &position, const Layout &layout);
   Tile computeElementwise(mlir::Operation *op, const View &position, const Layout &layout);
   Tile computeGather(mlir::rock::GatherOp op, View position, const Layout &layout);
+  Tile computeRowGroups(mlir::Operation *op, const View &position, const Layout &layout);
   Tile computeReduction(mlir::rock::GridwiseReduceOp op, const View &position,
                         const Layout &layout);
   const Path *pathTo(mlir::Value value) const;
+  /// Sees each pair of the bound tile's columns the other way round.
+  Materializer &getPartner();
 
   TileBuilder &loads, &math;
+  TileBuilder *indexLoads = &loads;
   const Paths *paths = nullptr;
   mlir::Value root, rootTile;
   View rootPosition;
   std::optional<Expr> firstShare;
-  std::optional<Layout> reductionLayout;
+  std::shared_ptr<Materializer> partner;
+  std::optional<Layout> reductionLayout, loadLayout;
   std::map<std::tuple<const void *, const void *, View>, Tile> known;
 };
 

@@ -4,6 +4,7 @@
 
 #include "mlir/Rock/TileOps.h"
 #include "rocmlir/Analysis/Views.h"
+#include "rocmlir/Target/Target.h"
 
 namespace rocmlir {
 
@@ -18,9 +19,18 @@ public:
   Expr add(mlir::Value value, int64_t extent);
   mlir::Value valueOf(unsigned id) const { return values[id - firstId]; }
 
+  /// In a grouped GEMM: all rows of the workgroup's tile lie in one group of `sizes`.
+  struct TileGroup {
+    mlir::Value sizes;
+    Expr firstRow, group;
+    int64_t rows = 0;
+  } tileGroup;
+
 private:
   llvm::SmallVector<mlir::Value> values;
 };
+
+Layout transposed(const Layout &layout);
 
 class TileBuilder : public mlir::ImplicitLocOpBuilder {
 public:
@@ -30,6 +40,7 @@ public:
   TileBuilder in(mlir::Block *block) const;
 
   Expr symbol(mlir::Value value, int64_t extent) { return symbols->add(value, extent); }
+  Symbols::TileGroup &tileGroup() { return symbols->tileGroup; }
   /// The i32 value of an expression without tile coordinates.
   mlir::Value scalar(const Expr &expr);
   mlir::Value holds(llvm::ArrayRef<Expr> conditions);
@@ -45,6 +56,8 @@ public:
   mlir::Value where(llvm::ArrayRef<Expr> conditions, mlir::Value tile, mlir::Value otherwise);
   mlir::Value zeros(mlir::Type type);
   mlir::Value convert(mlir::Value tile, const Layout &layout, int64_t firstColumn = 0);
+  /// Exchanges the two axes, which moves no data.
+  mlir::Value transpose(mlir::Value tile);
   /// Reduces the whole axis.
   mlir::Value reduce(mlir::Value tile, mlir::rock::ReduceMethod method, int axis);
   mlir::Value allocateLds(int64_t bytes);
@@ -59,5 +72,8 @@ private:
 
   Symbols *symbols;
 };
+
+/// Nothing unless `op` is a trade between the lanes of a wave that `chip` makes without LDS.
+std::optional<llvm::SmallVector<int>> findLaneOrder(mlir::rock::TileConvertOp op, const Chip &chip);
 
 } // namespace rocmlir

@@ -74,6 +74,13 @@ struct Layout {
 std::optional<llvm::SmallVector<int>> findRenaming(const Layout &from, const Layout &to,
                                                    int64_t firstColumn = 0);
 
+/// For each bit of a lane's number in `from`, its place in `to`. Nothing unless the layouts differ
+/// only in the order of those bits.
+std::optional<llvm::SmallVector<int>> findLaneOrder(const Layout &from, const Layout &to,
+                                                    int64_t lanes);
+/// `layout` with the bits of a lane's number reordered, so that neighbours lie along `axis`.
+Layout withNeighboursAlong(const Layout &layout, int axis, int64_t lanes);
+
 /// How a workgroup should cover a tile that it moves to or from global memory.
 struct CopyShape {
   /// The axis along which memory is contiguous.

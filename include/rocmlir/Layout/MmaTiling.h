@@ -31,6 +31,8 @@ struct MmaTiling {
   int64_t issuersM = 1, issuersN = 1;
   /// The runs that a thread should hold; shorter ones result if the tile is too small.
   int64_t runN = 1, runK = 1;
+  /// Neighbouring columns that go to as many instructions, so that one thread holds them of b.
+  int64_t stepRunN = 1;
 
   Layout a() const;
   Layout b() const;

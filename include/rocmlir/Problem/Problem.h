@@ -67,7 +67,8 @@ struct Problem {
   bool sharedKV = false;
   /// Above 0, K and V are pools of pages of that many keys, reached through a block table.
   int64_t pageSize = 0;
-  /// Above 0, K and V hold that many keys, of which an index list picks seqLenK.
+  /// Above 0, K and V hold that many keys, of which an index list picks seqLenK. In a GEMM, A holds
+  /// that many rows, of which it picks m.
   int64_t gatherFrom = 0;
 
   /// Fused steps such as "bias", "relu" or "mul:0.5": on the three inputs, on the first of two
@@ -75,6 +76,20 @@ struct Problem {
   std::vector<std::string> prologueA, prologueB, prologueC, scores, epilogue;
   /// "sum:AXIS" or "max:AXIS", after the epilogue.
   std::string reduce;
+
+  /// B holds f4E2M1FN, with an f8E8M0FNU scale for each quantBlockSize along K.
+  bool mxfp4 = false;
+  /// The rows of A are sorted by expert, and a run-time count says how many each has.
+  bool grouped = false;
+  /// The counts that a test should use. If empty, the rows are dealt out at random.
+  std::vector<int64_t> groupSizes;
+  bool sinks = false;
+  /// Above 0, a query sees at most that many keys.
+  int64_t causalWindow = 0;
+  /// All batches gather from one set of keys.
+  bool sharedPool = false;
+  /// If false, a GEMM with no epilogue gets one that forbids split K, as its tuning key then says.
+  bool fusibleSplitK = true;
 };
 
 /// Adds rocmlir-gen's problem flags, which write to `problem`.

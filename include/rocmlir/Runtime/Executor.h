@@ -25,6 +25,9 @@ public:
   /// Loads the kernels, allocates the buffers and gives each its first contents. The device and
   /// the package must outlive the executor.
   static Result<Executor> create(Device &device, const Package &package);
+  /// The same for the simulator's estimates alone, at any size: large buffers of random data are
+  /// left as zeros, which take no memory.
+  static Result<Executor> createForEstimates(Device &simulator, const Package &package);
 
   /// Sets a buffer from the host, checking its size and any enforced range.
   Status write(int64_t buffer, std::string_view data);
@@ -47,11 +50,13 @@ public:
 
 private:
   Executor(Device &device, const Package &package) : device(&device), package(&package) {}
+  Status prepare();
   Status place(int64_t buffer);
   Status checkGuards();
 
   Device *device;
   const Package *package;
+  bool onlyEstimates = false;
   std::vector<std::unique_ptr<LoadedKernel>> kernels;
   DeviceBuffer arena;
   std::vector<DeviceBuffer> allocations;

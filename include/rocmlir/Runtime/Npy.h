@@ -3,6 +3,7 @@
 #pragma once
 
 #include "rocmlir/Runtime/ElementTypes.h"
+#include "rocmlir/Support/Files.h"
 
 namespace rocmlir {
 
@@ -26,5 +27,9 @@ Result<std::string> convertElements(const NpyArray &array, const ElementType &ty
 /// A whole file. Types that NumPy lacks are widened, exactly, to f32 or to 8-bit integers.
 std::string formatNpy(const ElementType &type, std::span<const int64_t> shape,
                       std::string_view data);
+
+/// Adds `data` as a NumPy file if `path` ends in .npy, and else as it is.
+Status addArrayFile(FileBatch &files, const std::string &path, const ElementType &type,
+                    std::span<const int64_t> shape, std::string_view data);
 
 } // namespace rocmlir

@@ -75,6 +75,7 @@ Status writePackage(const std::string &path, const Package &package);
 /// A file for `buffer`: NumPy if the path ends in .npy, else raw bytes. A NumPy array needs the
 /// right number of elements, and the buffer's shape unless one of the two is flat.
 Result<std::string> readBufferFile(const std::string &path, const PackageBuffer &buffer);
+/// Kept for released callers; the tools write their outputs together.
 Status writeBufferFile(const std::string &path, const PackageBuffer &buffer, std::string_view data);
 
 } // namespace rocmlir

@@ -1,11 +1,5 @@
-// Passes a Result's failure up to the caller.
+// The released path of Support/Try.h.
 
 #pragma once
 
-#include "rocmlir/Support/Result.h"
-
-#define ROCMLIR_TRY(expression)                                                                    \
-  do {                                                                                             \
-    if (auto tried = (expression); !tried)                                                         \
-      return tried.failure();                                                                      \
-  } while (false)
+#include "rocmlir/Support/Try.h"

@@ -136,6 +136,8 @@ struct Options {
   bool timing = true;
   /// Whether to fill Timing::timeline.
   bool timeline = false;
+  /// For the cycle model: this much of the launch's data is not yet in the last-level cache.
+  uint64_t coldBytes = 0;
 };
 
 /// A fault of the kernel. One instruction gives at most one finding of each kind.

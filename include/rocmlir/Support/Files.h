@@ -4,20 +4,47 @@
 
 #include "rocmlir/Support/Result.h"
 
+#include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace rocmlir {
 
-/// The bytes of `path`, or of standard input for "-".
+/// The bytes of `path`, or of standard input for "-". They must fit the machine's memory.
 Result<std::string> readFile(const std::string &path);
+
+/// The same within the limits on the size of text, and not yet decoded.
+Result<std::string> readTextBytes(const std::string &path);
 
 /// The same as UTF-8 with LF line ends, whether it was saved as UTF-8, UTF-16 or UTF-32, with or
 /// without a byte-order mark, with LF, CRLF or CR.
 Result<std::string> readTextFile(const std::string &path);
 
+/// What messages call the input `path`.
+inline std::string nameInput(const std::string &path) { return path == "-" ? "<stdin>" : path; }
+
 /// Replaces `path` in one step, so that an error or a kill leaves the earlier file whole. "-" is
 /// standard output.
 Status writeFile(const std::string &path, std::string_view bytes);
+
+/// Files that belong together: none is replaced until all have been written. What cannot be
+/// replaced, such as standard output or a pipe, is written at once.
+class FileBatch {
+public:
+  FileBatch() = default;
+  FileBatch(const FileBatch &) = delete;
+  FileBatch &operator=(const FileBatch &) = delete;
+  ~FileBatch();
+
+  Status add(const std::string &path, std::string_view bytes);
+  Status commit();
+
+private:
+  struct Draft {
+    std::string path, target, hidden;
+  };
+  std::vector<Draft> drafts;
+};
 
 } // namespace rocmlir

@@ -29,9 +29,26 @@ struct MmaAtom {
   Unit unit = Unit::Matrix;
   Source source = Source::Registers;
   Completion completion = Completion::InOrder;
+  /// If above 0, it multiplies runs of this many summed elements by a scale each.
+  int64_t scaleBlock = 0;
 
   /// Such as "16x16x16_f16_f16".
   std::string name() const;
+};
+
+/// What the choice of a default perf_config assumes of a chip.
+struct ChipCosts {
+  /// Of a global load, in the usual mix of hits and misses.
+  double loadLatency = 550;
+  /// Power lowers the clock. Cycles lost for each of a matrix unit's, and for each byte from L2.
+  double matrixPower = 0, trafficPower = 0;
+  /// Cycles for which a matrix instruction keeps the vector unit from other work.
+  double matrixBlocksVector = 1;
+  /// What one compute unit takes in a cycle: from L2 alone, from L2 when all do, and from memory.
+  double peakBytes = 64, sharedBytes = 52, memoryBytes = 16;
+  /// Cycles of the LDS for a byte that is read, and for one that is written from registers.
+  double ldsRead = 0.0078, ldsWrite = 0.016;
+  double lineBytes = 128;
 };
 
 struct Chip {
@@ -62,6 +79,14 @@ struct Chip {
   bool keepsInstructionOrder;
   /// Whether one instruction exchanges rows of 16 or 32 lanes between two registers.
   bool swapsLaneRows = false;
+  /// Whether a global access is fast only if lanes with neighbouring numbers touch neighbouring
+  /// bytes.
+  bool coalescesNeighbours = false;
+  /// Small floats that one instruction widens, and whether it can also scale and round them.
+  llvm::SmallVector<llvm::StringRef> widenedTypes;
+  bool widensWithScale = false;
+  bool roundsToBf16 = false;
+  ChipCosts costs;
   std::vector<MmaAtom> atoms;
   std::vector<MatrixRead> matrixReads;
   /// For accesses of up to 4, of 8 and of 16 bytes a lane.

@@ -10,6 +10,9 @@
 
 namespace rocmlir {
 
+/// Sets our --version, and how the process fails. For a tool whose flags a library parses.
+void prepareTool();
+
 /// Parses the flags, with our --version. `overview` ends in an example. Exits 1 on a bad flag.
 void parseCommandLine(int argc, char **argv, llvm::StringRef overview);
 

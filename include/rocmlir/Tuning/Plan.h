@@ -4,6 +4,7 @@
 #pragma once
 
 #include "rocmlir/Tuning/Problem.h"
+#include "rocmlir/Tuning/Schedules.h"
 
 namespace rocmlir {
 
@@ -18,8 +19,13 @@ struct Staging {
   CopyShape copy;
   /// A matrix instruction reads the tile itself, and dictates the swizzle.
   bool isReadByMma = false;
+  /// Of an element in global memory.
+  int storedBits = bits;
+  /// No two waves need the same rows, so each loads its own and widens them just before their use.
+  bool bypassesLds = false;
 
   int64_t bytes() const { return shape[0] * shape[1] * bits / 8; }
+  int64_t ldsBytes() const { return bypassesLds ? 0 : bytes(); }
   SharedLayout sharedLayout() const;
 };
 
@@ -29,7 +35,20 @@ struct ProductPlan {
   MmaTiling tiling{};
   int64_t slices = 1;
   Staging a, b;
+  /// A slice is multiplied in four parts, so that no operand needs a second set of registers.
+  bool isQuartered = false;
+  /// The LDS has room for one more buffer of a, whose copy then starts half an iteration sooner.
+  bool hasSpareBuffer = false;
+  /// Of rock.scaled operands: one for each row and block. Empty if they do not pass through LDS.
+  Staging scalesOfA, scalesOfB;
 
+  ProductCut cut() const { return {int(slices), isQuartered, hasSpareBuffer}; }
+  /// The tiling of one rock.tile_mma.
+  MmaTiling part() const;
+  /// The layout of all parts' sums together.
+  Layout sums() const;
+
+  bool bypassesLds() const { return a.bypassesLds || b.bypassesLds; }
   bool isAsync() const { return atom->completion == MmaAtom::Completion::Asynchronous; }
   int64_t k() const { return tiling.k * slices; }
 };
@@ -51,8 +70,12 @@ struct Plan {
   bool isSwapped = false;
   /// Results go through LDS on their way out, since the accumulator's runs are too short.
   bool stagesStores = false;
+  /// GEMM: no registers are free for the epilogue to begin during the last products.
+  bool delaysEpilogue = false;
   /// Attention: the head is too large for the queries to stay in registers.
   bool streamsQueries = false;
+  /// Attention: the values are read from the keys' tile in LDS, and have none of their own.
+  bool sharesKeys = false;
 };
 
 /// The reason if the config does not apply.
@@ -64,5 +87,8 @@ double estimateCycles(const KernelProblem &problem, const Plan &plan);
 /// The configs that are worth timing, by estimated cycles. `limit` bounds their number, and a
 /// larger limit only adds to the list. The first never splits K.
 std::vector<PerfConfig> rankConfigs(const KernelProblem &problem, size_t limit);
+
+/// The default among the configs that need clearly fewer registers than `spilled`, if any does.
+std::optional<PerfConfig> chooseLighterThan(const KernelProblem &problem, const Plan &spilled);
 
 } // namespace rocmlir

@@ -19,6 +19,15 @@ struct MatrixTraits {
   int64_t vector = 1;
   /// It can be copied as it is: no op is fused into it, and its tiles are compact.
   bool isPlain = false;
+  /// Of an element in memory, which fused ops may widen.
+  int storedBits = 32;
+  std::string storedType;
+  /// Each row of a matrix instruction has the same values, as with a scale for a whole block.
+  bool repeatsRows = false;
+  /// Lanes can trade what they have loaded of it: it has no gather, and no element above a dword.
+  bool canBeTraded = false;
+  /// Smaller tensors, such as scales, of which each row has a cache line of its own.
+  int64_t sideLines = 0;
 };
 
 struct KernelProblem {
@@ -30,7 +39,15 @@ struct KernelProblem {
 
   /// (batch x m x k) * (k x n), in attention then * (n x o). Rows: m rows of n elements.
   int64_t batch = 1, m = 1, n = 1, k = 1, o = 1;
+  /// Above 0, a grouped GEMM of that many groups and rows. `batch` and `m` are then what to plan
+  /// for: the groups that are likely to have rows, and how many the fuller ones have.
+  int64_t groups = 0, groupedRows = 0;
   MatrixTraits a, b, values, output;
+  /// If a and b are rock.scaled: the summed elements that share a scale, and the scales.
+  int64_t scaleBlock = 0;
+  MatrixTraits scalesOfA, scalesOfB;
+  /// 2 if each element of a and b is a byte that holds two floats. A perf_config counts the floats.
+  int64_t packing = 1;
   /// The matrix instructions for the first and the second product.
   struct AtomChoice {
     const MmaAtom *atom;
@@ -40,10 +57,17 @@ struct KernelProblem {
   /// Tiles that the fused ops of the scores read, and instructions that they take for an element.
   int64_t scoreReads = 0, scoreOps = 0;
 
+  /// GEMM: ops on the product's result read a matrix as large as it, such as a residual.
+  bool epilogueReadsMatrix = false;
+
   /// Query heads that share their keys and are laid side by side along m.
   int64_t foldedHeads = 1;
   int64_t splits = 1;
   bool isCausal = false, hasSoftmax = false;
+  /// Each value is the start of its key, in the same place in memory.
+  bool valuesStartKeys = false;
+  /// Above 0, a query sees at most that many keys.
+  int64_t causalWindow = 0;
   bool reducesRows = false;
 
   bool maySuggestSplitK = false;

@@ -13,9 +13,16 @@ struct StagingTimes {
   StageTime load, write, copy;
 };
 
+/// How a product's tile is cut up; see ProductPlan.
+struct ProductCut {
+  int slices = 1;
+  bool isQuartered = false, hasSpareBuffer = false;
+};
+
 struct ProductTimes {
   StagingTimes a, b;
-  /// For each slice of the k tile.
+  /// For each slice of the k tile. If quartered, four for each: with halves X and Y of the two
+  /// operands, the reads of X0, Y0, Y1 and X1, and the products X0 Y0, X0 Y1, X1 Y0 and X1 Y1.
   std::vector<StageTime> reads, mmas;
   /// The wait for an asynchronous product.
   StageTime done;
@@ -37,10 +44,14 @@ struct ScheduleTraits {
 };
 
 ScheduleTraits getScheduleTraits(const PerfConfig &config);
+/// Kept for released callers, as is getAttentionTimes without `isInOrder`.
 ProductTimes getProductTimes(const PerfConfig &config, int slices);
+ProductTimes getProductTimes(const PerfConfig &config, ProductCut cut);
 /// For instructions that read LDS themselves while the wave goes on.
 ProductTimes getAsyncProductTimes(const PerfConfig &config);
 int64_t countAsyncBuffers(const PerfConfig &config);
+/// `isInOrder`: the chip issues instructions in the order we emit them.
+AttentionTimes getAttentionTimes(const PerfConfig &config, bool isInOrder);
 AttentionTimes getAttentionTimes(const PerfConfig &config);
 
 } // namespace rocmlir

@@ -8,6 +8,7 @@
 
 #include "llvm/ADT/StringRef.h"
 
+#include <unordered_map>
 #include <vector>
 
 namespace rocmlir {
@@ -35,6 +36,8 @@ struct TuningRecord {
   /// False for the cycle model's estimate. Rows that do not say were timed on a GPU.
   bool isMeasured = true;
   double tuningSeconds = 0;
+  /// The file and line of a row that was read.
+  std::string place;
 };
 
 class TuningDatabase {
@@ -50,6 +53,8 @@ public:
 
 private:
   std::vector<TuningRecord> records;
+  /// Places in `records`, by a hash of the problem.
+  std::unordered_multimap<size_t, size_t> index;
 };
 
 } // namespace rocmlir

@@ -1,7 +1,10 @@
 #include "../Vendor.h"
+
 #include "CodeObject.h"
+#include "Conversions.h"
 #include "Workarounds.h"
 
+#include "rocmlir/Analysis/KernelInfo.h"
 #include "rocmlir/Analysis/Views.h"
 
 #include "mlir/AsmParser/AsmParser.h"
@@ -113,6 +116,8 @@ private:
   }
 
   Value mma(rock::MmaOp op, const MmaAtom &atom) override {
+    if (!op.getScales().empty())
+      return scaledMma(op);
     // Small floats travel as bytes, and their type picks the instruction.
     auto typed = [&](Value bytes, StringRef name) -> Value {
       if (!name.starts_with("f8"))
@@ -127,24 +132,79 @@ private:
                                   typed(op.getA(), atom.aType), op.getC());
   }
 
+  Value scaledMma(rock::MmaOp op) {
+    constexpr int64_t fp4Format = 4, lowestByte = 0;
+    auto dwords = [&](Value bytes) { return bitcast(bytes, dwordsFor(bytes.getType())); };
+    auto scale = [&](int operand) -> Value {
+      // Clearing the other bytes would cost an instruction.
+      Value bytes = LLVM::UndefOp::create(builder, VectorType::get(4, builder.getI8Type()));
+      bytes = LLVM::InsertElementOp::create(builder, bytes, op.getScales()[operand], i32(0));
+      return LLVM::BitcastOp::create(builder, builder.getI32Type(), bytes);
+    };
+    return callIntrinsic("llvm.amdgcn.mfma.scale.f32.16x16x128.f8f6f4", op.getType(),
+                         {dwords(op.getB()), dwords(op.getA()), op.getC(), i32(fp4Format),
+                          i32(fp4Format), i32(lowestByte), scale(1), i32(lowestByte), scale(0)});
+  }
+
+  FailureOr<Value> replace(Operation *op) override {
+    if (auto read = dyn_cast<rock::LaneReadOp>(op))
+      return readLane(read.getValue(), read.getLane());
+    if (auto swap = dyn_cast<rock::LaneSwapOp>(op); swap && chip.swapsLaneRows) {
+      auto [low, high] = swapLaneRows(swap.getLow(), swap.getHigh(), swap.getDistance());
+      swap->replaceAllUsesWith(ValueRange{low, high});
+      return Value();
+    }
+    if (isa<rock::WorkitemIdOp>(op) && op->hasAttr(anewAttrName))
+      return findThreadIdAnew(op);
+    return Emitter::replace(op);
+  }
+
+  /// The wave's first thread waits in a scalar register, and the lanes count themselves.
+  Value findThreadIdAnew(Operation *op) {
+    Type type = builder.getI32Type();
+    builder.setInsertionPointToStart(&op->getParentOfType<FunctionOpInterface>().front());
+    Value first = firstLane(
+        convertElements(builder, gpu::ThreadIdOp::create(builder, gpu::Dimension::x), type));
+    builder.setInsertionPoint(op);
+    Value lane = callIntrinsic("llvm.amdgcn.mbcnt.lo", type, {i32(-1), i32(0)});
+    lane = callIntrinsic("llvm.amdgcn.mbcnt.hi", type, {i32(-1), lane});
+    constexpr int64_t laneBits = 63, waveBits = 1023 & ~laneBits;
+    Value id = arith::OrIOp::create(builder, arith::AndIOp::create(builder, first, i32(waveBits)),
+                                    arith::AndIOp::create(builder, lane, i32(laneBits)));
+    return arith::IndexCastUIOp::create(builder, builder.getIndexType(), id);
+  }
+
+  Value readLane(Value bits, Value lane) {
+    return ROCDL::DsBpermuteOp::create(builder, bits.getType(),
+                                       arith::MulIOp::create(builder, lane, i32(4)), bits);
+  }
+
+  std::pair<Value, Value> swapLaneRows(Value low, Value high, int64_t distance) {
+    Type pair =
+        LLVM::LLVMStructType::getLiteral(builder.getContext(), {low.getType(), low.getType()});
+    Value both =
+        distance == 16
+            ? Value(ROCDL::Permlane16SwapOp::create(builder, pair, low, high, false, false))
+            : ROCDL::Permlane32SwapOp::create(builder, pair, low, high, false, false);
+    return {LLVM::ExtractValueOp::create(builder, both, 0),
+            LLVM::ExtractValueOp::create(builder, both, 1)};
+  }
+
+  Value expectFalse(Value condition) override {
+    return LLVM::ExpectOp::create(builder, condition, makeInteger(builder, condition.getType(), 0));
+  }
+
   std::pair<Value, Value> exchange(Value bits, int64_t distance) override {
     Type type = builder.getI32Type();
     if (distance >= 16 && chip.swapsLaneRows) {
-      Type pair = LLVM::LLVMStructType::getLiteral(builder.getContext(), {type, type});
-      Value both =
-          distance == 16
-              ? Value(ROCDL::Permlane16SwapOp::create(builder, pair, bits, bits, false, false))
-              : ROCDL::Permlane32SwapOp::create(builder, pair, bits, bits, false, false);
-      return {LLVM::ExtractValueOp::create(builder, both, 0),
-              LLVM::ExtractValueOp::create(builder, both, 1)};
+      return swapLaneRows(bits, bits, distance);
     }
     if (distance == 32) {
       Value thread =
           convertElements(builder, gpu::ThreadIdOp::create(builder, gpu::Dimension::x), type);
       Value partner =
           arith::XOrIOp::create(builder, arith::AndIOp::create(builder, thread, i32(63)), i32(32));
-      return {bits, ROCDL::DsBpermuteOp::create(
-                        builder, type, arith::MulIOp::create(builder, partner, i32(4)), bits)};
+      return {bits, readLane(bits, partner)};
     }
     // quad_perm:[1,0,3,2], quad_perm:[2,3,0,1] and row_ror:8.
     if (int control = distance == 1 ? 0xB1 : distance == 2 ? 0x4E : distance == 8 ? 0x128 : 0)
@@ -202,6 +262,15 @@ private:
   }
 
   void orderFence() override { ROCDL::SchedBarrier::create(builder, 0); }
+
+  void selectConversions() override { selectAmdConversions(module, chip); }
+
+  void setPriority(int64_t level) override { ROCDL::SetPrioOp::create(builder, level); }
+
+  void waitForLoads(rock::LoadWaitOp op) override {
+    amdgpu::MemoryCounterWaitOp::create(builder, op.getGlobalAttr(), nullptr, op.getLdsAttr(),
+                                        nullptr, nullptr);
+  }
 
   void annotateAtomic(LLVM::AtomicRMWOp atomic) override {
     atomic.setSyncscope("agent");
@@ -281,10 +350,14 @@ class AmdBackend : public VendorBackend {
       padBranchesAfterMfmas(kernel, matrixCycles / 4 + 4);
   }
 
+  std::unique_ptr<llvm::legacy::PassManager> makeCodeGenPasses() const override {
+    return makePassesThatAddWaitStates();
+  }
+
   bool loadsAssembly() const override { return false; }
 
   Result<std::string> link(std::string object, KernelResources &resources) const override {
-    resources.registers = countRegisters(object);
+    std::tie(resources.registers, resources.spills) = countRegistersAndSpills(object);
     return linkCodeObject(object);
   }
 };

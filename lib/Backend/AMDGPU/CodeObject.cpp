@@ -4,12 +4,11 @@
 
 #include "lld/Common/Driver.h"
 #include "llvm/ADT/ScopeExit.h"
+#include "llvm/Frontend/Offloading/Utility.h"
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IRReader/IRReader.h"
 #include "llvm/Linker/Linker.h"
-#include "llvm/Object/ObjectFile.h"
-#include "llvm/Support/AMDHSAKernelDescriptor.h"
 #include "llvm/Support/FileSystem.h"
 
 #include <mutex>
@@ -92,24 +91,12 @@ rocmlir::Result<std::string> rocmlir::linkCodeObject(const std::string &object) 
   return result.retCode ? fail("lld: ", messages) : readFile(output);
 }
 
-int64_t rocmlir::countRegisters(const std::string &codeObject) {
-  auto file =
-      expectedToOptional(object::ObjectFile::createObjectFile(MemoryBufferRef(codeObject, "")));
-  if (!file)
-    return 0;
-  for (object::SymbolRef symbol : (*file)->symbols()) {
-    if (!cantFail(symbol.getName()).ends_with(".kd"))
-      continue;
-    object::SectionRef section = *cantFail(symbol.getSection());
-    amdhsa::kernel_descriptor_t descriptor;
-    std::memcpy(&descriptor,
-                cantFail(section.getContents()).data() + cantFail(symbol.getAddress()) -
-                    section.getAddress(),
-                sizeof descriptor);
-    return (AMDHSA_BITS_GET(descriptor.compute_pgm_rsrc1,
-                            amdhsa::COMPUTE_PGM_RSRC1_GRANULATED_WORKITEM_VGPR_COUNT) +
-            1) *
-           8;
-  }
-  return 0;
+std::pair<int64_t, int64_t> rocmlir::countRegistersAndSpills(const std::string &codeObject) {
+  StringMap<offloading::amdgpu::AMDGPUKernelMetaData> kernels;
+  uint16_t version = 0;
+  if (errorToBool(offloading::amdgpu::getAMDGPUMetaDataFromImage(MemoryBufferRef(codeObject, ""),
+                                                                 kernels, version)) ||
+      kernels.empty())
+    return {};
+  return {kernels.begin()->second.VGPRCount, kernels.begin()->second.VGPRSpillCount};
 }

@@ -16,7 +16,7 @@ Status linkDeviceLibrary(llvm::Module &module);
 /// A relocatable object as the shared object that HIP loads.
 Result<std::string> linkCodeObject(const std::string &object);
 
-/// The vector registers that the object's kernel descriptor asks for.
-int64_t countRegisters(const std::string &codeObject);
+/// The vector registers that the object's kernel takes and that it spills, by its metadata.
+std::pair<int64_t, int64_t> countRegistersAndSpills(const std::string &codeObject);
 
 } // namespace rocmlir

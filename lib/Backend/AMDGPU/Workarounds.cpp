@@ -1,6 +1,10 @@
 #include "Workarounds.h"
 
 #include "llvm/ADT/SetVector.h"
+#include "llvm/CodeGen/MachineFunctionPass.h"
+#include "llvm/CodeGen/Passes.h"
+#include "llvm/CodeGen/TargetInstrInfo.h"
+#include "llvm/CodeGen/TargetSubtargetInfo.h"
 #include "llvm/IR/Dominators.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/IntrinsicsAMDGPU.h"
@@ -45,4 +49,56 @@ void rocmlir::padBranchesAfterMfmas(Function &kernel, int waitStates) {
       builder.CreateIntrinsic(Intrinsic::amdgcn_s_nop,
                               builder.getInt16(std::min(left, longestNop) - 1));
   }
+}
+
+namespace {
+
+class AddMissedWaitStates : public MachineFunctionPass {
+public:
+  AddMissedWaitStates() : MachineFunctionPass(id) {}
+
+  StringRef getPassName() const override { return "Add missed wait states"; }
+
+  bool runOnMachineFunction(MachineFunction &function) override {
+    const TargetInstrInfo &instructions = *function.getSubtarget().getInstrInfo();
+    const TargetRegisterInfo *registers = function.getSubtarget().getRegisterInfo();
+    for (MachineBasicBlock &block : function) {
+      auto branches =
+          count_if(block.terminators(), [](MachineInstr &last) { return last.isBranch(); });
+      for (; branches > 1; --branches)
+        instructions.insertNoop(block, block.getFirstTerminator());
+
+      for (MachineInstr &half : block) {
+        if (instructions.getName(half.getOpcode()) != "V_FMA_MIXHI_F16")
+          continue;
+        auto after = std::next(MachineBasicBlock::iterator(half));
+        auto next = std::find_if(after, block.end(), [](MachineInstr &later) {
+          return !later.isMetaInstruction() && !later.isInlineAsm();
+        });
+        Register written = half.getOperand(0).getReg();
+        if (next == block.end() || next->readsRegister(written, registers) ||
+            next->modifiesRegister(written, registers))
+          instructions.insertNoop(block, after);
+      }
+    }
+    return true;
+  }
+
+private:
+  static inline char id = 0;
+};
+
+class PassesThatPad : public legacy::PassManager {
+  void add(Pass *pass) override {
+    bool countsWaitStates = pass->getPassID() == &PostRAHazardRecognizerID;
+    legacy::PassManager::add(pass);
+    if (countsWaitStates)
+      legacy::PassManager::add(new AddMissedWaitStates);
+  }
+};
+
+} // namespace
+
+std::unique_ptr<legacy::PassManager> rocmlir::makePassesThatAddWaitStates() {
+  return std::make_unique<PassesThatPad>();
 }

@@ -1,6 +1,10 @@
-// Last changes to a kernel's LLVM IR, for what LLVM 22's AMDGPU back end gets wrong or slow.
+// Last changes to a kernel, for what LLVM 22's AMDGPU back end gets wrong or slow.
 
 #pragma once
+
+#include "llvm/IR/LegacyPassManager.h"
+
+#include <memory>
 
 namespace llvm {
 class Function;
@@ -15,5 +19,10 @@ void keepVectorPhisWhole(llvm::Function &kernel);
 /// LLVM's hazard search visits a block once, so where a branch can skip some code it may count the
 /// wait states of the longer way. This lets `waitStates` pass between an MFMA and such a branch.
 void padBranchesAfterMfmas(llvm::Function &kernel, int waitStates);
+
+/// LLVM counts both of two branches that end a block as wait states, although the first may be
+/// taken, and lets no state pass after v_fma_mixhi_f16 has written half of a register. This pass
+/// manager follows LLVM's hazard pass with one that adds both.
+std::unique_ptr<llvm::legacy::PassManager> makePassesThatAddWaitStates();
 
 } // namespace rocmlir

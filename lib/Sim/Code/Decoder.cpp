@@ -50,9 +50,12 @@ Status decode(Program &program, uint64_t firstPc, uint64_t bytes) {
     LLVMInitializeAMDGPUTargetMC();
     LLVMInitializeAMDGPUDisassembler();
   });
+  // LLVM crashes on a literal beyond the chip's longest instruction, or beyond the bytes that it is
+  // given. This feature of image instructions raises the first limit, and zeros follow the code.
+  constexpr const char *longInstructions = "+nsa-encoding";
   std::unique_ptr<void, decltype(&LLVMDisasmDispose)> disassembler(
-      LLVMCreateDisasmCPU("amdgcn-amd-amdhsa", std::string(program.chip->name).c_str(), nullptr, 0,
-                          nullptr, nullptr),
+      LLVMCreateDisasmCPUFeatures("amdgcn-amd-amdhsa", std::string(program.chip->name).c_str(),
+                                  longInstructions, nullptr, 0, nullptr, nullptr),
       LLVMDisasmDispose);
   if (!disassembler)
     return fail("this LLVM has no disassembler for ", program.chip->name);
@@ -63,8 +66,13 @@ Status decode(Program &program, uint64_t firstPc, uint64_t bytes) {
   auto *image = reinterpret_cast<uint8_t *>(program.image.address);
   for (uint64_t pc = firstPc; pc < end; pc += code.back().size) {
     char line[256];
+    uint8_t padded[32] = {};
+    std::memcpy(padded, image + pc, std::min<uint64_t>(end - pc, sizeof padded));
     size_t size =
-        LLVMDisasmInstruction(disassembler.get(), image + pc, end - pc, pc, line, sizeof line);
+        LLVMDisasmInstruction(disassembler.get(), padded, sizeof padded, pc, line, sizeof line);
+    // Only an instruction of one word can have a literal.
+    if (size > end - pc || (size != 4 && size % 8))
+      size = 0;
     uint32_t word;
     std::memcpy(&word, image + pc, 4);
     if (!size)

@@ -206,6 +206,9 @@ private:
     if (info.kernargBytes > 1 << 20 || info.scratchBytesPerLane > 1 << 17 ||
         entry.preloadCount > 16)
       damage = "the kernel '" + info.name + "' asks for more than the hardware has";
+    if (entry.preloadCount &&
+        4 * (entry.preloadOffset + entry.preloadCount) > llvm::alignTo(info.kernargBytes, 64))
+      damage = "the kernel '" + info.name + "' preloads from outside its argument segment";
     for (DocNode item : items(node, ".args")) {
       ArgumentInfo argument{text(item, ".name"), text(item, ".value_kind"), number(item, ".offset"),
                             number(item, ".size")};

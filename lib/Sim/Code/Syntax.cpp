@@ -30,6 +30,15 @@ constexpr NamedOperand namedOperands[] = {
     {"off", {}},
 };
 
+/// For a token that is no operand of ours. Read as a modifier, it would shift the operands after
+/// it.
+bool isForeignRegister(std::string_view token) {
+  constexpr std::string_view names[] = {"ttmp", "xnack_mask", "src_", "null", "tba", "tma"};
+  token.remove_prefix(std::min(token.find_first_not_of("-|"), token.size()));
+  consume(token, "neg(") || consume(token, "sext(");
+  return std::ranges::any_of(names, [&](std::string_view name) { return token.starts_with(name); });
+}
+
 bool startsWithDigit(std::string_view text) {
   return !text.empty() && text[0] >= '0' && text[0] <= '9';
 }
@@ -115,6 +124,9 @@ Syntax::Syntax(std::string_view line) : name(consumeToken(line)) {
       operands.push_back(*parsed);
       continue;
     }
+    // Nothing binds an instruction with no name, so it is refused if it runs.
+    if (isForeignRegister(token))
+      name = {};
     size_t split = std::min(token.find_first_of(":("), token.size());
     modifiers.emplace_back(token.substr(0, split), token.substr(std::min(split + 1, token.size())));
   }

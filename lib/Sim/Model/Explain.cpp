@@ -78,7 +78,7 @@ std::map<std::string, double> sharesOf(const uint64_t (&cycles)[causeCount]) {
 std::string formatTimeline(const CuResult &result, double megahertz) {
   std::string text;
   llvm::raw_string_ostream out(text);
-  out << R"({"displayTimeUnit": "ns", "traceEvents": [)";
+  out << R"({"version": 1, "displayTimeUnit": "ns", "traceEvents": [)";
   for (unsigned simd = 0; simd < simdsPerCu; ++simd)
     out << (simd ? ",\n" : "\n")
         << llvm::format(

@@ -307,8 +307,10 @@ private:
   void time() {
     auto [matrixCycles, load, missedBytes] = scaleCounts();
     // Launches are taken to repeat, so the last-level cache holds all the data if it can.
+    double coldBytes = options.coldBytes;
+    footprint = std::max(footprint, coldBytes);
     double uncachedBytes =
-        footprint > constants.lastLevelBytes ? std::min(footprint, missedBytes) : 0;
+        std::min(footprint > constants.lastLevelBytes ? footprint : coldBytes, missedBytes);
     double uncachedShare = missedBytes ? uncachedBytes / missedBytes : 0;
     double bytesPerMicrosecond =
         1e6 / (uncachedShare / constants.memoryTerabytesPerSecond +
@@ -328,6 +330,10 @@ private:
       timing.mfmaBusy = std::min(1.0, matrixCycles / timing.cycles);
       timing.megahertz = chip.peakMegahertz / (1 + load / timing.cycles);
     }
+    // The last pass assumed a lower clock than it found, which must not make memory faster.
+    if (missedBytes)
+      timing.megahertz =
+          std::min(timing.megahertz, timing.cycles * bytesPerMicrosecond / missedBytes);
     timing.microseconds = timing.cycles / timing.megahertz + launchMicroseconds;
     timing.teraflops = estimate.counts.matrixFlops / timing.microseconds / 1e6;
     double memoryCycles = std::min(footprint, missedBytes) / bytesPerMicrosecond * timing.megahertz;

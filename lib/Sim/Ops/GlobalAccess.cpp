@@ -119,6 +119,8 @@ void accessGlobal(Wave &wave, const Instruction &instruction, const Addresses &a
 /// The low 32 bits of each address count from the start of the lane's own scratch.
 void accessScratch(Wave &wave, const Instruction &instruction, const Addresses &addresses,
                    uint64_t lanes) {
+  if (instruction.has(LoadsToLds))
+    return wave.refuse(instruction, "from scratch is not implemented by the simulator");
   size_t perLane = wave.scratch.size() / 2 / waveSize;
   unsigned bytes = instruction.access.bytes;
   Places places;

@@ -38,8 +38,11 @@ Status runWorkgroups(const Dispatch &dispatch, const Options &options, Report &r
   // The earliest workgroup that stopped the launch. All before it run to their end.
   uint64_t stoppedAt = total;
   std::optional<Failure> failure;
+  uint64_t threads =
+      std::min<uint64_t>(llvm::hardware_concurrency(options.threads).compute_thread_count(), total);
+  Standstill standstill(threads);
   auto work = [&] {
-    Runner runner(dispatch);
+    Runner runner(dispatch, &standstill);
     for (uint64_t id; (id = next++) < total;) {
       bool finished = runner.run(id);
       std::lock_guard lock(mutex);
@@ -51,13 +54,13 @@ Status runWorkgroups(const Dispatch &dispatch, const Options &options, Report &r
         next = total;
       }
     }
+    standstill.leave();
     std::lock_guard lock(mutex);
     addCounts(report, runner.counts);
     report.findings.insert(report.findings.end(), runner.findings.begin(), runner.findings.end());
   };
-  uint64_t threads = llvm::hardware_concurrency(options.threads).compute_thread_count();
   std::vector<std::jthread> others;
-  for (uint64_t i = 1; i < std::min(threads, total); ++i)
+  for (uint64_t i = 1; i < threads; ++i)
     others.emplace_back(work);
   work();
   others.clear();

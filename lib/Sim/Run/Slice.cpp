@@ -33,6 +33,23 @@ void forSuccessors(const Instruction &instruction, Visit visit) {
     visit(instruction.target);
 }
 
+/// What a wave can reach without a call or a return. Clang leaves functions that nothing calls.
+std::vector<bool> findReachable(const Program &program) {
+  std::vector<bool> reached(program.code.size());
+  std::vector<uint32_t> pending;
+  for (const KernelEntry &entry : program.entries)
+    pending.push_back(entry.firstInstruction);
+  while (!pending.empty()) {
+    uint32_t index = pending.back();
+    pending.pop_back();
+    if (index + 1 >= reached.size() || reached[index])
+      continue;
+    reached[index] = true;
+    forSuccessors(program.code[index], [&](uint32_t next) { pending.push_back(next); });
+  }
+  return reached;
+}
+
 /// Whether a wave can end from `start` if it takes none of the `untaken` branches.
 bool canEnd(std::span<const Instruction> code, uint32_t start, const std::vector<bool> &untaken) {
   std::vector<bool> seen(code.size());
@@ -77,10 +94,11 @@ std::vector<bool> findOptionalBranches(std::span<const Instruction> code) {
 
 class Liveness {
 public:
-  Liveness(const Program &program, Slice &slice)
-      : code(program.code), slice(slice), divergent(findDivergent(code)),
-        untaken(slice.goal == Slice::Everything ? std::vector<bool>(code.size())
-                                                : findOptionalBranches(code)),
+  Liveness(const Program &program, Slice &slice, bool isExact)
+      : code(program.code), slice(slice),
+        divergent(isExact ? std::vector<bool>(code.size(), true) : findDivergent(code)),
+        untaken(isExact || slice.goal == Slice::Everything ? std::vector<bool>(code.size())
+                                                           : findOptionalBranches(code)),
         live(code.size()), buffersHoldScratch(program.chip->generation == 2) {}
 
   void solve() {
@@ -154,14 +172,16 @@ private:
 
 } // namespace
 
-Slice::Slice(const Program &program, Goal goal)
+Slice::Slice(const Program &program, Goal goal, bool isExact)
     : goal(goal), needed(program.code.size(), true), nextVisited(program.code.size()) {
   // With calls or indexed registers, the text does not say what depends on what.
-  bool opaque = std::ranges::any_of(program.code, [](const Instruction &instruction) {
-    return instruction.has(StartsIndexing | RelativeSource | RelativeDestination) ||
-           (instruction.unit == Unit::Branch && instruction.src[0].count);
+  std::vector<bool> reachable = findReachable(program);
+  bool opaque = std::ranges::any_of(program.code, [&](const Instruction &instruction) {
+    return reachable[instruction.index] &&
+           (instruction.has(StartsIndexing | RelativeSource | RelativeDestination) ||
+            (instruction.unit == Unit::Branch && instruction.src[0].count));
   });
-  Liveness liveness(program, *this);
+  Liveness liveness(program, *this, isExact);
   if (!opaque)
     liveness.solve();
   for (uint32_t index = needed.size(), next = 0; index-- > 0;) {

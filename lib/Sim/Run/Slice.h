@@ -11,7 +11,8 @@ struct Slice {
   /// instruction. The others save most of their work by taking no branch that depends on an MFMA.
   enum Goal { Branches, GlobalAddresses, Everything };
 
-  Slice(const Program &program, Goal goal);
+  /// An exact slice does follow every branch, and guesses nothing about which lanes are on.
+  Slice(const Program &program, Goal goal, bool isExact = false);
 
   Goal goal;
   /// For each instruction, whether its result matters.

@@ -8,6 +8,8 @@ namespace {
 
 /// A wave that spins on another one's write must let it run.
 constexpr uint64_t stepsPerTurn = 1 << 18;
+/// The steps after which looking ahead costs little beside what a wave has cost already.
+constexpr uint64_t firstCheckedLook = 1 << 15, firstTracedLook = 1 << 20, never = UINT64_MAX;
 
 void checkWaits(Wave &wave, const Instruction &instruction) {
   auto check = [&](Registers registers, Counter ordered, const char *verb) {
@@ -134,16 +136,18 @@ void inventProduct(Wave &wave, const Instruction &instruction) {
 
 } // namespace
 
-Runner::Runner(const Dispatch &dispatch)
+Runner::Runner(const Dispatch &dispatch, Standstill *standstill)
     : Workgroup(dispatch), code(dispatch.program->code),
       storage(std::make_unique_for_overwrite<Wave[]>(dispatch.wavesPerWorkgroup())),
-      waves(storage.get(), dispatch.wavesPerWorkgroup()), checkedPath(code.size(), ~0ull) {}
+      waves(storage.get(), dispatch.wavesPerWorkgroup()), checkedPath(code.size(), ~0ull),
+      standstill(standstill) {}
 
-void Runner::start(uint64_t workgroup) {
+void Runner::start(uint64_t workgroup, uint64_t firstLook) {
   id = workgroup;
   if (checking)
     lds.reset();
   histories.assign(waves.size(), {});
+  nextLook.assign(waves.size(), firstLook);
   for (Wave &wave : waves) {
     bool isNew = !std::exchange(wave.group, this);
     wave.id = &wave - waves.data();
@@ -153,14 +157,14 @@ void Runner::start(uint64_t workgroup) {
 
 bool Runner::run(uint64_t workgroup) {
   checking = true;
-  start(workgroup);
+  start(workgroup, firstCheckedLook);
   return takeTurns([&](Wave &wave) { advanceChecked(wave); });
 }
 
 std::optional<uint64_t> Runner::trace(uint64_t workgroup, const Slice &slice, uint64_t length,
                                       std::vector<Trace> *traces) {
   checking = false;
-  start(workgroup);
+  start(workgroup, length > dispatch.stepLimit ? firstTracedLook : never);
   if (traces) {
     traces->assign(waves.size(), {});
     for (Wave &wave : waves)
@@ -200,12 +204,48 @@ bool Runner::takeTurns(Advance advance) {
 }
 
 bool Runner::withinStepLimit(Wave &wave) {
-  uint64_t limit = dispatch.stepLimit;
-  if (wave.steps <= limit || wave.state == Wave::Ended)
+  if (wave.state == Wave::Ended)
     return true;
-  wave.report(Fault::Endless, code[wave.next],
-              [&] { return sentence("the wave is still running after ", limit, " instructions"); });
+  uint64_t limit = dispatch.stepLimit, &due = nextLook[wave.id];
+  Outlook::Kind kind = wave.steps > limit ? Outlook::Endless : Outlook::Unknown;
+  if (kind == Outlook::Unknown && wave.steps >= due) {
+    kind = lookAhead(wave);
+    due = kind == Outlook::Ends ? never : 2 * wave.steps;
+  }
+  // Waves that have not run far are only held at a barrier by one that has.
+  bool waits = standstill ? standstill->isReached() && wave.steps >= firstCheckedLook
+                          : kind == Outlook::Waiting;
+  if (!waits && kind != Outlook::Endless)
+    return true;
+  wave.report(Fault::Endless, code[wave.next], [&] {
+    return sentence("the wave is still running after ", limit, " instructions",
+                    waits ? ", as it waits for memory that no running wave changes" : "");
+  });
   return false;
+}
+
+/// `Waiting` here stands for the whole workgroup.
+Outlook::Kind Runner::lookAhead(const Wave &wave) {
+  if (!lookahead)
+    lookahead.emplace(*dispatch.program);
+  bool hasWritten = std::exchange(bytesWrittenAtLook, counts.bytesWritten) != counts.bytesWritten;
+  uint64_t begun = standstill ? standstill->begin(hasWritten) : 0;
+  auto [kind, passesBarrier] = lookahead->from(wave);
+  if (kind != Outlook::Waiting)
+    return kind;
+  if (!areOthersWaiting(wave, passesBarrier || wave.state == Wave::AtBarrier))
+    return Outlook::Unknown;
+  if (standstill)
+    standstill->noteWaiting(begun, this);
+  return kind;
+}
+
+bool Runner::areOthersWaiting(const Wave &wave, bool passesBarrier) {
+  return std::ranges::all_of(waves, [&](const Wave &other) {
+    return &other == &wave || other.state == Wave::Ended ||
+           (other.state == Wave::AtBarrier && !passesBarrier) ||
+           lookahead->from(other).kind == Outlook::Waiting;
+  });
 }
 
 void Runner::passBarrier() {

@@ -4,8 +4,7 @@
 #pragma once
 
 #include "Run/Hazards.h"
-#include "Run/Slice.h"
-#include "Run/Wave.h"
+#include "Run/Outlook.h"
 
 namespace rocmlir::sim {
 
@@ -19,7 +18,8 @@ void initializeWave(Wave &wave, bool isNew);
 
 class Runner : public Workgroup {
 public:
-  explicit Runner(const Dispatch &dispatch);
+  /// `standstill` is shared by all the runners that write the launch's memory.
+  explicit Runner(const Dispatch &dispatch, Standstill *standstill = nullptr);
 
   /// Runs with all checks. Returns false if the launch should stop.
   bool run(uint64_t workgroup);
@@ -38,11 +38,13 @@ private:
     uint64_t jumpSteps[2] = {};
   };
 
-  void start(uint64_t workgroup);
+  void start(uint64_t workgroup, uint64_t firstLook);
   template <typename Advance>
   bool takeTurns(Advance advance);
   void passBarrier();
   bool withinStepLimit(Wave &wave);
+  Outlook::Kind lookAhead(const Wave &wave);
+  bool areOthersWaiting(const Wave &wave, bool passesBarrier);
   void advanceChecked(Wave &wave);
   void advanceTraced(Wave &wave, const Slice &slice, uint64_t length);
   const Instruction &resolveIndexing(Wave &wave, const Instruction &instruction);
@@ -55,6 +57,12 @@ private:
   /// Hazards depend only on the path, so each instruction remembers the last path checked.
   std::vector<uint64_t> checkedPath;
   Instruction indexed;
+
+  std::optional<Lookahead> lookahead;
+  /// For each wave, the steps after which to ask again whether it will end.
+  std::vector<uint64_t> nextLook;
+  Standstill *standstill;
+  uint64_t bytesWrittenAtLook = 0;
 };
 
 } // namespace rocmlir::sim

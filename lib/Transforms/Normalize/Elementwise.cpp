@@ -3,6 +3,8 @@
 #include "Numbers.h"
 #include "Raiser.h"
 
+#include "rocmlir/Support/Floats.h"
+
 using namespace mlir;
 using namespace rocmlir;
 
@@ -27,7 +29,7 @@ public:
       return {};
     }
     if (auto real = dyn_cast<FloatAttr>(constant))
-      return makeFloat(builder, tensorOf(scalar.getType()), real.getValueAsDouble());
+      return makeFloat(builder, tensorOf(scalar.getType()), toDouble(real.getValue()));
     return arith::ConstantOp::create(builder,
                                      SplatElementsAttr::get(tensorOf(scalar.getType()), constant));
   }

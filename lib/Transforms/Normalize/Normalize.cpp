@@ -1,3 +1,4 @@
+#include "ColumnPairs.h"
 #include "Raiser.h"
 
 #include "mlir/Rock/TileOps.h"
@@ -85,5 +86,6 @@ LogicalResult rocmlir::normalize(func::FuncOp kernel) {
   cleanUp(kernel);
   if (kernel.getOps<rock::OutputOp>().empty())
     return emitError(kernel.getLoc(), "the kernel writes none of its arguments");
+  makePairedColumnsNeighbours(kernel);
   return tracePaths(kernel);
 }

@@ -2,7 +2,7 @@
 //
 // Arithmetic on floats narrower than f32 runs in f32. A value of a 16-bit float type may stay f32
 // until it is stored or multiplied, so it is rounded once. Floats of 8 bits or fewer are held as
-// bytes and converted exactly by integer arithmetic, so no later pass meets their types.
+// bytes and converted exactly, so no later pass meets a value of their types.
 
 #pragma once
 

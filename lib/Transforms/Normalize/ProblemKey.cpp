@@ -20,10 +20,14 @@ static std::string spellGemm(rock::GemmOp op) {
         spellElement(op.getScaleA()), spellElement(op.getScaleB()), op.getAScaleTransposed(),
         op.getBScaleTransposed());
   auto [g, m, n, k] = op.getSizes();
-  return llvm::formatv("-t {} -out_datatype {} -transA {} -transB {}{} -g {} -m {} -n {} -k {}",
+  std::string groups;
+  if (op.getGroupSizes())
+    groups = llvm::formatv(" -experts {} -grouped true",
+                           rock::getMatrixShape(op.getB(), op.getBTransposed()).batch);
+  return llvm::formatv("-t {} -out_datatype {} -transA {} -transB {}{} -g {} -m {} -n {} -k {}{}",
                        a != b || a == "fp8" || a == "bf8" ? a + "_" + b : a,
                        spellElement(op.getC()), op.getATransposed(), op.getBTransposed(), scales, g,
-                       m, n, k);
+                       m, n, k, groups);
 }
 
 static std::string spellAttention(rock::AttentionOp op) {
@@ -37,6 +41,8 @@ static std::string spellAttention(rock::AttentionOp op) {
       op.getNumHeadsKV(), heads / op.getNumHeadsQ(), queries, keys, headQk, headV);
   if (op.getSlidingWindowSize())
     text += " -sliding_window_size " + std::to_string(*op.getSlidingWindowSize());
+  if (op.getCausalWindow())
+    text += " -causal-window " + std::to_string(op.getCausalWindow());
   return text;
 }
 

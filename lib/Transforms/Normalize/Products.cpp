@@ -2,6 +2,7 @@
 
 #include "Numbers.h"
 #include "Raiser.h"
+#include "Scales.h"
 
 #include "rocmlir/Analysis/KernelInfo.h"
 
@@ -42,8 +43,8 @@ LogicalResult Raiser::writeMatrices(Value tensor, Value memref, bool swap,
 void Raiser::matchAtom(Operand &a, Operand &b, bool useMatrixUnit) {
   auto isNative = [&](Type left, Type right) {
     return llvm::any_of(chip.atoms, [&](const MmaAtom &atom) {
-      return (useMatrixUnit || atom.unit == MmaAtom::Unit::Vector) && atom.aType == spell(left) &&
-             atom.bType == spell(right);
+      return (useMatrixUnit || atom.unit == MmaAtom::Unit::Vector) && !atom.scaleBlock &&
+             atom.aType == spell(left) && atom.bType == spell(right);
     });
   };
   Type common;
@@ -86,23 +87,36 @@ LogicalResult Raiser::raise(rock::GemmOp op) {
     return failure();
   // rocMLIR takes mfma away from small floats that the chip lacks; we widen them instead.
   bool useMatrixUnit = allowsMatrixUnit(op) || isSmallFloat(a.declared);
+  std::optional<std::array<Value, 2>> scaled;
   if (op.getScaleA()) {
-    Operand scales[] = {readMatrices(op.getScaleA(), op.getAScaleTransposed()),
-                        readMatrices(op.getScaleB(), !op.getBScaleTransposed())};
-    for (auto [operand, scale] : llvm::zip(std::array{&a, &b}, scales)) {
-      if (!scale.tensor)
-        return failure();
-      operand->tensor =
-          arith::MulFOp::create(builder, toComputeType(builder, operand->tensor, operand->declared),
-                                toComputeType(builder, scale.tensor, scale.declared));
-      operand->declared = scale.declared.isF32() ? scale.declared : builder.getBF16Type();
-    }
+    Operand ofA = readMatrices(op.getScaleA(), op.getAScaleTransposed());
+    Operand ofB = readMatrices(op.getScaleB(), !op.getBScaleTransposed());
+    if (!ofA.tensor || !ofB.tensor)
+      return failure();
+    scaled = keepScalesApart(builder, chip, op, {a.tensor, ofA.tensor, a.declared, ofA.declared},
+                             {b.tensor, ofB.tensor, b.declared, ofB.declared});
+    auto multiplyIn = [&](Operand operand, Operand scale) -> Operand {
+      return {arith::MulFOp::create(builder,
+                                    toComputeType(builder, operand.tensor, operand.declared),
+                                    toComputeType(builder, scale.tensor, scale.declared)),
+              scale.declared.isF32() ? scale.declared : builder.getBF16Type()};
+    };
+    a = scaled ? Operand{scaled->front(), a.declared} : multiplyIn(a, ofA);
+    b = scaled ? Operand{scaled->back(), b.declared} : multiplyIn(b, ofB);
   }
-  matchAtom(a, b, useMatrixUnit);
+  if (!scaled)
+    matchAtom(a, b, useMatrixUnit);
+  Value groupSizes;
+  if (op.getGroupSizes()) {
+    if (!(groupSizes = memory.read(op.getGroupSizes())))
+      return failure();
+    groupSizes =
+        Reindexing::reshape(shapeOf(b.tensor)[0], shapeOf(groupSizes)).apply(builder, groupSizes);
+  }
   auto [g, m, n, k] = op.getSizes();
   Value product = rock::GridwiseGemmOp::create(
       builder, RankedTensorType::get({g, m, n}, accumulatorFor(a.declared)), a.tensor, b.tensor,
-      a.declared, b.declared);
+      groupSizes, a.declared, b.declared);
   return writeMatrices(product, op.getC(), op.getCTransposed(), op.getStoreMethod());
 }
 
@@ -129,7 +143,8 @@ rock::GridwiseAttentionOp Raiser::createTwoProducts(Operand queries, Operand key
   auto op = rock::GridwiseAttentionOp::create(
       builder, RankedTensorType::get({q[0] * splits, q[1], v[1]}, f32),
       RankedTensorType::get({q[0] * splits, q[1]}, f32), queries.tensor, keys.tensor, values.tensor,
-      Value(), Value(), queries.declared, values.declared, false, false, IntegerAttr(), splits);
+      Value(), Value(), Value(), queries.declared, values.declared, false, false, IntegerAttr(),
+      splits);
   OpBuilder::InsertionGuard guard(builder);
   auto rawType = RankedTensorType::get({q[0], q[1], v[2]}, accumulatorFor(queries.declared));
   Value result = builder.createBlock(&op.getScores(), {}, rawType, op.getLoc())->getArgument(0);
@@ -169,6 +184,16 @@ LogicalResult Raiser::raise(rock::AttentionOp op) {
       limit = Reindexing(heads, perHead, shapeOf(limit)).apply(builder, limit);
     }
   }
+  Value sinks;
+  if (op.getSinks()) {
+    if (!(sinks = memory.read(op.getSinks())))
+      return failure();
+    int64_t count = ShapedType::getNumElements(shapeOf(sinks));
+    View perHead{delinearize(Expr::variable(0, heads).mod(count), shapeOf(sinks))};
+    sinks =
+        convertElements(builder, Reindexing(heads, perHead, shapeOf(sinks)).apply(builder, sinks),
+                        builder.getF32Type());
+  }
   Operand queries = readMatrices(op.getQueries(), op.getQTransposed());
   Operand keys = readMatrices(op.getKeys(), !op.getKTransposed());
   Operand values = readMatrices(op.getValues(), !op.getVTransposed());
@@ -179,6 +204,10 @@ LogicalResult Raiser::raise(rock::AttentionOp op) {
   raised.setSoftmax(true);
   raised.setCausal(op.getCausal());
   raised.setWindow(op.getSlidingWindowSize());
+  if (op.getCausalWindow())
+    raised.setCausalWindow(op.getCausalWindow());
+  if (sinks)
+    raised.getSinksMutable().assign(sinks);
   if (limits[0])
     raised.getLastKeyMutable().assign(limits[0]);
   if (limits[1])

@@ -29,7 +29,8 @@ LogicalResult Raiser::raise(Block &block) {
 LogicalResult Raiser::raise(Operation *op) {
   return llvm::TypeSwitch<Operation *, LogicalResult>(op)
       .Case<rock::GemmOp, rock::AttentionOp, rock::GemmElementwiseGemmOp, rock::ReduceOp,
-            rock::GatherOp, linalg::LinalgOp>([&](auto known) { return raise(known); })
+            rock::GatherOp, rock::RowGroupsOp, linalg::LinalgOp>(
+          [&](auto known) { return raise(known); })
       .Case<rock::TransformOp, memref::CollapseShapeOp, memref::ExpandShapeOp, memref::SubViewOp,
             memref::CastOp>([&](Operation *view) { return raiseView(view); })
       .Case<memref::AllocOp, memref::AllocaOp>([&](Operation *alloc) {
@@ -85,7 +86,20 @@ LogicalResult Raiser::raise(rock::GatherOp op) {
   Value source = memory.read(op.getSource()), indices = memory.read(op.getIndices());
   if (!source || !indices)
     return failure();
+  if (int64_t extent = shapeOf(source)[op.getAxisIndex()];
+      extent - 1 > INT32_MAX && !getElementTypeOrSelf(indices).isInteger(32))
+    return emitError(op.getLoc())
+           << "an axis that i64 indices pick from has at most 2^31 elements, not " << extent;
   memory.addTemporary(op, rock::GatherOp::create(builder, source, indices, op.getAxisIndex()),
+                      /*writable=*/false);
+  return success();
+}
+
+LogicalResult Raiser::raise(rock::RowGroupsOp op) {
+  Value sizes = memory.read(op.getSizes());
+  if (!sizes)
+    return failure();
+  memory.addTemporary(op, rock::RowGroupsOp::create(builder, sizes, shapeOf(op)[0]),
                       /*writable=*/false);
   return success();
 }

@@ -24,6 +24,7 @@ private:
   mlir::LogicalResult raise(mlir::Operation *op);
   mlir::LogicalResult raiseView(mlir::Operation *op);
   mlir::LogicalResult raise(mlir::rock::GatherOp op);
+  mlir::LogicalResult raise(mlir::rock::RowGroupsOp op);
   mlir::LogicalResult raise(mlir::rock::ReduceOp op);
 
   // Elementwise.cpp

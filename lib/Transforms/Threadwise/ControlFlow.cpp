@@ -8,21 +8,55 @@
 using namespace mlir;
 using namespace rocmlir;
 
-ThreadwiseLowering::Packets ThreadwiseLowering::choosePackets(Value value) {
+static Fragment withoutRepeats(const Fragment &fragment, ArrayRef<int> originals) {
+  Fragment kept;
+  for (auto [reg, original] : llvm::enumerate(originals))
+    if (int(reg) == original)
+      kept.push_back(fragment[reg]);
+  return kept;
+}
+
+ThreadwiseLowering::Packets ThreadwiseLowering::choosePackets(Value value,
+                                                              SmallVector<int> originals) {
   if (!fragments.contains(value))
     return {};
-  ArrayRef<Element> rest = fragments[value];
-  if (int width = accumulatorWidths.lookup(value.getType()))
-    return Packets(rest.size() / width, width);
-  Packets packets;
-  for (; !rest.empty(); rest = rest.drop_front(packets.back())) {
+  int count = fragments[value].size(), width = accumulatorWidths.lookup(value.getType());
+  if (originals.empty() || width)
+    originals = llvm::to_vector(llvm::seq(count));
+  if (width)
+    return {SmallVector<int>(count / width, width), originals};
+  Fragment kept = withoutRepeats(fragments[value], originals);
+  SmallVector<int> sizes;
+  for (ArrayRef<Element> rest = kept; !rest.empty(); rest = rest.drop_front(sizes.back())) {
     size_t run = 1;
     while (run < rest.size() && rest[run].source == rest[0].source &&
            rest[run].index == rest[0].index + int(run))
       ++run;
-    packets.push_back(run);
+    sizes.push_back(run);
   }
-  return packets;
+  return {sizes, originals};
+}
+
+/// A loaded tile repeats a scale for its whole block, and a byte for both of its halves. Empty
+/// unless the carried value is such a tile in every iteration.
+SmallVector<int> ThreadwiseLowering::findCarriedOriginals(scf::ForOp loop, unsigned number) {
+  SmallVector<Value> starts;
+  Value source = loop.getRegionIterArg(number);
+  while (llvm::is_contained(loop.getRegionIterArgs(), source) &&
+         starts.size() < loop.getNumRegionIterArgs()) {
+    starts.push_back(loop.getTiedLoopInit(cast<BlockArgument>(source))->get());
+    source = loop.getTiedLoopYieldedValue(cast<BlockArgument>(source))->get();
+  }
+  auto load = source.getDefiningOp<rock::TileLoadOp>();
+  if (!load)
+    return {};
+  SmallVector<int> originals = findOriginals(load);
+  for (Value start : starts)
+    for (auto [element, original] : llvm::zip(fragments[start], originals))
+      if (const Element &same = fragments[start][original];
+          element.source != same.source || element.index != same.index)
+        return {};
+  return originals;
 }
 
 /// LLVM takes vectors of narrow elements apart at a block's edge, so they cross it as dwords.
@@ -45,13 +79,16 @@ static Value reinterpret(ImplicitLocOpBuilder &builder, Value value, Type type) 
 
 SmallVector<Value> ThreadwiseLowering::flatten(ValueRange values, ArrayRef<Packets> packets) {
   SmallVector<Value> pieces;
-  for (auto [value, sizes] : llvm::zip_equal(values, packets)) {
-    if (sizes.empty())
+  for (auto [value, packet] : llvm::zip_equal(values, packets)) {
+    if (packet.sizes.empty()) {
       pieces.push_back(value);
+      continue;
+    }
+    Fragment kept = withoutRepeats(fragments[value], packet.originals);
     size_t first = 0;
-    for (int size : sizes) {
-      Value piece = packer.pack(
-          builder, ArrayRef(fragments[value]).slice(std::exchange(first, first + size), size));
+    for (int size : packet.sizes) {
+      Value piece =
+          packer.pack(builder, ArrayRef(kept).slice(std::exchange(first, first + size), size));
       pieces.push_back(reinterpret(builder, piece, carrierType(piece.getType())));
     }
   }
@@ -61,18 +98,26 @@ SmallVector<Value> ThreadwiseLowering::flatten(ValueRange values, ArrayRef<Packe
 void ThreadwiseLowering::unflatten(ValueRange values, ArrayRef<Packets> packets,
                                    ValueRange pieces) {
   auto piece = pieces.begin();
-  for (auto [value, sizes] : llvm::zip_equal(values, packets)) {
-    if (sizes.empty())
+  for (auto [value, packet] : llvm::zip_equal(values, packets)) {
+    if (packet.sizes.empty()) {
       value.replaceAllUsesWith(*piece++);
-    for (int size : sizes)
-      appendElements(fragments[value],
+      continue;
+    }
+    Fragment kept, all;
+    for (int size : packet.sizes)
+      appendElements(kept,
                      reinterpret(builder, *piece++, vectorOf(getElementTypeOrSelf(value), size)));
+    const Element *next = kept.begin();
+    for (int original : packet.originals)
+      all.push_back(original == std::ssize(all) ? *next++ : Element(all[original]));
+    fragments[value] = all;
   }
 }
 
 LogicalResult ThreadwiseLowering::lower(scf::ForOp op) {
-  auto packets =
-      llvm::map_to_vector(op.getInitArgs(), [&](Value value) { return choosePackets(value); });
+  SmallVector<Packets> packets;
+  for (auto [number, start] : llvm::enumerate(op.getInitArgs()))
+    packets.push_back(choosePackets(start, findCarriedOriginals(op, number)));
   auto loop = scf::ForOp::create(builder, op.getLowerBound(), op.getUpperBound(), op.getStep(),
                                  flatten(op.getInitArgs(), packets));
   loop->setDiscardableAttrs(op->getDiscardableAttrDictionary());

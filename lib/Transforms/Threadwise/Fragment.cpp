@@ -1,5 +1,6 @@
 #include "Fragment.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
@@ -51,4 +52,30 @@ Value Packer::pack(ImplicitLocOpBuilder &builder, ArrayRef<Element> elements) {
   return vector::FromElementsOp::create(
       builder, type,
       llvm::map_to_vector(elements, [&](Element element) { return scalar(element); }));
+}
+
+SmallVector<Value> Packer::toDwords(ImplicitLocOpBuilder &builder, ArrayRef<Element> elements) {
+  size_t count = 32 / getElementTypeOrSelf(elements.front().source).getIntOrFloatBitWidth();
+  Type i32 = builder.getI32Type();
+  SmallVector<Value> dwords;
+  for (; !elements.empty(); elements = elements.drop_front(count)) {
+    Value piece = pack(builder, elements.take_front(count));
+    dwords.push_back(
+        count == 1 ? builder.createOrFold<arith::BitcastOp>(i32, piece)
+                   : scalar({vector::BitCastOp::create(builder, VectorType::get(1, i32), piece)}));
+  }
+  return dwords;
+}
+
+Fragment rocmlir::fromDwords(ImplicitLocOpBuilder &builder, ArrayRef<Value> dwords, Type element) {
+  int64_t count = 32 / element.getIntOrFloatBitWidth();
+  Fragment result;
+  // Four at a time, as the widest accesses and most matrix operands take them.
+  for (size_t width = dwords.size() % 4 ? 1 : 4; !dwords.empty(); dwords = dwords.drop_front(width))
+    appendElements(
+        result, vector::BitCastOp::create(builder, VectorType::get(count * width, element),
+                                          vector::FromElementsOp::create(
+                                              builder, VectorType::get(width, builder.getI32Type()),
+                                              dwords.take_front(width))));
+  return result;
 }

@@ -22,9 +22,16 @@ public:
   /// A vector, or a scalar if there is one element.
   mlir::Value pack(mlir::ImplicitLocOpBuilder &builder, llvm::ArrayRef<Element> elements);
 
+  /// The elements, which must fill whole dwords, as i32 values.
+  llvm::SmallVector<mlir::Value> toDwords(mlir::ImplicitLocOpBuilder &builder,
+                                          llvm::ArrayRef<Element> elements);
+
 private:
   llvm::DenseMap<mlir::Value, mlir::ValueRange> unpacked;
 };
+
+Fragment fromDwords(mlir::ImplicitLocOpBuilder &builder, llvm::ArrayRef<mlir::Value> dwords,
+                    mlir::Type element);
 
 /// `element` itself if `count` is 1.
 mlir::Type vectorOf(mlir::Type element, int64_t count);

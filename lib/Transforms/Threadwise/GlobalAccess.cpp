@@ -106,6 +106,25 @@ ThreadwiseLowering::findRuns(ArrayRef<View> views, int64_t elementBytes, int64_t
   return runs;
 }
 
+std::optional<Coalescing> ThreadwiseLowering::findCoalescing(const Layout &layout,
+                                                             ArrayRef<View> views,
+                                                             int64_t elementBytes, bool isStore) {
+  // Variable 0 is the thread's lowest digit. Without it neighbouring lanes share an address.
+  if (!chip.coalescesNeighbours || !views[0].coords[0].uses(0u))
+    return std::nullopt;
+  Run run = findRuns(views, elementBytes, widestAccessBytes).front();
+  if (run.registers.size() < 2)
+    return std::nullopt;
+  int axis =
+      layout.registers.at(run.registers[0][0])[0] == layout.registers.at(run.registers[1][0])[0];
+  return Coalescing::find(chip, layout, axis, run.registers.size(), elementBytes, isStore);
+}
+
+template <typename Op>
+static bool gathers(Op op) {
+  return llvm::any_of(op.getSymbols().getTypes(), llvm::IsaPred<TensorType>);
+}
+
 ThreadwiseLowering::Address ThreadwiseLowering::emitAddress(const View &view, int64_t elementBytes,
                                                             int64_t bytes, Value memory,
                                                             const Variables &variables) {
@@ -125,11 +144,28 @@ ThreadwiseLowering::Address ThreadwiseLowering::emitAddress(const View &view, in
           emit(view.conditions, variables), constant, knownAlignment(offset, bytes)};
 }
 
+SmallVector<int> ThreadwiseLowering::findOriginals(rock::TileLoadOp op) {
+  if (gathers(op))
+    return {};
+  Variables variables;
+  std::map<View, int> firstWith;
+  SmallVector<int> originals;
+  for (const View &view : viewOfEachRegister(op, rock::getLayout(op), variables))
+    originals.push_back(firstWith.try_emplace(view, originals.size()).first->second);
+  return originals;
+}
+
 void ThreadwiseLowering::lower(rock::TileLoadOp op) {
   Type element = op.getType().getElementType();
   int64_t elementBytes = llvm::divideCeil(element.getIntOrFloatBitWidth(), 8);
   Variables variables;
   std::vector<View> views = viewOfEachRegister(op, rock::getLayout(op), variables);
+  // In a loop the lanes would trade, and so wait for the load, before the stage that needs it.
+  std::optional<Coalescing> coalescing;
+  if (!gathers(op) && op->getParentOp() == function && element.getIntOrFloatBitWidth() >= 8)
+    coalescing = findCoalescing(rock::getLayout(op), views, elementBytes, false);
+  if (coalescing)
+    views = viewOfEachRegister(op, coalescing->inMemory, variables);
   Fragment result(views.size());
   for (const Run &run : findRuns(views, elementBytes, widestAccessBytes)) {
     int64_t length = run.registers.size();
@@ -146,6 +182,14 @@ void ThreadwiseLowering::lower(rock::TileLoadOp op) {
     for (auto [index, registers] : llvm::enumerate(run.registers))
       for (int reg : registers)
         result[reg] = {value, int(index)};
+  }
+  if (coalescing) {
+    Operation *firstUser = op->getBlock()->getTerminator();
+    for (Operation *user : op->getUsers())
+      if (user = op->getBlock()->findAncestorOpInBlock(*user); user->isBeforeInBlock(firstUser))
+        firstUser = user;
+    builder.setInsertionPoint(firstUser);
+    result = coalescing->afterLoad(builder, packer, result, threadId);
   }
   fragments[op] = result;
 }
@@ -164,10 +208,15 @@ void ThreadwiseLowering::lower(rock::TileStoreOp op) {
   Layout layout = rock::getLayout(op.getTile());
   Fragment tile = fragments[op.getTile()];
   std::vector<Run> runs = runsOf(layout);
-  bool scatters =
-      llvm::any_of(op.getSymbols(), [&](Value symbol) { return fragments.contains(symbol); });
-  if (std::optional<Layout> transposed = transposeQuads(layout, elementBytes);
-      transposed && !scatters) {
+  std::optional<Coalescing> coalescing;
+  if (!gathers(op))
+    coalescing =
+        findCoalescing(layout, viewOfEachRegister(op, layout, variables), elementBytes, true);
+  if (coalescing) {
+    runs = runsOf(coalescing->inMemory);
+    tile = coalescing->beforeStore(builder, packer, tile, threadId);
+  } else if (std::optional<Layout> transposed = transposeQuads(layout, elementBytes);
+             transposed && !gathers(op)) {
     if (std::vector<Run> wider = runsOf(*transposed); wider.size() * 4 <= runs.size()) {
       runs = std::move(wider);
       tile = transposeQuads(builder, packer, layout, tile, threadId);

@@ -26,10 +26,10 @@ Value ThreadwiseLowering::emitSwizzle(ArrayRef<int64_t> swizzle, Value offset) {
 
 const ThreadwiseLowering::LdsPlan &ThreadwiseLowering::planLds(RankedTensorType tile,
                                                                rock::SharedLayoutAttr attr,
-                                                               int64_t firstColumn,
-                                                               int64_t columnStep, bool isRead) {
+                                                               Point first, int64_t columnStep,
+                                                               bool isRead) {
   auto [entry, isNew] = ldsPlans.try_emplace(
-      {tile.getAsOpaquePointer(), attr.getAsOpaquePointer(), firstColumn, columnStep, isRead});
+      {tile.getAsOpaquePointer(), attr.getAsOpaquePointer(), first, columnStep, isRead});
   LdsPlan &plan = entry->second;
   if (!isNew)
     return plan;
@@ -38,8 +38,7 @@ const ThreadwiseLowering::LdsPlan &ThreadwiseLowering::planLds(RankedTensorType 
   Layout layout = rock::getLayout(tile);
   // A panel that is no power of two, or a step, leaves only some runs whole and aligned.
   SharedLayout runs = shared;
-  if (along == 1)
-    runs.panel = columnStep > 1 ? 1 : powerOfTwoPart(shared.panel | firstColumn);
+  runs.panel = along == 1 && columnStep > 1 ? 1 : powerOfTwoPart(shared.panel | first[along]);
   plan.access = chooseLdsAccess(layout, runs, bits,
                                 isRead ? ArrayRef(chip.matrixReads) : ArrayRef<MatrixRead>());
   const Layout &fetch = plan.access.fetch;
@@ -53,9 +52,9 @@ const ThreadwiseLowering::LdsPlan &ThreadwiseLowering::planLds(RankedTensorType 
     std::vector<int> bytes;
     bytes.reserve(threadPoints.size());
     for (Point thread : threadPoints)
-      bytes.push_back(
-          shared.offset({thread[0] + point[0], (thread[1] + point[1]) * columnStep + firstColumn}) *
-          bits / 8);
+      bytes.push_back(shared.offset({thread[0] + point[0] + first[0],
+                                     (thread[1] + point[1]) * columnStep + first[1]}) *
+                      bits / 8);
     int least = *llvm::min_element(bytes);
     for (int &address : bytes)
       address -= least;
@@ -64,7 +63,7 @@ const ThreadwiseLowering::LdsPlan &ThreadwiseLowering::planLds(RankedTensorType 
       base = atEntry([&] {
         Variables variables;
         std::array<Expr, 2> at = threadOrigin(fetch.threads, variables);
-        at = {at[0] + point[0], (at[1] + point[1]) * columnStep + firstColumn};
+        at = {at[0] + point[0] + first[0], (at[1] + point[1]) * columnStep + first[1]};
         Expr plain = (at[along].floorDiv(shared.panel) * shared.shape[1 - along] + at[1 - along]) *
                          shared.panel +
                      at[along].mod(shared.panel);
@@ -79,7 +78,8 @@ const ThreadwiseLowering::LdsPlan &ThreadwiseLowering::planLds(RankedTensorType 
 
 void ThreadwiseLowering::lower(rock::LdsReadOp op) {
   const LdsPlan &plan =
-      planLds(op.getType(), op.getShared(), op.getFirstColumn(), op.getColumnStep(), true);
+      planLds(op.getType(), op.getShared(), {op.getFirstRow(), int64_t(op.getFirstColumn())},
+              op.getColumnStep(), true);
   const MatrixRead *matrixRead = plan.access.matrixRead;
   Type type = vectorOf(op.getType().getElementType(), plan.access.vector);
   Fragment fetched;
@@ -95,7 +95,7 @@ void ThreadwiseLowering::lower(rock::LdsReadOp op) {
 
 void ThreadwiseLowering::lower(rock::LdsWriteOp op) {
   const LdsPlan &plan =
-      planLds(op.getTile().getType(), op.getShared(), 0, op.getColumnStep(), false);
+      planLds(op.getTile().getType(), op.getShared(), {}, op.getColumnStep(), false);
   Layout layout = rock::getLayout(op.getTile());
   Fragment ordered = llvm::map_to_vector(*findRenaming(layout, plan.access.fetch),
                                          [&](int reg) { return fragments[op.getTile()][reg]; });

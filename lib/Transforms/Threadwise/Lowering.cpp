@@ -3,6 +3,7 @@
 #include "rocmlir/Analysis/KernelInfo.h"
 #include "rocmlir/Transforms/Passes.h"
 
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Transforms/LoopInvariantCodeMotionUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -19,6 +20,11 @@ static bool touchesTiles(Operation *op) {
          llvm::any_of(op->getResultTypes(), hasLayout);
 }
 
+static bool isScaledAndAdded(rock::TileMmaOp op) {
+  return matchPattern(op.getC(), m_AnyZeroFloat()) &&
+         llvm::all_of(op->getUsers(), llvm::IsaPred<math::FmaOp>);
+}
+
 bool rocmlir::usesTiles(func::FuncOp function) {
   return function.walk([](Operation *op) { return WalkResult(failure(touchesTiles(op))); })
       .wasInterrupted();
@@ -29,8 +35,12 @@ ThreadwiseLowering::ThreadwiseLowering(func::FuncOp function, const Chip &chip, 
       builder(function.getLoc(), &function.front().front()), firstOp(&function.front().front()) {
   threadId = convertElements(builder, rock::WorkitemIdOp::create(builder, builder.getIndexType()),
                              builder.getI32Type());
+  bool multipliesInLoop = false;
   function.walk([&](rock::TileMmaOp op) {
-    if (const MmaAtom *atom = chip.findAtom(op.getAtom()))
+    multipliesInLoop |= bool(op->getParentOfType<scf::ForOp>());
+    if (multipliesInLoop && chip.keepsInstructionOrder)
+      afterProducts = function.front().findAncestorOpInBlock(*op)->getNextNode();
+    if (const MmaAtom *atom = chip.findAtom(op.getAtom()); atom && !isScaledAndAdded(op))
       accumulatorWidths[op.getType()] = atom->shape.c.registers.count();
   });
 }
@@ -39,6 +49,14 @@ Value ThreadwiseLowering::atEntry(function_ref<Value()> emit) {
   OpBuilder::InsertionGuard guard(builder);
   builder.setInsertionPoint(firstOp);
   return emit();
+}
+
+void ThreadwiseLowering::startEpilogue() {
+  auto id = rock::WorkitemIdOp::create(builder, builder.getIndexType());
+  id->setAttr(anewAttrName, builder.getUnitAttr());
+  threadId = convertElements(builder, id, builder.getI32Type());
+  firstOp = afterProducts;
+  threadDigits.clear();
 }
 
 LogicalResult ThreadwiseLowering::run() {
@@ -59,6 +77,8 @@ LogicalResult ThreadwiseLowering::lower(Block &block) {
        llvm::map_to_vector(block.without_terminator(), [](Operation &op) { return &op; })) {
     builder.setInsertionPoint(op);
     builder.setLoc(op->getLoc());
+    if (op == afterProducts)
+      startEpilogue();
     if (touchesTiles(op)) {
       if (failed(lower(op)))
         return failure();
@@ -138,6 +158,10 @@ void ThreadwiseLowering::lowerElementwise(Operation *op) {
       copy->setOperands(operands);
       value = copy->getResult(0);
       value.setType(vectorOf(element, width));
+      // Which half of a byte a register holds is a constant by now, and the back end looks for it.
+      if (SmallVector<Value> folded;
+          element.isInteger() && succeeded(builder.tryFold(copy, folded)) && !folded.empty())
+        value = folded[0];
     }
     appendElements(result, value);
   }
@@ -162,15 +186,27 @@ LogicalResult ThreadwiseLowering::lower(rock::TileMmaOp op) {
   size_t stepsM = a.size() / stepsK, stepsN = b.size() / stepsK;
   if (c.empty() || stepsM * stepsN != c.size())
     return op.emitOpError("has layouts that do not repeat its instruction");
+  for (auto [scales, operand] : llvm::zip(op.getScales(), std::array{&a, &b}))
+    if (fragments[scales].size() != operand->size() || !getElementTypeOrSelf(scales).isInteger(8))
+      return op.emitOpError("needs one i8 scale in each thread for each instruction's operand");
   // Consecutive instructions add to different registers, so none waits for the one before.
   // The larger operand is passed over once, which frees its registers as it goes.
-  for (size_t k = 0; k < stepsK; ++k) {
-    for (size_t i = 0; i < c.size(); ++i) {
-      auto [m, n] =
-          stepsM >= stepsN ? std::pair(i / stepsN, i % stepsN) : std::pair(i % stepsM, i / stepsM);
-      Value &sum = c[m * stepsN + n];
-      sum = rock::MmaOp::create(builder, sum.getType(), a[m * stepsK + k], b[n * stepsK + k], sum,
-                                op.getAtom());
+  // Sums that are then scaled and added are finished a few at a time, to hold few registers.
+  constexpr size_t fewSums = 4;
+  size_t together = isScaledAndAdded(op) ? fewSums : c.size();
+  for (size_t first = 0; first < c.size(); first += together) {
+    for (size_t k = 0; k < stepsK; ++k) {
+      for (size_t i = first; i < std::min(first + together, c.size()); ++i) {
+        auto [m, n] = stepsM >= stepsN ? std::pair(i / stepsN, i % stepsN)
+                                       : std::pair(i % stepsM, i / stepsM);
+        Value &sum = c[m * stepsN + n];
+        size_t places[] = {m * stepsK + k, n * stepsK + k};
+        SmallVector<Value, 2> scales;
+        for (auto [tile, place] : llvm::zip(op.getScales(), places))
+          scales.push_back(packer.scalar(fragments[tile][place]));
+        sum = rock::MmaOp::create(builder, sum.getType(), a[places[0]], b[places[1]], sum,
+                                  op.getAtom(), scales);
+      }
     }
   }
   Fragment result;
@@ -209,6 +245,11 @@ LogicalResult ThreadwiseLowering::lower(rock::TileReduceOp op) {
 LogicalResult ThreadwiseLowering::lower(rock::TileConvertOp op) {
   auto sources =
       findRenaming(rock::getLayout(op.getSource()), rock::getLayout(op), op.getFirstColumn());
+  if (auto places = findLaneOrder(op, chip); places && !sources) {
+    Fragment moved = reorderLanes(builder, packer, fragments[op.getSource()], *places, threadId);
+    fragments[op] = moved;
+    return success();
+  }
   if (!sources)
     return op.emitOpError("moves data between threads: run rock-assign-lds first");
   Fragment result =

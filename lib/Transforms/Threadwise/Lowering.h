@@ -2,11 +2,12 @@
 
 #pragma once
 
-#include "Fragment.h"
+#include "Coalescing.h"
 
 #include "mlir/Rock/ThreadOps.h"
 #include "mlir/Rock/TileOps.h"
 #include "rocmlir/Analysis/Views.h"
+#include "rocmlir/Fusion/TileBuilder.h"
 #include "rocmlir/Target/Target.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -36,6 +37,8 @@ private:
   // Lowering.cpp
   mlir::LogicalResult lower(mlir::Block &block);
   mlir::LogicalResult lower(mlir::Operation *op);
+  /// From here on nothing derives from the thread id that was live during the products.
+  void startEpilogue();
   void lowerElementwise(mlir::Operation *op);
   mlir::LogicalResult lower(mlir::rock::TileMmaOp op);
   mlir::LogicalResult lower(mlir::rock::TileReduceOp op);
@@ -50,9 +53,15 @@ private:
                              const Digits &issuers, Point first);
 
   // ControlFlow.cpp
-  /// How a value crosses a loop's or a branch's edge: as these many elements in each piece.
-  using Packets = llvm::SmallVector<int>;
-  Packets choosePackets(mlir::Value value);
+  /// How a value crosses a loop's or a branch's edge.
+  struct Packets {
+    /// The elements in each piece.
+    llvm::SmallVector<int> sizes;
+    /// For each register, the first that holds the same element. Only those cross.
+    llvm::SmallVector<int> originals;
+  };
+  Packets choosePackets(mlir::Value value, llvm::SmallVector<int> originals = {});
+  llvm::SmallVector<int> findCarriedOriginals(mlir::scf::ForOp loop, unsigned number);
   llvm::SmallVector<mlir::Value> flatten(mlir::ValueRange values, llvm::ArrayRef<Packets> packets);
   void unflatten(mlir::ValueRange values, llvm::ArrayRef<Packets> packets, mlir::ValueRange pieces);
   mlir::LogicalResult lower(mlir::scf::ForOp op);
@@ -76,10 +85,14 @@ private:
   std::vector<View> viewOfEachRegister(Op op, const Layout &layout, Variables &variables,
                                        View *owners = nullptr);
   std::vector<Run> findRuns(llvm::ArrayRef<View> views, int64_t elementBytes, int64_t widestBytes);
+  std::optional<Coalescing> findCoalescing(const Layout &layout, llvm::ArrayRef<View> views,
+                                           int64_t elementBytes, bool isStore);
   Address emitAddress(const View &view, int64_t elementBytes, int64_t bytes, mlir::Value memory,
                       const Variables &variables);
   mlir::Value emit(const Expr &expr, mlir::Type type, const Variables &variables);
   mlir::Value emit(llvm::ArrayRef<Expr> conditions, const Variables &variables);
+  /// For each register, the first that loads the same element.
+  llvm::SmallVector<int> findOriginals(mlir::rock::TileLoadOp op);
   void lower(mlir::rock::TileLoadOp op);
   void lower(mlir::rock::TileStoreOp op);
   void lower(mlir::rock::TileIndexOp op);
@@ -92,27 +105,28 @@ private:
     llvm::SmallVector<std::pair<mlir::Value, int64_t>> addresses;
   };
   const LdsPlan &planLds(mlir::RankedTensorType tile, mlir::rock::SharedLayoutAttr attr,
-                         int64_t firstColumn, int64_t columnStep, bool isRead);
+                         Point first, int64_t columnStep, bool isRead);
   mlir::Value emitSwizzle(llvm::ArrayRef<int64_t> swizzle, mlir::Value offset);
   void lower(mlir::rock::LdsReadOp op);
   void lower(mlir::rock::LdsWriteOp op);
 
   mlir::Value i32(int64_t value) { return makeInteger(builder, builder.getI32Type(), value); }
-  /// Runs `emit` at the top of the function, for what every iteration and every op can share.
+  /// Runs `emit` at the top of the function or its epilogue, for what every iteration and every op
+  /// can share.
   mlir::Value atEntry(llvm::function_ref<mlir::Value()> emit);
 
   mlir::func::FuncOp function;
   const Chip &chip;
   int64_t threads;
   mlir::ImplicitLocOpBuilder builder;
-  mlir::Operation *firstOp;
+  mlir::Operation *firstOp, *afterProducts = nullptr;
   mlir::Value threadId, waveId;
   Packer packer;
   llvm::DenseMap<mlir::Value, Fragment> fragments;
   /// The registers of one matrix instruction, for each tile type that is an accumulator.
   llvm::DenseMap<mlir::Type, int> accumulatorWidths;
   std::map<std::pair<int64_t, int64_t>, mlir::Value> threadDigits;
-  std::map<std::tuple<const void *, const void *, int64_t, int64_t, bool>, LdsPlan> ldsPlans;
+  std::map<std::tuple<const void *, const void *, Point, int64_t, bool>, LdsPlan> ldsPlans;
   std::map<std::vector<int>, mlir::Value> ldsBases;
   llvm::DenseMap<mlir::Operation *, int64_t> pendingProducts;
   llvm::SmallVector<mlir::Operation *> replaced;

@@ -3,7 +3,6 @@
 #include "rocmlir/Analysis/Views.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 using namespace rocmlir;
@@ -34,14 +33,7 @@ std::optional<Layout> rocmlir::transposeQuads(const Layout &layout, int64_t elem
 Fragment rocmlir::transposeQuads(ImplicitLocOpBuilder &builder, Packer &packer,
                                  const Layout &layout, const Fragment &tile, Value threadId) {
   auto i32 = [&](int64_t value) { return makeInteger(builder, builder.getI32Type(), value); };
-  auto pairType = VectorType::get(2, getElementTypeOrSelf(tile.front().source));
-  auto dwordType = VectorType::get(1, builder.getI32Type());
-  SmallVector<Value> dwords;
-  for (size_t reg = 0; reg < tile.size(); reg += 2) {
-    Value pair = packer.pack(builder, ArrayRef(tile).slice(reg, 2));
-    dwords.push_back(packer.scalar({vector::BitCastOp::create(builder, dwordType, pair)}));
-  }
-
+  SmallVector<Value> dwords = packer.toDwords(builder, tile);
   for (int bit : {0, 1}) {
     size_t distance = 1;
     for (const Digit *digit = layout.registers.primes().begin() + 1; *digit != registerDigits[bit];
@@ -62,11 +54,5 @@ Fragment rocmlir::transposeQuads(ImplicitLocOpBuilder &builder, Packer &packer,
       high = arith::SelectOp::create(builder, isUpper, high, received);
     }
   }
-
-  Fragment result;
-  for (Value dword : dwords)
-    appendElements(
-        result, vector::BitCastOp::create(
-                    builder, pairType, vector::FromElementsOp::create(builder, dwordType, dword)));
-  return result;
+  return fromDwords(builder, dwords, getElementTypeOrSelf(tile.front().source));
 }

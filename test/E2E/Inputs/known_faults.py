@@ -294,6 +294,15 @@ class Numbers(Case):
             assert_array_equal(product("fp8", "gfx942", [byte] + [0] * 31, 0x40), in_fnuz)
             assert_array_equal(product("fp8", "gfx950", [byte] + [0] * 31, 0x38), in_ocp)
 
+    def test_the_last_e8m0_is_nan_and_not_infinity(self):
+        scales = np.repeat(np.uint8([255, 128]), 4)
+        for chip in CHIPS:
+            for kind in "f16", "bf16":
+                flags = f"-t {kind} -mxfp4 -transB -m 1 -n 2 -k 128"
+                out = self.gemm(flags, full(128, 1), full(256, 1), scales, chip=chip)
+                assert_array_equal(out, [np.nan, 256])
+        assert_array_equal(self.run_file("constant_nan_scale.mlir", [full(8, 1)]), full(8, np.nan))
+
     def test_f16_subnormals_and_full_precision(self):
         flags = "-t f16 -tc f32 -m 2 -n 1 -k 16"
         a = np.repeat([2.0**-20, 1 + 2.0**-10], 16)

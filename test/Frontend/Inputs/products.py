@@ -169,4 +169,16 @@ def literals(g):
     g.result(g.argument("f16", 5, 12) @ weight + ramp.to("f16") / 64)
 
 
+@case(("halves",), ("pairs",), ("blocks",), ("gate last",))
+def gated_activation(g, order):
+    product = project(g, n=48) + g.argument("f16", 48)
+    if order == "gate last":
+        gate, up = product.slice(2, 24, 48), product.slice(2, 0, 24)
+    else:
+        run = {"halves": 24, "pairs": 1, "blocks": 6}[order]
+        parts = product.reshape(2, 19, 24 // run, 2, run)
+        gate, up = (parts.slice(3, i, i + 1).reshape(2, 19, 24) for i in (0, 1))
+    g.result(gate * gate.op("sigmoid") * up + g.argument("f16", 24))
+
+
 main()

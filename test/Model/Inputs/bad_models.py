@@ -62,3 +62,30 @@ save("inexact", lambda b, x: b("Cast", b("ReduceSum", b("Mul", x, 2**23)), to=Te
 save("huge", lambda b, x: b("MatMul", b("Gather", table, x), table.T * 1e5))
 save("overflow", lambda b, x: b("MatMul", b("Mul", b("Gather", table, x), 1e5), table.T))
 save("named", lambda b, x: b("Gather", table, x), output="../up/100%")
+
+
+lowest = np.iinfo(np.int64).min
+save("rank", lambda b, x: b("Reshape", x, [1] * 64 + [2]))
+save("hollow", lambda b, x: b("Transpose", b("ConstantOfShape", [0, 2**30, 2**30, 2**30])))
+save("padded", lambda b, x: b("Pad", x, [lowest, lowest + 1], mode="reflect"))
+save("far", lambda b, x: b("Gather", table, [2**63 - 1]))
+save("twice", lambda b, x: b("Add", x, b.input("x", TensorProto.INT64, [2])))
+save("long", lambda b, x: b("Concat", *[b("Expand", x, [2**29, 2])] * 5, axis=0))
+
+
+def halve_and_double(b, x):
+    """Evaluated afresh at each use, this constant would take 2^60 steps."""
+    value = b.constant(np.arange(5000))
+    for _ in range(60):
+        value = b("Slice", b("Concat", value, value, axis=0), [1], [5001])
+    return b("Cast", b("Add", x, b("Slice", value, [0], [2])), to=TensorProto.FLOAT)
+
+
+def odd_truth(b, x):
+    flag = b.constant([True])
+    b.constants[-1].raw_data = b"\xc8"
+    return b("Cast", b("Xor", b("Greater", x, 0), flag), to=TensorProto.FLOAT)
+
+
+save("doubling", halve_and_double)
+save("truth", odd_truth)

@@ -1,6 +1,7 @@
 """operators.py FILE OPSET inputs|constants: every operator against ONNX Runtime.
 
 With `constants` the operands are initializers, so the same cases check constant folding.
+`--write-only` leaves the model in FILE and runs nothing.
 """
 
 import sys
@@ -150,4 +151,6 @@ for group in [oldest] if opset < 13 else [pointwise, reductions, products, movem
 model = b.finish()
 define_function(model)
 onnx.save(model, path)
+if "--write-only" in sys.argv:
+    sys.exit()
 sys.exit(0 if compare(path, inputs, ["--quiet", "--device=sim", *sys.argv[4:]], 1e-5) else 1)

@@ -59,6 +59,16 @@ class DeviceArrays(unittest.TestCase):
         self.assertEqual(out.__dlpack_device__(), (10, 1))
         assert_allclose(download(out, q.dtype, q.shape), expected.attention(q, k, v)[0], atol=4e-3)
 
+    def test_packed_weights_at_an_odd_offset(self):
+        x, nibbles = upload(whole(64, 5)).T, whole(6, 64, dtype=int) + 8
+        packed = upload(np.zeros((6, 45), np.uint8))[:, 3:35]
+        packed[...] = nibbles[:, ::2] | nibbles[:, 1::2] << 4
+        scales, rows = upload(whole(2, 7))[:, 1:].T, upload(np.array([9, 4, 9, 0, 9, 2]))[1::2]
+        weights = rocmlir.Quantized(DeviceArray(packed), DeviceArray(scales), "int4")
+        out = rocmlir.linear(DeviceArray(x), weights, rows=DeviceArray(rows))
+        right = x[rows] @ ((nibbles - 8) * scales.repeat(32, 1)).T
+        assert_array_equal(download(out, x.dtype, (3, 6)), right)
+
     def test_host_arrays_prefer_a_gpu(self):
         self.assertIn("hip device 0", rocmlir.describe_device())
         self.assertIn("the simulator (gfx942)", rocmlir.describe_device("gfx942"))

@@ -14,14 +14,14 @@ def normal(*shape, dtype=np.float16):
     return random.normal(size=shape).astype(dtype)
 
 
-def attention(q, k, v, scale=None, bias=0, causal=False):
+def attention(q, k, v, scale=None, bias=0, causal=False, sinks=-np.inf):
     q, k, v = (np.asarray(x, np.float64) for x in (q, k, v))
     if q.ndim > 2:
         k, v = (np.repeat(x, q.shape[-3] // x.shape[-3], -3) for x in (k, v))
     scores = q @ k.swapaxes(-1, -2) * (scale or q.shape[-1] ** -0.5) + bias
     if causal:
         scores = np.where(np.tri(*scores.shape[-2:]), scores, -np.inf)
-    lse = np.logaddexp.reduce(scores, -1)
+    lse = np.logaddexp(np.logaddexp.reduce(scores, -1), sinks)
     return np.exp(scores - lse[..., None]) @ v, lse
 
 

@@ -7,12 +7,16 @@ import sys
 import tempfile
 from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[3]))
 from peers.hot_loop import disassemble  # noqa: E402
 
 CHIPS = ["gfx90a", "gfx942", "gfx950"]
+OCP = dict(fp8=ml_dtypes.float8_e4m3fn, bf8=ml_dtypes.float8_e5m2, fp4=ml_dtypes.float4_e2m1fn)
+OCP |= dict(fp6=ml_dtypes.float6_e2m3fn, bf6=ml_dtypes.float6_e3m2fn)
+FNUZ = dict(fp8=ml_dtypes.float8_e4m3fnuz, bf8=ml_dtypes.float8_e5m2fnuz)
 _folder = tempfile.TemporaryDirectory()
 WORK = Path(_folder.name)
 

@@ -75,9 +75,17 @@ for which, hits in [("s_and_b32 s21, s2, 7", 37 / 38), ("s_lshr_b32 s21, s2, 3",
     report = estimate(**STREAM, setup=which + "; s_lshl_b32 s21, s21, 20")
     assert abs(report["l2_hit_rate"] - hits) < 0.001, report["l2_hit_rate"]
 # With no sharing, 320 MB come at the memory's speed.
-report = estimate(**STREAM | dict(trips="128"), setup="s_lshl_b32 s21, s2, 20")
+APART = "s_lshl_b32 s21, s2, 20"
+report = estimate(**STREAM | dict(trips="128"), setup=APART)
 near(report["global_bytes"] / (report["microseconds"] - 3) / 1e6, 4.2, 0.05)
 assert report["roofline"]["bound"] == "memory"
+# No faster with the lower clock of busier matrix pipes, either.
+report = estimate(LOAD * 8 + MFMA * 24, workgroups=304, waves=1, trips="128", setup=APART)
+assert 4 < report["global_bytes"] / (report["microseconds"] - 3) / 1e6 < 4.201, report
+# Half as much stays in the last-level cache from launch to launch, but for what is said to be cold.
+for cold, speed in [(0, 8.5), (152 << 19, 2 / (1 / 8.5 + 1 / 4.2)), (1 << 40, 4.2)]:
+    report = estimate(**STREAM, setup="s_lshl_b32 s21, s2, 19", more=[f"--cold-bytes={cold}"])
+    near(report["global_bytes"] / (report["microseconds"] - 3) / 1e6, speed, 0.07)
 
 # One workgroup more than the chip holds costs a whole round, however many rounds come before.
 one = estimate(MFMA * 64, workgroups=304)
@@ -121,7 +129,9 @@ reports.append(simulate(code, [*launch(40, 128), "--estimate"], ["zeros:1024", "
 assert all(report | {"sampled": False} == reports[0] for report in reports)
 
 # The timeline covers each wave from its first instruction to its last, with no overlap.
-spans = [e for e in json.loads((WORK / "t.json").read_text())["traceEvents"] if e["ph"] == "X"]
+timeline = json.loads((WORK / "t.json").read_text())
+assert timeline["version"] == 1
+spans = [e for e in timeline["traceEvents"] if e["ph"] == "X"]
 assert len({span["tid"] for span in spans}) == 2
 own = [span["args"] for span in spans if span["tid"] == spans[0]["tid"]]
 assert all(a["cycle"] + a["cycles"] == b["cycle"] for a, b in zip(own, own[1:], strict=False))

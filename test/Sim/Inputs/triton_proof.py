@@ -8,8 +8,9 @@ import sys
 
 import ml_dtypes
 import numpy as np
-from harness import CHIPS, check_mutants, simulate_clean
+from harness import CHIPS, WORK, check_mutants, simulate_clean
 
+from peers.hot_loop import disassemble
 from peers.triton_peer import Config, compile_peer
 
 LDS_BYTES = {"gfx90a": 65536, "gfx942": 65536, "gfx950": 163840}
@@ -27,6 +28,8 @@ LIST = [
     Config("attention", "gfx942", (1, 128, 32), (128, 64), "bf16", mfma=32, stages=1),
     Config("attention", "gfx950", (1, 256, 128), (128, 64), mfma=32),
 ]
+# The list must keep vouching for these.
+WITNESSED = {"ds_read_b64_tr_b16", "ds_read_b64_tr_b8", "v_mfma_f32_16x16x128_f8f6f4"}
 
 
 def random_config(draw):
@@ -79,7 +82,7 @@ def check(config, peer):
 
 
 def main():
-    draw, failures = random.Random(0), 0
+    draw, failures, used = random.Random(0), 0, set()
     configs = [random_config(draw) for _ in range(int(sys.argv[1]))] if sys.argv[1:] else LIST
     for config in configs:
         print(config, flush=True)
@@ -89,9 +92,11 @@ def main():
             continue
         try:
             check_mutants(peer.code, peer.launch_flags(), check(config, peer))
+            used |= {instruction.name for instruction in disassemble(WORK / "whole.hsaco")}
         except AssertionError as error:
             print("FAILED:", error)
             failures += 1
+    assert configs is not LIST or used >= WITNESSED, WITNESSED - used
     sys.exit(failures > 0)
 
 

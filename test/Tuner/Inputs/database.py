@@ -86,10 +86,45 @@ class Database(unittest.TestCase):
         products = [line for line in tuned.stdout.splitlines() if "rock.gemm" in line]
         self.assertEqual([OLD in line for line in products], [False, True])
 
+    def test_a_key_in_a_list_stands_for_its_kernel(self):
+        for flags in [
+            "-m 16 -n 16 -k 64 -epilogue=gelu",
+            "-g 2 -seq_len 32 -head_dim 16 -current_seq_len=9,20 -sliding_window_size=4",
+        ]:
+            key = generate(f"-t f16 {flags} --emit-tuning-key").strip()
+            Path("keys.tsv").write_text(f"{key}\t{OLD}\t1\tquick\n")
+            done = run(*TUNER, "--problems=-", "--database=keys.tsv", text=key)
+            self.assertIn(f"already tuned: {OLD}", done.stderr)
+
+    def test_rows_from_a_data_frame_or_a_web_page(self):
+        for counts, problem in [
+            ("304.0\t8.0", PROBLEM),
+            ("304.0\t", PROBLEM),
+            ("304\t8", PROBLEM.replace(" ", "\xa0")),
+        ]:
+            self.assertIn(OLD, self.apply(f"gfx942\t{counts}\t{problem}\t{OLD}\n").stdout)
+        self.assertNotIn(OLD, self.apply(f"gfx942\t228.0\t\t{PROBLEM}\t{OLD}\n").stdout)
+
+    def test_a_nested_kernel_keeps_its_globals_and_its_modules_attributes(self):
+        a, b, c = (f"memref<{shape}xf16>" for shape in ("16x64", "64x16", "16x16"))
+        kernel = f"""module attributes {{rock.arch = "gfx942"}} {{
+          module attributes {{rock.num_cu = 228}} {{
+            memref.global constant @w : {b} = dense<2.0>
+            func.func @k(%a: {a}, %c: {c}) attributes {{rock.kernel}} {{
+              %w = memref.get_global @w : {b}
+              rock.gemm %c = %a * %w storeMethod = set : {c} = {a} * {b}
+              return
+        }}}}}}"""
+        for units in 228, 304:
+            tuned = self.apply(f"gfx942\t{units}\t{PROBLEM}\t{OLD}\n", kernel).stdout
+            self.assertEqual(OLD in tuned, units == 228)
+
     def test_a_file_that_does_not_read_is_left_alone(self):
         for text, error in [
             ("# rocmlir tuning database 2\n", "version 2, and this release reads up to 1"),
             ("#\nshopping list\n", "given.tsv:2: expected an arch and a problem"),
+            (f"gfx942;304;{PROBLEM};{OLD}\n", "the line has no tab"),
+            (f"gfx942\t3o4\t{PROBLEM}\t{OLD}\n", "'3o4' stands where the problem's flags belong"),
         ]:
             self.assertIn(error, self.apply(text, status=1).stderr)
             done = run(*TUNER, "--database=given.tsv", text=KERNEL, status=1)

@@ -26,6 +26,20 @@ struct Lowered : Request {
   explicit Lowered(const std::string &text) : Request(text) { EXPECT_TRUE(lower()) << errors; }
 };
 
+TEST(Parsing, DecodesAndLimitsTheText) {
+  Lowered marked("\xEF\xBB\xBF" + makeKernel(32, product));
+  Request request("");
+  std::string nested;
+  for (int depth = 0; depth < 200'000; ++depth)
+    nested += "module {\n";
+  EXPECT_TRUE(mlirModuleIsNull(mlirModuleCreateParse(request.context, textRef(nested))));
+  EXPECT_CONTAINS(request.errors, ":257: brackets nest more than 256 deep");
+  request.errors.clear();
+  EXPECT_TRUE(mlirOperationIsNull(
+      mlirOperationCreateParse(request.context, textRef(nested), textRef("deep.mlir"))));
+  EXPECT_CONTAINS(request.errors, "deep.mlir:257: brackets nest more than 256 deep");
+}
+
 TEST(Types, KeepLengthsAndSignedness) {
   Request request("");
   int64_t shape[] = {2, 3}, strides[] = {0, 1};

@@ -90,6 +90,18 @@ TEST(Layout, ARenamingMovesNoElementBetweenThreads) {
   EXPECT_GT(found, 0);
 }
 
+TEST(Layout, ALaneOrderSaysWhereEachElementGoes) {
+  Layout rows{{{8, 1, 1}}, {{16, 0, 1}, {4, 1, 8}, {3, 0, 16}}};
+  Layout neighbours = withNeighboursAlong(rows, 1, 64);
+  EXPECT_EQ(neighbours.at(0, 1), (Point{0, 8}));
+  EXPECT_EQ(neighbours.at(0, 4), (Point{1, 0}));
+  EXPECT_EQ(findLaneOrder(neighbours, rows, 64), llvm::SmallVector<int>({4, 5, 0, 1, 2, 3}));
+  // In waves of 32 some elements would have to change waves.
+  EXPECT_FALSE(findLaneOrder(neighbours, rows, 32));
+  Layout inRegisters{{{4, 1, 8}, {2, 1, 1}}, {{16, 0, 1}, {4, 1, 2}, {3, 0, 16}}};
+  EXPECT_FALSE(findLaneOrder(inRegisters, rows, 64));
+}
+
 /// Runs the instruction as hardware would, on labels instead of numbers: whatever the tiling calls
 /// an operand's row, column and k must be the same for all who hold them.
 void expectMultiplies(const MmaTiling &tiling) {

@@ -58,6 +58,7 @@ TEST(PerfConfig, AFaultIsNamed) {
       {"v4:64,99999999999999999999,4,32,64,16,8,1,1,2,0,0,1,1", "nPerBlock"},
       {"v4:64,128,4,32,64,16,8,1,1,2,0,0,1", "it has 13 fields"},
       {"v4:64,128,4,32,64,16,8,1,5,2,0,0,1,1", "scheduleVersion is 5"},
+      {"v4:64,128,2048,32,64,16,1024,1,1,2,0,0,1,1", "kpackPerBlock times kpack is 2097152"},
       {"v99:1", "unknown version 'v99'"},
       {"attn:v3:64,96,128,4,64,32,16,8,1,1,2,0,1", "a multiple of mPerBlockG0"},
       {"gemm:v1:64,64,64,1,1,4,16,1,2,0,0", "Triton-based"},
@@ -67,6 +68,11 @@ TEST(PerfConfig, AFaultIsNamed) {
     ASSERT_FALSE(config) << text;
     EXPECT_NE(config.message().find(cause), std::string::npos) << config.message();
   }
+}
+
+TEST(PerfConfig, KpackDividesTheKeysThatAreSpelled) {
+  EXPECT_EQ(spell(*parsePerfConfig("attn:v3:6,6,128,4,32,32,16,2,1,1,2,0,1")),
+            "attn:v3:6,6,128,4,32,32,16,1,1,1,2,0,1");
 }
 
 TEST(PerfConfig, WhatIsSpelledReadsBack) {

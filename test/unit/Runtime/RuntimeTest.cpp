@@ -116,6 +116,16 @@ TEST(Bundle, ChoosesByChipAndFeatures) {
     EXPECT_TRUE(failsWith(readBundle(bundle.substr(0, size)), "cut")) << size;
 }
 
+TEST(Bundle, RefusesEntriesThatShareTheirBytes) {
+  const BundleEntry entries[] = {{"gfx90a", "a"}, {"gfx942", "b"}};
+  std::string bundle = writeBundle(entries);
+  const uint64_t wholeFile[] = {0, bundle.size()};
+  // An entry is its offset, its size, the length of its name and the name.
+  for (size_t name = 0; (name = bundle.find("hipv4", name + 1)) != bundle.npos;)
+    std::memcpy(&bundle[name - 3 * sizeof(uint64_t)], wholeFile, sizeof wholeFile);
+  EXPECT_TRUE(failsWith(readBundle(bundle), "its entries overlap"));
+}
+
 Package makePackage() {
   using enum PackageBuffer::Role;
   Kernel kernel{"k", "gfx942", "code", "v4:1", 3, 64, 0, {{"f16", {2}, 4, true, {0, 0xFC}}}};
@@ -154,11 +164,12 @@ TEST(Package, RoundTrips) {
 TEST(Package, RefusesEveryCutAndEveryChangedByte) {
   std::string bytes = serializePackage(makePackage());
   for (size_t at = 0; at < bytes.size(); ++at) {
-    EXPECT_TRUE(failsWith(parsePackage(bytes.substr(0, at)), at < 16 ? "not a" : "cut short"));
+    EXPECT_TRUE(failsWith(parsePackage(bytes.substr(0, at)), at == 0 ? "is empty" : "cut short"));
     std::string changed = bytes;
     changed[at] ^= 1;
     EXPECT_FALSE(parsePackage(changed)) << at;
   }
+  EXPECT_TRUE(failsWith(parsePackage("ROCK"), "not a rocMLIR package"));
   EXPECT_FALSE(parsePackage(bytes + '\0'));
   EXPECT_TRUE(failsWith(parsePackage(bytes.replace(16, 1, "\x02")), "format version 2"));
 }

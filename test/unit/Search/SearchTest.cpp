@@ -62,7 +62,8 @@ TEST(Database, CountsTheFlopsOfEachKind) {
 
 TEST(Database, LosesNoRowToOtherWriters) {
   constexpr int writers = 4, rowsEach = 40;
-  ASSERT_TRUE(writeFile("shared.tsv", "gfx942\t-m 8\twithoutLineEnd"));
+  // The first row has no line end.
+  ASSERT_TRUE(writeFile("shared.tsv", "gfx942\t-m 8\tv5:64,64,32,32,32,16,1,2,0,0,0"));
   TuningKey key{"gfx942", 304, 8, "-m 8"};
   std::vector<std::jthread> threads;
   for (int writer = 0; writer < writers; ++writer)

@@ -3,6 +3,9 @@
 #include "rocmlir/Sim/Sim.h"
 #include "rocmlir/Support/Files.h"
 
+#include "llvm/Object/ELF.h"
+#include "llvm/Support/AMDHSAKernelDescriptor.h"
+
 #include <gtest/gtest.h>
 
 #include <bit>
@@ -63,6 +66,21 @@ TEST(Estimate, LeavesMemoryAlone) {
   ASSERT_TRUE(report) << report.message();
   EXPECT_EQ(report->globalBytesWritten, 256u);
   EXPECT_EQ(*static_cast<float *>(memory.hostPointer(data + 252, 4)), 0);
+}
+
+TEST(CodeObject, RefusesPreloadsFromOutsideTheArguments) {
+  std::string bytes = scaleBytes();
+  auto file = llvm::cantFail(llvm::object::ELF64LEFile::create(bytes));
+  for (const auto &section : llvm::cantFail(file.sections())) {
+    if (llvm::cantFail(file.getSectionName(section)) != ".rodata")
+      continue;
+    // One dword, from the largest offset.
+    constexpr uint16_t preload = 511 << 7 | 1;
+    std::memcpy(&bytes[section.sh_offset + llvm::amdhsa::KERNARG_PRELOAD_OFFSET], &preload, 2);
+  }
+  Result<CodeObject> code = CodeObject::load(bytes);
+  ASSERT_FALSE(code);
+  EXPECT_NE(code.message().find("preloads from outside"), std::string::npos) << code.message();
 }
 
 TEST(CodeObject, SurvivesDamage) {

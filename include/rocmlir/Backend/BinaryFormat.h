@@ -1,0 +1,9 @@
+// What the back end can write.
+
+#pragma once
+
+namespace rocmlir {
+
+enum class BinaryFormat { Binary, Assembly, LLVMIR };
+
+} // namespace rocmlir

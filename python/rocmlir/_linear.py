@@ -1,0 +1,235 @@
+"""The linear layers of language models: narrow weights, experts and gated activations."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from rocmlir import _native
+from rocmlir._cache import compile_text
+from rocmlir._calls import Dispatcher, Layout, Plan
+from rocmlir._frameworks import Array
+from rocmlir._ops import FLOATS, choose_result, require
+from rocmlir._quantized import Format, Operand, Quantized, as_batch, take_apart
+from rocmlir._text import Body, KernelText
+
+
+class _Options(NamedTuple):
+    # Of the arrays, in order.
+    names: tuple[str, ...]
+    x: Format | None
+    weights: Format | None
+    activation: str | None
+    interleaved: bool
+    out_dtype: object
+    perf_config: str | None
+
+
+def _open(body: Body, gate: str, steepness: float = 1) -> str:
+    """gate * sigmoid(steepness * gate)"""
+    decay = body.op("math.exp", body.op("arith.mulf", gate, body.real(-steepness)))
+    return body.op("arith.divf", gate, body.op("arith.addf", decay, body.real(1)))
+
+
+def _swiglu(body: Body, gate: str, up: str) -> str:
+    return body.op("arith.mulf", _open(body, gate), up)
+
+
+def _geglu(body: Body, gate: str, up: str) -> str:
+    erf = body.op("math.erf", body.op("arith.mulf", gate, body.real(math.sqrt(0.5))))
+    half = body.op("arith.mulf", gate, body.real(0.5))
+    gelu = body.op("arith.mulf", half, body.op("arith.addf", erf, body.real(1)))
+    return body.op("arith.mulf", gelu, up)
+
+
+def _clamped_swiglu(body: Body, gate: str, up: str) -> str:
+    gate = body.op("arith.minimumf", gate, body.real(7))
+    up = body.op("arith.maximumf", body.op("arith.minimumf", up, body.real(7)), body.real(-7))
+    return body.op("arith.mulf", _open(body, gate, 1.702), body.op("arith.addf", up, body.real(1)))
+
+
+ACTIVATIONS: dict[str, Callable[[Body, str, str], str]] = {
+    "swiglu": _swiglu,
+    "geglu": _geglu,
+    "clamped_swiglu": _clamped_swiglu,
+}
+
+
+def _times(body: Body, x: str, y: str) -> str:
+    return body.op("arith.mulf", x, y)
+
+
+def _same(body: Body, x: str) -> str:
+    return x
+
+
+def _plus(body: Body, x: str, y: str) -> str:
+    return body.op("arith.addf", x, y)
+
+
+def _check_shapes(given: dict[str, Layout]) -> None:
+    x, weights, sizes = given["x"], given["weights"], given.get("group_sizes")
+    if len(x.shape) != 2 or len(weights.shape) != (3 if sizes else 2):
+        raise ValueError(
+            "linear needs (M, K) and (N, K), or with group_sizes (experts, N, K), "
+            f"not {x.shape} and {weights.shape}"
+        )
+    if sizes:
+        require("group_sizes", sizes, ("i32",), weights.shape[:1])
+    if bias := given.get("bias"):
+        require("bias", bias, FLOATS, weights.shape[:-1])
+    if rows := given.get("rows"):
+        require("rows", rows, ("i32", "i64"), (math.prod(rows.shape),))
+    if factors := given.get("row_weights"):
+        require("row_weights", factors, FLOATS, (rows or x).shape[:1])
+
+
+class _Layer:
+    """Writes the kernel. Its arguments are declared in the order in which `linear` lists them."""
+
+    def __init__(self, given: dict[str, Layout], options: _Options) -> None:
+        _check_shapes(given)
+        self.given, self.options = given, options
+        self.text = text = KernelText()
+        self.x = x = Operand(text, "x", given, options.x)
+        self.w = w = Operand(text, "weights", given, options.weights)
+        if x.shape[2] != w.shape[2]:
+            raise ValueError(f"K is {x.shape[2]} in x but {w.shape[2]} in the weights")
+        if rows := given.get("rows"):
+            shape = (1, *rows.shape, x.shape[2])
+            x.pick_rows(text.strided(text.declare(rows), shape, (0, *rows.strides, 0)))
+        self.shape = (1, x.shape[1], w.shape[1])
+        self.sizes = self.experts = ""
+        if sizes := given.get("group_sizes"):
+            self.sizes = text.argument(sizes, sizes.shape, ())
+            self.experts = text.strided(
+                text.row_groups(self.sizes, x.shape[1]), self.shape, (0, 1, 0)
+            )
+
+    def _for_each_row(self, columns: str) -> str:
+        """From experts x N x 1 to the result's shape."""
+        experts, n, _ = self.text.shapes[columns]
+        values = self.text.strided(
+            self.text.merge(columns, (3,)), (experts, *self.shape[1:]), (n, 0, 1)
+        )
+        return self.text.gather(values, self.experts, 0) if self.experts else values
+
+    def multiply(self) -> str:
+        text, x, w = self.text, self.x, self.w
+        operands = (x, w)
+        scales_operands = all(y.scales and y.dtype != "i4" for y in operands)
+        wide = next((y.dtype for y in operands if y.dtype in FLOATS), "bf16")
+        # A scale that does not vary along K multiplies the finished sums.
+        outer = [y for y in operands if y.scales and not y.varies_along_k and y.dtype != "i4"]
+        if scales_operands and len(outer) < 2:
+            outer = []
+        lines = {y: text.slice(y.scales, (*y.shape[:2], 1)) for y in outer}
+        for y in operands:
+            if y in outer:
+                y.scales = ""
+            elif y.scales and not scales_operands:
+                y.widen(wide)
+            elif y.scales and text.dtypes[y.scales] in ("f16", "bf16"):
+                y.scales = text.map_floats([y.scales], "f32", _same)
+        # Mixed types would be multiplied in f32.
+        for y in outer if wide == "f16" else ():
+            y.value = text.map_floats([y.value], wide, _same)
+
+        result = text.temporary("f32", self.shape)
+        left, right = (
+            f"{text.types[y.value]} scaled by {text.types[y.scales]}"
+            if y.scales
+            else text.types[y.value]
+            for y in operands
+        )
+        text.lines.append(
+            f"rock.gemm {result} = {x.value}{x.scales and f' scaled by {x.scales}'} "
+            f"* tr {w.value}{w.scales and f' scaled by tr {w.scales}'} "
+            f"{self.sizes and f'groupSizes = ({text.typed(self.sizes)})'} storeMethod = set "
+            f": {text.types[result]} = {left} * {right}"
+        )
+        for y, line in lines.items():
+            factors = (
+                self._for_each_row(line)
+                if y is w
+                else text.strided(text.merge(line, (3,)), self.shape, (0, 1, 0))
+            )
+            result = text.map_floats([result, factors], "f32", _times)
+        return result
+
+    def _activate(self, result: str, activation: str) -> str:
+        text, (_, m, n) = self.text, self.shape
+        if activation not in ACTIVATIONS:
+            raise ValueError(f"the activation is one of {', '.join(ACTIVATIONS)}, not {activation}")
+        if n % 2:
+            raise ValueError(f"{activation} needs an even number of rows of weights, not {n}")
+        step, second = (2, 1) if self.options.interleaved else (1, n // 2)
+        flat = text.merge(result, (3,))
+        gate, up = (
+            text.strided(text.slice(flat, (m * n - first,), (first,)), (1, m, n // 2), (0, n, step))
+            for first in (0, second)
+        )
+        return text.map_floats([gate, up], "f32", ACTIVATIONS[activation])
+
+    def finish(self, result: str) -> str:
+        text = self.text
+        if bias := self.given.get("bias"):
+            columns = text.strided(
+                text.declare(bias), (*self.w.shape[:2], 1), (*as_batch(bias).strides[1:], 0)
+            )
+            result = text.map_floats([result, self._for_each_row(columns)], "f32", _plus)
+        if self.options.activation is not None:
+            result = self._activate(result, self.options.activation)
+        if weights := self.given.get("row_weights"):
+            factors = text.strided(
+                text.declare(weights), text.shapes[result], (0, *weights.strides, 0)
+            )
+            result = text.map_floats([result, factors], "f32", _times)
+        return result
+
+
+def _plan_linear(layouts: Sequence[Layout], device: _native.Device, options: _Options) -> Plan:
+    layer = _Layer(dict(zip(options.names, layouts, strict=False)), options)
+    text, given = layer.text, layouts[len(options.names) :]
+    result = layer.finish(layer.multiply())
+    dtype = layer.x.dtype if layer.x.dtype in FLOATS else "f32"
+    out = choose_result(given, dtype, text.shapes[result][1:], options.out_dtype)
+    require("the result", out, FLOATS)
+    text.map([result], text.argument(out, (), out.shape), partial(Body.from_f32, dtype=out.dtype))
+    package = compile_text(text.finish("linear", device), None, options.perf_config)
+    return Plan(package, range(len(text.arguments)), [] if given else [out])
+
+
+_linear = Dispatcher(_plan_linear)
+
+
+def linear(
+    x: Array | Quantized,
+    weights: Array | Quantized,
+    *,
+    rows: Array | None = None,
+    group_sizes: Array | None = None,
+    bias: Array | None = None,
+    activation: str | None = None,
+    interleaved: bool = False,
+    row_weights: Array | None = None,
+    out: Array | None = None,
+    out_dtype: object = None,
+    arch: str | None = None,
+    perf_config: str | None = None,
+    stream: int | None = None,
+) -> Array:
+    """activation(x[rows] @ weights^T + bias) * row_weights for (M, K) and (N, K), in one launch.
+
+    With `group_sizes`, weights and bias have a first axis of experts, and each expert gets the next
+    so many rows. An activation is "swiglu", "geglu" or "clamped_swiglu" and halves N: the gate is
+    the first half of the weights' rows, or if `interleaved` the even ones. The result has the type
+    of x, or f32 if that is narrow.
+    """
+    arrays: dict[str, Array] = {}
+    formats = take_apart("x", x, arrays), take_apart("weights", weights, arrays)
+    optional = {"rows": rows, "group_sizes": group_sizes, "bias": bias, "row_weights": row_weights}
+    arrays |= {name: array for name, array in optional.items() if array is not None}
+    options = _Options(tuple(arrays), *formats, activation, interleaved, out_dtype, perf_config)
+    outputs = () if out is None else (out,)
+    return _linear(list(arrays.values()), outputs, options, arch, stream)[0][0]

@@ -1,0 +1,277 @@
+import math
+import unittest
+
+import expected
+import ml_dtypes
+import numpy as np
+import rocmlir
+from expected import normal, random, whole
+from numpy.testing import assert_allclose, assert_array_equal
+from rocmlir import Quantized
+
+LARGEST, SMALLEST = 2**31 - 1, -(2**31)
+
+
+def i32(*values):
+    return np.array(values, np.int32)
+
+
+def pack(nibbles):
+    return nibbles[..., ::2] | nibbles[..., 1::2] << 4
+
+
+def spread(scales, block, shape):
+    wide = scales.astype(float).repeat(block[0], -2).repeat(block[1], -1)
+    return wide[..., : shape[-2], : shape[-1]]
+
+
+def blocks(shape, block):
+    return (*shape[:-2], -(-shape[-2] // block[0]), -(-shape[-1] // block[1]))
+
+
+# Each gives a Quantized, and the numbers that it stands for.
+def mxfp4(*shape):
+    nibbles = random.integers(0, 16, shape, np.uint8)
+    scales = random.integers(123, 127, blocks(shape, (1, 32)), np.uint8)
+    factors = spread(scales.view(ml_dtypes.float8_e8m0fnu), (1, 32), shape)
+    numbers = nibbles.view(ml_dtypes.float4_e2m1fn).astype(float) * factors
+    return Quantized(pack(nibbles), scales, "mxfp4"), numbers
+
+
+def int4(*shape, has_zero_points):
+    nibbles = random.integers(0, 16, shape, np.uint8)
+    scales = (2.0 ** random.integers(-5, -2, blocks(shape, (1, 32)))).astype(np.float16)
+    zeros = random.integers(0, 16, scales.shape, np.uint8) if has_zero_points else None
+    centred = nibbles - (spread(zeros, (1, 32), shape) if has_zero_points else 8.0)
+    numbers = centred * spread(scales, (1, 32), shape)
+    return Quantized(pack(nibbles), scales, "int4", zero_points=zeros), numbers
+
+
+def fp8(*shape, dtype, block):
+    data = normal(*shape, dtype=dtype)
+    scales = random.uniform(0.1, 0.4, blocks(shape, block)).astype(np.float32)
+    numbers = data.astype(float) * spread(scales, block, shape)
+    return Quantized(data.view(np.uint8), scales, dtype, block), numbers
+
+
+def by_expert(x, weights, sizes, bias=None):
+    ends = np.minimum(np.maximum(sizes, 0).astype(int).cumsum(), len(x))
+    experts = np.searchsorted(ends, np.arange(len(x)), "right")
+    known = np.minimum(experts, len(sizes) - 1)
+    sums = np.einsum("mk,mnk->mn", x.astype(float), weights[known]) * (experts == known)[:, None]
+    return sums if bias is None else sums + bias[known]
+
+
+def swiglu(sums):
+    gate, up = np.split(sums, 2, -1)
+    return gate / (1 + np.exp(-gate)) * up
+
+
+def close(result, right, tolerance=2e-3):
+    assert_allclose(result, right, rtol=tolerance, atol=tolerance)
+
+
+class Linear(unittest.TestCase):
+    def test_counts_are_read_at_run_time_and_may_be_anything(self):
+        x, weights, bias = whole(70, 40), whole(5, 24, 40), whole(5, 24)
+        for sizes in [
+            i32(0, 50, 1, 0, 19),
+            i32(70, 0, 0, 0, 0),
+            i32(0, 0, 0, 0, 0),
+            i32(3, 1, 1, 1, 17),
+            i32(60, 60, 60, 60, 60),
+            i32(-1, 9, SMALLEST, LARGEST, LARGEST),
+            i32(*[LARGEST] * 5),
+        ]:
+            with self.subTest(sizes=sizes):
+                result = rocmlir.linear(x, weights, group_sizes=sizes, bias=bias)
+                assert_array_equal(result, by_expert(x, weights, sizes, bias))
+
+    def test_an_expert_without_rows_is_never_multiplied(self):
+        x, weights = whole(20, 16), whole(3, 8, 16)
+        right = by_expert(x, weights, i32(0, 11, 0))
+        weights[0] = weights[2] = np.nan
+        assert_array_equal(rocmlir.linear(x, weights, group_sizes=i32(0, 11, 0)), right)
+
+    def test_gpt_oss_experts(self):
+        (weights, numbers), x, bias = mxfp4(3, 40, 96), normal(6, 96), normal(3, 40)
+        rows, sizes, routing = i32(5, 0, -7, 99, 2, 2, 1), i32(2, 0, 5), normal(7)
+        sums = by_expert(x[rows.clip(0, 5)], numbers, sizes, bias)
+        self.assertGreater(sums.max(), 7)
+        gate, up = np.minimum(sums[:, ::2], 7), sums[:, 1::2].clip(-7, 7)
+        right = gate / (1 + np.exp(-1.702 * gate)) * (up + 1) * routing[:, None]
+        options = dict(activation="clamped_swiglu", interleaved=True, row_weights=routing)
+        close(rocmlir.linear(x, weights, rows=rows, group_sizes=sizes, bias=bias, **options), right)
+
+    def test_int4(self):
+        x, sizes = normal(11, 80), i32(4, 7)
+        for has_zero_points in (False, True):
+            weights, numbers = int4(2, 36, 80, has_zero_points=has_zero_points)
+            result = rocmlir.linear(x, weights, group_sizes=sizes, activation="swiglu")
+            close(result, swiglu(by_expert(x, numbers, sizes)))
+
+    def test_int4_with_one_scale_a_row(self):
+        x, nibbles = normal(5, 80), random.integers(0, 16, (12, 80), np.uint8)
+        scales = np.linspace(0.125, 0.25, 12).astype(np.float16)[:, None]
+        result = rocmlir.linear(x, Quantized(pack(nibbles), scales, "int4"))
+        close(result, x.astype(float) @ ((nibbles - 8.0) * scales).T)
+
+    def test_each_fp4_is_exact_under_each_scale(self):
+        # 253 and 254 would leave the range of bf16.
+        scales = np.array([*range(253), 255], np.uint8)[:, None].repeat(4, 1)
+        nibbles = (np.add.outer(np.arange(254), np.arange(128) * 5) % 16).astype(np.uint8)
+        factors = spread(scales.view(ml_dtypes.float8_e8m0fnu), (1, 32), nibbles.shape)
+        numbers = nibbles.view(ml_dtypes.float4_e2m1fn).astype(float) * factors
+        for rows in (16, 128):
+            ones = pack(2 * np.eye(rows, 128, dtype=np.uint8))
+            x = Quantized(ones, np.full((rows, 4), 127, np.uint8), "mxfp4")
+            result = rocmlir.linear(x, Quantized(pack(nibbles), scales, "mxfp4"))
+            assert_array_equal(result, numbers.T[:rows])
+
+    def test_fp4_by_fp4(self):
+        (x, left), (weights, right) = mxfp4(9, 160), mxfp4(20, 160)
+        assert_array_equal(rocmlir.linear(x, weights, arch="gfx950"), left @ right.T)
+
+    def test_fp8_in_each_encoding_with_each_kind_of_scales(self):
+        sizes = i32(2, 0, 7)
+        for dtype, arch, block_x, block_w in [
+            (ml_dtypes.float8_e4m3fn, "gfx950", (1, 128), (128, 128)),
+            (ml_dtypes.float8_e4m3fnuz, "gfx942", (1, 128), (128, 128)),
+            (ml_dtypes.float8_e5m2, "gfx942", (1, 160), (1, 160)),
+            (ml_dtypes.float8_e5m2fnuz, "gfx90a", (9, 160), (144, 160)),
+        ]:
+            with self.subTest(dtype=dtype):
+                x, left = fp8(9, 160, dtype=dtype, block=block_x)
+                weights, right = fp8(3, 144, 160, dtype=dtype, block=block_w)
+                result = rocmlir.linear(
+                    x, weights, group_sizes=sizes, activation="swiglu", arch=arch
+                )
+                close(result, swiglu(by_expert(left, right, sizes)), 1e-4)
+
+    def test_half_precision_scales_are_not_rounded_further(self):
+        dtype, block = ml_dtypes.float8_e4m3fn, tuple(np.array([1, 32]))
+        data, scales = normal(6, 64, dtype=dtype), random.uniform(1, 2, (6, 2)).astype(np.float16)
+        numbers = data.astype(float) * spread(scales, block, data.shape)
+        x = Quantized(data.view(np.uint8), scales, dtype, block)
+        close(rocmlir.linear(x, x, arch="gfx950"), numbers @ numbers.T, 1e-4)
+
+    def test_one_scale_may_be_a_scalar(self):
+        x, weights, sizes = whole(5, 32), whole(2, 6, 32, dtype=ml_dtypes.float8_e5m2), i32(4, 1)
+        packed = Quantized(weights.view(np.uint8), np.array(0.5, np.float32), "f8E5M2")
+        right = by_expert(x, weights.astype(float) / 2, sizes)
+        assert_array_equal(rocmlir.linear(x, packed, group_sizes=sizes), right)
+
+    def test_geglu_with_fp8_weights_alone(self):
+        x, (weights, numbers) = (
+            normal(5, 32),
+            fp8(12, 32, dtype=ml_dtypes.float8_e4m3fn, block=(1, 32)),
+        )
+        gate, up = np.split(x @ numbers.T, 2, -1)
+        right = gate * (1 + np.vectorize(math.erf)(gate / 2**0.5)) / 2 * up
+        close(rocmlir.linear(x, weights, activation="geglu"), right)
+
+    def test_mistakes_are_named(self):
+        x, w, data = whole(4, 64), whole(6, 64), np.zeros((6, 32), np.uint8)
+        for error, message, weights, options in [
+            (ValueError, "linear needs", w, dict(group_sizes=i32(4))),
+            (
+                ValueError,
+                r"group_sizes must have the shape \(1,\)",
+                w[None],
+                dict(group_sizes=i32(1, 3)),
+            ),
+            (TypeError, "group_sizes must hold i32", w[None], dict(group_sizes=np.array([4]))),
+            (ValueError, "K is 64 in x but 32", w[:, :32], {}),
+            (ValueError, "one of swiglu", w, dict(activation="relu")),
+            (ValueError, "even number", w[:5], dict(activation="swiglu")),
+            (ValueError, r"needs scales of \(6, 2\)", Quantized(data, data, "mxfp4"), {}),
+            (ValueError, "give its block", Quantized(data, w[:2, :2], "f8E5M2"), {}),
+            (TypeError, "weights must hold i8 or ui8", Quantized(w, w, "int4"), {}),
+            (TypeError, "needs a format", Quantized(data, w), {}),
+            (TypeError, "int4, mxfp4 or an 8-bit float, not nf4", Quantized(data, w, "nf4"), {}),
+            (ValueError, "two whole numbers", Quantized(data, w, "int4", 32), {}),
+            (TypeError, "to Quantized as bytes", w.astype(ml_dtypes.float8_e5m2), {}),
+            (TypeError, "out holds f16, but", w, dict(out=whole(4, 6), out_dtype="f32")),
+            (ValueError, "only int4", Quantized(data, data[:, :2], "mxfp4", None, data[:, :2]), {}),
+        ]:
+            with self.subTest(message), self.assertRaisesRegex(error, message):
+                rocmlir.linear(x, weights, **options)
+
+
+def hide(visible):
+    return np.where(visible, 0, -np.inf)
+
+
+class Attention(unittest.TestCase):
+    def test_sinks_and_a_window(self):
+        q, k, v = normal(2, 4, 70, 16), normal(2, 2, 70, 16), normal(2, 2, 70, 16)
+        sinks = np.array([0.5, 30, -np.inf, -2], np.float32)
+        band = hide(np.tri(70) > np.tri(70, k=-9))
+        results = rocmlir.attention(q, k, v, window=9, sinks=sinks, return_lse=True)
+        for pair in zip(
+            results, expected.attention(q, k, v, bias=band, sinks=sinks[:, None]), strict=True
+        ):
+            close(*pair)
+
+    def test_a_paged_shared_cache_in_splits(self):
+        q, pages, sinks = normal(4, 8, 2, 48), normal(9, 1, 16, 48), normal(8)
+        table = random.integers(0, 8, (4, 5), np.int32)
+        table[0, :2], table[1, 2:] = (SMALLEST, -1), LARGEST
+        # The last page is only where sequence 1 has ended.
+        pages[8] = np.nan
+        lengths = i32(80, 19, 2, SMALLEST)
+        out, lse = rocmlir.attention(
+            q,
+            pages,
+            32,
+            block_table=table,
+            lengths=lengths,
+            causal=True,
+            sinks=sinks,
+            splits=3,
+            return_lse=True,
+        )
+        total = np.logaddexp.reduce(lse, 2, keepdims=True)
+        merged = (out * np.exp(lse - total)[..., None]).sum(2)
+        keys = pages[table.clip(0, 7)].reshape(4, 1, 80, 48)
+        last = lengths.astype(int)[:, None, None, None] - 2 + np.arange(2)[:, None]
+        mask = hide(np.arange(80) <= last)
+        right = expected.attention(q, keys, keys[..., :32], bias=mask, sinks=sinks[:, None])
+        close(merged, right[0])
+        close(total[:, :, 0], right[1])
+
+    def test_a_length_past_the_cache_stands_for_all_of_it(self):
+        q, k = normal(2, 2, 3, 16), normal(2, 2, 9, 16)
+        right = expected.attention(q, k, k[..., :8], bias=hide(np.tri(3, 9, 6) > np.tri(3, 9, 2)))
+        close(rocmlir.attention(q, k, np.int64(8), lengths=i32(9, LARGEST), window=4), right[0])
+
+    def test_keys_before_every_window_may_hold_anything(self):
+        q, k, v = normal(1, 8, 4, 32), normal(1, 1, 70, 32), normal(1, 1, 70, 32)
+        band = hide(np.tri(4, 70, 66) > np.tri(4, 70, 50))
+        right = expected.attention(q, k, v, bias=band)[0]
+        k[:, :, :51] = v[:, :, :51] = np.nan
+        close(rocmlir.attention(q, k, v, lengths=i32(70), window=16), right)
+
+    def test_lists_of_keys(self):
+        q, picks = normal(3, 4, 1, 32), random.integers(-20, 70, (3, 21))
+        for batch in (1, 3):
+            k, v = normal(batch, 2, 50, 32), normal(batch, 2, 50, 16)
+            chosen = (np.take_along_axis(x, picks.clip(0, 49)[:, None, :, None], 2) for x in (k, v))
+            close(rocmlir.attention(q, k, v, key_indices=picks), expected.attention(q, *chosen)[0])
+
+    def test_mistakes_are_named(self):
+        q, table = normal(2, 2, 4, 8), np.zeros((2, 3), np.int32)
+        for error, message, options in [
+            (ValueError, r"sinks must have the shape \(2,\)", dict(sinks=normal(3))),
+            (ValueError, "window must be", dict(window=0)),
+            (ValueError, "needs return_lse", dict(splits=2)),
+            (ValueError, "exclude", dict(block_table=table, key_indices=table)),
+            (ValueError, r"shape \(batch, count\)", dict(block_table=table[:1])),
+            (TypeError, "lengths must hold i32", dict(lengths=normal(2))),
+        ]:
+            with self.subTest(message), self.assertRaisesRegex(error, message):
+                rocmlir.attention(q, q, q, **options)
+        self.assertRaisesRegex(ValueError, "values of size 9", rocmlir.attention, q, q, 9)
+
+
+unittest.main()
