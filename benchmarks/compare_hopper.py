@@ -29,7 +29,9 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from suite.workloads import ROOT, BadInput, Workload, select
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+
+from benchmarks.suite.workloads import ROOT, BadInput, Workload, select
 
 ERROR_LIMIT = 2e-3
 FINALISTS = 4

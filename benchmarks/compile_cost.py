@@ -10,20 +10,14 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from benchmarks.process_cost import measure
+
 CHIPS = ("gfx90a", "gfx942", "gfx950")
 KERNELS = {
     "QKV projection": "-operation gemm -t f16 -m 384 -n 2304 -k 768",
     "attention": "-operation attention -t f16 -g 12 -seq_len 384 -head_dim 64 -transK"
     " -attn-scale 0.125",
 }
-
-
-def measure(command: list[str]) -> tuple[float, float]:
-    """CPU seconds and peak megabytes."""
-    _, status, usage = os.wait4(os.posix_spawn(command[0], command, os.environ), 0)
-    if status:
-        raise SystemExit(f"{command[0]} failed")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
 def main() -> None:
@@ -44,10 +38,12 @@ def main() -> None:
             for chip in CHIPS:
                 generate = [options.tools / "rocmlir-gen", *flags.split(), "-arch", chip]
                 source.write_bytes(subprocess.check_output(generate))
-                seconds, megabytes = zip(
-                    *(measure(command) for _ in range(options.runs)), strict=True
-                )
-                print(f"{name:16}{chip:8}{min(seconds):6.2f} s{max(megabytes):6.0f} MB")
+                costs = [measure(command) for _ in range(options.runs)]
+                if failures := [cost.messages for cost in costs if cost.status]:
+                    raise SystemExit(f"{name} failed: {failures[0]}")
+                seconds = min(cost.seconds for cost in costs)
+                megabytes = max(cost.megabytes for cost in costs)
+                print(f"{name:16}{chip:8}{seconds:6.2f} s{megabytes:6.0f} MB")
 
 
 if __name__ == "__main__":

@@ -1,8 +1,10 @@
 """Runs workloads for us and for Triton at its best, under the same cycle model.
 
 WORKLOADS holds sets, single workloads or files of them, separated by commas; --list shows them.
+A language model's set runs on its own chip, and rates each kernel by that chip's roofline.
 
   WORKLOADS=base-b32-qkv,long-4096 rocmlir-bench --arch=gfx942 --plot=speed.svg
+  WORKLOADS=kimi_k2_5_mi300x,gpt_oss_120b_mi355x/decode-* rocmlir-bench
   rocmlir-bench --gate
 """
 
@@ -12,7 +14,6 @@ import os
 import re
 import sys
 from concurrent.futures import ProcessPoolExecutor
-from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
@@ -22,7 +23,8 @@ from benchmarks.suite.store import Record, write_whole
 from benchmarks.suite.workloads import ROOT, BadInput, Workload
 
 CHIPS = ["gfx90a", "gfx942", "gfx950"]
-PAGE, PAGE_SETS = ROOT / "docs/performance.md", ["default", "other-shapes"]
+# Each shows the sets that it names in comments, such as <!-- default -->.
+PAGES = [ROOT / "docs/performance.md", ROOT / "docs/language-models.md"]
 
 
 class Parser(argparse.ArgumentParser):
@@ -39,7 +41,7 @@ def parse_flags() -> argparse.Namespace:
     add_mode("--json", action="store_true", help="print JSON instead of tables")
     add_mode("--gate", action="store_true", help="check the set 'bert' against the baseline")
     add_mode("--write-baseline", action="store_true", help="make today's cycles the baseline")
-    add_mode("--write-docs", action="store_true", help="rewrite docs/performance.md's figures")
+    add_mode("--write-docs", action="store_true", help="rewrite the tables in docs/")
     add("--arch", default=",".join(CHIPS), help="chips, separated by commas (all)")
     add("--plot", type=Path, metavar="F.svg", help="also draw the results")
     add("--no-triton", action="store_true", help="run only our kernels")
@@ -61,48 +63,73 @@ def parse_flags() -> argparse.Namespace:
     return flags
 
 
-def run(flags: argparse.Namespace, chosen: list[Workload], with_triton: bool) -> list[Record]:
+def run(
+    flags: argparse.Namespace,
+    chosen: list[Workload],
+    with_triton: bool,
+    failures: list[BadInput] | None = None,
+) -> list[Record]:
+    """A kernel that cannot be built ends the run, unless there is a list of `failures` for it."""
     rounds = flags.rounds if with_triton else None
     settings = Settings(
         flags.tools.resolve(), flags.cache, rounds, flags.perf_config, flags.database
     )
-    cases = [(workload, arch) for arch in flags.arch for workload in chosen]
+    cases = [(w, arch) for arch in flags.arch for w in chosen if arch in (w.chips or CHIPS)]
+    if not cases:
+        chips = ", ".join(chosen[0].chips)
+        raise BadInput(f"{chosen[0].name} is for {chips}, which --arch leaves out")
     results = []
     with ProcessPoolExecutor(min(flags.jobs, len(cases))) as pool:
-        for row in pool.map(partial(measure, settings), cases):
-            results.append(row)
-            if sys.stderr.isatty():
-                left = f"{len(results)} of {len(cases)}" if len(results) < len(cases) else ""
-                print(f"\r\033[K{left}", end="", file=sys.stderr, flush=True)
+        try:
+            for done, job in enumerate([pool.submit(measure, settings, c) for c in cases], 1):
+                if failures is not None and isinstance(error := job.exception(), BadInput):
+                    failures.append(error)
+                else:
+                    results.append(job.result())
+                if sys.stderr.isatty():
+                    left = f"{done} of {len(cases)}" if done < len(cases) else ""
+                    print(f"\r\033[K{left}", end="", file=sys.stderr, flush=True)
+        finally:
+            pool.shutdown(cancel_futures=True)
     return results
 
 
 def write_docs(flags: argparse.Namespace) -> None:
-    page = PAGE.read_text()
-    for name in (os.environ.get("WORKLOADS") or ",".join(PAGE_SETS)).split(","):
-        if name not in PAGE_SETS:
-            raise BadInput(f"the page shows only {' and '.join(PAGE_SETS)}, not '{name}'")
-        results = run(flags, workloads.select(name), with_triton=True)
-        section = rf"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- end -->)"
-        figures = f"![Speedup over Triton](speedup-{name}.svg)\n\n{report.tables(results)}"
-        page = re.sub(section, figures.replace("\\", "\\\\"), page, count=1)
-        write_whole(PAGE.with_name(f"speedup-{name}.svg"), report.plot(results))
-    write_whole(PAGE, page)
+    marked = r"(?m)^<!-- (?!end )(\S+) -->$"
+    page_of = {name: page for page in PAGES for name in re.findall(marked, page.read_text())}
+    names = [name.strip() for name in (os.environ.get("WORKLOADS") or ",".join(page_of)).split(",")]
+    if unknown := [name for name in names if name not in page_of]:
+        raise BadInput(f"the pages show only {', '.join(page_of)}, not '{unknown[0]}'")
+    for name in names:
+        page, results = page_of[name], run(flags, workloads.select(name), with_triton=True)
+        if results[0]["set"]:
+            figures = "\n\n".join(report.roofline_tables(results)) + "\n"
+        else:
+            figures = f"![Speedup over Triton](speedup-{name}.svg)\n\n{report.tables(results)}"
+            write_whole(page.with_name(f"speedup-{name}.svg"), report.plot(results))
+        section = rf"(?s)(?<=<!-- {re.escape(name)} -->\n).*?(?=<!-- end -->)"
+        write_whole(page, re.sub(section, figures.replace("\\", "\\\\"), page.read_text(), count=1))
 
 
 def list_sets() -> None:
     for name, members in workloads.known_sets().items():
         print(name)
+        width = max(24, *(len(member.name) + 2 for member in members))
         for member in members:
             shape = ",".join(map(str, member.shape))
-            print(f"  {member.name:24}{member.op:11}{shape}", *sorted(member.flags))
+            chips = [f"({', '.join(member.chips)})"] if member.chips else []
+            print(f"  {member.name:{width}}{member.op:11}{shape}", *sorted(member.flags), *chips)
 
 
 def benchmark(flags: argparse.Namespace) -> bool:
     is_gate = flags.gate or flags.write_baseline
     chosen = workloads.select(os.environ.get("WORKLOADS") or ("bert" if is_gate else "default"))
     baseline = gate.read_baseline(flags.baseline) if flags.gate else {}
-    results = run(flags, chosen, with_triton=not is_gate and not flags.no_triton)
+    # A table may lack a row, but what a program will read is whole or absent.
+    failures: list[BadInput] = []
+    is_table = not (is_gate or flags.json or flags.plot)
+    with_triton = not is_gate and not flags.no_triton
+    results = run(flags, chosen, with_triton, failures if is_table else None)
     if flags.plot:
         write_whole(flags.plot, report.plot(results))
     if flags.gate:
@@ -111,10 +138,13 @@ def benchmark(flags: argparse.Namespace) -> bool:
         gate.write_baseline(flags.baseline, results)
     elif flags.json:
         head = {"version": 1, "timing": "estimated", "summary": report.summarise(results)}
+        head["scope"] = "single kernels, not a served model's throughput"
         print(json.dumps(head | {"results": results}, indent=1))
-    else:
-        print(report.tables(results), end="")
-    return True
+    elif results:
+        print(report.tables(results), end="", flush=True)
+    for failure in failures:
+        print(f"error: {failure}", file=sys.stderr)
+    return not failures
 
 
 def main() -> int:

@@ -1,12 +1,15 @@
 """Fails a kernel that spills, or whose modelled cycles are more than 2% over the baseline's."""
 
+import re
 from pathlib import Path
 
 from benchmarks.suite.store import Record, write_whole
-from benchmarks.suite.workloads import ROOT, VERSION, BadInput, read_rows
+from benchmarks.suite.workloads import ROOT, VERSIONS, BadInput, read_rows
 
 BASELINE = ROOT / "benchmarks/bert-baseline.tsv"
 TOLERANCE = 0.02
+# A spreadsheet takes a name that starts so for a formula or a quote, unless an apostrophe leads.
+NOT_PLAIN = re.compile(r"""'*[-=+@"]""")
 Baseline = dict[tuple[str, str], tuple[int, str]]
 
 
@@ -15,7 +18,8 @@ def read_baseline(path: Path) -> Baseline:
     for place, cells in read_rows(path, "baseline", "workload chip"):
         if len(cells) != 4 or not cells[2].isdecimal() or not int(cells[2]):
             raise BadInput(f"{place}: a row needs a workload, a chip, its cycles and a perf_config")
-        baseline[cells[0], cells[1]] = int(cells[2]), cells[3]
+        name = cells[0].removeprefix("'") if NOT_PLAIN.match(cells[0]) else cells[0]
+        baseline[name, cells[1]] = int(cells[2]), cells[3]
     return baseline
 
 
@@ -24,8 +28,10 @@ def write_baseline(path: Path, results: list[Record]) -> None:
     baseline = read_baseline(path) if path.exists() else {}
     for row in results:
         baseline[row["workload"], row["arch"]] = row["ours"]["cycles"], row["ours"]["config"]
-    lines = [f"# rocmlir baseline {VERSION}", "workload\tchip\tcycles\tperf_config"]
-    lines += ["\t".join(map(str, key + value)) for key, value in sorted(baseline.items())]
+    lines = [f"# rocmlir baseline {VERSIONS['baseline']}", "workload\tchip\tcycles\tperf_config"]
+    for (name, chip), (cycles, config) in sorted(baseline.items()):
+        guard = "'" if NOT_PLAIN.match(name) else ""
+        lines.append(f"{guard}{name}\t{chip}\t{cycles}\t{config}")
     write_whole(path, "\n".join(lines) + "\n")
 
 

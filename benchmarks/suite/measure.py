@@ -1,14 +1,18 @@
 """One workload on one chip: the figures of our kernel and of Triton's best."""
 
 import json
+import re
 import resource
+import struct
 import subprocess
 import tempfile
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from benchmarks.suite import roofline
+from benchmarks.suite.problems import Attention
 from benchmarks.suite.store import Record
-from benchmarks.suite.workloads import FUSIONS, BadInput, Workload
+from benchmarks.suite.workloads import BadInput, Workload
 from peers import hot_loop
 
 
@@ -50,6 +54,33 @@ def summarise(code: Path, report: Record, compile_seconds: float) -> Record:
     }
 
 
+def run_time_inputs(source: str, folder: Path) -> list[str]:
+    """The simulator's flags for lengths, counts and indices, as the generator made them up."""
+    flags = []
+    samples = r"%arg(\d+): memref<\w+> {[^{}]*?rock\.sample_values = array<i32: ([^>]*)>"
+    for index, text in re.findall(samples, source):
+        values, path = [int(value) for value in text.split(",")], folder / f"{index}.bin"
+        path.write_bytes(struct.pack(f"<{len(values)}i", *values))
+        flags.append(f"--arg={index}={path}")
+    if len(flags) != source.count("rock.sample_values"):
+        raise BadInput("cannot read the rock.sample_values that rocmlir-gen wrote")
+    return flags
+
+
+def cache_flags(workload: Workload) -> list[str]:
+    return [f"--cold-bytes={workload.problem.least_bytes}"] if workload.cold else []
+
+
+def other_launch_microseconds(workload: Workload, arch: str, arguments: list[Record]) -> float:
+    """Filling what the kernel adds to, and merging the parts of split keys."""
+    moved = [argument["bytes"] for argument in arguments if "prefill_bytes" in argument]
+    problem = workload.problem
+    if isinstance(problem, Attention) and problem.split > 1:
+        parts = sum(argument["bytes"] for argument in arguments if argument["written"])
+        moved.append(parts + problem.result_bytes)
+    return sum(roofline.streaming_launch_microseconds(arch, count) for count in moved)
+
+
 def measure_ours(workload: Workload, arch: str, settings: Settings, folder: Path) -> Record:
     tools, code, info = settings.tools, folder / "ours.hsaco", folder / "ours.json"
     source = run_tool([tools / "rocmlir-gen", "-arch", arch, *workload.generator_flags()])
@@ -63,20 +94,24 @@ def measure_ours(workload: Workload, arch: str, settings: Settings, folder: Path
     seconds = children_seconds() - started
     launch = json.loads(info.read_text())
     grid = [f"--workgroups={launch['workgroups']}", f"--workgroup-size={launch['workgroup_size']}"]
-    report = run_tool([tools / "rocmlir-sim", code, "--estimate", "--report=-", *grid])
-    return {"config": launch["perf_config"]} | summarise(code, json.loads(report), seconds)
+    data = [*run_time_inputs(source.decode(), folder), *cache_flags(workload)]
+    report = run_tool([tools / "rocmlir-sim", code, "--estimate", "--report=-", *grid, *data])
+    ours = {"config": launch["perf_config"]} | summarise(code, json.loads(report), seconds)
+    others = other_launch_microseconds(workload, arch, launch["arguments"])
+    ours["microseconds"] += others
+    return ours | {"other_launch_microseconds": others}
 
 
 def measure_triton(
     workload: Workload, arch: str, settings: Settings, folder: Path
 ) -> Record | None:
     """None if Triton is left out or has no kernel for the workload."""
-    if settings.rounds is None or workload.flags & FUSIONS.keys():
+    if settings.rounds is None or not workload.compared:
         return None
     # Importing Triton takes longer than the gate's smallest runs.
     from benchmarks.suite import sweep
 
-    sweeper = sweep.Sweeper(settings.tools / "rocmlir-sim", settings.cache)
+    sweeper = sweep.Sweeper(settings.tools / "rocmlir-sim", settings.cache, cache_flags(workload))
     trials = sweeper.sweep(workload, arch, settings.rounds)
     if not trials:
         return None
@@ -98,6 +133,7 @@ def measure(settings: Settings, case: tuple[Workload, str]) -> Record:
         side["teraflops"] = workload.flops / side["microseconds"] / 1e6
     return {
         "workload": workload.name,
+        "set": workload.set_name or None,
         "arch": arch,
         "op": workload.op,
         "shape": workload.shape,
@@ -105,4 +141,6 @@ def measure(settings: Settings, case: tuple[Workload, str]) -> Record:
         "ours": ours,
         "triton": triton,
         "speedup": triton["microseconds"] / ours["microseconds"] if triton else None,
+        "cache": "cold" if workload.cold else "warm",
+        "roofline": roofline.rate(workload.problem, arch, ours["microseconds"]),
     }

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from statistics import geometric_mean
 from xml.sax.saxutils import escape
 
+from benchmarks.suite.roofline import DEVICES
 from benchmarks.suite.store import Record
 
 COLOURS = ["#0072b2", "#e69f00", "#009e73"]
@@ -57,7 +58,61 @@ def chip_table(arch: str, results: list[Record]) -> str:
     return align(rows)
 
 
+def roofline_table(results: list[Record]) -> str:
+    """Of one set on one chip."""
+    name, arch = results[0]["set"], results[0]["arch"]
+    head = ["us", "Roofline %", "Bound", "TFLOP/s", "TB/s", "Loop MFMA %", "Spills"]
+    compared = any(row["triton"] for row in results)
+    rows = [[f"{name}, {DEVICES[arch].name}", *head, *["Speedup"] * compared]]
+    for row in results:
+        ours, roofline = row["ours"], row["roofline"]
+        sides = [side for side in (ours, row["triton"]) if side]
+        pair = {title: " / ".join(map(show, sides)) for title, show in COLUMNS.items()}
+        rows.append(
+            [
+                row["workload"].removeprefix(f"{name}/"),
+                pair["us"] + "*" * bool(ours["other_launch_microseconds"]),
+                f"{100 * roofline['share']:.0f}",
+                roofline["bound"],
+                f"{ours['teraflops']:.0f}",
+                f"{roofline['bytes'] / ours['microseconds'] / 1e6:.2f}",
+                pair["Loop MFMA %"],
+                pair["Spills"],
+                *[f"{row['speedup']:.2f}" if row["triton"] else "-"] * compared,
+            ]
+        )
+    return align(rows)
+
+
+def roofline_tables(results: list[Record]) -> list[str]:
+    groups: dict[tuple[str, str], list[Record]] = {}
+    for row in results:
+        groups.setdefault((row["set"], row["arch"]), []).append(row)
+    return [roofline_table(rows) for rows in groups.values()]
+
+
+def roofline_notice(results: list[Record]) -> str:
+    lines = [
+        "These are the cycle model's estimates of single kernels, not a served model's throughput.",
+        "The roofline is the chip's peak for the operand type, or its measured memory bandwidth.",
+    ]
+    if any(row["ours"]["other_launch_microseconds"] for row in results):
+        lines.append("A time with * includes a second launch, which zeroes or merges.")
+    if peer := next((row["triton"] for row in results if row["triton"]), None):
+        lines.append(f"Pairs are ours / Triton {peer['version']} at its best.")
+    return "\n".join(lines)
+
+
 def tables(results: list[Record]) -> str:
+    """Workloads that name their chip are rated by its roofline, and the others against Triton."""
+    rated, others = [r for r in results if r["set"]], [r for r in results if not r["set"]]
+    parts = speedup_tables(others) if others else []
+    if rated:
+        parts += [roofline_notice(rated), *roofline_tables(rated)]
+    return "\n\n".join(parts) + "\n"
+
+
+def speedup_tables(results: list[Record]) -> list[str]:
     parts = ["Times and MFMA shares are the cycle model's estimates."]
     if summary := summarise(results):
         version = next(row["triton"]["version"] for row in results if row["triton"])
@@ -68,7 +123,7 @@ def tables(results: list[Record]) -> str:
             rows.append([arch, *cells])
         parts.append(align(rows))
     parts[1:1] = [chip_table(arch, rows) for arch, rows in by_chip(results).items()]
-    return "\n\n".join(parts) + "\n"
+    return parts
 
 
 def plot(results: list[Record]) -> str:
@@ -93,7 +148,9 @@ def plot(results: list[Record]) -> str:
         shapes.append(f'<text x="{x + 14}" y="41">{chip}</text>')
     for index, name in enumerate(names):
         y = top + pitch * index + bar * len(chips) // 2 + 4
-        shapes.append(f'<text x="{left - 8}" y="{y}" text-anchor="end">{escape(name)}</text>')
+        # XML has no way to write a control character.
+        text = escape("".join(char if char.isprintable() else "\ufffd" for char in name))
+        shapes.append(f'<text x="{left - 8}" y="{y}" text-anchor="end">{text}</text>')
     for row, value in zip(rows, values, strict=True):
         index, end = chips.index(row["arch"]), round(value * scale)
         y = top + pitch * names.index(row["workload"]) + bar * index

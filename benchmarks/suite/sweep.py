@@ -2,23 +2,29 @@
 
 import base64
 import contextlib
+import math
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cache
 from pathlib import Path
 
 import triton
 
+from benchmarks.suite.problems import Gemm
 from benchmarks.suite.store import Record, digest_file, remember
 from benchmarks.suite.workloads import ROOT, Workload
-from peers.triton_peer import Config, Peer, compile_peer, estimate
+from peers.triton_peer import Config, NarrowConfig, Peer, compile_peer, estimate
 
 TRITON_VERSION: str = triton.__version__
 # Compute units, chiplets and bytes of LDS.
 CHIPS = {"gfx90a": (110, 1, 64 << 10), "gfx942": (304, 8, 64 << 10), "gfx950": (256, 8, 160 << 10)}
-# Tiles and their waves, from the largest.
+# The flags that the 16-bit kernels and the narrow one know.
+WIDE_FLAGS = {"f16", "bf16", "trans-b", "causal"}
+NARROW_FLAGS = {"fp8", "mxfp4", "trans-b", "trans-scales"}
+NARROW_FLAGS |= {"scales=tensor", "scales=row", "scales=block"}
+# Tiles and their waves, from the largest. Narrower types get as many bytes of K.
 Tiles = list[tuple[tuple[int, ...], int]]
 GEMM_TILES: Tiles = [
     ((256, 256, 64), 8),
@@ -85,17 +91,38 @@ def compile_warm(config: Config) -> Record:
     return asdict(peer) | {"code": base64.b64encode(peer.code).decode()}
 
 
-def base_config(workload: Workload, arch: str) -> Config:
-    switches = dict(trans_b="trans-b" in workload.flags, causal="causal" in workload.flags)
-    config = Config(workload.op, arch, workload.shape, (), workload.dtype, chiplets=CHIPS[arch][1])
-    return replace(config, trans_b=switches["trans_b"], causal=switches["causal"])
+def base_config(workload: Workload, arch: str) -> Config | None:
+    """None if Triton has no such kernel here. Narrow types need the chip's own instructions."""
+    problem, flags, chiplets = workload.problem, workload.flags, CHIPS[arch][1]
+    if flags <= WIDE_FLAGS:
+        config = Config(workload.op, arch, workload.shape, (), workload.dtype, chiplets=chiplets)
+        return replace(config, trans_b="trans-b" in flags, causal="causal" in flags)
+    is_native = arch == "gfx950" or (arch == "gfx942" and problem.dtype == "fp8")
+    if not (isinstance(problem, Gemm) and flags <= NARROW_FLAGS and problem.trans_b and is_native):
+        return None
+    scales = "mx" if problem.is_microscaled else problem.scales or "none"
+    narrow = NarrowConfig("narrow_gemm", arch, workload.shape, (), problem.dtype, chiplets=chiplets)
+    return replace(narrow, scales=scales, trans_scales=problem.trans_scales)
+
+
+def packing(config: Config) -> int:
+    """How many values take the room of one f16."""
+    return {"fp8": 2, "mxfp4": 4}.get(config.dtype, 1)
+
+
+def deepened(base: Config, tiles: Tiles) -> Tiles:
+    """For narrow types, as deep in bytes as divides K and stays within one block of scales."""
+    if not isinstance(base, NarrowConfig):
+        return tiles
+    limit = math.gcd(base.shape[2], 128 if base.scales == "block" else 1024)
+    return [((m, n, max(64, min(k * packing(base), limit))), waves) for (m, n, k), waves in tiles]
 
 
 def first_tiles(base: Config) -> list[Config]:
     """The largest few that give a third of the compute units work, or else the smallest few."""
     a, b, _ = base.shape
-    if base.op == "gemm":
-        tiles, count = GEMM_TILES, 4
+    if base.op != "attention":
+        tiles, count = deepened(base, GEMM_TILES), 4
         grids = [-(-a // tile[0]) * -(-b // tile[1]) for tile, _ in tiles]
     else:
         tiles, count = [(t, w) for t, w in ATTENTION_TILES if b % t[0] == 0 and b % t[1] == 0], 3
@@ -108,11 +135,12 @@ def first_tiles(base: Config) -> list[Config]:
 def variations(config: Config) -> list[list[Record]]:
     """For each setting, its other values."""
     *outer, depth = config.tile
-    is_gemm, is_async = config.op == "gemm", config.arch == "gfx950"
+    is_gemm, is_async = config.op != "attention", config.arch == "gfx950"
+    depths = [other for other in (depth // 2, depth * 2) if 32 <= other // packing(config) <= 512]
     settings: list[list[Record]] = [
         [{"mfma": 48 - config.mfma}],
         [{"async_copy": on} for on in (False, True)] if is_async else [{"kpack": 3 - config.kpack}],
-        [{"tile": (*outer, other)} for other in (depth // 2, depth * 2) if 32 <= other <= 512],
+        [{"tile": (*outer, other)} for other in depths],
         [{"stages": stages} for stages in ((2, 3) if is_gemm else (1, 2, 4))],
         [{"warps": 8 if config.warps == 4 else 4}],
         [{"waves_per_eu": waves} for waves in ((2,) if is_gemm else (2, 3))],
@@ -126,16 +154,17 @@ def variations(config: Config) -> list[list[Record]]:
 
 def cannot_fit(config: Config) -> bool:
     """Spares the compile of what needs more LDS than there is even with the fewest buffers."""
-    if config.op != "gemm":
+    if config.op == "attention":
         return False
     m, n, k = config.tile
-    return 2 * (m + n) * k * (config.stages - 1) > CHIPS[config.arch][2]
+    return 2 * (m + n) * k // packing(config) * (config.stages - 1) > CHIPS[config.arch][2]
 
 
 @dataclass(frozen=True)
 class Sweeper:
     simulator: Path
     cache: Path
+    simulator_flags: Sequence[str] = ()
 
     def attempt(self, config: Config) -> Trial | None:
         """None if Triton or the chip refuses the settings."""
@@ -143,12 +172,17 @@ class Sweeper:
             return None
         kernels = digest_file(ROOT / "peers/triton_kernels.py")
         source = [TRITON_VERSION, kernels, asdict(config)]
+        if isinstance(config, NarrowConfig):
+            source.append(digest_file(ROOT / "peers/triton_narrow_kernels.py"))
         built = remember(self.cache / "triton", source, lambda: compile_warm(config))
         if "error" in built or built["dynamic_lds"] > CHIPS[config.arch][2]:
             return None
         peer = Peer(**built | {"code": base64.b64decode(built["code"])})
-        launch = [digest_file(self.simulator), built["code"], peer.launch_flags()]
-        report = remember(self.cache / "estimates", launch, lambda: estimate(peer, self.simulator))
+        flags = self.simulator_flags
+        launch = [digest_file(self.simulator), built["code"], [*peer.launch_flags(), *flags]]
+        report = remember(
+            self.cache / "estimates", launch, lambda: estimate(peer, self.simulator, flags)
+        )
         return Trial(config, peer, report)
 
     def sweep(self, workload: Workload, arch: str, rounds: int) -> list[Trial]:
@@ -159,7 +193,8 @@ class Sweeper:
             trials.update({c: self.attempt(c) for c in configs if c not in trials})
             return sorted(filter(None, trials.values()), key=lambda trial: trial.microseconds)
 
-        ranked = ranked_with(first_tiles(base_config(workload, arch)))
+        base = base_config(workload, arch)
+        ranked = ranked_with(first_tiles(base) if base else [])
         for _ in range(rounds if ranked else 0):
             for setting in variations(ranked[0].config):
                 ranked = ranked_with([replace(ranked[0].config, **change) for change in setting])
