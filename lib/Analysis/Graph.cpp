@@ -261,6 +261,12 @@ bool rocmlir::isPlainRead(Value value) {
   return value.getDefiningOp<rock::InputOp>();
 }
 
+bool rocmlir::isCopyOfMemory(Value value) {
+  while (isa<rock::ReindexOp, rock::GatherOp>(value.getDefiningOp()))
+    value = value.getDefiningOp()->getOperand(0);
+  return value.getDefiningOp<rock::InputOp>();
+}
+
 bool rocmlir::isGathered(Value value) {
   SetVector<Operation *> behind;
   BackwardSliceOptions options;

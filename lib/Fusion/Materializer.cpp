@@ -238,21 +238,32 @@ Materializer::Tile Materializer::computeReduction(rock::GridwiseReduceOp op, con
   return {math.convert(math.reduce(columns, op.getMethod(), 1), layout)};
 }
 
+static View findDestination(rock::OutputOp output, const View &position) {
+  View dest = rock::decode(output.getView(), 1, position.coords);
+  dest.restrictTo(position);
+  return dest;
+}
+
+Value Materializer::getShare(rock::OutputOp output, const View &position) {
+  Value tile = getBound(output.getValue());
+  if (auto rounding = tile.getDefiningOp<arith::TruncFOp>())
+    tile = rounding.getIn();
+  return math.where(findDestination(output, position).conditions, tile,
+                    makeIdentity(math, *pathTo(output.getValue())->share, tile.getType()));
+}
+
 void Materializer::store(rock::OutputOp output, const View &position, const Layout &layout,
                          int64_t ldsBytes) {
   Value tile = get(output.getValue(), position, layout);
-  View dest = rock::decode(output.getView(), 1, position.coords);
-  dest.restrictTo(position);
+  View dest = findDestination(output, position);
   rock::StoreMethod method = firstShare ? rock::StoreMethod::AtomicAdd : output.getMethod();
 
   if (const Path *path = pathTo(output.getValue()); path && path->share) {
     method = path->share == rock::ReduceMethod::Sum ? rock::StoreMethod::AtomicAdd
                                                     : rock::StoreMethod::AtomicMax;
-    // Elements that go to one address are combined here, in full precision, and not in memory.
+    // Elements that go to one address are combined here, and not in memory.
     Type stored = getElementTypeOrSelf(tile);
-    if (auto rounding = tile.getDefiningOp<arith::TruncFOp>())
-      tile = rounding.getIn();
-    tile = math.where(dest.conditions, tile, makeIdentity(math, *path->share, tile.getType()));
+    tile = getShare(output, position);
     for (unsigned axis : {1, 0}) {
       auto mixesAxes = [&](const Expr &condition) {
         return condition.uses(0u) && condition.uses(1u);

@@ -1,7 +1,11 @@
 #include "rocmlir/Fusion/TileBuilder.h"
 
+#include "mlir/Rock/ThreadOps.h"
+#include "rocmlir/Analysis/KernelInfo.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace mlir;
 using namespace rocmlir;
@@ -99,6 +103,24 @@ Value TileBuilder::allocateLds(int64_t bytes) {
   auto space = gpu::AddressSpaceAttr::get(getContext(), gpu::AddressSpace::Workgroup);
   return rock::AllocOp::create(*this, MemRefType::get(bytes, getI8Type(), AffineMap(), space),
                                IntegerAttr());
+}
+
+Value TileBuilder::anyInWave(Value conditions) {
+  Value any;
+  for (Value condition : rock::TileUnpackOp::create(*this, conditions).getResults())
+    any = any ? arith::OrIOp::create(*this, any, condition) : condition;
+  return rock::WaveAnyOp::create(*this, getI1Type(), any);
+}
+
+SmallVector<Value> TileBuilder::updateIf(Value condition, SmallVector<Value> values,
+                                         function_ref<SmallVector<Value>(TileBuilder &)> update) {
+  auto branch =
+      scf::IfOp::create(*this, ValueRange(values).getTypes(), condition, /*withElseRegion=*/true);
+  branch->setAttr(rareAttrName, getUnitAttr());
+  TileBuilder then = in(branch.thenBlock()), otherwise = in(branch.elseBlock());
+  scf::YieldOp::create(then, update(then));
+  scf::YieldOp::create(otherwise, values);
+  return branch.getResults();
 }
 
 Layout rocmlir::transposed(const Layout &layout) {

@@ -5,6 +5,7 @@
 #include "Recipe.h"
 #include "Softmax.h"
 #include "StagedLoop.h"
+#include "SumWalk.h"
 
 #include "mlir/Rock/ThreadOps.h"
 
@@ -35,13 +36,15 @@ std::pair<Value, double> peelScale(Value scores) {
 
 class AttentionRecipe {
 public:
-  AttentionRecipe(TileBuilder &builder, const RecipeContext &context, rock::GridwiseAttentionOp op)
+  AttentionRecipe(TileBuilder &builder, const RecipeContext &context, rock::GridwiseAttentionOp op,
+                  ResultSink sink)
       : builder(builder), context(context), problem(context.problem), plan(context.plan), op(op),
-        times(getAttentionTimes(plan.config, problem.chip->keepsInstructionOrder)),
+        sink(sink), times(getAttentionTimes(plan.config, problem.chip->keepsInstructionOrder)),
         range(problem.n, plan.config.n) {}
 
-  void build() {
-    locate();
+  /// `id` has the numbers of the batch, the split, the tile of queries and that of the output.
+  void build(ArrayRef<Expr> id) {
+    locate(id);
     Value steps = limitKeys();
     if (!plan.streamsQueries)
       loadQueries();
@@ -54,14 +57,8 @@ public:
   }
 
 private:
-  void locate() {
-    std::vector<Expr> id = splitId(builder, getChipletLocalId(builder, context),
-                                   {problem.batch, problem.splits, plan.tilesM, plan.tilesN});
-    // Under a causal mask the last queries have the most work, so they start first.
-    Expr tile = problem.isCausal
-                    ? builder.symbol(builder.scalar(plan.tilesM - 1 - id[2]), plan.tilesM)
-                    : id[2];
-    Expr row = tile * plan.config.m + Symbols::coordinate(0, plan.config.m);
+  void locate(ArrayRef<Expr> id) {
+    Expr row = id[2] * plan.config.m + Symbols::coordinate(0, plan.config.m);
     int64_t queryCount = problem.m / problem.foldedHeads;
     firstHead = id[0] * problem.foldedHeads;
     head = problem.foldedHeads > 1 ? firstHead + row.floorDiv(queryCount) : firstHead;
@@ -81,9 +78,7 @@ private:
   /// A limit that arrives at run time, less `back`, clamped to a range outside which nothing
   /// changes.
   Expr readLimit(Value limits, int64_t least, int64_t most, int64_t back = 0) {
-    Value tile = Materializer(builder).get(limits, {{firstHead}}, {{}, {{plan.threads}}});
-    Value limit = rock::TileUnpackOp::create(builder, tile).getResult(0);
-    limit = rock::WaveUniformOp::create(builder, builder.getI32Type(), limit);
+    Value limit = readUniform(builder, context, limits, firstHead);
     Value lowest = builder.scalar(least + back);
     limit = arith::MinSIOp::create(builder, arith::MaxSIOp::create(builder, limit, lowest),
                                    builder.scalar(std::min<int64_t>(most + back, INT32_MAX)));
@@ -212,7 +207,7 @@ private:
 
   void buildWithSoftmax(Value steps, Value scaledScores, Value output) {
     auto [scores, scale] = peelScale(scaledScores);
-    OnlineSoftmax softmax(plan.first.tiling.c(), scale, problem.chip->waveSize);
+    OnlineSoftmax softmax(plan.first.tiling.c(), scale, op.getValueOperandType(), *problem.chip);
     StagedLoop loop(builder, steps, softmax.start(builder, output).values(), !plan.streamsQueries);
     auto state = OnlineSoftmax::State::from(loop.carried());
     Expr tile = range.tileAt(loop.header(), loop.step());
@@ -230,11 +225,11 @@ private:
         softmax.finish(builder, OnlineSoftmax::State::from(loop.finish(state.values())));
     if (op.getSinks())
       addSinks(result, lse);
-    storeResult(op.getOut(), result,
-                queryPoint(op.getOut(), head * problem.splits + split, valueColumn(1)));
+    sink(builder, op.getOut(), result,
+         queryPoint(op.getOut(), head * problem.splits + split, valueColumn(1)));
     View lsePoint{{head * problem.splits + split, query}, realRows.conditions};
     lsePoint.requireBelow(valueTile, 1);
-    storeResult(op.getLse(), lse, lsePoint);
+    sink(builder, op.getLse(), lse, lsePoint);
   }
 
   /// A sink is one more term of the denominator, so it can join once the keys are summed up.
@@ -272,14 +267,8 @@ private:
         at->where(range.visible(tile).conditions, scoreTile, at->zeros(scoreTile.getType()));
     SmallVector<Value> slices = toOperand(*at, scoreTile);
     output = stageOutput(loop, slices, values, loop.carried()[0]);
-    storeResult(op.getOut(), loop.finish(output)[0], queryPoint(op.getOut(), head, valueColumn(1)));
-  }
-
-  void storeResult(Value result, Value tile, const View &position) {
-    Materializer epilogue(builder);
-    epilogue.bind(context.paths, result, tile, position);
-    epilogue.storeBoundOutputs(context.kernel,
-                               plan.stagesStores && result == op.getOut() ? plan.ldsBytes : 0);
+    sink(builder, op.getOut(), loop.finish(output)[0],
+         queryPoint(op.getOut(), head, valueColumn(1)));
   }
 
   TileBuilder &builder;
@@ -287,6 +276,7 @@ private:
   const KernelProblem &problem;
   const Plan &plan;
   rock::GridwiseAttentionOp op;
+  ResultSink sink;
   AttentionTimes times;
   KeyRange range;
   /// `head` and `query` depend on the tile's row; the others are the same in the whole workgroup.
@@ -299,5 +289,23 @@ private:
 
 void rocmlir::buildAttention(TileBuilder &builder, const RecipeContext &context,
                              rock::GridwiseAttentionOp op) {
-  AttentionRecipe(builder, context, op).build();
+  const KernelProblem &problem = context.problem;
+  const Plan &plan = context.plan;
+  if (!problem.wholeSums.empty())
+    return buildWholeSums(builder, context,
+                          [&](TileBuilder &at, ArrayRef<Expr> id, ResultSink sink) {
+                            AttentionRecipe(at, context, op, sink).build({id[0], 0, id[1], id[2]});
+                          });
+  std::vector<Expr> id = splitId(builder, getChipletLocalId(builder, context),
+                                 {problem.batch, problem.splits, plan.tilesM, plan.tilesN});
+  // Under a causal mask the last queries have the most work, so they start first.
+  if (problem.isCausal)
+    id[2] = builder.symbol(builder.scalar(plan.tilesM - 1 - id[2]), plan.tilesM);
+  auto store = [&](TileBuilder &at, Value result, Value tile, const View &position) {
+    Materializer epilogue(at);
+    epilogue.bind(context.paths, result, tile, position);
+    epilogue.storeBoundOutputs(context.kernel,
+                               plan.stagesStores && result == op.getOut() ? plan.ldsBytes : 0);
+  };
+  AttentionRecipe(builder, context, op, store).build(id);
 }

@@ -1,5 +1,6 @@
 #include "Groups.h"
 #include "StagedLoop.h"
+#include "SumWalk.h"
 
 #include "mlir/Rock/ThreadOps.h"
 
@@ -66,18 +67,65 @@ static Value multiplyTile(TileBuilder &builder, const Plan &plan, rock::Gridwise
                           op.getType().getElementType());
 }
 
+static View placeResult(const Plan &plan, rock::GridwiseGemmOp op, const GemmTile &tile) {
+  Expr column = tile.firstColumn + Symbols::coordinate(!plan.isSwapped, plan.config.n);
+  return pointInRows(op, tile, plan.config.m, plan.isSwapped, column);
+}
+
 static void storeTile(TileBuilder &builder, const RecipeContext &context, rock::GridwiseGemmOp op,
                       const GemmTile &tile, Value sum) {
   const Plan &plan = context.plan;
-  Expr column = tile.firstColumn + Symbols::coordinate(!plan.isSwapped, plan.config.n);
   if (plan.delaysEpilogue)
     rock::OrderFenceOp::create(builder);
   Materializer epilogue(builder);
-  epilogue.bind(context.paths, op, sum,
-                pointInRows(op, tile, plan.config.m, plan.isSwapped, column));
+  epilogue.bind(context.paths, op, sum, placeResult(plan, op, tile));
   if (plan.config.splitK > 1)
     epilogue.bindAsPartialSum(tile.split * -1);
   epilogue.storeBoundOutputs(context.kernel, plan.stagesStores ? plan.ldsBytes : 0);
+}
+
+/// For a tile that starts anywhere: one product for each group that has rows in it.
+static Value multiplyAcrossGroups(TileBuilder &builder, const RecipeContext &context,
+                                  rock::GridwiseGemmOp op, GemmTile tile) {
+  const Plan &plan = context.plan;
+  int64_t groups = context.problem.groups, rows = context.problem.groupedRows;
+  Value zero = builder.scalar(0);
+  Value zeros = builder.zeros(rock::getTileType(plan.first.sums(), op.getType().getElementType()));
+  auto loop = scf::ForOp::create(builder, zero, builder.scalar(groups), builder.scalar(1),
+                                 ValueRange{zero, zeros});
+  TileBuilder body = builder.in(loop.getBody());
+  tile.matrixB = body.symbol(loop.getInductionVar(), groups);
+  Value size = readUniform(body, context, op.getGroupSizes(), tile.matrixB);
+  Value begin = loop.getRegionIterArg(0), sums = loop.getRegionIterArg(1);
+  Value end = arith::MinUIOp::create(
+      body, arith::AddIOp::create(body, begin, arith::MaxSIOp::create(body, size, zero)),
+      body.scalar(rows));
+
+  Expr first = body.symbol(begin, rows + 1), last = body.symbol(end, rows + 1) - 1;
+  Value hasRows =
+      body.holds({last - first, last - tile.firstRow, tile.firstRow + plan.config.m - 1 - first});
+  auto branch = scf::IfOp::create(body, sums.getType(), hasRows, /*withElseRegion=*/true);
+  TileBuilder then = body.in(branch.thenBlock()), otherwise = body.in(branch.elseBlock());
+  Expr row = placeResult(plan, op, tile).coords[1];
+  scf::YieldOp::create(
+      then, then.where({row - first, last - row}, multiplyTile(then, plan, op, tile), sums));
+  scf::YieldOp::create(otherwise, sums);
+  scf::YieldOp::create(body, ValueRange{end, branch.getResult(0)});
+  return loop.getResult(1);
+}
+
+static void buildGemmWithWholeSums(TileBuilder &builder, const RecipeContext &context,
+                                   rock::GridwiseGemmOp op) {
+  const Plan &plan = context.plan;
+  buildWholeSums(builder, context, [&](TileBuilder &at, ArrayRef<Expr> numbers, ResultSink sink) {
+    GemmTile tile{.batch = numbers[0],
+                  .matrixB = numbers[0],
+                  .firstRow = numbers[1] * plan.config.m,
+                  .firstColumn = numbers[2] * plan.config.n};
+    Value sum = op.getGroupSizes() ? multiplyAcrossGroups(at, context, op, tile)
+                                   : multiplyTile(at, plan, op, tile);
+    sink(at, op, sum, placeResult(plan, op, tile));
+  });
 }
 
 static void buildGroupedGemm(TileBuilder &builder, const RecipeContext &context,
@@ -99,6 +147,8 @@ static void buildGroupedGemm(TileBuilder &builder, const RecipeContext &context,
 
 void rocmlir::buildGemm(TileBuilder &builder, const RecipeContext &context,
                         rock::GridwiseGemmOp op) {
+  if (!context.problem.wholeSums.empty())
+    return buildGemmWithWholeSums(builder, context, op);
   if (op.getGroupSizes())
     return buildGroupedGemm(builder, context, op);
   const Plan &plan = context.plan;

@@ -13,8 +13,9 @@ static int64_t countRowTiles(const KernelProblem &problem, const Plan &plan) {
 }
 
 int64_t rocmlir::countWorkgroups(const KernelProblem &problem, const Plan &plan) {
-  return problem.groups ? countRowTiles(problem, plan) * plan.tilesN * plan.config.splitK
-                        : plan.workgroups;
+  return problem.groups && problem.wholeSums.empty()
+             ? countRowTiles(problem, plan) * plan.tilesN * plan.config.splitK
+             : plan.workgroups;
 }
 
 namespace {

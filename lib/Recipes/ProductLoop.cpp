@@ -149,10 +149,10 @@ private:
       sum = math::FmaOp::create(at, block, scales, sum);
       return;
     }
-    auto op = multiply(at, product, left.values, right.values, sum);
+    SmallVector<Value> scales;
     if (left.scales)
-      op.getScalesMutable().append({left.scales, right.scales});
-    sum = op;
+      scales = {left.scales, right.scales};
+    sum = multiply(at, product, left.values, right.values, sum, scales);
   }
 
   void multiplyWhole(int64_t slice) {

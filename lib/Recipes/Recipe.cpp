@@ -1,5 +1,7 @@
 #include "Recipe.h"
 
+#include "mlir/Rock/ThreadOps.h"
+
 using namespace mlir;
 using namespace rocmlir;
 
@@ -22,6 +24,13 @@ std::vector<Expr> rocmlir::splitId(TileBuilder &builder, const Expr &id, ArrayRe
   for (auto [digit, extent] : llvm::zip_equal(digits, shape))
     digit = builder.symbol(builder.scalar(digit), extent);
   return digits;
+}
+
+Value rocmlir::readUniform(TileBuilder &builder, const RecipeContext &context, Value list,
+                           const Expr &index) {
+  Value tile = Materializer(builder).get(list, {{index}}, {{}, {{context.plan.threads}}});
+  return rock::WaveUniformOp::create(builder, builder.getI32Type(),
+                                     rock::TileUnpackOp::create(builder, tile).getResult(0));
 }
 
 View rocmlir::pointIn(Value value, const Expr &batch, const Expr &row, const Expr &column) {

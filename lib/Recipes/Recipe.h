@@ -26,6 +26,10 @@ Expr getChipletLocalId(TileBuilder &builder, const RecipeContext &context);
 /// The digits of `id` in `shape`, each as a symbol of its own.
 std::vector<Expr> splitId(TileBuilder &builder, const Expr &id, llvm::ArrayRef<int64_t> shape);
 
+/// One element of a list of i32, which all threads share.
+mlir::Value readUniform(TileBuilder &builder, const RecipeContext &context, mlir::Value list,
+                        const Expr &index);
+
 /// The point (batch, row, column) of `value`, valid inside it.
 View pointIn(mlir::Value value, const Expr &batch, const Expr &row, const Expr &column);
 

@@ -1,8 +1,5 @@
 #include "Softmax.h"
 
-#include "mlir/Rock/ThreadOps.h"
-#include "rocmlir/Analysis/KernelInfo.h"
-
 #include <cfloat>
 #include <numbers>
 
@@ -12,8 +9,8 @@ using arith::CmpFPredicate;
 
 namespace {
 
-/// Weights stay below 2^8, which every operand type holds.
-constexpr double margin = 8;
+/// The largest weight is below 2 to this power, which f16 holds.
+constexpr double ceiling = 15.9;
 /// Above this, the rounding of c r would show in the weights, or overflow them.
 constexpr double largestFusedReference = 1 << 10;
 
@@ -28,32 +25,21 @@ Value exp2(TileBuilder &b, Value tile) {
   return math::Exp2Op::create(b, tile, arith::FastMathFlags::afn);
 }
 
-Value anyInWave(TileBuilder &b, Value conditions) {
-  Value any;
-  for (Value condition : rock::TileUnpackOp::create(b, conditions).getResults())
-    any = any ? arith::OrIOp::create(b, any, condition) : condition;
-  return rock::WaveAnyOp::create(b, b.getI1Type(), any);
-}
-
-/// Returns `update(values)` if `condition`, which is rare and the same in the whole wave, and else
-/// `values`.
-SmallVector<Value> updateIf(TileBuilder &b, Value condition, SmallVector<Value> values,
-                            function_ref<SmallVector<Value>(TileBuilder &)> update) {
-  auto branch =
-      scf::IfOp::create(b, ValueRange(values).getTypes(), condition, /*withElseRegion=*/true);
-  branch->setAttr(rareAttrName, b.getUnitAttr());
-  TileBuilder then = b.in(branch.thenBlock()), otherwise = b.in(branch.elseBlock());
-  scf::YieldOp::create(then, update(then));
-  scf::YieldOp::create(otherwise, values);
-  return branch.getResults();
-}
-
 } // namespace
 
-OnlineSoftmax::OnlineSoftmax(const Layout &scores, double scale, int64_t waveSize)
+OnlineSoftmax::OnlineSoftmax(const Layout &scores, double scale, Type weightType, const Chip &chip)
     : scoreLayout(scores), partialLayout(scores.partialAlong(1, 1)), scale(scale),
       log2Scale(scale * std::numbers::log2e),
-      rowsStayInWave(scores.partialAlong(1, waveSize).shape()[1] == 1) {}
+      rowsStayInWave(scores.partialAlong(1, chip.waveSize).shape()[1] == 1) {
+  // With no weight above 1, the sums overflow no sooner than they must.
+  lift = -margin;
+  if (!weightType.isF16())
+    return;
+  // Many small weights can outweigh one large one, so they get the range that the margin leaves.
+  // Where subnormals are lost, a weight still counts down to 2^-26 of the row's largest.
+  lift = chip.flushesSubnormals ? 12 : 7;
+  margin = std::min(margin, ceiling - lift);
+}
 
 OnlineSoftmax::State OnlineSoftmax::start(TileBuilder &b, Value output) const {
   Type partial = rock::getTileType(partialLayout, b.getF32Type());
@@ -83,7 +69,8 @@ Value OnlineSoftmax::moveReference(TileBuilder &b, State &state, Value scores,
   };
   Value zero = like(b, reference, 0), shift = ifHuge(reference, zero);
   state.reference = reference;
-  state.addend = ifHuge(zero, times(b, reference, -log2Scale));
+  state.addend = arith::AddFOp::create(b, ifHuge(zero, times(b, reference, -log2Scale)),
+                                       like(b, reference, lift));
   state.threshold =
       ifHuge(like(b, reference, -INFINITY),
              arith::AddFOp::create(b, reference, like(b, reference, margin / log2Scale)));
@@ -101,7 +88,7 @@ Value OnlineSoftmax::rescale(TileBuilder &b, State &state, Value scores, Value m
   if (!rowsStayInWave) {
     SmallVector<Value> seen{scores, maximum};
     if (needsMask)
-      seen = updateIf(b, needsMask, seen, mask);
+      seen = b.updateIf(needsMask, seen, mask);
     return moveReference(b, state, seen[0], seen[1]);
   }
 
@@ -112,12 +99,12 @@ Value OnlineSoftmax::rescale(TileBuilder &b, State &state, Value scores, Value m
   };
   // One branch serves both rare cases. LLVM would move the row sums behind a second, where no
   // product hides them.
-  Value isRare = anyInWave(b, arith::CmpFOp::create(b, CmpFPredicate::OGT, maximum,
-                                                    stretch(b, state.threshold, maximum)));
+  Value isRare = b.anyInWave(
+      arith::CmpFOp::create(b, CmpFPredicate::OGT, maximum, stretch(b, state.threshold, maximum)));
   if (needsMask)
     isRare = arith::OrIOp::create(b, isRare, needsMask);
   SmallVector<Value> results =
-      updateIf(b, isRare, withScores(state, scores), [&](TileBuilder &then) {
+      b.updateIf(isRare, withScores(state, scores), [&](TileBuilder &then) {
         State moved = state;
         SmallVector<Value> seen = mask(then);
         Value shifted = moveReference(then, moved, seen[0], seen[1]);
@@ -140,6 +127,7 @@ std::pair<Value, Value> OnlineSoftmax::finish(TileBuilder &b, const State &state
   Value isEmpty = arith::CmpFOp::create(b, CmpFPredicate::OEQ, sum, zero);
   Value inverse = arith::DivFOp::create(b, like(b, sum, 1), sum, arith::FastMathFlags::afn);
   inverse = arith::SelectOp::create(b, isEmpty, zero, inverse);
+  Value logarithm = math::LogOp::create(b, times(b, sum, std::exp2(-lift)));
   return {arith::MulFOp::create(b, state.output, stretch(b, inverse, state.output)),
-          arith::AddFOp::create(b, times(b, state.reference, scale), math::LogOp::create(b, sum))};
+          arith::AddFOp::create(b, times(b, state.reference, scale), logarithm)};
 }

@@ -1,9 +1,10 @@
 // The online softmax over tiles of scores s, for weights exp(scale * s).
 //
-// Each row has a reference r, and its weights are exp2(c s - c r) with c = scale * log2(e). Any r
-// near the row's maximum will do, so r moves, and the sums are rescaled, only when a score exceeds
-// it by a margin. The common path is then a maximum within each lane, one fused multiply-add, one
-// exponential and one add for each score, with no exchange between lanes and no mask.
+// Each row has a reference r, and its weights are a constant times exp2(c s - c r) with c = scale *
+// log2(e). Any r near the row's maximum will do, so r moves, and the sums are rescaled, only when a
+// score exceeds it by a margin. The common path is then a maximum within each lane, one fused
+// multiply-add, one exponential and one add for each score, with no exchange between lanes and no
+// mask.
 
 #pragma once
 
@@ -16,7 +17,7 @@ public:
   /// What the loop carries. The sum has a column for each lane that shares a row.
   struct State {
     mlir::Value output, sum, reference;
-    /// -c r, and the largest score that needs no rescaling.
+    /// `lift` - c r, and the largest score that needs no rescaling.
     mlir::Value addend, threshold;
 
     static State from(mlir::ValueRange values) {
@@ -27,7 +28,7 @@ public:
     }
   };
 
-  OnlineSoftmax(const Layout &scores, double scale, int64_t waveSize);
+  OnlineSoftmax(const Layout &scores, double scale, mlir::Type weightType, const Chip &chip);
 
   State start(TileBuilder &builder, mlir::Value output) const;
   mlir::Value laneMaximum(TileBuilder &builder, mlir::Value scores) const;
@@ -45,6 +46,8 @@ private:
 
   Layout scoreLayout, partialLayout;
   double scale, log2Scale;
+  /// As powers of two: the weight of a score that equals r, and how much larger one may be.
+  double lift, margin = 8;
   /// If rows span waves, every tile rescales: the waves could not agree to skip their exchange.
   bool rowsStayInWave;
 };

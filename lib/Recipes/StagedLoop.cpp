@@ -115,11 +115,6 @@ Value rocmlir::readSlice(TileBuilder &builder, Value buffer, const Staging &stag
   return read;
 }
 
-rock::TileMmaOp rocmlir::multiply(TileBuilder &builder, const ProductPlan &product, Value a,
-                                  Value b, Value sum) {
-  return rock::TileMmaOp::create(builder, sum.getType(), a, b, sum, product.atom->name());
-}
-
 rock::TileMmaAsyncOp rocmlir::startProduct(TileBuilder &builder, const ProductPlan &product,
                                            Value a, Value b, Value sum) {
   auto layoutOf = [&](const Staging &staging) {

@@ -42,8 +42,9 @@ private:
 mlir::Value readSlice(TileBuilder &builder, mlir::Value buffer, const Staging &staging,
                       const Layout &layout, mlir::Type element, int64_t slice, int64_t part = 0);
 
-mlir::rock::TileMmaOp multiply(TileBuilder &builder, const ProductPlan &product, mlir::Value a,
-                               mlir::Value b, mlir::Value sum);
+/// `sum` plus the product of `a` and `b`. `scales` is empty, or those of both.
+mlir::Value multiply(TileBuilder &builder, const ProductPlan &product, mlir::Value a, mlir::Value b,
+                     mlir::Value sum, mlir::ValueRange scales = {});
 
 /// Starts an asynchronous product; `a` is a tile or a buffer.
 mlir::rock::TileMmaAsyncOp startProduct(TileBuilder &builder, const ProductPlan &product,

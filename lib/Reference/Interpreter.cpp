@@ -7,10 +7,11 @@ using namespace rocmlir;
 using namespace rocmlir::reference;
 
 void Storage::write(int64_t offset, Number number) {
+  // An addend such as a bias may join a sum early, and be rounded again with each later term.
+  if (type && type->isFloat() && number.error > 0 && std::isfinite(number.value))
+    number.error += 6 * f32Roundoff * std::fabs(number.value);
   if (type && type->bits >= 16)
     number = allowRounding(number, *type);
-  if (accumulated && std::isfinite(number.value))
-    number.error += 6 * type->unitRoundoff() * std::fabs(number.value);
   if (type)
     written[offset] = true;
   data[offset] = number;

@@ -15,19 +15,13 @@ struct Storage {
   /// The rest is set only for the kernel's buffers.
   const ElementType *type = nullptr;
   std::vector<bool> written;
-  /// Whether several workgroups add their parts of one element into it.
-  bool accumulated = false;
 
   void write(int64_t offset, Number number);
 };
 
 struct Environment {
   std::vector<Storage> buffers;
-  /// Whether the chip's matrix unit reads subnormal 16-bit floats as 0.
-  bool flushesSubnormals = false;
-  /// The unit roundoff of atomic additions into an output, for reductions and for split K.
-  double reductionRoundoff = 0;
-  double splitRoundoff = 0;
+  MatrixUnit matrixUnit;
   /// Makes attention write, in place of results, marks that show where each one ends up.
   bool marksOnly = false;
 };

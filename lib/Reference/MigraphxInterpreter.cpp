@@ -216,8 +216,7 @@ private:
     Reduction sum = typeOf(input).isFloat() ? Reduction::Sum : Reduction::IntegerSum;
     for (int64_t axis : getIntegers(op->getAttrOfType<ArrayAttr>("axes"))) {
       data = reduce(data, shape, getAxis(op, axis),
-                    isa<migraphx::ReduceMaxOp>(op) ? Reduction::Maximum : sum,
-                    environment.reductionRoundoff);
+                    isa<migraphx::ReduceMaxOp>(op) ? Reduction::Maximum : sum);
       shape[getAxis(op, axis)] = 1;
     }
     if (isa<migraphx::ReduceMeanOp>(op)) {
@@ -235,7 +234,7 @@ private:
       Shape own = getShape(value);
       std::copy(own.end() - 2, own.end(), shape.end() - 2);
       Matrices matrices{batch, own.end()[-2], own.back(), stretch(value, shape)};
-      prepareOperand(matrices.data, typeOf(value), environment.flushesSubnormals, weights);
+      prepareOperand(matrices.data, typeOf(value), environment.matrixUnit, weights);
       ScalarFunction times = *findFloatFunction("mulf");
       if (scale)
         for (auto [number, factor] : llvm::zip(matrices.data, stretch(scale, shape)))
@@ -246,9 +245,9 @@ private:
     auto scaled = dyn_cast<migraphx::QuantDotOp>(op);
     Matrices a = read(op->getOperand(0), scaled ? Value(scaled.getLhsScale()) : Value(), weights);
     Matrices b = read(op->getOperand(1), scaled ? Value(scaled.getRhsScale()) : Value(), false);
-    ProductOptions options{.integers = !typeOf(op->getOperand(0)).isFloat(),
-                           .weights = weights,
-                           .partialSumRoundoff = environment.splitRoundoff};
+    ProductOptions options{.integers = !typeOf(op->getOperand(0)).isFloat(), .weights = weights};
+    if (weights)
+      clearUnseenValues(a, b);
     return multiply(a, b, options).data;
   }
 

@@ -1,13 +1,10 @@
 #include "Numbers.h"
 
 #include <algorithm>
-#include <cmath>
+#include <cfloat>
 
 using namespace rocmlir;
 using namespace rocmlir::reference;
-
-/// GPUs may flush results below this to zero.
-static constexpr double smallestF32 = 0x1p-126;
 
 static double getOwnError(Accuracy accuracy, Number result) {
   double size = std::fabs(result.value);
@@ -18,19 +15,42 @@ static double getOwnError(Accuracy accuracy, Number result) {
          smallestF32;
 }
 
+static double overflowF32(double x) { return std::fabs(x) > FLT_MAX ? x * INFINITY : x; }
+static bool mayOverflow(Number x) {
+  return std::isfinite(x.value) && std::fabs(x.value) + x.error > FLT_MAX;
+}
+
+/// The outer end of an interval that leaves the range of f32 is infinite.
+static double getEnd(Number x, bool isUpper) {
+  if (x.isUnknown())
+    return isUpper ? INFINITY : -INFINITY;
+  double end = x.value + (isUpper ? x.error : -x.error);
+  return isUpper == (end > 0) ? overflowF32(end) : end;
+}
+
 Number ScalarFunction::operator()(Number a, Number b, Number c) const {
   Number result{evaluate(a.value, b.value, c.value)};
-  unsigned uncertain = (a.error > 0) | (b.error > 0) << 1 | (c.error > 0) << 2;
+  auto isUncertain = [](Number x) { return x.error > 0 || mayOverflow(x); };
+  unsigned uncertain = isUncertain(a) | isUncertain(b) << 1 | isUncertain(c) << 2;
+  auto isSame = [&](double other) {
+    return other == result.value || (std::isnan(other) && std::isnan(result.value));
+  };
+  if (a.isUnknown() || b.isUnknown() || c.isUnknown()) {
+    auto orNan = [](Number x) { return x.isUnknown() ? NAN : x.value; };
+    if (!isSame(evaluate(orNan(a), orNan(b), orNan(c))))
+      return Number::unknown(result.value);
+  }
   for (unsigned corner = 0; uncertain && corner <= uncertain; ++corner) {
     if (corner & ~uncertain)
       continue;
-    auto end = [&](Number x, unsigned bit) {
-      return x.value + (corner & bit ? x.error : -x.error);
-    };
-    // A NaN compares false, so an end outside the function's domain is passed over.
-    double change = std::fabs(evaluate(end(a, 1), end(b, 2), end(c, 4)) - result.value);
-    if (change > result.error)
-      result.error = change;
+    double other = evaluate(getEnd(a, corner & 1), getEnd(b, corner & 2), getEnd(c, corner & 4));
+    if (isSame(other) || (std::isinf(other) && other == overflowF32(result.value)))
+      continue;
+    // An end outside the function's domain is passed over, but not the NaN of an overflow.
+    if (!std::isnan(other) || mayOverflow(a) || mayOverflow(b) || mayOverflow(c)) {
+      double change = std::fabs(other - result.value);
+      result.error = std::isnan(change) ? INFINITY : std::max(result.error, change);
+    }
   }
   if (accuracy == Accuracy::Converted)
     return allowRounding(result, *type);

@@ -8,6 +8,7 @@
 
 #include "rocmlir/Runtime/ElementTypes.h"
 
+#include <cmath>
 #include <functional>
 
 namespace rocmlir::reference {
@@ -15,10 +16,16 @@ namespace rocmlir::reference {
 struct Number {
   double value = 0;
   double error = 0;
+
+  /// A right kernel may hold anything, even NaN, as after a sum that may have overflowed.
+  static Number unknown(double value) { return {value, INFINITY}; }
+  bool isUnknown() const { return std::isinf(error); }
 };
 using Numbers = std::vector<Number>;
 
 inline constexpr double f32Roundoff = 0x1p-24;
+/// GPUs may flush results below this to zero.
+inline constexpr double smallestF32 = 0x1p-126;
 
 enum class Accuracy {
   Exact,

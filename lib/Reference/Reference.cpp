@@ -39,10 +39,32 @@ Status checkSize(func::FuncOp function) {
   return ok();
 }
 
+MatrixUnit describeMatrixUnit(func::FuncOp function, StringRef chip, ArrayRef<Storage> buffers) {
+  MatrixUnit unit{.flushesSubnormals = chip == "gfx90a"};
+  auto note = [&](const Numbers &numbers) {
+    constexpr double smallestF16 = 0x1p-14;
+    for (Number number : numbers)
+      if (std::fabs(number.value) < smallestF16)
+        unit.givenSubnormals.insert(std::fabs(number.value));
+  };
+  if (!unit.flushesSubnormals)
+    return unit;
+  for (const Storage &buffer : buffers)
+    if (buffer.type->name == "f16")
+      note(buffer.data);
+  function->getParentOp()->walk([&](Operation *op) {
+    op->getAttrDictionary().walk([&](DenseFPElementsAttr constant) {
+      if (Result<Numbers> numbers = readConstant(constant);
+          numbers && constant.getElementType().isF16())
+        note(*numbers);
+    });
+  });
+  return unit;
+}
+
 Environment makeEnvironment(func::FuncOp function, const Package &package) {
   const Kernel &kernel = package.kernels.front();
-  Environment environment{.flushesSubnormals = kernel.chip == "gfx90a"};
-  bool maySplitK = true;
+  Environment environment;
   for (auto [index, buffer] : llvm::enumerate(package.buffers)) {
     const ElementType &type = buffer.type();
     const std::vector<uint8_t> &prefill = kernel.arguments[index].prefill;
@@ -50,24 +72,12 @@ Environment makeEnvironment(func::FuncOp function, const Package &package) {
     for (size_t i = 0; i < contents.size() && !prefill.empty(); ++i)
       contents[i] = char(prefill[i % prefill.size()]);
     int64_t count = countElements(buffer.shape);
-    Storage &storage = environment.buffers.emplace_back(
-        Storage{Numbers(count), &type, std::vector<bool>(count), !prefill.empty()});
+    Storage &storage =
+        environment.buffers.emplace_back(Storage{Numbers(count), &type, std::vector<bool>(count)});
     for (int64_t i = 0; i < count; ++i)
       storage.data[i].value = type.load(contents, i);
-    // Split K also adds into a buffer whose earlier contents count, and which has no prefill.
-    if (buffer.role != PackageBuffer::Role::Output)
-      continue;
-    if (storage.accumulated || buffer.seed)
-      environment.reductionRoundoff = std::max(environment.reductionRoundoff, type.unitRoundoff());
-    else
-      maySplitK = false;
   }
-  // A reduction's own allowance covers a part of the additions.
-  bool reduces =
-      llvm::any_of(function.front(),
-                   llvm::IsaPred<rock::ReduceOp, migraphx::ReduceSumOp, migraphx::ReduceMeanOp>);
-  if (maySplitK)
-    environment.splitRoundoff = environment.reductionRoundoff / (reduces ? 2 : 1);
+  environment.matrixUnit = describeMatrixUnit(function, kernel.chip, environment.buffers);
   return environment;
 }
 
@@ -80,8 +90,9 @@ Expectation makeExpectation(const Storage &storage) {
     if (number.error > 0 && std::isfinite(stored))
       bound = number.error + std::fabs(stored - number.value);
     // A sum at the edge of the type's range may or may not overflow.
-    if (number.error > 0 && std::isinf(type.round(std::fabs(number.value) + number.error)) &&
-        std::fabs(number.value) - number.error <= type.largest())
+    if (number.isUnknown() ||
+        (number.error > 0 && std::isinf(type.round(std::fabs(number.value) + number.error)) &&
+         std::fabs(number.value) - number.error <= type.largest()))
       bound = INFINITY;
     expected.bounds.push_back(bound > 0 ? std::nextafter(float(bound), INFINITY) : 0);
   }

@@ -24,7 +24,7 @@ Matrices RockInterpreter::readMatrices(Value value, bool transposed) const {
 
 Matrices RockInterpreter::readOperand(Value value, bool transposed) const {
   Matrices matrices = readMatrices(value, transposed);
-  prepareOperand(matrices.data, typeOf(value), environment.flushesSubnormals);
+  prepareOperand(matrices.data, typeOf(value), environment.matrixUnit);
   return matrices;
 }
 
@@ -92,8 +92,7 @@ void RockInterpreter::runGemm(rock::GemmOp op) {
     scale(a, op.getScaleA(), op.getAScaleTransposed());
     scale(b, op.getScaleB(), op.getBScaleTransposed());
   }
-  ProductOptions options{.integers = !typeOf(op.getA()).isFloat(),
-                         .partialSumRoundoff = environment.splitRoundoff};
+  ProductOptions options{.integers = !typeOf(op.getA()).isFloat()};
   Matrices c = op.getGroupSizes()
                    ? multiplyGroups(a, b, findGroupStarts(op.getGroupSizes(), a.rows), options)
                    : multiply(a, b, options);
@@ -161,6 +160,19 @@ void RockInterpreter::writeMarks(rock::AttentionOp op) const {
   mark(views.at(op.getLse()), 1, -markStep);
 }
 
+/// What a cache holds outside its valid part must never count, even if it is NaN.
+static void clearStaleValues(Matrices &values, const Numbers &lastKeys,
+                             std::optional<int64_t> window) {
+  int64_t count = std::ssize(lastKeys), shared = std::max<int64_t>(1, count / values.batch);
+  for (int64_t g = 0; g < values.batch; ++g)
+    for (int64_t key = 0; key < values.rows; ++key)
+      if (llvm::none_of(ArrayRef(lastKeys).slice(g * count / values.batch, shared),
+                        [&](Number last) {
+                          return key <= last.value && (!window || key >= last.value - *window);
+                        }))
+        std::ranges::fill(values.row(g * values.rows + key), Number{});
+}
+
 Status RockInterpreter::runAttention(rock::AttentionOp op) {
   if (environment.marksOnly) {
     writeMarks(op);
@@ -178,11 +190,13 @@ Status RockInterpreter::runAttention(rock::AttentionOp op) {
     Numbers weights(scores.row(row).begin(), scores.row(row).end());
     if (!sinks.empty())
       weights.push_back(sinks[row / scores.rows % sinks.size()]);
-    lse.push_back(applySoftmax(weights, &valueType, environment.flushesSubnormals));
+    lse.push_back(applySoftmax(weights, &valueType));
     std::copy_n(weights.begin(), scores.columns, scores.row(row).begin());
   }
-  Matrices out = multiply(scores, readOperand(op.getValues(), op.getVTransposed()),
-                          {.weights = true, .partialSumRoundoff = environment.splitRoundoff});
+  Matrices values = readOperand(op.getValues(), op.getVTransposed());
+  if (op.getCurrentSeqLen())
+    clearStaleValues(values, read(op.getCurrentSeqLen()), op.getSlidingWindowSize());
+  Matrices out = multiply(scores, values, {.weights = true});
 
   // All keys go to the first split, which is the form that mergeSplits gives a kernel's result.
   auto addEmptySplits = [&](const Numbers &data, double empty) {
@@ -203,9 +217,8 @@ Status RockInterpreter::runGemmGemm(rock::GemmElementwiseGemmOp op) {
                              readOperand(op.getB(), op.getBTransposed()),
                              {.integers = !typeOf(op.getA()).isFloat()});
   ROCMLIR_TRY(runRegion(op.getElementwiseBlock(), op.getOtherIns(), middle.data));
-  prepareOperand(middle.data, typeOf(op.getC()), environment.flushesSubnormals);
-  Matrices out = multiply(middle, readOperand(op.getC(), op.getCTransposed()),
-                          {.partialSumRoundoff = environment.splitRoundoff});
+  prepareOperand(middle.data, typeOf(op.getC()), environment.matrixUnit);
+  Matrices out = multiply(middle, readOperand(op.getC(), op.getCTransposed()), {});
   store(getMatrixView(op.getOut(), op.getOTransposed()), std::move(out.data), op.getStoreMethod());
   return ok();
 }
@@ -214,5 +227,5 @@ void RockInterpreter::runReduce(rock::ReduceOp op) {
   bool isSum = op.getReduceMethod() == rock::ReduceMethod::Sum;
   Reduction sum = typeOf(op.getIn()).isFloat() ? Reduction::Sum : Reduction::IntegerSum;
   write(op.getOut(), reduce(read(op.getIn()), op.getIn().getType().getShape(), op.getAxisIndex(),
-                            isSum ? sum : Reduction::Maximum, environment.reductionRoundoff));
+                            isSum ? sum : Reduction::Maximum));
 }

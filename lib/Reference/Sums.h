@@ -2,11 +2,14 @@
 //
 // Adding up worst cases would let a long sum hide a lost term. Roundings are therefore taken as
 // independent: a sum's bound is four times the root of its terms' squared bounds, which is about
-// seven standard deviations, plus a share of the result for errors that all lean one way.
+// seven standard deviations, plus what they come to if they all lean one way.
 
 #pragma once
 
 #include "Numbers.h"
+
+#include <optional>
+#include <set>
 
 namespace rocmlir::reference {
 
@@ -20,28 +23,35 @@ struct Matrices {
 
 struct ProductOptions {
   bool integers = false;
-  /// The left side holds softmax weights, so a weight of 0 hides even a NaN.
+  /// The left side holds softmax weights, so a weight of 0 may hide even a NaN.
   bool weights = false;
-  /// The unit roundoff with which partial sums meet in memory, if they do.
-  double partialSumRoundoff = 0;
+};
+
+/// A chip's matrix unit may read the subnormal 16-bit floats that the user gave as 0. Those that
+/// the kernel computes must count.
+struct MatrixUnit {
+  bool flushesSubnormals = false;
+  /// Their magnitudes.
+  std::set<double> givenSubnormals;
 };
 
 /// Batch g of `a` meets batch g / (a.batch / b.batch) of `b`.
 Matrices multiply(const Matrices &a, const Matrices &b, const ProductOptions &options);
 
+/// Zeroes the values of each key that no row of `weights` sees, as in the stale part of a cache.
+void clearUnseenValues(const Matrices &weights, Matrices &values);
+
 /// Rounds an operand of a matrix unit to its `type`. Softmax `weights` are only allowed for, since
 /// a kernel rounds them at another scale.
-void prepareOperand(Numbers &operand, const ElementType &type, bool flushesSubnormals,
+void prepareOperand(Numbers &operand, const ElementType &type, const MatrixUnit &unit,
                     bool weights = false);
 
 /// Replaces a row of scores by its weights and returns its log-sum-exp. If all are minus infinity,
 /// the weights are 0. With a `type` the weights are bound for a matrix unit, which gets them
 /// before they are divided by their sum.
-Number applySoftmax(std::span<Number> row, const ElementType *type = nullptr,
-                    bool flushesSubnormals = false);
+Number applySoftmax(std::span<Number> row, const ElementType *type = nullptr);
 
 enum class Reduction { Sum, IntegerSum, Maximum };
-Numbers reduce(const Numbers &data, std::span<const int64_t> shape, int64_t axis, Reduction kind,
-               double partialSumRoundoff);
+Numbers reduce(const Numbers &data, std::span<const int64_t> shape, int64_t axis, Reduction kind);
 
 } // namespace rocmlir::reference

@@ -18,8 +18,11 @@ static double rootMeanSquare(std::span<const double> values) {
 
 std::string Comparison::describe() const {
   std::ostringstream text;
-  if (!passed())
+  if (wrong)
     text << wrong << " of " << elements << " elements are wrong; " << firstMismatch;
+  else if (!isJudged())
+    text << "it cannot be judged on these inputs, since rounding, overflow or flushing could "
+         << "change " << loose << " of " << elements << " elements by over a tenth";
   else
     text << elements << " elements match, largest error " << std::setprecision(2) << largestError;
   if (passed() && loose)
@@ -40,9 +43,9 @@ Comparison rocmlir::compare(const ElementType &type, std::span<const double> got
       allowed += expected.relative * std::fabs(wanted[i]);
     if (std::isfinite(error))
       result.largestError = std::max(result.largestError, error);
-    result.loose += allowed > std::max(typical, std::fabs(wanted[i])) / 4;
+    result.loose += std::isinf(allowed) || allowed > std::max(typical, std::fabs(wanted[i])) / 10;
     bool bothNan = std::isnan(got[i]) && std::isnan(wanted[i]);
-    if (got[i] == wanted[i] || error <= allowed || bothNan || result.wrong++)
+    if (got[i] == wanted[i] || error <= allowed || bothNan || std::isinf(allowed) || result.wrong++)
       continue;
     result.firstMismatch = fail("element ", i, " is ", std::setprecision(8), got[i], ", expected ",
                                 wanted[i], " within ", std::setprecision(2), allowed)

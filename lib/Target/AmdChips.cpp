@@ -66,6 +66,7 @@ std::vector<Chip> rocmlir::makeAmdChips() {
   addMfmas(gfx90a, {"f32"}, 4, 32);
 
   Chip gfx942 = gfx90a;
+  gfx90a.flushesSubnormals = true;
   for (StringRef type : {"f16", "bf16", "i8"})
     addMfmas(gfx90a, {type}, 16, 32);
 

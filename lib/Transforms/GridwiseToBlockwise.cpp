@@ -122,7 +122,8 @@ LogicalResult rocmlir::lowerGridwiseToBlockwise(func::FuncOp kernel) {
   if (failed(plan))
     return failure();
   Paths paths = *tracePaths(kernel);
-  requestPrefill(kernel, paths, *plan);
+  if (problem->wholeSums.empty())
+    requestPrefill(kernel, paths, *plan);
   buildWorkgroupProgram(kernel, paths, *problem, *plan);
   for (auto output : llvm::make_early_inc_range(kernel.getOps<rock::OutputOp>()))
     output.erase();

@@ -35,7 +35,7 @@ struct Demand {
   }
 };
 
-double combine(std::initializer_list<double> demands, double sharpness) {
+double overlapped(std::initializer_list<double> demands, double sharpness) {
   double sum = 0;
   for (double demand : demands)
     sum += std::pow(demand, sharpness);
@@ -88,7 +88,7 @@ public:
                             costs.trafficPower * step.globalBytes);
     double memory =
         weights.memoryScale * distinctBytes() / problem.computeUnits / costs.memoryBytes;
-    return combine({cycles + share * power * weights.powerScale, memory}, weights.sharpness) *
+    return overlapped({cycles + share * power * weights.powerScale, memory}, weights.sharpness) *
            spillFactor();
   }
 
@@ -268,9 +268,9 @@ private:
     // Such loads have to wait until the iteration is done with their buffer or registers.
     bool loadsLate = (config.schedule == 3 || plan.first.bypassesLds()) && !config.prefetch;
     double cycles =
-        combine({sharing * step.matrix, sharing * vector, resident * step.lds,
-                 resident * step.globalBytes / cacheRate, alone, load + (loadsLate ? alone : 0)},
-                weights.sharpness);
+        overlapped({sharing * step.matrix, sharing * vector, resident * step.lds,
+                    resident * step.globalBytes / cacheRate, alone, load + (loadsLate ? alone : 0)},
+                   weights.sharpness);
     return cycles *
                (!schedule.isDirect  ? 1
                 : stagesInRegisters ? weights.partlyDirectScale
@@ -344,7 +344,7 @@ double estimateRows(const KernelProblem &problem, const Plan &plan) {
 
 double rocmlir::estimateCycles(const KernelProblem &problem, const Plan &plan) {
   return problem.recipe == Recipe::Rows ? estimateRows(problem, plan)
-                                        : CostModel(problem, plan).total();
+                                        : CostModel(problem, plan).total() * plan.visits;
 }
 
 double rocmlir::estimateTile(const KernelProblem &problem, int64_t m, int64_t n, int64_t splitK) {
@@ -360,7 +360,13 @@ double rocmlir::estimateTile(const KernelProblem &problem, int64_t m, int64_t n,
                  m * n * (splitK > 1 ? atomicCost : 1) * problem.output.bits / 8;
   double share = double(problem.batch) * divideCeil(problem.m, m) * divideCeil(problem.n, n) *
                  splitK / problem.computeUnits;
+  if (!problem.wholeSums.empty()) {
+    WholeSumsWork work = measureWork(problem.wholeSums, {1, m, n});
+    share = double(work.workgroups) / double(problem.computeUnits);
+    matrix *= work.visits;
+    bytes *= work.visits;
+  }
   return std::ceil(share) *
-             combine({matrix, bytes / costs.sharedBytes}, reasonedWeights.sharpness) +
+             overlapped({matrix, bytes / costs.sharedBytes}, reasonedWeights.sharpness) +
          share * (matrix * costs.matrixPower + bytes * costs.trafficPower);
 }

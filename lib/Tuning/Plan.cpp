@@ -54,7 +54,7 @@ int64_t naturalRun(const Layout &layout) {
 class Planner {
 public:
   Planner(const KernelProblem &problem, const PerfConfig &config, bool sharesKeys)
-      : problem(problem), chip(*problem.chip), config(config), schedule(getScheduleTraits(config)) {
+      : problem(problem), chip(*problem.chip), schedule(getScheduleTraits(config)) {
     plan.config = config;
     plan.sharesKeys = sharesKeys;
   }
@@ -96,6 +96,8 @@ private:
                   " needs a direct_to_lds feature, which this target lacks");
     if (config.splitK > 1 && !problem.splitKObstacle.empty())
       return fail("split-K is not possible: ", problem.splitKObstacle);
+    if (problem.ignoresSplitK)
+      plan.config.splitK = 1;
     return ok();
   }
 
@@ -122,6 +124,11 @@ private:
     plan.workgroups = 1;
     for (int64_t factor : factors)
       plan.workgroups = llvm::SaturatingMultiply<uint64_t>(plan.workgroups, factor) & INT64_MAX;
+    if (problem.wholeSums.empty())
+      return;
+    WholeSumsWork work = measureWork(problem.wholeSums, plan.tile());
+    plan.workgroups = work.workgroups;
+    plan.visits = work.visits;
   }
 
   int64_t registersFor(int64_t bits) const { return divideCeil(bits, 32 * chip.waveSize); }
@@ -272,7 +279,7 @@ private:
     if (plan.sharesKeys && last.b.ldsAxis == 0 && !canReadTransposed(last.b.bits))
       last.tiling.stepRunN = 64 / last.b.bits;
     plan.stagesStores = last.atom->source == MmaAtom::Source::Lds && config.splitK == 1 &&
-                        problem.output.vector > 2 &&
+                        problem.wholeSums.empty() && problem.output.vector > 2 &&
                         last.tiling.m * last.tiling.n * 2 <= plan.ldsBytes;
   }
 
@@ -297,6 +304,8 @@ private:
     plan.first = *product;
     plan.first.a = planStaging(*product, a, {tile[0], k});
     plan.first.b = planStaging(*product, b, {tile[1], k});
+    plan.first.guardsA = a.mayFlush;
+    plan.first.guardsB = b.mayFlush;
     plan.first.a.bypassesLds = bypassesA;
     plan.first.b.bypassesLds = bypassesB;
     auto stageScales = [&](const MatrixTraits &scales, int64_t rows) {
@@ -379,6 +388,8 @@ private:
     if (!product)
       return product.failure();
     plan.first = *product;
+    plan.first.guardsA = problem.a.mayFlush;
+    plan.first.guardsB = problem.b.mayFlush;
     plan.first.b = planStaging(*product, problem.b, {config.n, head});
     plan.ldsBytes = plan.first.b.bytes() * schedule.buffers;
     plan.registers = queryRegisters + registersFor(config.mPerWave * config.nPerWave * 32) +
@@ -413,6 +424,10 @@ private:
     if (!product)
       return product.failure();
     plan.second = *product;
+    // A softmax scales its weights clear of the subnormals.
+    plan.second.guardsA =
+        !problem.hasSoftmax && chip.flushesSubnormals && problem.values.type == "f16";
+    plan.second.guardsB = problem.values.mayFlush;
     plan.first.tiling.runN = product->tiling.runK;
     if (plan.sharesKeys && (plan.streamsQueries || columns < problem.o ||
                             columns > plan.first.k() || product->isAsync()))
@@ -453,10 +468,10 @@ private:
 
   const KernelProblem &problem;
   const Chip &chip;
-  const PerfConfig &config;
   ScheduleTraits schedule;
   int64_t wavesM = 1, wavesN = 1;
   Plan plan;
+  const PerfConfig &config = plan.config;
 };
 
 } // namespace

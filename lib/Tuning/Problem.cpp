@@ -39,6 +39,7 @@ MatrixTraits describeMatrix(Value value, Type type, const View &position, unsign
                             const Chip &chip) {
   MatrixTraits traits{.type = spell(type), .isPlain = isPlainRead(value)};
   traits.storedBits = traits.bits = std::max(8u, type.getIntOrFloatBitWidth());
+  traits.mayFlush = chip.flushesSubnormals && type.isF16() && !isCopyOfMemory(value);
   std::vector<Read> reads = findReads(value, position);
   auto largest = llvm::max_element(reads, [](Read a, Read b) {
     return rock::getSizeInBytes(a.input.getType()) < rock::getSizeInBytes(b.input.getType());
@@ -222,7 +223,9 @@ void describe(rock::GridwiseGemmOp op, func::FuncOp kernel, const Paths &paths,
   bool isFloat = op.getType().getElementType().isFloat();
   problem.fusionsForbidSplitK =
       isFloat && !problem.splitKObstacle.empty() && (!isBare || rock::lookupEnableSplitK(kernel));
-  problem.maySuggestSplitK = rock::lookupEnableSplitK(kernel) && problem.splitKObstacle.empty();
+  problem.ignoresSplitK = llvm::any_of(kernel.getOps<rock::OutputOp>(), isNarrow);
+  problem.maySuggestSplitK =
+      rock::lookupEnableSplitK(kernel) && problem.splitKObstacle.empty() && !problem.ignoresSplitK;
 }
 
 /// Whether all that `value` depends on is what it reads, with no padding and no coordinates.
@@ -276,7 +279,7 @@ void describe(rock::GridwiseAttentionOp op, func::FuncOp kernel, const Paths &pa
   ArrayRef<int64_t> q = shapeOf(op.getQueries()), v = shapeOf(op.getValues());
   constexpr int64_t fewQueries = 64;
   int64_t group = q[0] / v[0];
-  if (q[1] < fewQueries && isSharedByGroup(op.getLastKey(), group) &&
+  if (q[1] < fewQueries && problem.wholeSums.empty() && isSharedByGroup(op.getLastKey(), group) &&
       isSharedByGroup(op.getPrefixOffset(), group))
     problem.foldedHeads = group;
   problem.recipe = Recipe::Attention;
@@ -415,6 +418,7 @@ FailureOr<KernelProblem> rocmlir::describeProblem(func::FuncOp kernel) {
   if (problem.forcedSchedule == 1)
     problem.forcedSchedule.reset();
   Operation *product = findProduct(kernel);
+  problem.wholeSums = findWholeSums(kernel, *paths);
   if (auto gemm = dyn_cast_or_null<rock::GridwiseGemmOp>(product))
     describe(gemm, kernel, *paths, problem);
   else if (product)

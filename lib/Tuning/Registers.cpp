@@ -106,7 +106,7 @@ private:
 } // namespace
 
 int64_t rocmlir::estimateRegisters(const KernelProblem &problem, const Plan &plan) {
-  if (plan.first.isAsync())
+  if (problem.recipe == Recipe::Rows || plan.first.isAsync())
     return plan.registers;
   RegisterModel model(problem, plan);
   return std::lround(problem.recipe == Recipe::Gemm ? model.gemm() : model.attention());

@@ -3,6 +3,7 @@
 #include "rocmlir/Execution/Devices.h"
 #include "rocmlir/Highlevel/Highlevel.h"
 #include "rocmlir/Packaging/Packaging.h"
+#include "rocmlir/Reference/HardInputs.h"
 #include "rocmlir/Runtime/Executor.h"
 #include "rocmlir/Runtime/Npy.h"
 #include "rocmlir/Support/Try.h"
@@ -34,6 +35,9 @@ cl::opt<std::string> deviceName("device", cl::value_desc("sim|hip|cuda"),
                                 cl::desc("By default a matching GPU, else the simulator"), listed);
 cl::opt<bool> managedMemory("managed-memory", cl::desc("Allocate managed memory on a GPU"), listed);
 cl::opt<uint64_t> seed("seed", cl::desc("Of the random inputs (1)"), cl::init(1), listed);
+const std::string dataHelp = "Of the random inputs: " + llvm::join(listDataKinds(), ", ");
+cl::opt<std::string> dataKind("data", cl::value_desc("KIND"), cl::desc(dataHelp),
+                              cl::init("uniform"), listed);
 cl::list<std::string> inputFiles("arg", cl::value_desc("I=PATH"),
                                  cl::desc("What argument I holds before the run"), listed);
 cl::list<std::string> outputFiles("out", cl::value_desc("I=PATH"),
@@ -186,6 +190,7 @@ Status execute(const Package &package) {
 Status runCompiled(mlir::ModuleOp reference, Package &package) {
   package.description = inputPath == "-" ? package.kernels.front().name : inputPath.getValue();
   ROCMLIR_TRY(loadInputs(package));
+  ROCMLIR_TRY(drawInputs(package, dataKind));
   if (verifying || (!packagePath.empty() && !verifying.getNumOccurrences()))
     ROCMLIR_TRY(addReferenceResults(reference, package));
   return packagePath.empty() ? execute(package) : writePackage(packagePath, package);
@@ -193,9 +198,9 @@ Status runCompiled(mlir::ModuleOp reference, Package &package) {
 
 Status runPackage() {
   if (!arch.empty() || !perfConfig.empty() || !kernelName.empty() || !packagePath.empty() ||
-      !referencePath.empty() || seed.getNumOccurrences())
+      !referencePath.empty() || seed.getNumOccurrences() || dataKind.getNumOccurrences())
     return fail("a package is already compiled, and takes no --arch, --perf-config, --kernel, "
-                "--seed, --reference or --package");
+                "--seed, --data, --reference or --package");
   Result<Package> package = readPackage(inputPath);
   if (!package)
     return package.failure();

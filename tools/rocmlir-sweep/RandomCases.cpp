@@ -1,5 +1,7 @@
 #include "RandomCases.h"
 
+#include "rocmlir/Reference/HardInputs.h"
+
 using namespace rocmlir;
 
 /// Favours what goes wrong: 1, multiples of a vector or tile, and their neighbours.
@@ -38,7 +40,12 @@ void CaseDrawer::drawPrologues(std::initializer_list<const char *> operands) {
                              2));
 }
 
-void CaseDrawer::drawEpilogue(const std::string &type, bool addsBf16) {
+void CaseDrawer::maybeReduce(int percent) {
+  if (chance(percent))
+    add("reduce", pick({"sum:0", "sum:1", "sum:2", "sum:1", "sum:2", "max:1", "max:2"}));
+}
+
+void CaseDrawer::drawEpilogue(const std::string &type) {
   if (type == "i8") {
     if (chance(40))
       add("epilogue", pick({"bias", "bias,relu", "residual,out,max:-9", "to:f32,scale,to:f16",
@@ -51,19 +58,22 @@ void CaseDrawer::drawEpilogue(const std::string &type, bool addsBf16) {
     add("epilogue", drawSteps({"bias", "residual", "rowscale", "gate", "relu", "gelu", "tanh",
                                "silu", "square", "min:2", "out", "transpose", "softcap:4"},
                               4));
-  if (chance(12) && (type != "bf16" || addsBf16))
-    add("reduce", pick({"sum:0", "sum:1", "sum:2", "sum:1", "sum:2"}));
+  maybeReduce(20);
 }
 
-void CaseDrawer::drawGemm(bool addsBf16) {
+void CaseDrawer::drawGemm() {
   std::string type = pick({"f16", "f16", "f16", "bf16", "bf16", "f32", "f32", "i8", "i8"});
   add("operation", "gemm");
   add("t", type);
   if (chance(30))
     add("g", between(2, 3));
-  add("m", drawLength(chance(15) ? 272 : 128));
-  add("n", drawLength(chance(15) ? 272 : 128));
-  add("k", drawLength(chance(20) ? 512 : 160));
+  // One long side, for the product's own sum or a fused one, and short others to keep it cheap.
+  std::string longSide = chance(15) ? pick({"m", "n", "k", "k"}) : "";
+  for (const char *side : {"m", "n", "k"}) {
+    int64_t usual = *side == 'k' ? (chance(20) ? 512 : 160) : chance(15) ? 272 : 128;
+    add(side,
+        side == longSide ? 512 + drawLength(8192) : drawLength(longSide.empty() ? usual : 32));
+  }
   maybeAdd(45, {"transA", "transB"});
   maybeAdd(20, {"transC"});
   if (type != "i8") {
@@ -74,7 +84,7 @@ void CaseDrawer::drawGemm(bool addsBf16) {
   if (chance(5) && (type == "f32" || type == "f16"))
     add("store-method", "atomic_add");
   else
-    drawEpilogue(type, addsBf16);
+    drawEpilogue(type);
 }
 
 void CaseDrawer::drawGroups(int64_t rows) {
@@ -131,6 +141,7 @@ void CaseDrawer::drawLinearLayer() {
   }
   if (chance(25))
     add("epilogue", drawSteps({"rowscale", "residual", "out", "transpose"}, 2));
+  maybeReduce(8);
 }
 
 void CaseDrawer::drawGemmGemm() {
@@ -145,6 +156,7 @@ void CaseDrawer::drawGemmGemm() {
     add("scores", drawSteps({"bias", "relu", "sigmoid", "add:1", "gelu", "gate", "rowbias"}, 2));
   if (chance(30))
     add("epilogue", drawSteps({"bias", "residual", "relu", "mul:0.25", "out"}, 2));
+  maybeReduce(8);
 }
 
 void CaseDrawer::drawMasks(int64_t batch, int64_t keys) {
@@ -180,17 +192,19 @@ void CaseDrawer::drawCache(bool mayShare) {
 
 void CaseDrawer::drawAttention() {
   std::string type = pick({"f16", "f16", "f16", "bf16", "bf16", "f32", "i8"});
-  int64_t batch = between(1, 2), keys = drawLength(chance(25) ? 320 : 128);
+  bool isLong = chance(12);
+  int64_t batch = between(1, 2);
+  int64_t keys = isLong ? 512 + drawLength(3072) : drawLength(chance(25) ? 320 : 128);
   add("operation", "attention");
   add("t", type);
   add("g", batch);
-  bool manyHeads = chance(35);
+  bool manyHeads = !isLong && chance(35);
   if (manyHeads) {
     int64_t sharedHeads = between(1, 2);
     add("num_heads_kv", sharedHeads);
     add("num_heads_q", sharedHeads * between(1, 4));
   }
-  add("seq_len_q", chance(12) ? 1 : drawLength(manyHeads ? 48 : 144));
+  add("seq_len_q", chance(12) ? 1 : drawLength(isLong ? 16 : manyHeads ? 48 : 144));
   add("seq_len_k", keys);
   int64_t headSize = chance(45) ? pick({16, 32, 64, 64, 80, 96, 128}) : drawLength(100);
   add("head_dim_qk", headSize);
@@ -216,6 +230,7 @@ void CaseDrawer::drawAttention() {
   maybeAdd(30, {"return_lse"});
   if (chance(15))
     add("epilogue", drawSteps({"bias", "residual", "relu", "gate", "out", "transpose"}, 2));
+  maybeReduce(6);
 }
 
 std::string CaseDrawer::drawProblem(const std::string &arch) {
@@ -226,7 +241,7 @@ std::string CaseDrawer::drawProblem(const std::string &arch) {
   if (kind < 17)
     drawLinearLayer();
   else if (!hasTwoProducts)
-    drawGemm(!arch.starts_with("gfx90a") && !arch.starts_with("gfx942"));
+    drawGemm();
   else if (kind < 90)
     drawAttention();
   else
@@ -236,6 +251,15 @@ std::string CaseDrawer::drawProblem(const std::string &arch) {
     add("num_chiplets", pick({1, 2, 4}));
   }
   return flags;
+}
+
+std::vector<std::string> CaseDrawer::drawDataKinds() {
+  std::vector<std::string> all = listDataKinds();
+  std::vector<std::string> kinds{all[between(0, std::ssize(all) - 1)]};
+  for (const char *milder : {"positive", "uniform"})
+    if (kinds.front() != milder)
+      kinds.emplace_back(milder);
+  return kinds;
 }
 
 std::string CaseDrawer::drawPerfConfig() {

@@ -5,6 +5,7 @@
 
 #include <random>
 #include <string>
+#include <vector>
 
 namespace rocmlir {
 
@@ -15,6 +16,8 @@ public:
   std::string drawProblem(const std::string &arch);
   /// For the last problem. Its fields are drawn almost freely, so it often does not apply.
   std::string drawPerfConfig();
+  /// Any kind of inputs, and then milder ones, for a result that it makes too sensitive to judge.
+  std::vector<std::string> drawDataKinds();
 
   /// Both ends count.
   int64_t between(int64_t low, int64_t high) { return low + random() % (high - low + 1); }
@@ -31,9 +34,10 @@ private:
   void maybeAdd(int percent, std::initializer_list<const char *> switches);
   std::string drawSteps(std::initializer_list<const char *> steps, int most);
   void drawPrologues(std::initializer_list<const char *> operands);
-  void drawEpilogue(const std::string &type, bool addsBf16);
+  void drawEpilogue(const std::string &type);
+  void maybeReduce(int percent);
 
-  void drawGemm(bool addsBf16);
+  void drawGemm();
   void drawLinearLayer();
   void drawGroups(int64_t rows);
   void drawGemmGemm();

@@ -80,7 +80,7 @@ Tally rocmlir::runInWorkers(int64_t cases, const WorkerOptions &options,
 
   // Whatever did not report success has failed, be it by a crash or for want of a process.
   Tally tally{{0, 0, 0, cases}};
-  for (Verdict verdict : {Verdict::Passed, Verdict::PassedLoosely, Verdict::Skipped})
+  for (Verdict verdict : {Verdict::Passed, Verdict::Unjudged, Verdict::Skipped})
     tally.counts[int(Verdict::Failed)] -= tally.counts[int(verdict)] = board.counts[int(verdict)];
   munmap(memory, sizeof(Board));
   return tally;

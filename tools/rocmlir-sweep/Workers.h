@@ -11,8 +11,8 @@ namespace rocmlir {
 
 enum class Verdict {
   Passed,
-  /// Passed, but over a tenth of an output was too sensitive to rounding to be judged closely.
-  PassedLoosely,
+  /// Nothing was wrong, but the reference's bounds were too wide to show that it is right.
+  Unjudged,
   Skipped,
   Failed
 };

@@ -7,6 +7,7 @@
 #include "rocmlir/Execution/Devices.h"
 #include "rocmlir/Packaging/Packaging.h"
 #include "rocmlir/Problem/Problem.h"
+#include "rocmlir/Reference/HardInputs.h"
 #include "rocmlir/Runtime/Executor.h"
 #include "rocmlir/Support/Files.h"
 #include "rocmlir/Support/Try.h"
@@ -40,6 +41,11 @@ cl::list<std::string> archFlag("arch", cl::CommaSeparated,
                                cl::desc("The chips (gfx90a,gfx942,gfx950)"), listed);
 cl::opt<unsigned> randomCount("random", cl::value_desc("N"), cl::desc("Draw N cases"), listed);
 cl::opt<unsigned> seed("seed", cl::desc("Of the draws and the inputs (1)"), cl::init(1), listed);
+cl::opt<std::string> dataFlag(
+    "data", cl::value_desc("KIND"),
+    cl::desc(
+        "Of the inputs, as in rocmlir-run. By default uniform for lists, and any for drawn cases"),
+    listed);
 cl::opt<unsigned> firstNumber("first", cl::value_desc("N"),
                               cl::desc("Start at random case N of the seed, to resume"), listed);
 cl::opt<std::string> deviceName("device", cl::value_desc("sim|hip|cuda"), cl::init("sim"),
@@ -54,6 +60,12 @@ cl::opt<unsigned> jobs("jobs", cl::desc("Cases at a time (1)"), cl::init(1), lis
 cl::opt<unsigned> timeout("timeout", cl::desc("CPU seconds for one case; 0 is no limit (120)"),
                           cl::init(120), listed);
 cl::opt<bool> verbose("verbose", cl::desc("Also print the cases that pass"), listed);
+
+std::string getReproducer(const std::string &flags, StringRef data = "uniform") {
+  return "rocmlir-gen " + flags + " | rocmlir-run --verify" +
+         (seed == 1 ? "" : " --seed=" + std::to_string(seed)) +
+         (data == "uniform" ? "" : " --data=" + data.str());
+}
 
 /// Made after the fork, as are devices, since a GPU driver does not survive one.
 class Checker {
@@ -87,23 +99,28 @@ public:
     return failed(space) ? problem : with((*space)[drawer.between(0, space->size() - 1)]);
   }
 
-  Result<Verdict> check(const std::string &flags, const std::string &reproducer, int64_t number) {
+  /// Tries each kind of data in turn, until one gives a result that can be judged.
+  Result<Verdict> check(const std::string &flags, ArrayRef<std::string> dataKinds, int64_t number,
+                        const Announce &announce) {
     if (skipInapplicable && StringRef(flags).contains("-perf_config") && !isApplicable(flags))
       return Verdict::Skipped;
     errors.clear();
     Result<OwningOpRef<ModuleOp>> module = generate(flags);
     if (!module)
       return module.failure();
-    FailureOr<Package> package = compileToPackage(**module, {.seed = seed});
-    if (failed(package))
+    FailureOr<Package> compiled = compileToPackage(**module, {.seed = seed});
+    if (failed(compiled))
       return fail("does not compile: ", errors);
-    ROCMLIR_TRY(addReferenceResults(**module, *package));
-    if (packageFolder.empty())
-      return run(*package);
-    package->description = reproducer;
-    ROCMLIR_TRY(
-        writePackage(llvm::formatv("{0}/{1,0+6}.rpk", packageFolder.getValue(), number), *package));
-    return Verdict::Passed;
+    for (const std::string &kind : dataKinds) {
+      Package package = *compiled;
+      announce(package.description = getReproducer(flags, kind));
+      ROCMLIR_TRY(drawInputs(package, kind));
+      ROCMLIR_TRY(addReferenceResults(**module, package));
+      Result<Verdict> verdict = packageFolder.empty() ? run(package) : write(package, number);
+      if (!verdict || *verdict != Verdict::Unjudged)
+        return verdict;
+    }
+    return Verdict::Unjudged;
   }
 
 private:
@@ -133,43 +150,60 @@ private:
     Result<std::vector<OutputCheck>> checks = executor->check();
     if (!checks)
       return checks.failure();
-    ROCMLIR_TRY(summarizeFailures(package, *checks));
-    bool loose = llvm::any_of(*checks, [](const OutputCheck &check) {
-      return check.comparison.loose * 10 > check.comparison.elements;
-    });
-    return loose ? Verdict::PassedLoosely : Verdict::Passed;
+    Status status = summarizeFailures(package, *checks);
+    if (llvm::any_of(*checks, [](const OutputCheck &check) { return check.comparison.wrong; }))
+      return status.failure();
+    return status ? Verdict::Passed : Verdict::Unjudged;
+  }
+
+  /// A package that even the expected values would not pass is of no use.
+  static Result<Verdict> write(const Package &package, int64_t number) {
+    for (const PackageBuffer &buffer : package.buffers)
+      if (const std::optional<Expectation> &expected = buffer.expected)
+        if (!compare(buffer.type(),
+                     buffer.type().decodeAll(expected->data, countElements(buffer.shape)),
+                     *expected)
+                 .isJudged())
+          return Verdict::Unjudged;
+    ROCMLIR_TRY(
+        writePackage(llvm::formatv("{0}/{1,0+6}.rpk", packageFolder.getValue(), number), package));
+    return Verdict::Passed;
   }
 
   MLIRContext context{MLIRContext::Threading::DISABLED};
   std::string errors;
 };
 
-std::string getReproducer(const std::string &flags) {
-  return "rocmlir-gen " + flags + " | rocmlir-run --verify" +
-         (seed == 1 ? "" : " --seed=" + std::to_string(seed));
-}
-
 Verdict runCase(int64_t index, const Announce &announce, const std::vector<std::string> &archs,
                 const std::vector<std::string> &listedCases) {
   static Checker checker;
-  auto trying = [&](const std::string &flags) { announce(getReproducer(flags)); };
-  std::string flags;
-  if (index < std::ssize(listedCases)) {
+  std::string flags, reproducer;
+  Announce note = [&](const std::string &text) { announce(reproducer = text); };
+  auto trying = [&](const std::string &tried) { note(getReproducer(tried)); };
+  std::vector<std::string> dataKinds{"uniform"};
+  bool isListed = index < std::ssize(listedCases);
+  if (isListed) {
     flags = listedCases[index];
   } else {
     int64_t number = index - listedCases.size() + firstNumber;
     CaseDrawer drawer(seed, number);
     flags = checker.addPerfConfig(drawer.drawProblem(archs[number % archs.size()]), drawer, trying);
+    dataKinds = drawer.drawDataKinds();
   }
+  if (!dataFlag.empty())
+    dataKinds = {dataFlag};
   trying(flags);
-  Result<Verdict> verdict = checker.check(flags, getReproducer(flags), index + firstNumber);
+  Result<Verdict> verdict = checker.check(flags, dataKinds, index + firstNumber, note);
+  // Whoever lists a case relies on its being checked.
+  if (verdict && *verdict == Verdict::Unjudged && isListed && dataFlag.empty())
+    verdict = fail("its result is too sensitive to rounding to be judged");
   if (!verdict) {
-    printFailure(getReproducer(flags), verdict.message());
+    printFailure(reproducer, verdict.message());
     return Verdict::Failed;
   }
-  const char *const words[] = {"passed: ", "passed loosely: ", "skipped: "};
+  const char *const words[] = {"passed: ", "not judged: ", "skipped: "};
   if (verbose)
-    (void)writeFile("-", words[int(*verdict)] + flags + "\n");
+    (void)writeFile("-", words[int(*verdict)] + reproducer + "\n");
   return *verdict;
 }
 
@@ -184,6 +218,8 @@ Result<Tally> sweep() {
     llvm::append_range(listedCases, *cases);
   }
   ROCMLIR_TRY(parseDeviceKind(deviceName));
+  if (Package none; !dataFlag.empty())
+    ROCMLIR_TRY(drawInputs(none, dataFlag));
   for (const std::string &arch : archs) {
     Result<Target> target = parseTarget(arch);
     if (!target)
@@ -214,11 +250,8 @@ int main(int argc, char **argv) {
     return reportError(result.message());
   using enum Verdict;
   const Tally &tally = *result;
-  llvm::outs() << tally[Passed] + tally[PassedLoosely];
-  if (packageFolder.empty())
-    llvm::outs() << " passed (" << tally[PassedLoosely] << " of them loosely)";
-  else
-    llvm::outs() << " written";
-  llvm::outs() << ", " << tally[Skipped] << " skipped, " << tally[Failed] << " failed\n";
-  return tally[Failed] ? 1 : 0;
+  llvm::outs() << tally[Passed] << (packageFolder.empty() ? " passed, " : " written, ")
+               << tally[Unjudged] << " not judged, " << tally[Skipped] << " skipped, "
+               << tally[Failed] << " failed\n";
+  return tally[Failed] || (tally[Unjudged] && !tally[Passed]) ? 1 : 0;
 }

@@ -40,6 +40,10 @@ public:
   /// A value that has a path from the bound root.
   mlir::Value getBound(mlir::Value value);
 
+  /// What the bound tile, at `position` of a reduced output, gives to it: unrounded, and with the
+  /// reduction's identity where it gives nothing.
+  mlir::Value getShare(mlir::rock::OutputOp output, const View &position);
+
   /// Emits the outputs that have a path from the bound root. Tiles of up to `ldsBytes` go through
   /// LDS, to be stored by whole rows.
   void storeBoundOutputs(mlir::func::FuncOp kernel, int64_t ldsBytes);

@@ -7,7 +7,7 @@
 namespace rocmlir {
 
 /// Element i passes if |got - expected| <= absolute + relative * |expected| + bounds[i]. An
-/// expected NaN must be met by a NaN, and nothing else may be one.
+/// expected NaN must be met by a NaN, and nothing else may be one unless its bound is infinite.
 struct Expectation {
   /// The whole buffer, in its own element type.
   std::string data;
@@ -20,15 +20,17 @@ struct Expectation {
 struct Comparison {
   int64_t elements = 0;
   int64_t wrong = 0;
-  /// Elements allowed an error above a quarter of the buffer's typical magnitude. Passing says
-  /// little about those.
+  /// Elements allowed an error above a tenth of both their own and the buffer's typical
+  /// magnitude. Lying within that says little.
   int64_t loose = 0;
   /// Among finite values.
   double largestError = 0;
   /// The first wrong element, such as "element 7 is nan, expected 1.5 within 0.001".
   std::string firstMismatch;
 
-  bool passed() const { return wrong == 0; }
+  /// A few loose elements lie next to any tie or pole. More mean that the buffer is unchecked.
+  bool isJudged() const { return loose * 100 <= elements; }
+  bool passed() const { return wrong == 0 && isJudged(); }
   std::string describe() const;
 };
 

@@ -86,6 +86,8 @@ struct Chip {
   llvm::SmallVector<llvm::StringRef> widenedTypes;
   bool widensWithScale = false;
   bool roundsToBf16 = false;
+  /// Whether the matrix unit reads a subnormal f16 as 0.
+  bool flushesSubnormals = false;
   ChipCosts costs;
   std::vector<MmaAtom> atoms;
   std::vector<MatrixRead> matrixReads;

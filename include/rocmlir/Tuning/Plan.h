@@ -41,6 +41,8 @@ struct ProductPlan {
   bool hasSpareBuffer = false;
   /// Of rock.scaled operands: one for each row and block. Empty if they do not pass through LDS.
   Staging scalesOfA, scalesOfB;
+  /// Subnormals of a or of b need a product of their own; see MatrixTraits::mayFlush.
+  bool guardsA = false, guardsB = false;
 
   ProductCut cut() const { return {int(slices), isQuartered, hasSpareBuffer}; }
   /// The tiling of one rock.tile_mma.
@@ -65,6 +67,8 @@ struct Plan {
   int64_t tilesM = 1, tilesN = 1;
   /// Iterations of the main loop, at most.
   int64_t steps = 1;
+  /// The tiles that a workgroup computes, which only whole sums make more than one.
+  double visits = 1;
   ProductPlan first, second;
   /// GEMM: the product is computed transposed, because the output is contiguous along m.
   bool isSwapped = false;
@@ -76,6 +80,9 @@ struct Plan {
   bool streamsQueries = false;
   /// Attention: the values are read from the keys' tile in LDS, and have none of their own.
   bool sharesKeys = false;
+
+  /// Of the result of the last product.
+  PerAxis tile() const { return {1, config.m, second.atom ? second.tiling.n : config.n}; }
 };
 
 /// The reason if the config does not apply.

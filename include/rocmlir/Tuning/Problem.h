@@ -4,7 +4,7 @@
 
 #include "rocmlir/Target/Target.h"
 #include "rocmlir/Tuning/PerfConfig.h"
-#include "rocmlir/View/View.h"
+#include "rocmlir/Tuning/WholeSums.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
@@ -28,6 +28,8 @@ struct MatrixTraits {
   bool canBeTraded = false;
   /// Smaller tensors, such as scales, of which each row has a cache line of its own.
   int64_t sideLines = 0;
+  /// Fused ops compute it, and the matrix unit would read as 0 what they make subnormal.
+  bool mayFlush = false;
 };
 
 struct KernelProblem {
@@ -70,7 +72,12 @@ struct KernelProblem {
   int64_t causalWindow = 0;
   bool reducesRows = false;
 
+  /// If any, workgroups do not share out tiles but the sums that follow the product.
+  std::vector<WholeSums> wholeSums;
+
   bool maySuggestSplitK = false;
+  /// Parts would be rounded to 16 bits as they are added, so a split in the config is not made.
+  bool ignoresSplitK = false;
   /// Why split-K would change the result; empty if it would not.
   std::string splitKObstacle;
   /// Whether it is the fused ops that stand in the way, and not the problem's own types.

@@ -1,0 +1,20 @@
+// Runs a recipe over all the tiles that a sum has; Tuning/WholeSums.h says when and why.
+
+#pragma once
+
+#include "Recipe.h"
+
+namespace rocmlir {
+
+/// Takes `tile`, which holds the product's result `root` at `position`.
+using ResultSink = llvm::function_ref<void(TileBuilder &builder, mlir::Value root, mlir::Value tile,
+                                           const View &position)>;
+
+/// Computes the tile with the given numbers along the batch, the rows and the columns.
+using TileRecipe =
+    llvm::function_ref<void(TileBuilder &builder, llvm::ArrayRef<Expr> numbers, ResultSink sink)>;
+
+/// The whole program of a workgroup, for a problem that has `wholeSums`.
+void buildWholeSums(TileBuilder &builder, const RecipeContext &context, TileRecipe recipe);
+
+} // namespace rocmlir
