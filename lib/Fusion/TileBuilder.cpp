@@ -1,6 +1,5 @@
 #include "rocmlir/Fusion/TileBuilder.h"
 
-#include "mlir/Rock/ThreadOps.h"
 #include "rocmlir/Analysis/KernelInfo.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -103,13 +102,6 @@ Value TileBuilder::allocateLds(int64_t bytes) {
   auto space = gpu::AddressSpaceAttr::get(getContext(), gpu::AddressSpace::Workgroup);
   return rock::AllocOp::create(*this, MemRefType::get(bytes, getI8Type(), AffineMap(), space),
                                IntegerAttr());
-}
-
-Value TileBuilder::anyInWave(Value conditions) {
-  Value any;
-  for (Value condition : rock::TileUnpackOp::create(*this, conditions).getResults())
-    any = any ? arith::OrIOp::create(*this, any, condition) : condition;
-  return rock::WaveAnyOp::create(*this, getI1Type(), any);
 }
 
 SmallVector<Value> TileBuilder::updateIf(Value condition, SmallVector<Value> values,

@@ -207,7 +207,7 @@ private:
 
   void buildWithSoftmax(Value steps, Value scaledScores, Value output) {
     auto [scores, scale] = peelScale(scaledScores);
-    OnlineSoftmax softmax(plan.first.tiling.c(), scale, op.getValueOperandType(), *problem.chip);
+    OnlineSoftmax softmax(problem, plan.first.tiling.c(), scale);
     StagedLoop loop(builder, steps, softmax.start(builder, output).values(), !plan.streamsQueries);
     auto state = OnlineSoftmax::State::from(loop.carried());
     Expr tile = range.tileAt(loop.header(), loop.step());

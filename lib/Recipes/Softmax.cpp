@@ -1,5 +1,7 @@
 #include "Softmax.h"
 
+#include "mlir/Rock/ThreadOps.h"
+
 #include <cfloat>
 #include <numbers>
 
@@ -9,8 +11,6 @@ using arith::CmpFPredicate;
 
 namespace {
 
-/// The largest weight is below 2 to this power, which f16 holds.
-constexpr double ceiling = 15.9;
 /// Above this, the rounding of c r would show in the weights, or overflow them.
 constexpr double largestFusedReference = 1 << 10;
 
@@ -25,20 +25,34 @@ Value exp2(TileBuilder &b, Value tile) {
   return math::Exp2Op::create(b, tile, arith::FastMathFlags::afn);
 }
 
+Value anyInWave(TileBuilder &b, Value conditions) {
+  Value any;
+  for (Value condition : rock::TileUnpackOp::create(b, conditions).getResults())
+    any = any ? arith::OrIOp::create(b, any, condition) : condition;
+  return rock::WaveAnyOp::create(b, b.getI1Type(), any);
+}
+
 } // namespace
 
-OnlineSoftmax::OnlineSoftmax(const Layout &scores, double scale, Type weightType, const Chip &chip)
+/// Other types than f16 keep their weights below 1, so that sums overflow no sooner than they must.
+static std::pair<double, double> chooseLiftAndMargin(const KernelProblem &problem) {
+  constexpr double usualMargin = 8, largestF16 = 15.9;
+  if (problem.values.type != "f16")
+    return {-usualMargin, usualMargin};
+  // Many small weights can outweigh a large one, so they get all the range that the margin leaves.
+  if (!problem.chip->flushesSubnormals)
+    return {std::floor(largestF16 - usualMargin), usualMargin};
+  // A lift of 11 keeps each weight that f16 holds beside a 1. A long row gets more, so that all the
+  // weights that it loses stay below one rounding.
+  double lift = std::clamp(std::ceil(std::log2(problem.n)) - 3, 11.0, 15.0);
+  return {lift, largestF16 - lift};
+}
+
+OnlineSoftmax::OnlineSoftmax(const KernelProblem &problem, const Layout &scores, double scale)
     : scoreLayout(scores), partialLayout(scores.partialAlong(1, 1)), scale(scale),
       log2Scale(scale * std::numbers::log2e),
-      rowsStayInWave(scores.partialAlong(1, chip.waveSize).shape()[1] == 1) {
-  // With no weight above 1, the sums overflow no sooner than they must.
-  lift = -margin;
-  if (!weightType.isF16())
-    return;
-  // Many small weights can outweigh one large one, so they get the range that the margin leaves.
-  // Where subnormals are lost, a weight still counts down to 2^-26 of the row's largest.
-  lift = chip.flushesSubnormals ? 12 : 7;
-  margin = std::min(margin, ceiling - lift);
+      rowsStayInWave(scores.partialAlong(1, problem.chip->waveSize).shape()[1] == 1) {
+  std::tie(lift, margin) = chooseLiftAndMargin(problem);
 }
 
 OnlineSoftmax::State OnlineSoftmax::start(TileBuilder &b, Value output) const {
@@ -99,8 +113,8 @@ Value OnlineSoftmax::rescale(TileBuilder &b, State &state, Value scores, Value m
   };
   // One branch serves both rare cases. LLVM would move the row sums behind a second, where no
   // product hides them.
-  Value isRare = b.anyInWave(
-      arith::CmpFOp::create(b, CmpFPredicate::OGT, maximum, stretch(b, state.threshold, maximum)));
+  Value isRare = anyInWave(b, arith::CmpFOp::create(b, CmpFPredicate::OGT, maximum,
+                                                    stretch(b, state.threshold, maximum)));
   if (needsMask)
     isRare = arith::OrIOp::create(b, isRare, needsMask);
   SmallVector<Value> results =

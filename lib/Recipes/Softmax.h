@@ -9,6 +9,7 @@
 #pragma once
 
 #include "rocmlir/Fusion/TileBuilder.h"
+#include "rocmlir/Tuning/Problem.h"
 
 namespace rocmlir {
 
@@ -28,7 +29,7 @@ public:
     }
   };
 
-  OnlineSoftmax(const Layout &scores, double scale, mlir::Type weightType, const Chip &chip);
+  OnlineSoftmax(const KernelProblem &problem, const Layout &scores, double scale);
 
   State start(TileBuilder &builder, mlir::Value output) const;
   mlir::Value laneMaximum(TileBuilder &builder, mlir::Value scores) const;
@@ -47,7 +48,7 @@ private:
   Layout scoreLayout, partialLayout;
   double scale, log2Scale;
   /// As powers of two: the weight of a score that equals r, and how much larger one may be.
-  double lift, margin = 8;
+  double lift, margin;
   /// If rows span waves, every tile rescales: the waves could not agree to skip their exchange.
   bool rowsStayInWave;
 };

@@ -70,8 +70,10 @@ void rocmlir::mergeSplits(const SplitKv &layout, MergedResult &output, MergedRes
       total += weights[split] = empty ? 0 : std::exp(partial - largest);
       weightErrors[split] = empty ? 0 : std::expm1(lse.type->unitRoundoff() * std::fabs(partial));
     }
-    lse.values[lseAt[0]] = largest + std::log(total);
-    for (int64_t split = 0; split < splits && total != 0; ++split) {
+    // Parts whose log-sum-exp has overflowed its type cannot be weighed against each other.
+    bool overflows = largest == INFINITY;
+    lse.values[lseAt[0]] = overflows ? largest : largest + std::log(total);
+    for (int64_t split = 0; split < splits && total != 0 && !overflows; ++split) {
       weights[split] /= total;
       lse.slack[lseAt[0]] += weights[split] * weightErrors[split];
     }
@@ -91,7 +93,7 @@ void rocmlir::mergeSplits(const SplitKv &layout, MergedResult &output, MergedRes
                                    output.type->unitRoundoff() * std::fabs(partial));
       }
       output.values[outputAt[0]] = merged;
-      output.slack[outputAt[0]] = std::isfinite(slack) ? slack : 0;
+      output.slack[outputAt[0]] = overflows ? INFINITY : std::isfinite(slack) ? slack : 0;
     }
   }
 }

@@ -62,8 +62,6 @@ public:
   mlir::Value reduce(mlir::Value tile, mlir::rock::ReduceMethod method, int axis);
   mlir::Value allocateLds(int64_t bytes);
 
-  /// Whether any of the wave's elements of a tile of i1 is true.
-  mlir::Value anyInWave(mlir::Value conditions);
   /// Returns `update(values)` if `condition`, which is rare and the same in the whole wave, and
   /// else `values`.
   llvm::SmallVector<mlir::Value>
