@@ -184,13 +184,15 @@ Status RockInterpreter::runAttention(rock::AttentionOp op) {
   ROCMLIR_TRY(runRegion(op.getElementwiseBlock(), op.getOtherIns(), scores.data));
   applyMasks(op, scores);
   Numbers lse;
+  // Weights in 8 bits would be too coarse, so beside such values they must be as good as bf16.
   const ElementType &valueType = typeOf(op.getValues());
+  const ElementType &weightType = valueType.bits < 16 ? **ElementType::get("bf16") : valueType;
   Numbers sinks = op.getSinks() ? read(op.getSinks()) : Numbers();
   for (int64_t row = 0; row < scores.batch * scores.rows; ++row) {
     Numbers weights(scores.row(row).begin(), scores.row(row).end());
     if (!sinks.empty())
       weights.push_back(sinks[row / scores.rows % sinks.size()]);
-    lse.push_back(applySoftmax(weights, &valueType));
+    lse.push_back(applySoftmax(weights, &weightType));
     std::copy_n(weights.begin(), scores.columns, scores.row(row).begin());
   }
   Matrices values = readOperand(op.getValues(), op.getVTransposed());

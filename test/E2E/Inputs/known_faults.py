@@ -195,9 +195,11 @@ class Fusion(Case):
 
     def test_packed_f16_atomics_stay_inside(self):
         # The simulator reports any byte that is touched past the ninth element.
-        flags = f"-t f16 -m 3 -n 3 -k 64 -perf_config {ONE_TILE.format(split=2)}"
+        flags = "-operation gemm -t f16 -m 3 -n 3 -k 64 -store-method atomic_add"
+        inputs = {0: full(192, 1), 1: full(192, 1), 2: full(9, 1)}
         for chip in CHIPS:
-            assert_array_equal(self.gemm(flags, full(192, 1), full(192, 1), chip=chip), 64)
+            run = self.tools.run(self.generate(flags, chip), inputs, [2], ["--device=sim"])
+            assert_array_equal(run.outputs[0], 65)
 
     def test_tuning_key_holds_what_decides_legality(self):
         def key(flags):

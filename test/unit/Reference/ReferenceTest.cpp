@@ -157,7 +157,7 @@ TEST(Reference, BoundsAreAFewRoundingsWide) {
     const char *source, *type;
     double limit;
   } const cases[] = {{gemm, "f32", 5e-5},      {gemm, "f16", 1e-3},      {gemm, "bf16", 7e-3},
-                     {attention, "f32", 2e-3}, {attention, "f16", 8e-3}, {attention, "bf16", 5e-2}};
+                     {attention, "f32", 5e-4}, {attention, "f16", 8e-3}, {attention, "bf16", 5e-2}};
   for (auto [source, type, limit] : cases) {
     double looseness = getLooseness(evaluate(llvm::formatv(source, type)));
     EXPECT_LT(looseness, limit) << type;
