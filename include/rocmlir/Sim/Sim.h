@@ -143,7 +143,7 @@ struct Options {
 /// A fault of the kernel. One instruction gives at most one finding of each kind.
 struct Finding {
   /// "lds-race", "missing-wait", "hazard", "out-of-bounds", "unwritten", "barrier-divergence",
-  /// "endless", "trap" or "misaligned".
+  /// "endless", "trap", "misaligned" or "erratum".
   std::string kind;
   std::string message;
   std::string instruction;

@@ -329,7 +329,8 @@ class AmdBackend : public VendorBackend {
       LLVMInitializeAMDGPUAsmParser();
       return true;
     }();
-    return {target.chip->name.str(), target.llvmFeatures()};
+    return {target.chip->name.str(),
+            withoutFaultyFeatures(target.chip->name, target.llvmFeatures())};
   }
 
   Result<std::string> prepare(llvm::Function &kernel, int64_t threads,

@@ -11,6 +11,12 @@
 
 using namespace llvm;
 
+std::string rocmlir::withoutFaultyFeatures(StringRef chip, std::string features) {
+  if (chip == "gfx950")
+    features += features.empty() ? "-packed-fp32-ops" : ",-packed-fp32-ops";
+  return features;
+}
+
 void rocmlir::keepVectorPhisWhole(Function &kernel) {
   for (BasicBlock &block : kernel)
     for (PHINode &phi : block.phis())

@@ -91,6 +91,8 @@ enum Trait : uint32_t {
   WaitsForCounters = 1 << 21,
   SetsPriority = 1 << 22,
   StartsIndexing = 1 << 23,
+  /// A packed f32 FMA whose low result multiplies a low half by the second operand's high half.
+  CrossesFactorHalves = 1 << 24,
 };
 
 using AtomicFunction = uint64_t (*)(uint64_t old, uint64_t data, uint64_t second);

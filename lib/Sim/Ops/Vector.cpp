@@ -329,6 +329,8 @@ bool bindVector(Instruction &instruction, const Syntax &syntax, const Chip &chip
   } else if (packed) {
     bindPackedSources(instruction, syntax, op->sourceCount);
     instruction.traits |= instruction.dst.count == 2 ? PackedF32 : 0u;
+    if (instruction.has(PackedF32) && op->sourceCount == 3 && (syntax.list("op_sel") & 3) == 2)
+      instruction.traits |= CrossesFactorHalves;
   } else if (op->form & VectorOp::Dot) {
     bindPackedSources(instruction, syntax, 2);
     last.negate = syntax.list("neg_lo") & 4;

@@ -39,9 +39,9 @@ void Wave::wait(Counter on, unsigned left) {
 }
 
 void Wave::addFinding(Fault fault, const Instruction &instruction, std::string message) {
-  constexpr const char *kinds[] = {"lds-race",      "missing-wait", "hazard",
-                                   "out-of-bounds", "unwritten",    "barrier-divergence",
-                                   "endless",       "trap",         "misaligned"};
+  constexpr const char *kinds[] = {
+      "lds-race",           "missing-wait", "hazard", "out-of-bounds", "unwritten",
+      "barrier-divergence", "endless",      "trap",   "misaligned",    "erratum"};
   group->reported[instruction.index] |= 1 << unsigned(fault);
   // An estimate runs on stale data, so it can only know that a wave did not finish.
   if (group->checking || fault == Fault::Endless)

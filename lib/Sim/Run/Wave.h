@@ -40,7 +40,8 @@ enum class Fault : uint8_t {
   BarrierDivergence,
   Endless,
   Trap,
-  Misaligned
+  Misaligned,
+  Erratum
 };
 
 /// A range of device memory that a kernel may touch.

@@ -302,6 +302,10 @@ void Runner::checkPath(Wave &wave, const Instruction &instruction) {
     if (earlier.unit == Unit::Mfma)
       mark(superseded, earlier.dst);
   }
+  if (chip.generation == 4 && instruction.has(CrossesFactorHalves))
+    wave.report(Fault::Erratum, instruction, [&] {
+      return sentence(chip.name, " mis-executes v_pk_fma_f32 with op_sel:[0,1,...]");
+    });
   for (std::span<const Registers> list : {instruction.reads(), instruction.writes()})
     for (Registers registers : list) {
       unsigned limit = registers.first >= reg::firstAccumulator

@@ -73,6 +73,8 @@ CASES = [
     ("endless", "gfx942", "s_mov_b32 s12, 10; top: s_add_i32 s12, s12, {}; s_cmp_lg_u32 s12, 0; s_cbranch_scc1 top", "-3", "-2"),
     ("trap", "gfx942", "{}", "s_trap 2", ""),
     ("misaligned", "gfx950", "v_lshlrev_b32 v2, {}, v0; ds_read_b64_tr_b16 v[2:3], v2", "2", "3"),
+    ("erratum", "gfx950", SET + "v_pk_fma_f32 v[2:3], v[4:5], v[6:7], v[4:5] op_sel:[{}]", "0,1,0", "1,0,0"),
+    ("erratum", "gfx950", SET + "v_pk_fma_f32 v[2:3], v[4:5], v[6:7], v[4:5] op_sel:[0,{},1] op_sel_hi:[1,0,1]", "1", "0"),
 ]
 # fmt: on
 
