@@ -1,6 +1,7 @@
 // Inline f32 forms of the functions that activations use. Library calls would be several times as
 // long, for accuracy that a sum over k has already lost.
 
+#include "Powers.h"
 #include "Vendor.h"
 
 #include "rocmlir/Analysis/Views.h"
@@ -32,7 +33,13 @@ public:
         .Case([&](math::RsqrtOp) { return emitter.reciprocal(LLVM::SqrtOp::create(b, x)); })
         .Case([&](math::FloorOp) { return LLVM::FFloorOp::create(b, x); })
         .Case([&](math::CeilOp) { return LLVM::FCeilOp::create(b, x); })
-        .Case([&](math::PowFOp power) { return smallPower(x, power.getRhs()); })
+        .Case([&](math::PowFOp power) {
+          Value product = smallPower(x, power.getRhs());
+          return product ? product : emitPower(b, x, power.getRhs());
+        })
+        .Case([&](math::FPowIOp power) { return emitPower(b, x, power.getRhs()); })
+        .Case([&](math::CbrtOp) { return emitCubeRoot(b, x); })
+        .Case([&](math::Log10Op) { return emitLog10(b, x); })
         .Case([&](arith::DivFOp quotient) {
           bool isApproximate =
               bitEnumContainsAny(quotient.getFastmath(), arith::FastMathFlags::afn);

@@ -28,22 +28,6 @@ struct Formula : ImplicitLocOpBuilder {
   Value test(Value x, Predicate predicate, Value y) { return op<arith::CmpFOp>(predicate, x, y); }
   Value choose(Value condition, Value x, Value y) { return op<arith::SelectOp>(condition, x, y); }
   Value scale(Value x, double factor) { return op<arith::MulFOp>(x, real(factor)); }
-  Value isWhole(Value x) { return test(op<math::FloorOp>(x), Predicate::OEQ, x); }
-
-  /// With C's rules for signs, zeros and ones, which upstream's expansion lacks.
-  Value power(Value x, Value y) {
-    Value base = op<math::AbsFOp>(x), infinity = real(INFINITY);
-    Value size = op<math::Exp2Op>(op<arith::MulFOp>(y, op<math::Log2Op>(base)));
-    size = choose(test(base, Predicate::OEQ, real(1)), choose(test(y, Predicate::ORD, y), base, y),
-                  size);
-    Value whole = choose(isWhole(scale(y, 0.5)), size, op<math::CopySignOp>(size, x));
-    Value isUndefined =
-        op<arith::AndIOp>(test(x, Predicate::OLT, real(0)), test(base, Predicate::OLT, infinity));
-    Value result = choose(isWhole(y), whole, choose(isUndefined, real(NAN), size));
-    Value isOne =
-        op<arith::OrIOp>(test(y, Predicate::OEQ, real(0)), test(x, Predicate::OEQ, real(1)));
-    return choose(isOne, real(1), result);
-  }
 
   /// The angle of the point (x, y). Upstream's polynomial is good to only 1e-6.
   Value angle(Value y, Value x) {
@@ -65,16 +49,6 @@ struct Formula : ImplicitLocOpBuilder {
     Value isLeft = test(op<math::CopySignOp>(real(1), x), Predicate::OLT, real(0));
     return op<math::CopySignOp>(
         choose(isLeft, op<arith::SubFOp>(real(std::numbers::pi), result), result), y);
-  }
-
-  /// One Newton step makes the approximation as good as an f32.
-  Value cubeRoot(Value x) {
-    Value size = op<math::AbsFOp>(x),
-          guess = op<math::Exp2Op>(scale(op<math::Log2Op>(size), 1.0 / 3));
-    Value excess =
-        op<arith::SubFOp>(op<arith::DivFOp>(size, op<arith::MulFOp>(guess, guess)), guess);
-    Value root = op<math::FmaOp>(excess, real(1.0 / 3), guess);
-    return choose(test(root, Predicate::ORD, root), op<math::CopySignOp>(root, x), x);
   }
 
   /// sin(x + quarters * pi / 2). The argument is reduced in f64, which is exact enough up to 2^27.
@@ -105,13 +79,6 @@ void addFormula(RewritePatternSet &patterns, Build) {
   });
 }
 
-/// Whether expandHotMath multiplies it out.
-bool isSmallPower(math::PowFOp op) {
-  APFloat exponent(0.0f);
-  return matchPattern(op.getRhs(), m_ConstantFloat(&exponent)) && exponent.isInteger() &&
-         exponent.convertToDouble() >= 1 && exponent.convertToDouble() <= 8;
-}
-
 /// Whether an instruction or expandHotMath stands for the op.
 bool isAvailable(Operation *op) {
   using namespace math;
@@ -119,7 +86,7 @@ bool isAvailable(Operation *op) {
           FloorOp, FmaOp, IsFiniteOp, IsInfOp, IsNaNOp, IsNormalOp, RoundEvenOp, RoundOp, RsqrtOp,
           SqrtOp, TruncOp>(op))
     return true;
-  return isa<ErfOp, Exp2Op, ExpOp, Log2Op, LogOp, PowFOp, TanhOp>(op) &&
+  return isa<CbrtOp, ErfOp, Exp2Op, ExpOp, FPowIOp, Log10Op, Log2Op, LogOp, PowFOp, TanhOp>(op) &&
          op->getResult(0).getType().isF32();
 }
 
@@ -128,20 +95,13 @@ bool isAvailable(Operation *op) {
 LogicalResult rocmlir::expandLibraryMath(Operation *root) {
   SmallVector<Operation *> ops;
   root->walk([&](Operation *op) {
-    if (isa_and_nonnull<math::MathDialect>(op->getDialect()) &&
-        (!isAvailable(op) || isa<math::PowFOp>(op)))
+    if (isa_and_nonnull<math::MathDialect>(op->getDialect()) && !isAvailable(op))
       ops.push_back(op);
   });
   if (ops.empty())
     return success();
 
   RewritePatternSet patterns(root->getContext());
-  addFormula<math::PowFOp>(patterns, [](Formula &f, math::PowFOp op) {
-    return isSmallPower(op) ? Value() : f.power(op.getLhs(), op.getRhs());
-  });
-  addFormula<math::FPowIOp>(patterns, [](Formula &f, math::FPowIOp op) {
-    return f.power(op.getLhs(), f.op<arith::SIToFPOp>(f.getF32Type(), op.getRhs()));
-  });
   addFormula<math::SinOp>(patterns,
                           [](Formula &f, math::SinOp op) { return f.sine(op.getOperand(), 0); });
   addFormula<math::CosOp>(patterns,
@@ -150,11 +110,6 @@ LogicalResult rocmlir::expandLibraryMath(Operation *root) {
       patterns, [](Formula &f, math::AtanOp op) { return f.angle(op.getOperand(), f.real(1)); });
   addFormula<math::Atan2Op>(
       patterns, [](Formula &f, math::Atan2Op op) { return f.angle(op.getLhs(), op.getRhs()); });
-  addFormula<math::CbrtOp>(patterns,
-                           [](Formula &f, math::CbrtOp op) { return f.cubeRoot(op.getOperand()); });
-  addFormula<math::Log10Op>(patterns, [](Formula &f, math::Log10Op op) {
-    return f.scale(f.op<math::Log2Op>(op.getOperand()), std::log10(2.0));
-  });
   math::populateExpansionPatterns(patterns,
                                   {"tan", "sinh", "cosh", "asinh", "acosh", "atanh", "clampf"});
   populateMathPolynomialApproximationPatterns(patterns, [](StringRef name) {
