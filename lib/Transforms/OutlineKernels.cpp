@@ -1,6 +1,7 @@
 #include "Buffers.h"
 
 #include "mlir/Rock/Extents.h"
+#include "mlir/Rock/ThreadOps.h"
 #include "rocmlir/Analysis/KernelInfo.h"
 #include "rocmlir/Transforms/Passes.h"
 
@@ -10,6 +11,16 @@
 using namespace mlir;
 using namespace rocmlir;
 
+/// Two to a byte, the first in its low half. LLVM would give each element a byte.
+static DenseElementsAttr packNibbles(DenseElementsAttr nibbles) {
+  Builder builder(nibbles.getContext());
+  SmallVector<uint8_t> bytes(llvm::divideCeil(nibbles.size(), 2));
+  for (auto [i, nibble] : llvm::enumerate(nibbles.bitcast(builder.getI4Type()).getValues<APInt>()))
+    bytes[i / 2] |= nibble.getZExtValue() << i % 2 * 4;
+  return DenseElementsAttr::get(RankedTensorType::get(std::ssize(bytes), builder.getI8Type()),
+                                ArrayRef(bytes));
+}
+
 /// Gives the device its own copy of each constant that the kernel reads, in global memory.
 static void copyConstants(gpu::GPUFuncOp kernel, ModuleOp host) {
   auto device = kernel->getParentOfType<gpu::GPUModuleOp>();
@@ -17,8 +28,17 @@ static void copyConstants(gpu::GPUFuncOp kernel, ModuleOp host) {
   auto space = gpu::AddressSpaceAttr::get(kernel.getContext(), gpu::AddressSpace::Global);
   kernel.walk([&](memref::GetGlobalOp get) {
     MemRefType type = MemRefType::Builder(get.getType()).setMemorySpace(space);
+    auto original = host.lookupSymbol<memref::GlobalOp>(get.getName());
+    auto nibbles = dyn_cast_if_present<DenseElementsAttr>(original.getInitialValueAttr());
+    bool packs =
+        nibbles && type.getElementType().isIntOrFloat() && type.getElementTypeBitWidth() == 4 &&
+        llvm::any_of(get->getUsers(), llvm::IsaPred<rock::GlobalLoadOp, rock::GlobalLoadToLdsOp>);
+    if (packs)
+      type = MemRefType::get(rock::getSizeInBytes(type), builder.getI8Type(), AffineMap(), space);
     if (!device.lookupSymbol(get.getName())) {
-      auto global = cast<memref::GlobalOp>(builder.clone(*host.lookupSymbol(get.getName())));
+      auto global = cast<memref::GlobalOp>(builder.clone(*original));
+      if (packs)
+        global.setInitialValueAttr(packNibbles(nibbles));
       global.setType(type);
       global.setPrivate();
       global.setAlignment(16);
