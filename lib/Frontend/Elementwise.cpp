@@ -158,7 +158,8 @@ Expr Operators::build(Operation *op, ArrayRef<Expr> in) {
       })
       .Case([&](SignOp) {
         Expr isPositive = g.apply(Less, {number(0), x});
-        return g.apply(Sub, {g.cast(isPositive, type), g.cast(isNegative(x), type)});
+        Expr sign = g.apply(Sub, {g.cast(isPositive, type), g.cast(isNegative(x), type)});
+        return type.isFloat() ? g.apply(Select, {g.apply(Equal, {x, x}), sign, x}) : sign;
       })
       .Case([&](ConvertOp) {
         auto code = op->getAttrOfType<IntegerAttr>("target_type");
@@ -174,7 +175,15 @@ Expr Operators::build(Operation *op, ArrayRef<Expr> in) {
 } // namespace
 
 Expr importElementwise(Graph &graph, Operation *op, ArrayRef<Expr> operands) {
-  return Operators(graph, getElementType(op->getResult(0).getType())).build(op, operands);
+  Type type = getElementType(op->getResult(0).getType()), f32 = graph.getF32Type();
+  if (!isNarrowFloat(type) || isa<migraphx::ConvertOp, migraphx::QuantizeLinearOp>(op))
+    return Operators(graph, type).build(op, operands);
+  // An operator on such floats rounds its result, and nothing on the way there.
+  auto widened = llvm::map_to_vector(operands, [&](Expr operand) {
+    return isNarrowFloat(operand->type) ? graph.cast(operand, f32) : operand;
+  });
+  Expr result = Operators(graph, f32).build(op, widened);
+  return result ? graph.cast(result, type) : nullptr;
 }
 
 } // namespace rocmlir::frontend

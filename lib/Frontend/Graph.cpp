@@ -49,11 +49,16 @@ Expr Graph::ramp(Type type, const IndexMap &map) {
   return unique({.opcode = Opcode::Ramp, .type = type, .map = map});
 }
 
+/// Whether `value` is an i1 in another type that holds 0 and 1 exactly.
+static bool isTruthValue(Expr value) {
+  return value->is(Opcode::Cast) && value->operands[0]->type.isInteger(1) &&
+         !isa<Float8E8M0FNUType>(value->type);
+}
+
 Expr Graph::changeType(Opcode opcode, Expr value, Type type) {
   if (value->type == type)
     return value;
-  // 0 and 1 are exact in every type.
-  if (value->is(Opcode::Cast) && value->operands[0]->type.isInteger(1))
+  if (isTruthValue(value))
     return cast(value->operands[0], type);
   if (value->type.isInteger(1) || (value->type.isInteger() && type.isInteger()))
     opcode = Opcode::Cast;
@@ -76,8 +81,11 @@ Expr Graph::apply(Opcode opcode, Expr lhs, double rhs) {
 }
 
 Expr Graph::isNonZero(Expr value) {
-  if (value->is(Opcode::Cast) && value->operands[0]->type.isInteger(1))
+  if (isTruthValue(value))
     return value->operands[0];
+  // E8M0 has no zero to compare with.
+  if (isNarrowFloat(value->type))
+    value = cast(value, getF32Type());
   return apply(Opcode::Not, apply(Opcode::Equal, value, 0));
 }
 

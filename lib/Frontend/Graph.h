@@ -181,6 +181,7 @@ std::optional<double> getConstant(Expr value);
 inline bool isWideFloat(mlir::Type type) {
   return type.isFloat() && type.getIntOrFloatBitWidth() >= 16;
 }
+inline bool isNarrowFloat(mlir::Type type) { return type.isFloat() && !isWideFloat(type); }
 /// Looks through changes among wide floats.
 Expr skipFloatConversions(Expr value);
 double getLargestFinite(mlir::Type floatType);

@@ -1,5 +1,5 @@
-// Views, literals, reductions and products as expressions and sources. Only an argument's strides
-// are read: every op is defined on logical indices.
+// Views, literals, reductions and products as expressions and sources. Only the strides of
+// arguments and literals are read: every op is defined on logical indices.
 
 #include "Import.h"
 
@@ -29,16 +29,16 @@ IndexMap broadcast(ArrayRef<int64_t> from, ArrayRef<int64_t> to, int64_t firstAx
 }
 
 /// The formula of a literal of small integers that is linear in its indices, such as a range.
-std::optional<IndexMap> matchRamp(DenseElementsAttr literal) {
+std::optional<IndexMap> matchRamp(DenseElementsAttr literal, ArrayRef<int64_t> shape,
+                                  const IndexMap &layout) {
   Type type = literal.getElementType();
   if (!type.isInteger())
     return std::nullopt;
   auto values = literal.getValues<APInt>();
   auto at = [&](int64_t position) {
-    double value = APInt(values[position]).roundToDouble(!type.isUnsignedInteger());
+    double value = APInt(values[layout(position)]).roundToDouble(!type.isUnsignedInteger());
     return int64_t(std::clamp<double>(value, -maxElements, maxElements));
   };
-  ArrayRef<int64_t> shape = literal.getType().getShape();
   Shape steps;
   for (auto [length, stride] : llvm::zip(shape, getRowMajorStrides(shape))) {
     steps.push_back(length == 1 ? 0 : at(stride) - at(0));
@@ -46,7 +46,7 @@ std::optional<IndexMap> matchRamp(DenseElementsAttr literal) {
       return std::nullopt;
   }
   IndexMap ramp = IndexMap::strided(shape, steps, at(0));
-  for (int64_t position = 0; position < literal.size(); ++position)
+  for (int64_t position = 0; position < layout.size(); ++position)
     if (at(position) != ramp(position) || !llvm::isInt<32>(ramp(position)))
       return std::nullopt;
   return ramp;
@@ -85,13 +85,15 @@ Expr Importer::importLiteral(LiteralOp op) {
   if (literal.isSplat())
     return type.isFloat() ? g.constant(literal.getSplatValue<FloatAttr>())
                           : g.constant(IntegerAttr::get(type, literal.getSplatValue<APInt>()));
-  if (std::optional<IndexMap> ramp = matchRamp(literal))
+  IndexMap layout = IndexMap::strided(shapeOf(op), getShapedType(op).getStrides());
+  if (std::optional<IndexMap> ramp = matchRamp(literal, shapeOf(op), layout))
     return g.ramp(type, *ramp);
   return g.read(g.addSource({.kind = Source::Literal,
                              .loc = op.getLoc(),
                              .type = type,
                              .shape = {literal.size()},
-                             .literal = literal}));
+                             .literal = literal}),
+                layout);
 }
 
 Expr Importer::importSlice(SliceOp op) {
@@ -164,7 +166,7 @@ Expr Importer::importReduction(Operation *op, ArrayAttr axes) {
   Expr result =
       reduce(isa<ReduceMaxOp>(op) ? Source::Max : Source::Sum, op->getLoc(), input, shape, axis);
   if (result && isa<ReduceMeanOp>(op))
-    result = g.apply(Opcode::Mul, result, 1.0 / shape[axis]);
+    result = g.apply(Opcode::Div, result, shape[axis]);
   return result ? g.cast(result, input->type) : nullptr;
 }
 

@@ -57,6 +57,9 @@ Expr saturateToInteger(Graph &g, Expr value, Type type) {
   double limit = std::ldexp(1, width - isSigned);
   // The largest integer below the limit that the float type holds.
   double step = std::max(1.0, std::ldexp(limit, value->type.isF64() ? -53 : -24));
+  // The clamp would take NaN to the least value, and not to 0.
+  if (isSigned)
+    value = g.apply(Select, {g.apply(Equal, {value, value}), value, g.constant(value->type, 0)});
   Expr result = g.cast(g.clamp(value, isSigned ? -limit : 0, limit - step), type);
   if (step == 1)
     return result;

@@ -128,7 +128,24 @@ LogicalResult LiteralOp::verify() {
   if (!isSameElement(payload.getElementType(), elementOf(getOutput())))
     return emitOpError() << "holds " << payload.getElementType() << " but has a result of "
                          << elementOf(getOutput());
-  return payload.isSplat() ? success() : expectLengths(*this, payload.getType().getShape());
+  if (payload.isSplat())
+    return success();
+
+  // The payload is the literal's memory. It has the literal's lengths, or is as flat as memory.
+  MIXRShapedType type = getShapedType(getOutput());
+  bool isFlat = payload.getType().getRank() == 1 && type.getShape() != payload.getType().getShape();
+  if (!isFlat && failed(expectLengths(*this, payload.getType().getShape())))
+    return failure();
+  int64_t unreached = payload.size() - 1;
+  for (auto [length, stride] : llvm::zip(type.getShape(), type.getStrides())) {
+    if (length == 1)
+      continue;
+    if (stride < 0 || stride > unreached / (length - 1))
+      return emitOpError() << "has strides in " << type << " that lead outside its "
+                           << payload.size() << " elements, which are listed in memory order";
+    unreached -= (length - 1) * stride;
+  }
+  return isFlat && unreached ? expectLengths(*this, payload.getType().getShape()) : success();
 }
 
 LogicalResult QuantDotOp::verify() {

@@ -145,8 +145,16 @@ func.func @f(%x: !migraphx.shaped<4x6xf32, 6x1>, %i: !migraphx.shaped<4x6xsi8, 6
 // -----
 
 func.func @f(%x: !migraphx.shaped<4x6xf32, 6x1>) {
-  // expected-error @+1 {{gives lengths [2], but its result has [3]}}
-  %0 = migraphx.literal(dense<[1.0, 2.0]> : tensor<2xf32>) : <3xf32, 1>
+  // expected-error @+1 {{gives lengths [4], but its result has [3]}}
+  %0 = migraphx.literal(dense<[1.0, 2.0, 3.0, 4.0]> : tensor<4xf32>) : <3xf32, 1>
+  return
+}
+
+// -----
+
+func.func @f() {
+  // expected-error @+1 {{that lead outside its 4 elements, which are listed in memory order}}
+  %0 = migraphx.literal(dense<[[1.0, 2.0], [3.0, 4.0]]> : tensor<2x2xf32>) : <2x2xf32, 3x1>
   return
 }
 
