@@ -46,31 +46,45 @@ public:
   Value encode(Value value) {
     Value magnitude = arith::MinNumFOp::create(
         b, math::AbsFOp::create(b, value), real(APFloat::getLargest(semantics).convertToDouble()));
+    bool isScale = !APFloat::semanticsHasZero(semantics);
+    Value bits = isScale ? encodePowerOfTwo(magnitude) : encodeSigned(value, magnitude);
+    // A format without NaN gives 0 for it, as integers do.
+    uint64_t nan = APFloat::semanticsHasNaN(semantics)
+                       ? APFloat::getNaN(semantics).bitcastToAPInt().getZExtValue()
+                       : 0;
+    bits = select(isScale ? arith::CmpFPredicate::ULT : arith::CmpFPredicate::UNO, value, real(0),
+                  integer(nan), bits);
+    return convertElements(b, bits, b.getI8Type());
+  }
+
+private:
+  /// With no mantissa there is no even neighbour, and a tie goes up.
+  Value encodePowerOfTwo(Value magnitude) {
+    Value exponent = op<arith::ShRUIOp>(op<arith::AddIOp>(cast(ints, magnitude), 1 << 22), 23);
+    // The least power is a subnormal f32, so the tie above it lies elsewhere.
+    return select(arith::CmpFPredicate::OLT, magnitude, real(std::ldexp(1.5, minExponent)),
+                  integer(0), exponent);
+  }
+
+  Value encodeSigned(Value value, Value magnitude) {
     int dropped = 23 - mantissaBits;
     Value bits = cast(ints, magnitude);
     Value odd = op<arith::AndIOp>(op<arith::ShRUIOp>(bits, dropped), 1);
     Value rounded =
         arith::AddIOp::create(b, op<arith::AddIOp>(bits, (1 << (dropped - 1)) - 1), odd);
-    bits = op<arith::ShRUIOp>(rounded, dropped);
-    if (APFloat::semanticsHasZero(semantics)) {
-      Value normal = op<arith::SubIOp>(bits, (126 + minExponent) << mantissaBits);
-      Value steps =
-          arith::MulFOp::create(b, magnitude, real(std::ldexp(1.0, mantissaBits - minExponent)));
-      Value subnormal = arith::FPToSIOp::create(b, ints, math::RoundEvenOp::create(b, steps));
-      bits = select(arith::CmpFPredicate::OLT, magnitude, real(std::ldexp(1.0, minExponent)),
-                    subnormal, normal);
-      Value sign = op<arith::AndIOp>(op<arith::ShRUIOp>(cast(ints, value), 32 - width), signBit);
-      if (APFloat(semantics, APInt(width, signBit)).isNaN())
-        sign = arith::MulIOp::create(b, sign, op<arith::MinUIOp>(bits, 1));
-      bits = arith::OrIOp::create(b, bits, sign);
-    }
-    if (APFloat::semanticsHasNaN(semantics))
-      bits = select(arith::CmpFPredicate::UNO, value, value,
-                    integer(APFloat::getNaN(semantics).bitcastToAPInt().getZExtValue()), bits);
-    return convertElements(b, bits, b.getI8Type());
+    Value normal = op<arith::SubIOp>(op<arith::ShRUIOp>(rounded, dropped), (126 + minExponent)
+                                                                               << mantissaBits);
+    Value steps =
+        arith::MulFOp::create(b, magnitude, real(std::ldexp(1.0, mantissaBits - minExponent)));
+    Value subnormal = arith::FPToSIOp::create(b, ints, math::RoundEvenOp::create(b, steps));
+    bits = select(arith::CmpFPredicate::OLT, magnitude, real(std::ldexp(1.0, minExponent)),
+                  subnormal, normal);
+    Value sign = op<arith::AndIOp>(op<arith::ShRUIOp>(cast(ints, value), 32 - width), signBit);
+    if (APFloat(semantics, APInt(width, signBit)).isNaN())
+      sign = arith::MulIOp::create(b, sign, op<arith::MinUIOp>(bits, 1));
+    return arith::OrIOp::create(b, bits, sign);
   }
 
-private:
   Value integer(int64_t value) { return makeInteger(b, ints, value); }
   Value real(double value) { return makeFloat(b, floats, value); }
   Value cast(Type type, Value value) { return arith::BitcastOp::create(b, type, value); }

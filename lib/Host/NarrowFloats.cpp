@@ -21,6 +21,18 @@ static Value decode(BufferBuilder &b, Value narrow) {
 }
 
 static Value encode(BufferBuilder &b, Value wide, Type type) {
+  // As in kernels, infinities saturate too, and a format without a sign has no negative number.
+  const llvm::fltSemantics &format = cast<FloatType>(type).getFloatSemantics();
+  double largest = APFloat::getLargest(format).convertToDouble();
+  auto replaceIf = [&](arith::CmpFPredicate predicate, double limit, double replacement) {
+    Value isBeyond = arith::CmpFOp::create(b, predicate, wide, b.constant(wide.getType(), limit));
+    wide = arith::SelectOp::create(b, isBeyond, b.constant(wide.getType(), replacement), wide);
+  };
+  replaceIf(arith::CmpFPredicate::OGT, largest, largest);
+  if (APFloat::semanticsHasSignedRepr(format))
+    replaceIf(arith::CmpFPredicate::OLT, -largest, -largest);
+  else
+    replaceIf(arith::CmpFPredicate::OLT, 0, NAN);
   Value code = host::callLibrary(b, llvm::formatv("encode_{0}", type).str(), b.getI32Type(), wide);
   Value bits = b.convert(code, b.getIntegerType(type.getIntOrFloatBitWidth()));
   return arith::BitcastOp::create(b, type, bits);

@@ -71,7 +71,9 @@ uint64_t encodeFloat(const ElementType &type, double value) {
   if (exponent <= 128)
     code = (uint64_t(exponent + type.bias - 1) << type.mantissaBits) +
            uint64_t(std::llrint(magnitude * powerOfTwo(type.mantissaBits - exponent)));
-  code = std::min(code, largestCode(type) + (type.specials == Ieee));
+  // Floats of 8 bits saturate, as in kernels, but can be given an infinity.
+  bool overflows = type.specials == Ieee && (type.bits > 8 || std::isinf(value));
+  code = std::min(code, largestCode(type) + overflows);
   bool negative = std::signbit(value) && (code || type.specials != UnsignedZero);
   return code | uint64_t(negative) << (type.bits - 1);
 }
@@ -168,7 +170,7 @@ uint64_t ElementType::encode(double value) const {
     return std::bit_cast<uint64_t>(value);
   if (specials != PowerOfTwo)
     return encodeFloat(*this, value);
-  if (std::isnan(value))
+  if (std::isnan(value) || value < 0)
     return 0xFF;
   value = std::clamp(value, lowest(), largest());
   int exponent = std::ilogb(value);

@@ -5,10 +5,19 @@
 
 #include "rocmlir/Support/Floats.h"
 
+#include "mlir/Dialect/Math/IR/Math.h"
+
 using namespace mlir;
 using namespace rocmlir;
 
 namespace {
+
+bool isOnePlusExponential(Value value) {
+  auto sum = value.getDefiningOp<arith::AddFOp>();
+  return sum &&
+         llvm::any_of(sum->getOperands(), [](Value x) { return matchPattern(x, m_OneFloat()); }) &&
+         llvm::any_of(sum->getOperands(), [](Value x) { return x.getDefiningOp<math::ExpOp>(); });
+}
 
 class BodyRaiser {
 public:
@@ -77,15 +86,18 @@ private:
       Type type = withElement(bits.getType(), storageType(declared));
       return toComputeType(builder, builder.createOrFold<arith::BitcastOp>(type, bits), declared);
     }
-    if (isa<arith::ExtFOp, arith::TruncFOp>(op)) {
+    if (isa<arith::TruncFOp>(op) && op.getOperand(0).getType().isF64() && !declared.isF32()) {
+      result = roundToOddF32(builder, operands[0]);
+    } else if (isa<arith::ExtFOp, arith::TruncFOp>(op)) {
       result = convertElements(builder, operands[0], computeType(declared));
     } else {
       Operation *raised = builder.clone(op);
       raised->setOperands(operands);
       result = raised->getResult(0);
       result.setType(tensorOf(declared));
-      // A narrow quotient cannot tell a reciprocal's last bit from the exact one.
-      if (auto quotient = dyn_cast<arith::DivFOp>(raised); quotient && declared.isF16())
+      // A reciprocal misses exact quotients, but in a sigmoid the divisor is approximate anyway.
+      if (auto quotient = dyn_cast<arith::DivFOp>(raised);
+          quotient && declared.isF16() && isOnePlusExponential(quotient.getRhs()))
         quotient.setFastmath(arith::FastMathFlags::afn);
     }
     // Unlike the rounding to 16 bits, that to 8 is the point of the op.
@@ -114,6 +126,8 @@ LogicalResult Raiser::raise(linalg::LinalgOp op) {
   };
 
   BodyRaiser body(builder, shape);
+  // A small float that is only copied is not rounded again, which would saturate an infinity.
+  IRMapping bytes;
   for (OpOperand *operand : op.getOpOperandsMatchingBBargs()) {
     BlockArgument scalar = op.getMatchingBlockArgument(operand);
     if (scalar.use_empty())
@@ -122,8 +136,12 @@ LogicalResult Raiser::raise(linalg::LinalgOp op) {
     Value tensor = isBuffer ? memory.read(operand->get()) : body.lookup(operand->get());
     if (!tensor)
       return failure();
-    if (isBuffer)
-      tensor = toComputeType(builder, placeOf(*operand).apply(builder, tensor), scalar.getType());
+    if (isBuffer) {
+      tensor = placeOf(*operand).apply(builder, tensor);
+      if (isSmallFloat(scalar.getType()))
+        bytes.map(scalar, tensor);
+      tensor = toComputeType(builder, tensor, scalar.getType());
+    }
     body.tensors.map(scalar, tensor);
   }
   for (Operation &inner : op.getBlock()->without_terminator())
@@ -131,7 +149,8 @@ LogicalResult Raiser::raise(linalg::LinalgOp op) {
       return failure();
   builder.setLoc(op.getLoc());
   for (OpOperand &output : op.getDpsInitsMutable()) {
-    Value tensor = body.lookup(op.getMatchingYieldValue(&output)->get());
+    Value scalar = op.getMatchingYieldValue(&output)->get();
+    Value tensor = bytes.contains(scalar) ? bytes.lookup(scalar) : body.lookup(scalar);
     if (!tensor ||
         failed(memory.write(tensor, output.get(), rock::StoreMethod::Set, placeOf(output))))
       return failure();

@@ -4,6 +4,7 @@
 #include "rocmlir/Analysis/SmallFloats.h"
 #include "rocmlir/Analysis/Views.h"
 
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
@@ -35,4 +36,20 @@ Value rocmlir::toStorageType(ImplicitLocOpBuilder &builder, Value value, Type de
     return encodeSmallFloat(builder, convertElements(builder, value, builder.getF32Type()),
                             cast<FloatType>(declared));
   return convertElements(builder, value, storageType(declared));
+}
+
+Value rocmlir::roundToOddF32(ImplicitLocOpBuilder &builder, Value value) {
+  Value nearest = convertElements(builder, value, builder.getF32Type());
+  Value size = math::AbsFOp::create(builder, value);
+  Value rounded =
+      math::AbsFOp::create(builder, convertElements(builder, nearest, builder.getF64Type()));
+  Type integers = withElement(value.getType(), builder.getI32Type());
+  auto oneIf = [&](arith::CmpFPredicate predicate) -> Value {
+    return arith::ExtUIOp::create(builder, integers,
+                                  arith::CmpFOp::create(builder, predicate, rounded, size));
+  };
+  Value bits = arith::BitcastOp::create(builder, integers, nearest);
+  bits = arith::SubIOp::create(builder, bits, oneIf(arith::CmpFPredicate::OGT));
+  bits = arith::OrIOp::create(builder, bits, oneIf(arith::CmpFPredicate::ONE));
+  return arith::BitcastOp::create(builder, nearest.getType(), bits);
 }

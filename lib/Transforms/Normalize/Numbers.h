@@ -22,5 +22,7 @@ mlir::Value toComputeType(mlir::ImplicitLocOpBuilder &builder, mlir::Value value
 /// Rounds to nearest even. Small floats saturate.
 mlir::Value toStorageType(mlir::ImplicitLocOpBuilder &builder, mlir::Value value,
                           mlir::Type declared);
+/// From f64. An inexact result is odd, so that rounding it further gives what one rounding would.
+mlir::Value roundToOddF32(mlir::ImplicitLocOpBuilder &builder, mlir::Value value);
 
 } // namespace rocmlir
