@@ -1,7 +1,8 @@
 // Runs a migraphx function op by op on dense row-major arrays. Strides matter only where an
-// argument is read and a result is written.
+// argument or a literal is read and a result is written.
 
 #include "Interpreter.h"
+#include "NarrowResults.h"
 
 #include "mlir/MIGraphX/MIGraphX.h"
 
@@ -38,7 +39,7 @@ struct Row {
 const Row rows[] = {
     {"relu", Accuracy::Exact, OF(std::max(a, 0.0))},
     {"prelu", Accuracy::Rounded, OF(a < 0 ? a * b : a)},
-    {"sign", Accuracy::Exact, OF((a > 0) - (a < 0))},
+    {"sign", Accuracy::Exact, OF(std::isnan(a) ? a : (a > 0) - (a < 0))},
     {"sqdiff", Accuracy::Relative, OF((a - b) * (a - b))},
     {"mod", Accuracy::Rounded, OF(a - b * std::floor(a / b))},
     {"not", Accuracy::Exact, OF(a == 0)},
@@ -125,8 +126,9 @@ private:
       if (const ElementType &type = typeOf(result); type.kind == ElementType::Kind::Unsigned)
         for (Number &number : *data)
           number.value = wrapInteger(toInteger(number.value), type.bits, false);
-      data->resize(countElements(shape), Number(data->front()));
-      return data;
+      if (data->size() == 1)
+        return Numbers(countElements(shape), data->front());
+      return select(*data, getMemoryOffsets(result));
     }
 
     Value input = op->getOperand(0);
@@ -255,7 +257,7 @@ private:
   /// Integer arithmetic truncates and wraps.
   static ScalarFunction fitToType(ScalarFunction function, const ElementType &type) {
     if (type.isFloat())
-      return function;
+      return roundIfNarrow(std::move(function), type);
     return {[&type, evaluate = function.evaluate](double a, double b, double c) {
       return wrapInteger(toInteger(evaluate(a, b, c)), type.bits,
                          type.kind == ElementType::Kind::Signed);
@@ -265,6 +267,11 @@ private:
   static ScalarFunction getConversion(Operation *op, const ElementType &type) {
     if (auto code = op->getAttrOfType<IntegerAttr>("target_type"); code && code.getValue() == 0)
       return {[](double x, double, double) { return x != 0; }};
+    const ElementType &source = typeOf(op->getOperand(0));
+    if (&source == &type)
+      return {[](double x, double, double) { return x; }};
+    if (!source.isFloat() && !type.isFloat())
+      return fitToType({[](double x, double, double) { return x; }}, type);
     if (!type.isFloat())
       return {[&type](double x, double, double) { return type.round(std::trunc(x)); }};
     ScalarFunction conversion = makeFloatConversion(type);
@@ -303,7 +310,8 @@ private:
     // Applied to the quotient with its bound, so that a value next to a tie may go either way.
     ScalarFunction quantize{[&](double quotient, double zero, double) {
       double sum = (type.isFloat() ? quotient : std::nearbyint(quotient)) + zero;
-      return type.round(std::clamp(sum, type.lowest(), type.largest()));
+      return type.round(
+          std::clamp(sum, type.isFloat() ? -type.largest() : type.lowest(), type.largest()));
     }};
 
     Numbers operands[3];

@@ -109,6 +109,15 @@ Offsets mapLoops(AffineMap map, ArrayRef<int64_t> loops, ArrayRef<int64_t> shape
   return offsets;
 }
 
+/// Padding reads as 0, which a buffer of E8M0 cannot hold.
+Numbers fitPadding(Numbers data, Value destination) {
+  const ElementType &type = **getElementType(destination.getType());
+  if (type.specials == ElementType::Specials::PowerOfTwo)
+    for (Number &number : data)
+      number.value = type.round(number.value);
+  return data;
+}
+
 /// The body of a generic, as steps over numbered slots.
 class ScalarProgram {
 public:
@@ -210,12 +219,26 @@ Status RockInterpreter::run(Operation *op) {
   else if (auto alloc = dyn_cast<memref::AllocOp>(op))
     define(alloc, Numbers(alloc.getType().getNumElements(), {NAN}));
   else if (auto copy = dyn_cast<memref::CopyOp>(op))
-    write(copy.getTarget(), read(copy.getSource()));
+    write(copy.getTarget(), fitPadding(read(copy.getSource()), copy.getTarget()));
   else if (isa<linalg::FillOp>(op))
     write(op->getOperand(1),
           Numbers(countElements(getShape(op->getOperand(1))), read(op->getOperand(0)).front()));
   else if (!isa<memref::DeallocOp>(op))
     return runScalar(op);
+  return ok();
+}
+
+Status RockInterpreter::runRegion(Block *block, ValueRange otherIns, Numbers &scores) {
+  if (!block)
+    return ok();
+  auto indices = block->getParentOp()->getAttrOfType<DenseI64ArrayAttr>("firstGemmIndices");
+  size_t position = indices && !indices.empty() ? indices[0] : 0;
+  define(block->getArguments().back(), Numbers(scores.size(), {NAN}));
+  define(block->getArgument(position), std::move(scores));
+  for (auto [i, value] : llvm::enumerate(otherIns))
+    views.insert({block->getArgument(i < position ? i : i + 1), views.at(value)});
+  ROCMLIR_TRY(run(*block));
+  scores = read(block->getArguments().back());
   return ok();
 }
 
@@ -266,7 +289,7 @@ Status RockInterpreter::runGeneric(linalg::GenericOp op) {
   std::vector<Numbers> outputs =
       program.run(countElements(loops), op.getBody()->getTerminator()->getOperands());
   for (auto [i, output] : llvm::enumerate(outputs))
-    write(getView(*op.getDpsInitOperand(i)), output);
+    write(getView(*op.getDpsInitOperand(i)), fitPadding(std::move(output), op.getDpsInits()[i]));
   return ok();
 }
 

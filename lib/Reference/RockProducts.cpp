@@ -109,18 +109,6 @@ void RockInterpreter::runGemm(rock::GemmOp op) {
   store(getMatrixView(op.getC(), op.getCTransposed()), std::move(c.data), op.getStoreMethod());
 }
 
-Status RockInterpreter::runRegion(Block *block, ValueRange otherIns, Numbers &scores) {
-  if (!block)
-    return ok();
-  define(block->getArguments().back(), Numbers(scores.size(), {NAN}));
-  define(block->getArgument(0), std::move(scores));
-  for (auto [argument, value] : llvm::zip(block->getArguments().drop_front(), otherIns))
-    views.insert({argument, views.at(value)});
-  ROCMLIR_TRY(run(*block));
-  scores = read(block->getArguments().back());
-  return ok();
-}
-
 void RockInterpreter::applyMasks(rock::AttentionOp op, Matrices &scores) const {
   auto readPerBatch = [&](Value value, int64_t absent) {
     Numbers numbers = value ? read(value) : Numbers{{double(absent)}};

@@ -1,6 +1,7 @@
 // The meaning of scalar ops. An integer is held as its signed value, and i1 as 0 or 1.
 
 #include "Interpreter.h"
+#include "NarrowResults.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
@@ -40,7 +41,7 @@ const FloatRow floatRows[] = {
     {"minimumf", Exact, OF(keepNan(a, b, std::min(a, b)))},
     {"maxnumf", Exact, OF(std::fmax(a, b))},
     {"minnumf", Exact, OF(std::fmin(a, b))},
-    {"clampf", Exact, OF(std::min(std::max(a, b), c))},
+    {"clampf", Exact, OF(keepNan(b, c, std::min(std::max(a, b), c)))},
     {"select", Exact, OF(a != 0 ? b : c)},
     {"ceil", Exact, OF(std::ceil(a))},
     {"floor", Exact, OF(std::floor(a))},
@@ -173,6 +174,15 @@ Result<ScalarFunction> getCast(Operation *op, StringRef name) {
 
 } // namespace
 
+ScalarFunction reference::roundIfNarrow(ScalarFunction function, const ElementType &resultType) {
+  if (!resultType.isFloat() || resultType.bits > 8)
+    return function;
+  return {[evaluate = std::move(function.evaluate),
+           round = makeFloatConversion(resultType).evaluate](double a, double b, double c) {
+    return round(evaluate(a, b, c), 0, 0);
+  }};
+}
+
 std::optional<ScalarFunction> reference::findFloatFunction(StringRef name) {
   for (const FloatRow &row : floatRows)
     if (row.name == name)
@@ -187,8 +197,10 @@ Result<ScalarFunction> reference::getScalarFunction(Operation *op) {
       op->getNumOperands() == 0 || !llvm::all_of(op->getOperandTypes(), isScalar) ||
       !isScalar(op->getResult(0).getType()))
     return refuse(op);
-  if (std::optional<ScalarFunction> function = findFloatFunction(name))
-    return *function;
+  if (std::optional<ScalarFunction> function = findFloatFunction(name)) {
+    Result<const ElementType *> type = getElementType(op->getResult(0).getType());
+    return type ? roundIfNarrow(*function, **type) : *function;
+  }
   if (auto comparison = dyn_cast<arith::CmpFOp>(op))
     return getFloatComparison(comparison.getPredicate());
 
