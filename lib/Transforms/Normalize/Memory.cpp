@@ -91,9 +91,15 @@ Value Memory::readInitial(Value buffer) {
 Value Memory::read(Value memref) {
   const auto &[buffer, place] = views.at(memref);
   Buffer &state = buffers[buffer];
+  // Padding reads as 0, which no byte of E8M0 stands for.
+  Type declared = getElementTypeOrSelf(memref);
+  bool widens = isa<Float8E8M0FNUType>(declared) && !place.view.conditions.empty();
+  auto paddable = [&](Value tensor) {
+    return widens ? toComputeType(builder, tensor, declared) : tensor;
+  };
   if (state.writes.empty()) {
     if (state.external)
-      return place.apply(builder, readInitial(buffer));
+      return place.apply(builder, paddable(readInitial(buffer)));
     builder.emitError("cannot fuse this op: it reads a buffer that nothing has written");
     return {};
   }
@@ -104,7 +110,7 @@ Value Memory::read(Value memref) {
     content.inverse = last.place.view;
     // Only the points that the write reached may be read.
     if (Reindexing seen = place.then(content); seen.view.conditions == place.view.conditions)
-      return seen.apply(builder, last.tensor);
+      return seen.apply(builder, paddable(last.tensor));
   }
   builder.emitError("cannot fuse this op: it reads a buffer that was written only in part, or "
                     "atomically");
