@@ -219,7 +219,8 @@ LogicalResult Emitter::run() {
     return failure();
   module.walk([&](scf::IfOp branch) {
     builder.setInsertionPoint(branch);
-    if (branch->hasAttr(rareAttrName) && branch->getParentOfType<scf::ForOp>())
+    bool holdsLoop = !branch.thenBlock()->getOps<scf::ForOp>().empty();
+    if (branch->hasAttr(rareAttrName) && (holdsLoop || branch->getParentOfType<scf::ForOp>()))
       branch.getConditionMutable().assign(expectFalse(branch.getCondition()));
   });
   builder.setInsertionPointToStart(module.getBody());

@@ -130,6 +130,12 @@ Materializer::Padding Materializer::derivePadding(Operation *op, ArrayRef<Paddin
   bool allZero = hasZero && llvm::all_equal(operands);
   if (auto widen = dyn_cast<rock::WidenOp>(op))
     return allZero && isa<Float8E8M0FNUType>(widen.getFormat()) ? Padding::Finite : zeroIf(allZero);
+  // No finite factor takes the least E8M0 to infinity.
+  if (APFloat factor(0.0f); isa<arith::MulFOp>(op) && operands[0] == Padding::Finite &&
+                            op->getOperand(0).getDefiningOp<rock::WidenOp>() &&
+                            matchPattern(op->getOperand(1), m_ConstantFloat(&factor)) &&
+                            factor.isFinite())
+    return Padding::Finite;
   if (isa<arith::MulFOp>(op))
     return zeroIf(hasZero && !llvm::is_contained(operands, Padding::Unknown));
   if (isa<arith::AndIOp>(op))

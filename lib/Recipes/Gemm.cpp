@@ -1,4 +1,5 @@
 #include "Groups.h"
+#include "ScaledSums.h"
 #include "StagedLoop.h"
 
 #include "mlir/Rock/ThreadOps.h"
@@ -60,10 +61,10 @@ static Value multiplyTile(TileBuilder &builder, const Plan &plan, rock::Gridwise
       op.getA(), [&](const Expr &k) { return pointInRows(op.getA(), tile, plan.config.m, 0, k); }};
   ProductOperand b{op.getB(),
                    [&](const Expr &k) { return pointIn(op.getB(), tile.matrixB, column, k); }};
-  if (plan.isSwapped)
-    std::swap(a, b);
-  return buildProductLoop(builder, plan, a, b, tile.split * plan.steps, plan.steps,
-                          op.getType().getElementType());
+  Expr first = tile.split * plan.steps;
+  Value sums = buildProductLoop(builder, plan, plan.isSwapped ? b : a, plan.isSwapped ? a : b,
+                                first, plan.steps, op.getType().getElementType());
+  return finishScaledSums(builder, plan, op, a, b, first, sums);
 }
 
 static void storeTile(TileBuilder &builder, const RecipeContext &context, rock::GridwiseGemmOp op,
