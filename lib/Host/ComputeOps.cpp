@@ -4,6 +4,7 @@
 #include "Lowering.h"
 
 #include "mlir/Rock/GraphOps.h"
+#include "mlir/Rock/RegionInputs.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -25,6 +26,20 @@ Value multiplyAdd(OpBuilder &b, Location loc, Value x, Value y, Value sum) {
   return arith::AddIOp::create(b, loc, sum, arith::MulIOp::create(b, loc, x, y));
 }
 
+/// `view` as f32. It is widened beneath the views, because their padding is 0 and no E8M0 is.
+Value widenScales(BufferBuilder &b, Value view, SmallVectorImpl<Value> &allocated) {
+  Operation *op = view.getDefiningOp();
+  if (isa_and_present<memref::ExpandShapeOp, memref::CollapseShapeOp>(op))
+    return b.reshape(widenScales(b, op->getOperand(0), allocated), getShape(view));
+  if (!isa_and_present<rock::TransformOp, rock::GatherOp>(op))
+    return allocated.emplace_back(b.convertToNew(view, b.getF32Type()));
+  Value source = widenScales(b, op->getOperand(0), allocated);
+  Operation *wide = b.clone(*op);
+  wide->setOperand(0, source);
+  wide->getResult(0).setType(cast<ShapedType>(view.getType()).clone(b.getF32Type()));
+  return wide->getResult(0);
+}
+
 /// The keys that one query sees, as a half-open range. Every mask is such a range.
 struct KeyRange {
   Value begin, end;
@@ -44,6 +59,7 @@ public:
   void lower(rock::AttentionOp op);
   void lower(rock::ReduceOp op);
   void lower(rock::RowGroupsOp op);
+  void widenPaddedScales(linalg::GenericOp op);
 
 private:
   Value own(Value buffer) { return scratch.emplace_back(buffer); }
@@ -204,9 +220,10 @@ Value ComputeLowering::applyRegion(Block *region, ValueRange otherIns, Value pro
     arguments.push_back(own(b.alloc(getShape(argument), getElementType(argument))));
     argument.replaceAllUsesWith(arguments.back());
   }
-  b.convertInto(b.reshape(product, getShape(arguments.front())), arguments.front());
-  for (auto [operand, argument] : llvm::zip(otherIns, llvm::drop_begin(arguments)))
-    b.convertInto(operand, argument);
+  auto [scores, others] = rock::getRegionInputs(*region);
+  b.convertInto(b.reshape(product, getShape(scores)), arguments[scores.getArgNumber()]);
+  for (auto [operand, argument] : llvm::zip(otherIns, others))
+    b.convertInto(operand, arguments[argument.getArgNumber()]);
   b.getInsertionBlock()->getOperations().splice(b.getInsertionPoint(), region->getOperations(),
                                                 region->begin(), std::prev(region->end()));
   return b.reshape(arguments.back(), getShape(product));
@@ -216,7 +233,7 @@ void ComputeLowering::lower(rock::GemmOp op) {
   auto operand = [&](Value matrix, bool transposed, Value scale, bool scaleTransposed) {
     Value wide = widened(logical(matrix, transposed));
     if (scale)
-      b.map({wide, logical(scale, scaleTransposed)}, wide,
+      b.map({wide, logical(widenScales(b, scale, scratch), scaleTransposed)}, wide,
             [&](ValueRange x) { return arith::MulFOp::create(b, x[0], b.convert(x[1], f64)); });
     return wide;
   };
@@ -371,9 +388,36 @@ void ComputeLowering::lower(rock::RowGroupsOp op) {
   op.replaceAllUsesWith(groups);
 }
 
+void ComputeLowering::widenPaddedScales(linalg::GenericOp op) {
+  for (OpOperand *input : op.getDpsInputOperands()) {
+    BlockArgument scale = op.getMatchingBlockArgument(input);
+    Type type = scale.getType();
+    if (!isa<Float8E8M0FNUType>(type) || !isa<MemRefType>(input->get().getType()))
+      continue;
+    b.setInsertionPoint(op);
+    input->set(widenScales(b, input->get(), scratch));
+    scale.setType(b.getF32Type());
+    for (OpOperand &use : llvm::make_early_inc_range(scale.getUses())) {
+      Operation *user = use.getOwner();
+      b.setInsertionPoint(user);
+      if (!isa<arith::ExtFOp>(user)) {
+        use.set(b.convert(scale, type));
+        continue;
+      }
+      user->getResult(0).replaceAllUsesWith(b.convert(scale, user->getResult(0).getType()));
+      user->erase();
+    }
+  }
+  b.setInsertionPointAfter(op);
+}
+
 } // namespace
 
 void host::lowerComputeOps(func::FuncOp function) {
+  function.walk([](linalg::GenericOp op) {
+    if (op.hasPureBufferSemantics())
+      ComputeLowering(op).widenPaddedScales(op);
+  });
   function.walk([](Operation *op) {
     TypeSwitch<Operation *>(op)
         .Case<rock::GemmOp, rock::GemmElementwiseGemmOp, rock::AttentionOp, rock::ReduceOp,

@@ -5,6 +5,7 @@
 
 #include "mlir/RequiredOperands.h"
 #include "mlir/Rock/Extents.h"
+#include "mlir/Rock/RegionInputs.h"
 
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -128,6 +129,11 @@ public:
       require(!block.empty() && isa<YieldOp>(block.back()) && block.back().getNumOperands() == 0,
               "region must end in a rock.yield with no operands");
     }
+    ArrayRef<int64_t> indices = getFirstGemmIndices(op);
+    int64_t scores = indices.empty() ? 0 : indices.front();
+    require(llvm::all_equal(indices) && scores >= 0 && scores <= int64_t(otherIns.size()),
+            "has firstGemmIndices [", indices,
+            "], but they must name one region argument from 0 to ", otherIns.size());
     Block *block = passing ? rock::detail::getBlockUnlessTrivial(region) : nullptr;
     if (!block)
       return require(otherIns.empty(), "has otherIns, but no region that uses them");
@@ -142,15 +148,15 @@ public:
               " must be a memref of static shape");
       if (!passing)
         break;
-      if (number == 0 || number == otherIns.size() + 1) {
+      if (number == scores || number == otherIns.size() + 1) {
         require(type.getNumElements() == productSize, "region argument ", number, " has ",
                 type.getNumElements(), " elements, but the first product has ", productSize);
-        bool wantsInteger = number == 0 && integer;
+        bool wantsInteger = number == scores && integer;
         require(wantsInteger ? isI32(type.getElementType()) : isa<FloatType>(type.getElementType()),
                 "region argument ", number, " must hold ", wantsInteger ? "i32" : "floats");
         continue;
       }
-      ShapedType given = typeOf(otherIns[number - 1]);
+      ShapedType given = typeOf(otherIns[number - (number > scores)]);
       require(type.getShape() == given.getShape() &&
                   type.getElementType() == given.getElementType(),
               "region argument ", number, " is ", type, ", but its operand is ", given);

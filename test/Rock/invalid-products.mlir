@@ -265,3 +265,14 @@ func.func @f(%n: memref<5xi64>) {
   %groups = rock.row_groups %n : memref<5xi64> -> memref<9xi64>
   return
 }
+
+// -----
+
+func.func @f(%a: memref<4x4xf32>) {
+  // expected-error @+1 {{has firstGemmIndices [1], but they must name one region argument from 0 to 0}}
+  rock.gemm_elementwise_gemm {
+    ab = %a * %a : memref<4x4xf32>, memref<4x4xf32>
+    %a = ab * %a : memref<4x4xf32> -> memref<4x4xf32>
+  } {firstGemmIndices = array<i64: 1>}
+  return
+}

@@ -164,19 +164,35 @@ private:
                                           i32(locate(op).index % 2));
   }
 
-  /// Splits `value` into a small float and the E8M0 scale that multiplies it, if there is one.
-  static std::pair<rock::WidenOp, rock::WidenOp> splitScale(Value value) {
-    auto product = value.getDefiningOp<arith::MulFOp>();
-    auto scale = product ? product.getRhs().getDefiningOp<rock::WidenOp>() : nullptr;
-    if (scale && isa<Float8E8M0FNUType>(scale.getFormat()))
-      return {product.getLhs().getDefiningOp<rock::WidenOp>(), scale};
-    return {value.getDefiningOp<rock::WidenOp>(), nullptr};
+  /// An E8M0 times 2^bias.
+  struct Scale {
+    Value value, bits;
+    int bias = 0;
+  };
+
+  /// Splits `value` into a small float and the scale that multiplies it, if there is one.
+  static std::pair<rock::WidenOp, Scale> splitScale(Value value) {
+    if (auto product = value.getDefiningOp<arith::MulFOp>()) {
+      Value scale = product.getRhs();
+      APFloat factor(1.0f);
+      if (auto biased = scale.getDefiningOp<arith::MulFOp>();
+          biased && matchPattern(biased.getRhs(), m_ConstantFloat(&factor)))
+        scale = biased.getLhs();
+      if (auto byte = scale.getDefiningOp<rock::WidenOp>();
+          byte && isa<Float8E8M0FNUType>(byte.getFormat()) && factor.getExactLog2() >= 0)
+        return {product.getLhs().getDefiningOp<rock::WidenOp>(),
+                {product.getRhs(), byte.getBits(), factor.getExactLog2()}};
+    }
+    return {value.getDefiningOp<rock::WidenOp>(), {}};
   }
 
-  /// Even the least scale leaves room for the two bits of an fp4.
+  /// Under the least scale, bf16 has room for the bits of an fp4, and with a bias for finer ones.
   static bool isExactInBf16(Value value) {
     auto [small, scale] = splitScale(value);
-    return small && (!scale || isa<Float4E2M1FNType>(small.getFormat()));
+    if (!small || !scale.value)
+      return bool(small);
+    APFloat least = APFloat::getSmallest(cast<FloatType>(small.getFormat()).getFloatSemantics());
+    return std::ldexp(least.convertToDouble(), scale.bias) >= fp4Magnitude(1);
   }
 
   /// The fp4 at `packed` and its neighbour as bf16. The eight magnitudes are scaled once for their
@@ -210,21 +226,23 @@ private:
   Value widenAndRound(Value first, Value second) {
     auto [low, scale] = splitScale(first);
     auto [high, highScale] = splitScale(second);
-    if (!low || !high || low.getFormat() != high.getFormat() || scale != highScale)
+    if (!low || !high || low.getFormat() != high.getFormat() || scale.value != highScale.value)
       return {};
     Packed one = locate(low), other = locate(high);
     if (one.source != other.source || one.index % 2 || other.index != one.index + 1)
       return {};
     if (!chip.widensWithScale || !isNative(low))
       return isa<Float4E2M1FNType>(low.getFormat()) && isa<VectorType>(one.source.getType())
-                 ? widenFp4PairByTable(one, scale ? scale.getResult() : Value())
+                 ? widenFp4PairByTable(one, scale.value)
                  : Value();
     // The instruction reads only the exponent of its scale, and as an E8M0.
     Value exponent;
-    if (scale)
-      exponent = arith::BitcastOp::create(
-          b, b.getF32Type(),
-          with<arith::ShLIOp>(arith::ExtUIOp::create(b, b.getI32Type(), scale.getBits()), 23));
+    if (scale.value) {
+      exponent = arith::ExtUIOp::create(b, b.getI32Type(), scale.bits);
+      if (scale.bias)
+        exponent = with<arith::MinUIOp>(with<arith::AddIOp>(exponent, scale.bias), 0xFF);
+      exponent = arith::BitcastOp::create(b, b.getF32Type(), with<arith::ShLIOp>(exponent, 23));
+    }
     return widenPair(low, b.getBF16Type(), exponent);
   }
 

@@ -4,7 +4,9 @@
 #include "Raiser.h"
 #include "Scales.h"
 
+#include "mlir/Rock/RegionInputs.h"
 #include "rocmlir/Analysis/KernelInfo.h"
+#include "rocmlir/Analysis/ScaleBias.h"
 
 using namespace mlir;
 using namespace rocmlir;
@@ -88,21 +90,22 @@ LogicalResult Raiser::raise(rock::GemmOp op) {
   // rocMLIR takes mfma away from small floats that the chip lacks; we widen them instead.
   bool useMatrixUnit = allowsMatrixUnit(op) || isSmallFloat(a.declared);
   std::optional<std::array<Value, 2>> scaled;
+  double bias = 1;
   if (op.getScaleA()) {
     Operand ofA = readMatrices(op.getScaleA(), op.getAScaleTransposed());
     Operand ofB = readMatrices(op.getScaleB(), !op.getBScaleTransposed());
     if (!ofA.tensor || !ofB.tensor)
       return failure();
-    scaled = keepScalesApart(builder, chip, op, {a.tensor, ofA.tensor, a.declared, ofA.declared},
-                             {b.tensor, ofB.tensor, b.declared, ofB.declared});
-    auto multiplyIn = [&](Operand operand, Operand scale) -> Operand {
-      return {arith::MulFOp::create(builder,
-                                    toComputeType(builder, operand.tensor, operand.declared),
-                                    toComputeType(builder, scale.tensor, scale.declared)),
-              scale.declared.isF32() ? scale.declared : builder.getBF16Type()};
+    ScaledMatrices left{a.tensor, ofA.tensor, a.declared, ofA.declared};
+    ScaledMatrices right{b.tensor, ofB.tensor, b.declared, ofB.declared};
+    scaled = keepScalesApart(builder, chip, op, left, right);
+    auto multiplyIn = [&](const ScaledMatrices &matrices) -> Operand {
+      WidenedMatrices widened = multiplyScalesIn(builder, matrices);
+      bias *= widened.bias;
+      return {widened.values, widened.type};
     };
-    a = scaled ? Operand{scaled->front(), a.declared} : multiplyIn(a, ofA);
-    b = scaled ? Operand{scaled->back(), b.declared} : multiplyIn(b, ofB);
+    a = scaled ? Operand{scaled->front(), a.declared} : multiplyIn(left);
+    b = scaled ? Operand{scaled->back(), b.declared} : multiplyIn(right);
   }
   if (!scaled)
     matchAtom(a, b, useMatrixUnit);
@@ -117,6 +120,8 @@ LogicalResult Raiser::raise(rock::GemmOp op) {
   Value product = rock::GridwiseGemmOp::create(
       builder, RankedTensorType::get({g, m, n}, accumulatorFor(a.declared)), a.tensor, b.tensor,
       groupSizes, a.declared, b.declared);
+  if (op.getScaleA() && !scaled)
+    product.getDefiningOp()->setAttr(scaleBiasAttrName, builder.getF32FloatAttr(float(bias)));
   return writeMatrices(product, op.getC(), op.getCTransposed(), op.getStoreMethod());
 }
 
@@ -132,11 +137,12 @@ rock::GridwiseAttentionOp Raiser::createTwoProducts(Operand queries, Operand key
     weights = {toComputeType(builder, values.tensor, values.declared), builder.getBF16Type()};
   matchAtom(weights, values, true);
   ArrayRef<int64_t> q = shapeOf(queries.tensor), v = shapeOf(values.tensor);
-  for (auto [i, input] : llvm::enumerate(scores ? otherIns : ValueRange())) {
+  rock::RegionInputs inputs = scores ? rock::getRegionInputs(*scores) : rock::RegionInputs();
+  for (auto [input, argument] : llvm::zip(otherIns, inputs.others)) {
     Value tensor = memory.read(input);
     if (!tensor)
       return {};
-    memory.addTemporary(scores->getArgument(i + 1), tensor, /*writable=*/false);
+    memory.addTemporary(argument, tensor, /*writable=*/false);
   }
 
   Type f32 = builder.getF32Type();
@@ -150,7 +156,7 @@ rock::GridwiseAttentionOp Raiser::createTwoProducts(Operand queries, Operand key
   Value result = builder.createBlock(&op.getScores(), {}, rawType, op.getLoc())->getArgument(0);
   if (scores) {
     Value output = scores->getArguments().back();
-    memory.addTemporary(scores->getArgument(0), result);
+    memory.addTemporary(inputs.product, result);
     memory.addTemporary(output);
     if (failed(raise(*scores)))
       return {};

@@ -137,7 +137,7 @@ std::optional<std::array<Value, 2>> rocmlir::keepScalesApart(ImplicitLocOpBuilde
     if (View runs = byRuns(operand.scales, block);
         findReads(operand.scales, runs).empty() || !isEqualWithinRuns(operand.scales, runs) ||
         (atom->scaleBlock &&
-         (!isa<Float8E8M0FNUType>(operand.scaleType) || shapeOf(operand.values)[2] % 2)))
+         (!getElementTypeOrSelf(operand.scales).isInteger() || shapeOf(operand.values)[2] % 2)))
       return std::nullopt;
 
   auto scale = [&](const ScaledMatrices &operand) -> Value {
@@ -147,9 +147,21 @@ std::optional<std::array<Value, 2>> rocmlir::keepScalesApart(ImplicitLocOpBuilde
                                     toComputeType(builder, operand.scales, operand.scaleType),
                                     block);
     values = packPairs(builder, values);
-    Value scales = toStorageType(builder, operand.scales, operand.scaleType);
-    return rock::ScaledOp::create(builder, values.getType(), values, everyOther(builder, scales, 0),
-                                  atom->scaleBlock);
+    return rock::ScaledOp::create(builder, values.getType(), values,
+                                  everyOther(builder, operand.scales, 0), atom->scaleBlock);
   };
   return std::array{scale(a), scale(b)};
+}
+
+WidenedMatrices rocmlir::multiplyScalesIn(ImplicitLocOpBuilder &builder,
+                                          const ScaledMatrices &matrices) {
+  Value values = toComputeType(builder, matrices.values, matrices.valueType);
+  Value scales = toComputeType(builder, matrices.scales, matrices.scaleType);
+  bool arePowersOfTwo = isa<Float8E8M0FNUType>(matrices.scaleType);
+  // The least value times the least scale, 2^-127, becomes the least normal bf16.
+  APFloat least = APFloat::getSmallest(cast<FloatType>(matrices.valueType).getFloatSemantics());
+  double bias = arePowersOfTwo ? 2 / least.convertToDouble() : 1;
+  scales = arith::MulFOp::create(builder, scales, makeFloat(builder, scales.getType(), bias));
+  return {arith::MulFOp::create(builder, values, scales),
+          arePowersOfTwo ? builder.getBF16Type() : builder.getF32Type(), bias};
 }

@@ -1,4 +1,5 @@
-// Products whose scales stay apart from their operands, so that those keep their narrow type.
+// The operands of products with scales. Where they can, scales stay apart, so that the operands
+// keep their narrow type.
 
 #pragma once
 
@@ -19,5 +20,16 @@ struct ScaledMatrices {
 std::optional<std::array<mlir::Value, 2>>
 keepScalesApart(mlir::ImplicitLocOpBuilder &builder, const Chip &chip, mlir::Operation *product,
                 const ScaledMatrices &a, const ScaledMatrices &b);
+
+struct WidenedMatrices {
+  mlir::Value values;
+  /// The type in which they are to be multiplied.
+  mlir::Type type;
+  /// See scaleBiasAttrName.
+  double bias;
+};
+
+WidenedMatrices multiplyScalesIn(mlir::ImplicitLocOpBuilder &builder,
+                                 const ScaledMatrices &matrices);
 
 } // namespace rocmlir
