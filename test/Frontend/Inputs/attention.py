@@ -148,6 +148,18 @@ def triangle(g, spelling):
     finish(g, masked, v)
 
 
+def mask_by_columns(g, hides_later_keys):
+    g.verifies = True
+    q, k, v = inputs(g, batch=(2,), queries=21)
+    later = np.triu(np.ones((21, 21)), 1)
+    hidden = g.literal(later if hides_later_keys else later.T, "si8", strides=[1, 21])
+    finish(g, hidden.op("where", -INF, (q @ k.t).to("f32")), v)
+
+
+case(True, has=["causal"], lacks=["memref.global"])(mask_by_columns)
+case(False, has=FUSED, lacks=EXPLICIT)(mask_by_columns)
+
+
 @case("band", "slopes", has=["causal", "memref.global"])
 def more_than_a_triangle(g, kind):
     q, k, v = inputs(g, batch=(2,), queries=21)

@@ -14,11 +14,17 @@ STORAGE = {
     "f16": np.float16,
     "bf16": ml_dtypes.bfloat16,
     "f32": np.float32,
+    "f64": np.float64,
     "f8E4M3FN": ml_dtypes.float8_e4m3fn,
     "f8E4M3FNUZ": ml_dtypes.float8_e4m3fnuz,
+    "f8E5M2": ml_dtypes.float8_e5m2,
+    "f8E5M2FNUZ": ml_dtypes.float8_e5m2fnuz,
+    "f8E8M0FNU": ml_dtypes.float8_e8m0fnu,
     "f4E2M1FN": ml_dtypes.float4_e2m1fn,
     "si8": np.int8,
     "ui8": np.uint8,
+    "si16": np.int16,
+    "ui16": np.uint16,
     "si32": np.int32,
     "ui32": np.uint32,
     "si64": np.int64,
@@ -37,6 +43,22 @@ def row_major(shape):
 def limits(element):
     info = (np.iinfo if is_integer(element) else ml_dtypes.finfo)(STORAGE[element])
     return float(info.min), float(info.max)
+
+
+def is_narrow(element):
+    return not is_integer(element) and np.dtype(STORAGE[element]).itemsize == 1
+
+
+def rounded(values, element):
+    """As NumPy and ml_dtypes round, but integers and floats of 8 bits or fewer saturate."""
+    values, (low, high) = np.asarray(values, float), limits(element)
+    if is_integer(element):
+        return np.trunc(np.clip(np.where(np.isnan(values), 0, values), low, high))
+    if element == "f8E8M0FNU":
+        values = np.where(values < 0, values, np.clip(values, low, high))
+    elif is_narrow(element):
+        values = np.clip(values, low, high)
+    return values.astype(STORAGE[element]).astype(float)
 
 
 def divide(a, b, element):
@@ -98,6 +120,8 @@ class Buffer:
     strides: list
     values: np.ndarray = None
     memory: np.ndarray = None
+    # For a result, the error that each element may have.
+    bounds: np.ndarray = None
 
     @property
     def offsets(self):
@@ -162,6 +186,19 @@ class Tensor:
 
     def derive(self, name, values, **attributes):
         return self.graph.emit(name, [self], self.element, values, attributes)
+
+    def convert(self, target):
+        """Unlike `to`, the values are rounded."""
+        values = self.values
+        if is_integer(self.element) and is_integer(target):
+            values = values.astype(STORAGE[self.element]).astype(STORAGE[target])
+        elif target != self.element:
+            largest = limits(target)[1]
+            values = np.where(
+                np.isinf(values), values, np.clip(values, -largest - is_integer(target), largest)
+            )
+            values = rounded(values, target)
+        return self.graph.emit("convert", [self], target, values)
 
     def to(self, target):
         if target == self.element:
@@ -247,6 +284,8 @@ class Graph:
         self.arguments, self.results, self.lines = [], [], []
         self.parameters, self.returned = [], []
         self.attributes = ""
+        # Whether the CPU reference must agree as well.
+        self.verifies = False
 
     def argument(self, element, *shape, strides=None, values=None, span=None):
         """Random within `span` unless `values` are given."""
@@ -265,11 +304,18 @@ class Graph:
         self.parameters.append(Tensor(self, name, element, values, buffer.strides))
         return self.parameters[-1]
 
-    def literal(self, values, element):
-        stored = np.asarray(values, float).astype(STORAGE[element])
-        result = Tensor(self, f"%{len(self.lines)}", element, stored, row_major(stored.shape))
-        tensor = "x".join([*map(str, stored.shape), element])
-        payload = f'dense<"0x{stored.tobytes().hex()}"> : tensor<{tensor}>'
+    def literal(self, values, element, strides=None):
+        """The payload is the memory. It has the literal's lengths unless gaps make it longer."""
+        shape = np.shape(values)
+        buffer = Buffer(element, shape, strides or row_major(shape))
+        size = max(buffer.offsets.max() + 1, math.prod(shape))
+        memory = np.ones(size, STORAGE[element])
+        memory[buffer.offsets] = np.asarray(values, float).astype(STORAGE[element])
+        result = Tensor(
+            self, f"%{len(self.lines)}", element, memory[buffer.offsets], buffer.strides
+        )
+        tensor = "x".join([*map(str, shape if size == math.prod(shape) else [size]), element])
+        payload = f'dense<"0x{memory.tobytes().hex()}"> : tensor<{tensor}>'
         self.lines.append(f"{result.name} = migraphx.literal({payload}) : {result.type}")
         return result
 
@@ -294,7 +340,8 @@ class Graph:
         )
         return result
 
-    def result(self, tensor, strides=None):
+    def result(self, tensor, strides=None, bounds=None):
+        """Without `bounds`, the error may be a share of the largest element."""
         strides = strides or row_major(tensor.shape)
         tensor = self.emit(
             "reshape",
@@ -304,7 +351,7 @@ class Graph:
             {"dims": list(tensor.shape)},
             strides,
         )
-        buffer = Buffer(tensor.element, tensor.shape, strides, tensor.values)
+        buffer = Buffer(tensor.element, tensor.shape, strides, tensor.values, bounds=bounds)
         poison = 77 if is_integer(tensor.element) else np.nan
         buffer.memory = np.full(buffer.offsets.max() + 1, poison).astype(STORAGE[tensor.element])
         self.results.append(buffer)

@@ -4,6 +4,7 @@ A case is a function that fills a Graph. `has` and `lacks` are patterns for its 
 """
 
 import argparse
+import os
 import re
 import subprocess
 import sys
@@ -11,7 +12,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from graph import Graph, is_integer
+from graph import Graph, is_integer, rounded
 
 CHIPS = ["gfx90a", "gfx942", "gfx950"]
 # The largest error allowed, as a share of the largest expected magnitude.
@@ -32,10 +33,29 @@ def case(*variants, has=(), lacks=(), chips=CHIPS, tuned=False):
     return add
 
 
+def seeds(count):
+    """SEED and GRAPHS in the environment replace the first seed and the count."""
+    first = int(os.environ.get("SEED", "0"))
+    return range(first, first + int(os.environ.get("GRAPHS", count)))
+
+
 def call(*command, text=None):
     run = subprocess.run(command, input=text, capture_output=True, text=True, check=False)
     assert run.returncode == 0, f"{command[0]} failed: {run.stderr[:600]}"
     return run.stdout
+
+
+def compare_each(result, got):
+    """A value may be anything that the ends of its bound round to."""
+    wanted = result.values
+    bounds = np.where(np.isfinite(wanted), result.bounds, 0)
+    low, high = (rounded(wanted + side * bounds, result.element) for side in (-1, 1))
+    right = (got == wanted) | (low <= got) & (got <= high) | np.isnan(low) & np.isnan(got)
+    for place in np.argwhere(~right)[:1]:
+        first = f"{place} is {got[tuple(place)]}, not {wanted[tuple(place)]}"
+        raise AssertionError(
+            f"{(~right).sum()} of {right.size} {result.element} are wrong: {first}"
+        )
 
 
 def compare(result, after, tolerance):
@@ -43,6 +63,8 @@ def compare(result, after, tolerance):
     gaps[result.offsets] = False
     assert after[gaps].tobytes() == result.memory[gaps].tobytes(), "a gap was written"
     got, finite = after[result.offsets].astype(float), np.isfinite(result.values)
+    if result.bounds is not None:
+        return compare_each(result, got)
     assert not np.isnan(result.values).any(), "the case expects NaN"
     assert np.array_equal(got[~finite], result.values[~finite]), "infinities differ"
     error, size = np.abs(got - result.values)[finite], np.abs(result.values[finite])
@@ -63,9 +85,18 @@ def run(graph, chip, *flags):
         for i, buffer in enumerate(buffers):
             (folder / f"in{i}").write_bytes(buffer.tobytes())
             flags += (f"--arg={i}={folder}/in{i}",) + (f"--out={i}={folder}/out{i}",) * (i >= first)
-        call("rocmlir-run", "--device=sim", folder / "graph.mlir", *flags)
+        call(
+            "rocmlir-run",
+            "--device=sim",
+            folder / "graph.mlir",
+            *flags,
+            *["--verify"] * graph.verifies,
+        )
         for i, result in enumerate(graph.results, first):
-            compare(result, np.fromfile(folder / f"out{i}", result.memory.dtype), tolerance)
+            try:
+                compare(result, np.fromfile(folder / f"out{i}", result.memory.dtype), tolerance)
+            except AssertionError as error:
+                raise AssertionError(f"result {i - first}: {error}") from None
 
 
 def check(graph, chip, has, lacks, every_candidate):

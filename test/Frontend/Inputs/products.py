@@ -169,6 +169,23 @@ def literals(g):
     g.result(g.argument("f16", 5, 12) @ weight + ramp.to("f16") / 64)
 
 
+@case()
+def fp4_literal(g):
+    g.verifies = True
+    weight = g.literal(g.random.uniform(-6, 6, (13, 9)), "f4E2M1FN", [1, 13])
+    g.result(g.argument("f32", 5, 13) @ weight.convert("f32"))
+
+
+@case(((1, 5),), ((0, 1),), ((1, 0),), ((12, 1),), ((2, 11),))
+def strided_literals(g, strides):
+    """The integers are a ramp in memory, and so another ramp or none in logical order."""
+    g.verifies = True
+    table = g.literal(g.random.uniform(-1, 1, (5, 9)), "f32", list(strides))
+    ramp = g.literal(np.tensordot(strides, np.indices((5, 9)), 1), "si32", list(strides))
+    weight = g.literal(g.random.uniform(-1, 1, (12, 9)), "f32", [1, 12])
+    g.result(g.argument("f32", 5, 12) @ weight + table + ramp.to("f32") / 64)
+
+
 @case(("halves",), ("pairs",), ("blocks",), ("gate last",))
 def gated_activation(g, order):
     product = project(g, n=48) + g.argument("f16", 48)
