@@ -372,8 +372,8 @@ void ComputeLowering::lower(rock::ReduceOp op) {
     place[op.getAxisIndex()] = b.index(0);
     Value element = b.convert(memref::LoadOp::create(b, op.getIn(), indices), f64);
     Value total =
-        arith::getReductionOp(isSum ? arith::AtomicRMWKind::addf : arith::AtomicRMWKind::maximumf,
-                              b, b.getLoc(), memref::LoadOp::create(b, totals, place), element);
+        arith::getReductionOp(isSum ? arith::AtomicRMWKind::addf : arith::AtomicRMWKind::maxnumf, b,
+                              b.getLoc(), memref::LoadOp::create(b, totals, place), element);
     memref::StoreOp::create(b, total, totals, place);
   });
   store(totals, op.getOut());

@@ -237,10 +237,8 @@ private:
       std::copy(own.end() - 2, own.end(), shape.end() - 2);
       Matrices matrices{batch, own.end()[-2], own.back(), stretch(value, shape)};
       prepareOperand(matrices.data, typeOf(value), environment.matrixUnit, weights);
-      ScalarFunction times = *findFloatFunction("mulf");
       if (scale)
-        for (auto [number, factor] : llvm::zip(matrices.data, stretch(scale, shape)))
-          number = times(number, factor);
+        applyScales(matrices.data, stretch(scale, shape));
       return matrices;
     };
     bool weights = isAttention && std::exchange(pastFirstDot, true);

@@ -82,15 +82,9 @@ static Matrices multiplyGroups(const Matrices &a, const Matrices &b, const Offse
 void RockInterpreter::runGemm(rock::GemmOp op) {
   Matrices a = readOperand(op.getA(), op.getATransposed());
   Matrices b = readOperand(op.getB(), op.getBTransposed());
-  auto scale = [&](Matrices &matrices, Value scales, bool transposed) {
-    ScalarFunction times = *findFloatFunction("mulf");
-    Matrices factors = readMatrices(scales, transposed);
-    for (auto [number, factor] : llvm::zip(matrices.data, factors.data))
-      number = times(number, factor);
-  };
   if (op.getScaleA()) {
-    scale(a, op.getScaleA(), op.getAScaleTransposed());
-    scale(b, op.getScaleB(), op.getBScaleTransposed());
+    applyScales(a.data, readMatrices(op.getScaleA(), op.getAScaleTransposed()).data);
+    applyScales(b.data, readMatrices(op.getScaleB(), op.getBScaleTransposed()).data);
   }
   ProductOptions options{.integers = !typeOf(op.getA()).isFloat()};
   Matrices c = op.getGroupSizes()

@@ -166,6 +166,14 @@ Matrices reference::multiply(const Matrices &a, const Matrices &b, const Product
   return product;
 }
 
+void reference::applyScales(Numbers &operand, const Numbers &scales) {
+  ScalarFunction times{[](double x, double scale, double) { return x * scale; }, Accuracy::Rounded};
+  // An infinite scale gives NaN if it meets each term, and infinity if it meets their sum.
+  for (size_t i = 0; i < operand.size(); ++i)
+    operand[i] = std::isinf(scales[i].value) ? Number::unknown(scales[i].value)
+                                             : times(operand[i], scales[i]);
+}
+
 void reference::clearUnseenValues(const Matrices &weights, Matrices &values) {
   std::vector<bool> isSeen(values.batch * values.rows);
   int64_t perBatch = std::ssize(weights.data) / values.batch;

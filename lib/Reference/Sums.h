@@ -38,6 +38,8 @@ struct MatrixUnit {
 /// Batch g of `a` meets batch g / (a.batch / b.batch) of `b`.
 Matrices multiply(const Matrices &a, const Matrices &b, const ProductOptions &options);
 
+void applyScales(Numbers &operand, const Numbers &scales);
+
 /// Zeroes the values of each key that no row of `weights` sees, as in the stale part of a cache.
 void clearUnseenValues(const Matrices &weights, Matrices &values);
 

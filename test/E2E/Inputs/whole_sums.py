@@ -80,6 +80,12 @@ class Reshaped(Case):
     def test_everything(self):
         self.check("f16", 2, 130, 130, ([33800], [0]))
 
+    def test_mean_whose_factor_is_below_f16(self):
+        a, b = bits(1, 500, 3), bits(1, 3, 600)
+        module = write_sums("f16", 1, 500, 3, 600, [([300000], [0])])
+        _, mean = self.run_module(module.replace("reduce_sum", "reduce_mean"), [a, b], outputs=2)
+        assert_allclose(mean, (a @ b).mean(), rtol=2**-11)
+
     def test_rows_and_columns_at_once(self):
         self.check("bf16", 2, 700, 500, ([2, 700, 500], [1]), ([2, 700, 500], [2]))
 
