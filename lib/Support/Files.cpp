@@ -120,6 +120,35 @@ bool namesStandardOutput(const std::string &path) {
   return path == "-" || path == "/dev/stdout" || path == "/dev/fd/1";
 }
 
+/// Equal for all spellings of a file, whether it exists or not. Empty for a device.
+std::string identify(const std::string &path) {
+  namespace fs = std::filesystem;
+  struct stat status{};
+  bool isStandard = namesStandardOutput(path);
+  if (!(isStandard ? fstat(STDOUT_FILENO, &status) : stat(path.c_str(), &status)))
+    return !S_ISCHR(status.st_mode)
+               ? std::to_string(status.st_dev) + ":" + std::to_string(status.st_ino)
+           : isStandard ? "-"
+                        : "";
+  std::error_code error;
+  fs::path target = fs::absolute(path, error);
+  constexpr int mostLinks = 40;
+  for (int links = 0; links < mostLinks && fs::is_symlink(target, error); ++links)
+    target = target.parent_path() / fs::read_symlink(target, error);
+  return fs::weakly_canonical(target, error);
+}
+
+Status addDistinct(std::map<std::string, std::string> &files, const std::string &path) {
+  std::string identity = identify(path);
+  auto [earlier, isNew] = files.try_emplace(identity, path);
+  if (isNew || identity.empty())
+    return ok();
+  auto name = [](const std::string &file) {
+    return file == "-" ? "standard output" : "'" + file + "'";
+  };
+  return fail(name(earlier->second), " and ", name(path), " are the same file; each needs its own");
+}
+
 Status describeWrite(const std::string &path, int error) {
   return error ? fail("cannot write '", path, "': ", std::strerror(error)) : ok();
 }
@@ -136,12 +165,21 @@ Result<std::string> rocmlir::readTextBytes(const std::string &path) {
                     {streamBytes, "the limit for text from a pipe"});
 }
 
+Status rocmlir::requireDistinctFiles(const std::vector<std::string> &paths) {
+  std::map<std::string, std::string> files;
+  for (const std::string &path : paths)
+    if (!path.empty())
+      ROCMLIR_TRY(addDistinct(files, path));
+  return ok();
+}
+
 FileBatch::~FileBatch() {
   for (const Draft &draft : drafts)
     unlink(draft.hidden.c_str());
 }
 
 Status FileBatch::add(const std::string &path, std::string_view bytes) {
+  ROCMLIR_TRY(addDistinct(added, path));
   if (namesStandardOutput(path))
     return describeWrite(path, writeAll(STDOUT_FILENO, bytes));
   struct stat earlier{};

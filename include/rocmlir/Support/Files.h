@@ -5,6 +5,7 @@
 #include "rocmlir/Support/Result.h"
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -28,8 +29,12 @@ inline std::string nameInput(const std::string &path) { return path == "-" ? "<s
 /// standard output.
 Status writeFile(const std::string &path, std::string_view bytes);
 
+/// Fails if two of `paths` are one file under any spelling, so that writing both would lose one.
+/// Empty ones are passed over, and a device such as /dev/null may be named twice.
+Status requireDistinctFiles(const std::vector<std::string> &paths);
+
 /// Files that belong together: none is replaced until all have been written. What cannot be
-/// replaced, such as standard output or a pipe, is written at once.
+/// replaced, such as standard output or a pipe, is written at once. No file may be added twice.
 class FileBatch {
 public:
   FileBatch() = default;
@@ -45,6 +50,8 @@ private:
     std::string path, target, hidden;
   };
   std::vector<Draft> drafts;
+  /// The path that each file was added under, by what identifies it.
+  std::map<std::string, std::string> added;
 };
 
 } // namespace rocmlir
