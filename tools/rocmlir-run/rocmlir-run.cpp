@@ -93,7 +93,10 @@ Status checkFlags() {
     return fail("--package runs nothing, so it excludes --out, --report, --time and --estimate");
   if (!deviceName.empty())
     ROCMLIR_TRY(parseDeviceKind(deviceName));
-  return ok();
+  std::vector<std::string> written{reportPath};
+  for (llvm::StringRef binding : outputFiles)
+    written.push_back(binding.split('=').second.str());
+  return requireDistinctFiles(written);
 }
 
 Status loadInputs(Package &package) {
