@@ -103,15 +103,18 @@ void CaseDrawer::drawLinearLayer() {
     else if (format < 30)
       add("mxfp4");
   } else {
-    add("force-f8-types", pick({"fnuz", "ocp"}));
+    std::string type, scales;
     if (format < 85) {
-      add("t", pick({"fp8", "fp8", "bf8", "fp8_bf8"}));
-      add("scales", pick({"none", "tensor", "row", "block", "block"}));
+      add("t", type = pick({"fp8", "fp8", "bf8", "fp8_bf8"}));
+      add("scales", scales = pick({"none", "tensor", "row", "block", "block"}));
     } else {
-      add("t", pick({"f4E2M1FN", "f4E2M1FN", "fp8_f4E2M1FN", "fp8"}));
+      add("t", type = pick({"f4E2M1FN", "f4E2M1FN", "fp8_f4E2M1FN", "fp8"}));
       add("scaledGemm");
     }
-    maybeAdd(40, {"transScaleA", "transScaleB"});
+    if (type != "f4E2M1FN")
+      add("force-f8-types", pick({"fnuz", "ocp"}));
+    if (scales != "none")
+      maybeAdd(40, {"transScaleA", "transScaleB"});
   }
   bool isGated = chance(50), isGrouped = chance(60);
   add("m", rows);
@@ -174,8 +177,10 @@ void CaseDrawer::drawCache(bool mayShare) {
     add("gather-from", between(1, 200));
     maybeAdd(40, {"shared-pool"});
   }
-  if (mayShare)
-    maybeAdd(15, {"shared-kv"});
+  if (mayShare && chance(15))
+    add("shared-kv");
+  else
+    maybeAdd(20, {"transV"});
 }
 
 void CaseDrawer::drawAttention() {
@@ -198,7 +203,7 @@ void CaseDrawer::drawAttention() {
   add("head_dim_v", valueSize);
   drawCache(valueSize <= headSize && type != "i8");
   maybeAdd(55, {"transK"});
-  maybeAdd(20, {"transQ", "transV", "transO", "with-attn-scale", "with-attn-bias", "sinks"});
+  maybeAdd(20, {"transQ", "transO", "with-attn-scale", "with-attn-bias", "sinks"});
   if (chance(40))
     add("attn-scale", pick({"0.125", "0.25", "-0.5"}));
   if (type != "f32" && chance(15))
