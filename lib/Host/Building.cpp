@@ -4,6 +4,7 @@
 
 #include "mlir/Rock/GraphOps.h"
 
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace mlir;
@@ -36,22 +37,40 @@ Value host::callLibrary(BufferBuilder &builder, StringRef name, Type result, Val
   return result ? call.getResult(0) : Value();
 }
 
-static bool isWritten(Value buffer, DenseSet<Value> &seen) {
+/// Whether `test` holds for any use of `buffer` by something other than a view or a defined
+/// function.
+static bool anyAccess(Value buffer, function_ref<bool(OpOperand &)> test, DenseSet<Value> &seen) {
   if (!seen.insert(buffer).second)
     return false;
   return llvm::any_of(buffer.getUses(), [&](OpOperand &use) {
     Operation *user = use.getOwner();
     if (auto view = dyn_cast<ViewLikeOpInterface>(user))
-      return !isa<rock::GatherOp>(user) && isWritten(view.getViewDest(), seen);
-    if (auto call = dyn_cast<func::CallOp>(user)) {
-      auto callee = SymbolTable::lookupNearestSymbolFrom<func::FuncOp>(call, call.getCalleeAttr());
-      return callee.isExternal() || isWritten(callee.getArgument(use.getOperandNumber()), seen);
-    }
-    return !isa<MemoryEffectOpInterface>(user) || hasEffect<MemoryEffects::Write>(user, buffer);
+      return !isa<rock::GatherOp>(user) && anyAccess(view.getViewDest(), test, seen);
+    if (auto call = dyn_cast<func::CallOp>(user))
+      if (auto callee =
+              SymbolTable::lookupNearestSymbolFrom<func::FuncOp>(call, call.getCalleeAttr());
+          !callee.isExternal())
+        return anyAccess(callee.getArgument(use.getOperandNumber()), test, seen);
+    return test(use);
   });
 }
 
 bool host::isWritten(Value buffer) {
+  auto writes = [](OpOperand &use) {
+    return !isa<MemoryEffectOpInterface>(use.getOwner()) ||
+           hasEffect<MemoryEffects::Write>(use.getOwner(), use.get());
+  };
   DenseSet<Value> seen;
-  return ::isWritten(buffer, seen);
+  return anyAccess(buffer, writes, seen);
+}
+
+bool host::isRead(Value buffer) {
+  auto reads = [](OpOperand &use) {
+    if (auto map = dyn_cast<linalg::LinalgOp>(use.getOwner()))
+      return map.payloadUsesValueFromOperand(&use);
+    return !isa<rock::ReduceOp>(use.getOwner()) &&
+           hasEffect<MemoryEffects::Read>(use.getOwner(), use.get());
+  };
+  DenseSet<Value> seen;
+  return anyAccess(buffer, reads, seen);
 }

@@ -5,12 +5,15 @@
 
 #include "HarnessBuffers.h"
 #include "Lowering.h"
+#include "Verdict.h"
 
 #include "mlir/Rock/KernelAttrs.h"
 #include "rocmlir/Highlevel/Highlevel.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 using namespace rocmlir;
@@ -39,12 +42,17 @@ private:
   SetVector<func::FuncOp> findReachable(func::FuncOp start);
   bool runsOnDevice(func::FuncOp function);
   func::FuncOp addFunction(const Twine &name, TypeRange arguments);
-  func::FuncOp cloneForCpu();
+  SmallVector<func::FuncOp> cloneForCpu(StringRef prefix, StringRef suffix);
+  void addBoundedCopy();
   func::FuncOp wrapKernel(func::FuncOp kernel, int64_t repeats);
   func::FuncOp prepareForDevice();
   void repeat(int64_t times, func::FuncOp function, ValueRange arguments);
   void fillArgument(Value buffer, unsigned number);
-  Value viewLike(Value kernelView, ValueRange buffers);
+  Value viewLike(Value kernelView, Value buffer);
+  host::MergedSplits mergeSplits(function_ref<host::Estimate(unsigned)> estimateArgument);
+  void runBounded(ValueRange initial, function_ref<void(ArrayRef<host::Estimate>)> take);
+  void judgeOutputs(ValueRange initial, ValueRange got, ValueRange expected);
+  void judgeSplits(ValueRange initial, ValueRange got, ValueRange expected);
   void buildMain(func::FuncOp tested, func::FuncOp reference);
 
   ModuleOp module;
@@ -55,6 +63,10 @@ private:
   /// Set if the root is a kernel whose splits have to be merged before they can be judged.
   rock::AttentionOp splitAttention;
   SmallVector<unsigned> outputs;
+  /// The outputs that are read too, so that each launch starts from what the last has left.
+  SmallVector<unsigned> updated;
+  /// Works out what a right kernel may give. Without it, thresholds alone judge.
+  std::optional<host::BoundedFunction> bounded;
 };
 
 /// Leaves the builder in the new function's body.
@@ -127,6 +139,23 @@ LogicalResult HarnessBuilder::checkRoot() {
   for (BlockArgument argument : root.getArguments())
     if (host::isWritten(argument))
       outputs.push_back(argument.getArgNumber());
+  updated = llvm::filter_to_vector(outputs, [&](unsigned number) {
+    return host::isRead(root.getArgument(number)) &&
+           !root.getArgAttr(number, rock::prefillAttrName);
+  });
+  const FillOptions &fill = options.fill;
+  for (int64_t number : fill.integerArguments)
+    if (number < 0 || number >= root.getNumArguments())
+      return root.emitError("-rand_type_int_for_inputs: @")
+             << root.getName() << " has no argument " << number;
+  if (const FillOptions usual;
+      fill.reals && fill.integerArguments.empty() &&
+      (fill.lowestInteger != usual.lowestInteger || fill.integerLimit != usual.integerLimit) &&
+      llvm::all_of(root.getArguments(), [](Value x) { return getElementType(x).isFloat(); }))
+    return root.emitError("-rand_min_int and -rand_max_int need an argument of whole numbers");
+  if (fill.onlyRandomArgument && *fill.onlyRandomArgument >= root.getNumArguments())
+    return root.emitError("-rand_side: @")
+           << root.getName() << " has no argument " << *fill.onlyRandomArgument;
   if (options.reference == Reference::None)
     return success();
 
@@ -149,13 +178,14 @@ LogicalResult HarnessBuilder::checkRoot() {
   return success();
 }
 
-func::FuncOp HarnessBuilder::cloneForCpu() {
+/// The root and all that it calls, the root first. `prefix` stands for rock_, and else `suffix` is
+/// added.
+SmallVector<func::FuncOp> HarnessBuilder::cloneForCpu(StringRef prefix, StringRef suffix) {
   llvm::MapVector<StringAttr, func::FuncOp> clones;
   for (func::FuncOp function : findReachable(root)) {
     func::FuncOp clone = function.clone();
     StringRef name = function.getName();
-    clone.setName(name.consume_front("rock_") ? ("host_naive_" + name).str()
-                                              : (name + "_cloned").str());
+    clone.setName(name.consume_front("rock_") ? (prefix + name).str() : (name + suffix).str());
     rock::unmarkKernel(clone);
     symbols.insert(clone);
     clones[function.getNameAttr()] = clone;
@@ -165,7 +195,22 @@ func::FuncOp HarnessBuilder::cloneForCpu() {
       if (func::FuncOp callee = clones.lookup(call.getCalleeAttr().getAttr()))
         call.setCallee(callee.getName());
     });
-  return clones.front().second;
+  return llvm::to_vector(llvm::make_second_range(clones));
+}
+
+void HarnessBuilder::addBoundedCopy() {
+  const VerdictOptions &verdict = options.verdict;
+  auto isF32 = [&](unsigned number) { return getElementType(root.getArgument(number)).isF32(); };
+  if (verdict.rms && verdict.absolute && verdict.relative && llvm::all_of(outputs, isF32))
+    return;
+  const FillOptions &fill = options.fill;
+  bool isRandom = fill.kind == FillOptions::Kind::Random && !fill.onlyRandomArgument &&
+                  (fill.reals ? fill.lowestReal < fill.highestReal
+                              : fill.lowestInteger + 2 < fill.integerLimit);
+  SmallVector<func::FuncOp> copies = cloneForCpu("host_bounded_", "_bounded");
+  if (!(bounded = host::makeBounded(copies, isRandom)))
+    for (func::FuncOp copy : copies)
+      symbols.erase(copy);
 }
 
 void HarnessBuilder::repeat(int64_t times, func::FuncOp function, ValueRange arguments) {
@@ -215,13 +260,95 @@ void HarnessBuilder::fillArgument(Value buffer, unsigned number) {
     host::fillBuffer(b, buffer, number, options.fill);
 }
 
-/// What `kernelView` would show if the kernel's arguments were `buffers`.
-Value HarnessBuilder::viewLike(Value kernelView, ValueRange buffers) {
+/// What `kernelView` would show if its argument were `buffer`.
+Value HarnessBuilder::viewLike(Value kernelView, Value buffer) {
   auto transform = kernelView.getDefiningOp<rock::TransformOp>();
   if (!transform)
-    return buffers[cast<BlockArgument>(kernelView).getArgNumber()];
-  return rock::TransformOp::create(b, viewLike(transform.getInput(), buffers),
+    return buffer;
+  return rock::TransformOp::create(b, viewLike(transform.getInput(), buffer),
                                    transform.getTransform());
+}
+
+host::MergedSplits
+HarnessBuilder::mergeSplits(function_ref<host::Estimate(unsigned)> estimateArgument) {
+  auto estimate = [&](Value view) {
+    auto [values, errors] = estimateArgument(findViewedArgument(view).getArgNumber());
+    return host::Estimate{viewLike(view, values), viewLike(view, errors)};
+  };
+  host::Estimate out = estimate(splitAttention.getOut());
+  return host::mergeSplits(b, splitAttention, out, estimate(splitAttention.getLse()));
+}
+
+/// `take` gets an estimate for each argument that is an output, once for each way of leaning.
+void HarnessBuilder::runBounded(ValueRange initial,
+                                function_ref<void(ArrayRef<host::Estimate>)> take) {
+  host::forEachIndex(b, bounded->hasDecisions ? 3 : 1, [&](ValueRange round) {
+    Type f64 = b.getF64Type();
+    SmallVector<Value> arguments;
+    for (auto [number, buffer] : llvm::enumerate(initial))
+      arguments.push_back(
+          host::toBoundedBuffer(b, buffer, bounded->model, llvm::is_contained(updated, number)));
+    arguments.push_back(arith::SubFOp::create(b, b.convert(round[0], f64), b.constant(f64, 1)));
+    repeat(updated.empty() ? 1 : options.repeats, bounded->function, arguments);
+
+    SmallVector<host::Estimate> estimates(initial.size());
+    for (unsigned number : outputs)
+      estimates[number] =
+          host::readBoundedBuffer(b, arguments[number], getElementType(initial[number]),
+                                  bounded->model, llvm::is_contained(updated, number));
+    take(estimates);
+    arguments.pop_back();
+    for (unsigned number : outputs)
+      arguments.append({estimates[number].values, estimates[number].errors});
+    for (Value buffer : arguments)
+      memref::DeallocOp::create(b, buffer);
+  });
+}
+
+void HarnessBuilder::judgeOutputs(ValueRange initial, ValueRange got, ValueRange expected) {
+  SmallVector<host::AllowedRange> ranges;
+  if (bounded) {
+    // Bounds cost several times as much as the reference, and equal results need none.
+    Value differs = b.constant(b.getI1Type(), 0);
+    for (unsigned number : outputs) {
+      ranges.emplace_back(b, getShape(got[number]));
+      differs =
+          arith::OrIOp::create(b, differs, host::anyDiffers(b, got[number], expected[number]));
+    }
+    OpBuilder::InsertionGuard guard(b);
+    b.setInsertionPointToStart(scf::IfOp::create(b, differs, false).thenBlock());
+    runBounded(initial, [&](ArrayRef<host::Estimate> estimates) {
+      for (auto [range, number] : llvm::zip(ranges, outputs))
+        range.include(estimates[number]);
+    });
+  }
+  for (auto [index, number] : llvm::enumerate(outputs))
+    host::compareBuffers(b, got[number], expected[number],
+                         bounded ? ranges[index].judge(got[number], expected[number]) : nullptr,
+                         getElementType(got[number]), options.verdict);
+}
+
+/// A row whose merged log-sum-exp is wrong counts as wrong.
+void HarnessBuilder::judgeSplits(ValueRange initial, ValueRange got, ValueRange expected) {
+  auto merge = [&](ValueRange buffers) {
+    return mergeSplits([&](unsigned number) { return host::undoRounding(b, buffers[number]); });
+  };
+  host::MergedSplits ours = merge(got), right = merge(expected);
+  Value isAllowed;
+  if (bounded) {
+    host::AllowedRange out(b, getShape(ours.out.values)), lse(b, getShape(ours.lse.values));
+    runBounded(initial, [&](ArrayRef<host::Estimate> estimates) {
+      host::MergedSplits exact = mergeSplits([&](unsigned number) { return estimates[number]; });
+      out.include(exact.out, ours.out.errors);
+      lse.include(exact.lse, ours.lse.errors);
+    });
+    isAllowed = out.judge(ours.out.values, right.out.values);
+    Value rows = b.broadcast(lse.judge(ours.lse.values, right.lse.values), getShape(isAllowed));
+    b.map({isAllowed, rows}, isAllowed,
+          [&](ValueRange x) { return arith::AndIOp::create(b, x[0], x[1]); });
+  }
+  host::compareBuffers(b, ours.out.values, right.out.values, isAllowed,
+                       getElementType(splitAttention.getOut()), options.verdict);
 }
 
 void HarnessBuilder::buildMain(func::FuncOp tested, func::FuncOp reference) {
@@ -232,30 +359,22 @@ void HarnessBuilder::buildMain(func::FuncOp tested, func::FuncOp reference) {
     host::callLibrary(b, "seedRandomValues", nullptr,
                       b.constant(b.getI32Type(), options.fill.seed));
 
-  SmallVector<Value> got, expected;
+  SmallVector<Value> got, expected, initial;
   for (auto [number, type] : llvm::enumerate(root.getArgumentTypes())) {
     got.push_back(memref::AllocOp::create(b, cast<MemRefType>(type)));
     fillArgument(got.back(), number);
     if (reference)
       expected.push_back(b.convertToNew(got.back(), getElementType(reference.getArgument(number))));
+    if (bounded)
+      initial.push_back(b.convertToNew(got.back(), getElementType(got.back())));
   }
   repeat(rock::isKernel(root) ? 1 : options.repeats, tested, got);
   if (reference)
-    func::CallOp::create(b, reference, expected);
-
-  if (splitAttention) {
-    auto merge = [&](ValueRange buffers) {
-      Value out = viewLike(splitAttention.getOut(), buffers);
-      return host::mergeSplits(b, splitAttention, out, viewLike(splitAttention.getLse(), buffers));
-    };
-    Value merged = merge(got);
-    host::compareBuffers(b, merged, merge(expected), getElementType(splitAttention.getOut()),
-                         options.verdict);
-  } else if (reference) {
-    for (unsigned number : outputs)
-      host::compareBuffers(b, got[number], expected[number], getElementType(got[number]),
-                           options.verdict);
-  }
+    repeat(updated.empty() ? 1 : options.repeats, reference, expected);
+  if (splitAttention)
+    judgeSplits(initial, got, expected);
+  else if (reference)
+    judgeOutputs(initial, got, expected);
 
   for (auto [number, buffer] : llvm::enumerate(got)) {
     bool isOutput = llvm::is_contained(outputs, number);
@@ -264,7 +383,7 @@ void HarnessBuilder::buildMain(func::FuncOp tested, func::FuncOp reference) {
     if (isOutput ? options.printResults : options.printInputs)
       host::printBuffer(b, buffer);
   }
-  for (Value buffer : llvm::concat<Value>(got, expected))
+  for (Value buffer : llvm::concat<Value>(got, expected, initial))
     memref::DeallocOp::create(b, buffer);
 }
 
@@ -274,12 +393,15 @@ LogicalResult HarnessBuilder::build() {
   if (failed(findRoot()) || failed(checkRoot()))
     return failure();
 
+  auto cloneNaive = [&] { return cloneForCpu("host_naive_", "_cloned").front(); };
   func::FuncOp reference;
   if (options.reference == Reference::Kernel)
     reference = wrapKernel(symbols.lookup<func::FuncOp>(options.referenceKernel), 1);
   else if (options.reference != Reference::None)
-    reference = cloneForCpu();
-  buildMain(options.cpuOnly ? cloneForCpu() : prepareForDevice(), reference);
+    reference = cloneNaive();
+  if (reference)
+    addBoundedCopy();
+  buildMain(options.cpuOnly ? cloneNaive() : prepareForDevice(), reference);
 
   if (options.cpuOnly) {
     // Callers of kernels have been copied too, so only the copies are needed.
@@ -296,7 +418,7 @@ LogicalResult HarnessBuilder::build() {
 LogicalResult rocmlir::addHarness(ModuleOp module, const HarnessOptions &options) {
   module.getContext()
       ->loadDialect<rock::RockDialect, func::FuncDialect, gpu::GPUDialect, linalg::LinalgDialect,
-                    scf::SCFDialect>();
+                    math::MathDialect, scf::SCFDialect, vector::VectorDialect>();
   if (failed(bufferize(module)))
     return failure();
   return HarnessBuilder(module, options).build();

@@ -4,9 +4,6 @@
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
-
-#include <cfloat>
 
 using namespace mlir;
 using namespace rocmlir;
@@ -83,82 +80,4 @@ void host::printBuffer(BufferBuilder &b, Value buffer) {
   Value unranked = memref::CastOp::create(b, UnrankedMemRefType::get(type, 0), wide);
   callLibrary(b, isFloat ? "printMemrefF32" : "printMemrefI32", nullptr, unranked);
   memref::DeallocOp::create(b, wide);
-}
-
-void host::compareBuffers(BufferBuilder &b, Value got, Value expected, Type resultType,
-                          const VerdictOptions &options) {
-  bool isFloat = isa<FloatType>(resultType);
-  int64_t gotBits = llvm::PowerOf2Ceil(std::max(8u, resultType.getIntOrFloatBitWidth()));
-  if (gotBits == 16)
-    gotBits = 32;
-
-  SmallVector<Value> copies, arguments;
-  auto pass = [&](Value buffer, Type type) {
-    // The reference is rounded to the type of what it is compared with.
-    copies.push_back(b.mapToNew(flatten(b, buffer), type, [&](ValueRange x) {
-      return b.convert(x[0], getElementType(got));
-    }));
-    arguments.push_back(
-        memref::CastOp::create(b, MemRefType::get(ShapedType::kDynamic, type), copies.back()));
-  };
-  pass(got, isFloat ? Type(b.getF32Type()) : b.getIntegerType(gotBits));
-  pass(expected, isFloat ? Type(b.getF32Type()) : b.getI64Type());
-
-  Value detail = b.constant(b.getI8Type(), static_cast<int>(options.detail));
-  if (isFloat) {
-    bool isNarrow = resultType.getIntOrFloatBitWidth() < 32;
-    for (double threshold :
-         {options.rms.value_or(isNarrow ? 1e-3 : 3e-5), options.absolute.value_or(100),
-          isNarrow ? 100 : options.relative.value_or(1e-6)})
-      arguments.push_back(b.constant(b.getF32Type(), threshold));
-    arguments.append({detail, b.constant(b.getI8Type(), resultType.isF32()),
-                      b.constant(b.getI8Type(), options.absolute.has_value())});
-    callLibrary(b, "mcpuVerifyFloat", nullptr, arguments);
-  } else {
-    arguments.push_back(detail);
-    callLibrary(b, "mcpuVerifyInt" + std::to_string(gotBits) + "Int64", nullptr, arguments);
-  }
-  for (Value copy : copies)
-    memref::DeallocOp::create(b, copy);
-}
-
-Value host::mergeSplits(BufferBuilder &b, rock::AttentionOp attention, Value out, Value lse) {
-  rock::TwoGemmSizes sizes = attention.getSizes();
-  int64_t splits = attention.getSplitKV();
-  out = b.reshape(b.transposeIf(attention.getOTransposed(), out),
-                  {sizes.g, splits, sizes.m, sizes.o});
-  lse = b.reshape(lse, {sizes.g, splits, sizes.m});
-  Type f32 = b.getF32Type();
-  Value merged = b.alloc({sizes.g, sizes.m, sizes.o}, f32);
-
-  forEachIndex(b, getShape(merged), [&](ValueRange place) {
-    auto overSplits = [&](double start, function_ref<Value(Value split, Value soFar)> step) {
-      auto loop =
-          scf::ForOp::create(b, b.index(0), b.index(splits), b.index(1), b.constant(f32, start));
-      OpBuilder::InsertionGuard guard(b);
-      b.setInsertionPointToStart(loop.getBody());
-      scf::YieldOp::create(b, step(loop.getInductionVar(), loop.getRegionIterArg(0)));
-      return loop.getResult(0);
-    };
-    auto logTotal = [&](Value split) {
-      return b.convert(memref::LoadOp::create(b, lse, ValueRange{place[0], split, place[1]}), f32);
-    };
-    // Starting from a finite value gives a row with no keys weights of 0, not NaN.
-    Value largest = overSplits(-FLT_MAX, [&](Value split, Value soFar) -> Value {
-      return arith::MaximumFOp::create(b, soFar, logTotal(split));
-    });
-    auto weight = [&](Value split) -> Value {
-      return math::ExpOp::create(b, arith::SubFOp::create(b, logTotal(split), largest));
-    };
-    Value total = overSplits(FLT_MIN, [&](Value split, Value soFar) -> Value {
-      return arith::AddFOp::create(b, soFar, weight(split));
-    });
-    Value sum = overSplits(0, [&](Value split, Value soFar) -> Value {
-      Value part = memref::LoadOp::create(b, out, ValueRange{place[0], split, place[1], place[2]});
-      return arith::AddFOp::create(b, soFar,
-                                   arith::MulFOp::create(b, weight(split), b.convert(part, f32)));
-    });
-    memref::StoreOp::create(b, arith::DivFOp::create(b, sum, total), merged, place);
-  });
-  return merged;
 }

@@ -32,6 +32,8 @@ void runOnDevice(BufferBuilder &builder, mlir::ValueRange buffers,
 
 /// Whether anything may write `buffer`, through views and calls too.
 bool isWritten(mlir::Value buffer);
+/// Whether a product or an elementwise op may read `buffer`, through views and calls too.
+bool isRead(mlir::Value buffer);
 
 /// Calls a function of a support library, declaring it on first use. `result` may be null.
 mlir::Value callLibrary(BufferBuilder &builder, llvm::StringRef name, mlir::Type result,

@@ -37,9 +37,15 @@ bool showsStatistics(Detail detail, bool passed) {
   return detail == Detail::Always || (!passed && detail != Detail::Off);
 }
 
+/// A failure sets the exit status, but only once the program has printed all its verdicts.
 void printVerdict(bool rms, bool absolute, bool relative) {
   std::printf("[%d %d %d]\n", rms, absolute, relative);
   std::fflush(stdout);
+  if (!(rms && absolute && relative))
+    std::atexit([] {
+      std::fflush(nullptr);
+      std::_Exit(1);
+    });
 }
 
 bool checkSizes(int64_t got, int64_t expected) {
@@ -74,6 +80,16 @@ struct FloatStatistics {
   int64_t histogram[decades + 1] = {};
 
   double rms() const { return squares == 0 ? 0 : std::sqrt(squares / count) / magnitude; }
+
+  void addError(double error, double relativeError, double got, double expected) {
+    squares += error * error;
+    absolute.update({error, got, expected});
+    relative.update({relativeError, got, expected});
+    int decade = 0;
+    while (decade < decades && !(relativeError <= std::pow(10.0, firstDecade + decade)))
+      ++decade;
+    ++histogram[decade];
+  }
 
   void print() const {
     std::printf("Number of elements: %" PRId64 "\n", count);
@@ -111,55 +127,107 @@ void verifyIntegers(const Got *got, int64_t count, const Expected *expected, int
   printVerdict(wrong == 0, wrong == 0, wrong == 0);
 }
 
-} // namespace
+struct Threshold {
+  float value;
+  /// Whether the user gave it. A default passes over the errors that rounding explains.
+  bool isGiven;
+};
 
-/// With `sparesSmallErrors`, an element within the absolute threshold has no relative difference.
-RUNNER_EXPORT void mcpuVerifyFloat(float *, float *gotData, int64_t gotOffset, int64_t count,
-                                   int64_t, float *, float *expectedData, int64_t expectedOffset,
-                                   int64_t expectedCount, int64_t, float rmsThreshold,
-                                   float absoluteThreshold, float relativeThreshold,
-                                   Narrow detailCode, Narrow isF32, Narrow sparesSmallErrors) {
+struct FloatJudge {
+  Threshold rms, absolute, relative;
+  Detail detail;
+  bool isF32;
+  /// For each element, whether rounding explains its error. If null, thresholds alone judge.
+  const int8_t *isAllowed = nullptr;
+
+  void verify(const float *gots, int64_t count, const float *expecteds,
+              int64_t expectedCount) const;
+};
+
+void FloatJudge::verify(const float *gots, int64_t count, const float *expecteds,
+                        int64_t expectedCount) const {
   if (!checkSizes(count, expectedCount))
     return;
-  auto detail = Detail(detailCode);
-  FloatStatistics statistics{.count = count};
+  FloatStatistics all{.count = count}, unexplained{.count = count};
+  int64_t beyondRounding = 0;
+  bool relativePasses = true;
   for (int64_t i = 0; i < count; ++i) {
-    float rawGot = gotData[gotOffset + i], rawExpected = expectedData[expectedOffset + i];
+    float rawGot = gots[i], rawExpected = expecteds[i];
     // Chips may flush a subnormal result, but that excuses no NaN or other large value.
     bool flushed =
-        (isF32 & 1) && std::fpclassify(rawExpected) == FP_SUBNORMAL && std::abs(rawGot) < 1e-30f;
+        isF32 && std::fpclassify(rawExpected) == FP_SUBNORMAL && std::abs(rawGot) < 1e-30f;
     bool equal = rawGot == rawExpected || flushed;
+    bool isExplained = isAllowed ? isAllowed[i] || flushed : equal;
     double got = boundInfinity(rawGot), expected = boundInfinity(rawExpected);
     // Infinities that agree must not widen the scale that other errors are measured against.
     if (!(equal && std::isinf(rawGot)))
-      statistics.magnitude = std::max({statistics.magnitude, std::abs(got), std::abs(expected)});
-    if (equal) {
-      ++statistics.exact;
-      continue;
-    }
+      all.magnitude = std::max({all.magnitude, std::abs(got), std::abs(expected)});
 
-    double error = std::abs(got - expected);
-    bool spared = (expected == 0 && !std::isnan(error)) ||
-                  ((sparesSmallErrors & 1) && error <= absoluteThreshold);
-    double relative = spared ? 0 : error / std::max(std::abs(expected), 1e-8);
-    statistics.squares += error * error;
-    statistics.absolute.update({error, rawGot, rawExpected});
-    statistics.relative.update({relative, rawGot, rawExpected});
-    int decade = 0;
-    while (decade < FloatStatistics::decades &&
-           !(relative <= std::pow(10.0, FloatStatistics::firstDecade + decade)))
-      ++decade;
-    ++statistics.histogram[decade];
-    if (detail >= Detail::Failure && !(error <= absoluteThreshold && relative <= relativeThreshold))
+    double error = equal ? 0 : std::abs(got - expected);
+    bool isSmall = absolute.isGiven && error <= absolute.value;
+    bool spared = equal || isSmall || (expected == 0 && !std::isnan(error));
+    double relativeError = spared ? 0 : error / std::max(std::abs(expected), 1e-8);
+    if (equal)
+      ++all.exact;
+    else
+      all.addError(error, relativeError, rawGot, rawExpected);
+    if (!isExplained)
+      unexplained.addError(error, relativeError, rawGot, rawExpected);
+    beyondRounding += !isExplained;
+
+    // Below 32 bits, rocMLIR's scripts give relative thresholds that right kernels do not meet.
+    bool passes = isAllowed && !relative.isGiven
+                      ? isExplained || isSmall
+                      : relativeError <= relative.value || (isExplained && !isF32);
+    relativePasses &= passes;
+    if (detail >= Detail::Failure &&
+        !(passes && (error <= absolute.value || (isExplained && !absolute.isGiven))))
       std::printf("%" PRId64 ": got %g, expected %g\n", i, rawGot, rawExpected);
   }
 
-  bool rms = statistics.rms() <= rmsThreshold;
-  bool absolute = statistics.absolute.difference <= absoluteThreshold;
-  bool relative = statistics.relative.difference <= relativeThreshold;
-  if (showsStatistics(detail, rms && absolute && relative))
-    statistics.print();
-  printVerdict(rms, absolute, relative);
+  unexplained.magnitude = all.magnitude;
+  bool rmsPasses = (rms.isGiven ? all : unexplained).rms() <= rms.value;
+  bool absolutePasses =
+      (absolute.isGiven ? all : unexplained).absolute.difference <= absolute.value;
+  if (showsStatistics(detail, rmsPasses && absolutePasses && relativePasses)) {
+    all.print();
+    if (isAllowed)
+      std::printf("Elements that rounding does not explain: %" PRId64 "\n", beyondRounding);
+  }
+  printVerdict(rmsPasses, absolutePasses, relativePasses);
+}
+
+} // namespace
+
+/// With `sparesSmallErrors`, an element within the absolute threshold has no relative difference.
+RUNNER_EXPORT void mcpuVerifyFloat(float *, float *got, int64_t gotOffset, int64_t count, int64_t,
+                                   float *, float *expected, int64_t expectedOffset,
+                                   int64_t expectedCount, int64_t, float rms, float absolute,
+                                   float relative, Narrow detail, Narrow isF32,
+                                   Narrow sparesSmallErrors) {
+  FloatJudge{{rms, true},
+             {absolute, bool(sparesSmallErrors & 1)},
+             {relative, true},
+             Detail(detail),
+             bool(isF32 & 1)}
+      .verify(got + gotOffset, count, expected + expectedOffset, expectedCount);
+}
+
+/// The same, knowing which thresholds were given and which errors rounding explains.
+RUNNER_EXPORT void mcpuVerifyRoundedFloat(float *, float *got, int64_t gotOffset, int64_t count,
+                                          int64_t, float *, float *expected, int64_t expectedOffset,
+                                          int64_t expectedCount, int64_t, float rms, float absolute,
+                                          float relative, Narrow detail, Narrow isF32,
+                                          Narrow hasAbsolute, Narrow hasRms, Narrow hasRelative,
+                                          int8_t *, int8_t *isAllowed, int64_t allowedOffset,
+                                          int64_t, int64_t) {
+  FloatJudge{{rms, bool(hasRms & 1)},
+             {absolute, bool(hasAbsolute & 1)},
+             {relative, bool(hasRelative & 1)},
+             Detail(detail),
+             bool(isF32 & 1),
+             isAllowed + allowedOffset}
+      .verify(got + gotOffset, count, expected + expectedOffset, expectedCount);
 }
 
 #define DEFINE_INTEGER_VERIFIER(GOT, EXPECTED)                                                     \

@@ -14,7 +14,7 @@
 
 // Without its binary the function would run on the CPU twice, and always pass.
 // RUN: not xmir-run %t.harness 2>&1 | grep 'the kernel @ffn is not compiled yet'
-// RUN: not rocmlir-driver %t.harness -c -targets gfx950 2>&1 | grep 'no kernel of this function was compiled for gfx950'
+// RUN: not rocmlir-driver %t.harness -c -targets gfx950 2>&1 | grep 'but the flags ask for gfx950'
 // RUN: not rocmlir-gen %t.cloned -ph -fut ffn_wrapper 2>&1 | grep 'through the migraphx and highlevel stages first'
 
 // CLONED: func.func @ffn(

@@ -1,5 +1,5 @@
 // Each flag of the verdict fails on its own kind of error, also when one element alone is wrong.
-// RUN: rocmlir-driver %s -host-pipeline=runner | rocm-run | FileCheck %s
+// RUN: rocmlir-driver %s -host-pipeline=runner | not rocm-run | FileCheck %s
 
 func.func private @mcpuVerifyFloat(memref<?xf32>, memref<?xf32>, f32, f32, f32, i8, i8, i8)
 func.func private @mcpuVerifyInt32Int64(memref<?xi32>, memref<?xi64>, i8)
