@@ -3,6 +3,7 @@
 #include "rocmlir/Compiler/FirstError.h"
 #include "rocmlir/Packaging/Packaging.h"
 #include "rocmlir/Support/Files.h"
+#include "rocmlir/Support/Try.h"
 #include "rocmlir/Tuning/PerfConfig.h"
 
 #include "mlir/Parser/Parser.h"
@@ -82,7 +83,20 @@ Result<Package> Search::compile(const std::string &perfConfig) const {
   return std::move(*package);
 }
 
-void Search::run(ArrayRef<std::string> perfConfigs) {
+/// Whether the passes that judge a perf_config fail in this way. They use no file and no device.
+bool Search::isInapplicable(const std::string &perfConfig, const Failure &failure) const {
+  DialectRegistry registry;
+  registerPackagingDialects(registry);
+  MLIRContext context(registry, MLIRContext::Threading::DISABLED);
+  FirstError error(&context);
+  OwningOpRef<ModuleOp> module = parseSourceString<ModuleOp>(source, &context);
+  PassManager pm(&context);
+  pm.enableVerifier(false);
+  buildApplicabilityPipeline(pm, {.perfConfig = perfConfig});
+  return module && failed(pm.run(*module)) && error.failure().message == failure.message;
+}
+
+Status Search::run(ArrayRef<std::string> perfConfigs) {
   llvm::StringSet<> seen;
   for (const Trial &trial : trials)
     seen.insert(trial.perfConfig);
@@ -97,30 +111,45 @@ void Search::run(ArrayRef<std::string> perfConfigs) {
       if (!journaled.contains(fresh[index]))
         compiled[index] = compile(fresh[index]);
     });
-  auto measure = [&](size_t index) -> Result<CandidateTime> {
-    if (auto known = journaled.find(fresh[index]); known != journaled.end())
-      return CandidateTime{known->second, {known->second}};
-    Result<Package> package = compiled[index] ? std::move(*compiled[index]) : compile(fresh[index]);
-    return package ? timer.time(*package) : package.failure();
+  auto measure = [&](size_t index) -> Result<Trial> {
+    const std::string &perfConfig = fresh[index];
+    if (auto known = journaled.find(perfConfig); known != journaled.end())
+      return Trial{perfConfig, CandidateTime{known->second, {known->second}}};
+    Result<Package> package = compiled[index] ? std::move(*compiled[index]) : compile(perfConfig);
+    if (!package && isInapplicable(perfConfig, package.failure()))
+      return Trial{perfConfig, package.failure()};
+    Result<CandidateTime> time = package ? timer.time(*package) : package.failure();
+    if (!time)
+      return fail("tuning stopped at ", perfConfig, ": ", time.message());
+    return Trial{perfConfig, std::move(time)};
   };
 
   std::mutex mutex;
   std::vector<std::optional<Trial>> finished(fresh.size());
   size_t reported = 0;
+  Status status = ok();
   forEachInParallel(fresh.size(), options.threads, [&](size_t index) {
-    Trial trial{fresh[index], measure(index)};
+    if (std::scoped_lock lock(mutex); !status)
+      return;
+    Result<Trial> trial = measure(index);
     std::scoped_lock lock(mutex);
-    if (journaled.contains(trial.perfConfig))
+    if (!trial) {
+      if (status)
+        status = trial.failure();
+      return;
+    }
+    if (journaled.contains(trial->perfConfig))
       ++resumed;
     else
-      appendToJournal(trial);
-    finished[index] = std::move(trial);
+      appendToJournal(*trial);
+    finished[index] = std::move(*trial);
     for (; reported < finished.size() && finished[reported]; ++reported) {
       trials.push_back(std::move(*finished[reported]));
       if (options.onTrial)
         options.onTrial(trials.back(), trials.size(), seen.size());
     }
   });
+  return status;
 }
 
 const Trial *Search::getBest() const {
@@ -131,7 +160,7 @@ const Trial *Search::getBest() const {
   return best;
 }
 
-void Search::runGreedily(ArrayRef<std::string> ranked) {
+Status Search::runGreedily(ArrayRef<std::string> ranked) {
   constexpr size_t mostTiles = 16, mostVariants = 32;
   auto tileOf = [](StringRef text) {
     PerfConfig config = *parsePerfConfig(text);
@@ -142,25 +171,26 @@ void Search::runGreedily(ArrayRef<std::string> ranked) {
   for (const std::string &text : ranked)
     if (tiles.size() < mostTiles && tiles.insert(tileOf(text)).second)
       step.push_back(text);
-  run(step);
+  ROCMLIR_TRY(run(step));
   if (!getBest())
-    return;
+    return ok();
 
   step.clear();
   std::array bestTile = tileOf(getBest()->perfConfig);
   for (const std::string &text : ranked)
     if (step.size() < mostVariants && tileOf(text) == bestTile)
       step.push_back(text);
-  run(step);
+  ROCMLIR_TRY(run(step));
 
   auto vary = [&](int64_t PerfConfig::*field, ArrayRef<int64_t> values) {
     PerfConfig config = *parsePerfConfig(getBest()->perfConfig);
-    run(llvm::map_to_vector(values, [&](int64_t value) {
+    return run(llvm::map_to_vector(values, [&](int64_t value) {
       config.*field = value;
       return spell(config);
     }));
   };
-  vary(&PerfConfig::wavesPerSimd, {1, 2, 3, 4});
-  if (parsePerfConfig(getBest()->perfConfig)->recipe == Recipe::Gemm)
-    vary(&PerfConfig::gridGroup, {1, 2, 4, 8, 16});
+  ROCMLIR_TRY(vary(&PerfConfig::wavesPerSimd, {1, 2, 3, 4}));
+  if (parsePerfConfig(getBest()->perfConfig)->recipe != Recipe::Gemm)
+    return ok();
+  return vary(&PerfConfig::gridGroup, {1, 2, 4, 8, 16});
 }

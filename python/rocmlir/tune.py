@@ -12,6 +12,7 @@ import atexit
 import fcntl
 import os
 import shutil
+import signal
 import site
 import subprocess
 import sys
@@ -61,9 +62,13 @@ def tune_problem(problem: str, known: str, flags: Sequence[str]) -> Outcome:
         text = read_text(database)
     lines = run.stderr.decode(errors="replace").splitlines()
     message = lines[-1] if lines else f"the driver ended with status {run.returncode}"
+    if run.returncode < 0:
+        message = f"the driver was killed: {signal.strsignal(-run.returncode)}"
+    if run.returncode:
+        return Outcome(message=message, failed=True)
     header = [line for line in text.splitlines(True) if line.startswith("#")][-2:]
     rows = [line for line in text[len(known) :].splitlines(True) if not line.startswith("#")]
-    return Outcome("".join(header), "".join(rows), message, run.returncode != 0)
+    return Outcome("".join(header), "".join(rows), message)
 
 
 @contextmanager
@@ -156,6 +161,10 @@ def main() -> int:
         problems = read_problems(options.problems)
         if options.gpus < 0 or (options.workers is not None and options.workers < 1):
             raise ValueError("--workers must be positive, and --gpus not negative")
+        if options.address and options.workers is not None:
+            raise ValueError(
+                "--workers is for a cluster that is started here, so not for --address"
+            )
         if options.address:
             import ray
 

@@ -80,6 +80,12 @@ Result<TimerOptions> checkFlags() {
     return fail("--database must name a file");
   if (!databasePath.empty() && !chosenConfigs.empty())
     return fail("--benchmark-config finds no winner, so it excludes --database");
+  // Scripts give every call the same --tuning-space and --device, so those two may stay.
+  for (const cl::Option *flag : std::initializer_list<const cl::Option *>{
+           &retune, &iterations, &warmup, &trimPercent, &useMedian, &sleepTime, &showStats,
+           &showAll, &threads, &waitForCompiles})
+    if (apply && flag->getNumOccurrences())
+      return fail("--apply tunes nothing, so it excludes --", flag->ArgStr.str());
   if (!arch.empty())
     ROCMLIR_TRY(parseTarget(arch));
   TimerOptions options{std::nullopt, iterations, warmup, trimPercent, useMedian, sleepTime};
@@ -143,10 +149,7 @@ Status tune(ModuleOp module, const TuningKey &key, ArrayRef<std::string> candida
   llvm::errs() << "timing with " << timer.describe() << "\n";
   auto start = std::chrono::steady_clock::now();
   Search search(module, timer, {threads, waitForCompiles, databasePath, printTrial});
-  if (space == Greedy && chosenConfigs.empty())
-    search.runGreedily(candidates);
-  else
-    search.run(candidates);
+  ROCMLIR_TRY(space == Greedy ? search.runGreedily(candidates) : search.run(candidates));
   const Trial *best = search.getBest(), &first = search.getTrials().front();
   if (!best)
     return fail("no candidate ran: ", first.time.message());

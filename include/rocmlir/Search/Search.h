@@ -31,11 +31,12 @@ public:
   /// `module` holds one kernel, in the form that the highlevel stage leaves.
   Search(mlir::ModuleOp module, CandidateTimer &timer, SearchOptions options);
 
-  /// Times those that have not been timed yet.
-  void run(llvm::ArrayRef<std::string> perfConfigs);
+  /// Times those that have not been timed yet. Stops if one that applies cannot be compiled or
+  /// timed, as when the disk is full, since the best of the others need not be the best.
+  Status run(llvm::ArrayRef<std::string> perfConfigs);
   /// Settles the tile, then the other main fields, then occupancy and the order of workgroups.
   /// `ranked` is a tuning space, the most promising first.
-  void runGreedily(llvm::ArrayRef<std::string> ranked);
+  Status runGreedily(llvm::ArrayRef<std::string> ranked);
 
   const std::vector<Trial> &getTrials() const { return trials; }
   /// The earliest of the fastest; null if none ran.
@@ -46,6 +47,7 @@ public:
 
 private:
   Result<Package> compile(const std::string &perfConfig) const;
+  bool isInapplicable(const std::string &perfConfig, const Failure &failure) const;
   void readJournal();
   void appendToJournal(const Trial &trial) const;
 
