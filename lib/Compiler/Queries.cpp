@@ -68,6 +68,11 @@ FailureOr<std::string> rocmlir::getTuningKey(ModuleOp module) {
   if (failed(description))
     return failure();
   const KernelProblem &problem = description->problem;
+  // Only the normalised kernel shows this. V then has no layout of its own.
+  if (std::string &text = description->spelling; problem.valuesStartKeys && problem.hasSoftmax) {
+    auto [before, after] = StringRef(text).split("-transV true");
+    text = (before + (after.empty() ? "" : "-transV false") + after + " -shared-kv true").str();
+  }
   // A winner that splits K must not reach a kernel whose fusions forbid that.
   StringRef splitK = problem.recipe == Recipe::Gemm && problem.fusionsForbidSplitK
                          ? " -fusible_split_k false"

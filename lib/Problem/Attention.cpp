@@ -13,29 +13,51 @@ using namespace rocmlir;
 /// A new argument seen as (batch * heads) x keys x width.
 Matrices Generator::keyRows(int64_t width, bool transposed, StringRef type) {
   const Problem &p = problem;
+  Location loc = builder.getLoc();
   int64_t heads = p.numHeadsKV, batch = p.g * heads;
+  auto asStored = [&](Value rows) {
+    return Matrices{builder.transposeIf(transposed, rows), transposed};
+  };
   if (p.gatherFrom) {
     Value all = logical(input(p.sharedPool ? heads : batch, p.gatherFrom, width, transposed, type));
     if (p.sharedPool)
       all = builder.reshape(builder.broadcast(all, {p.g, heads, p.gatherFrom, width}),
                             {batch, p.gatherFrom, width});
+    // An entry that names no key reads a row of zeros: a zero weight would not cancel a NaN.
+    all = rock::padView(builder, loc, all, {0, 0, 0}, {0, 1, 0});
     Value lists = builder.repeat(builder.reshape(keyIndices, {p.g, p.seqLenK, 1}), 0, heads);
-    return {rock::GatherOp::create(builder, all,
-                                   builder.broadcast(lists, {batch, p.seqLenK, width}), 1)};
+    return asStored(rock::GatherOp::create(builder, all,
+                                           builder.broadcast(lists, {batch, p.seqLenK, width}), 1));
   }
   if (!p.pageSize)
     return input(batch, p.seqLenK, width, transposed, type);
 
-  Location loc = builder.getLoc();
   int64_t pages = getShape(keyIndices)[0], pagesEach = pages / p.g;
   SmallVector<int64_t> pool{pages, heads, p.pageSize, width};
-  Value rows = builder.argument(Section::Inputs, pool, builder.typeNamed(type));
+  Value rows =
+      builder.reshape(logical(input(pages * heads, p.pageSize, width, transposed, type)), pool);
   Value table = builder.broadcast(builder.reshape(keyIndices, {pages, 1, 1, 1}), pool);
   rows = rock::GatherOp::create(builder, rows, table, 0);
   rows = builder.reshape(rows, {p.g, pagesEach, heads, p.pageSize, width});
   rows = rock::transposeView(builder, loc, rows, {0, 2, 1, 3, 4});
   rows = builder.reshape(rows, {batch, pagesEach * p.pageSize, width});
-  return {rock::sliceView(builder, loc, rows, {0, 0, 0}, {batch, p.seqLenK, width})};
+  return asStored(rock::sliceView(builder, loc, rows, {0, 0, 0}, {batch, p.seqLenK, width}));
+}
+
+/// Comes last in the region, since a later step might bring a hidden key back.
+Value Generator::hideMissingKeys(Value scores, rock::AttentionOp attention) {
+  const Problem &p = problem;
+  attention.getOtherInsMutable().append(keyIndices);
+  Value lists = builder.getInsertionBlock()->addArgument(keyIndices.getType(), builder.getLoc());
+  lists = builder.repeat(builder.reshape(lists, {p.g, 1, p.seqLenK}), 0, p.numHeadsQ);
+  Value inputs[] = {scores, builder.broadcast(lists, getShape(scores))};
+  Type f32 = builder.getF32Type();
+  return builder.mapToNew(inputs, f32, [&](ValueRange x) -> Value {
+    Value isKey = arith::CmpIOp::create(builder, arith::CmpIPredicate::ult, x[1],
+                                        builder.constant(x[1].getType(), p.gatherFrom));
+    return arith::SelectOp::create(builder, isKey, builder.convert(x[0], f32),
+                                   builder.constant(f32, -INFINITY));
+  });
 }
 
 Value Generator::buildScores(Value scores, OperandMaker makeOperand) {
@@ -79,17 +101,25 @@ Operation *Generator::buildAttention() {
     keyIndices = builder.positions(Section::FusedInputs,
                                    scatteredIndices(count, p.pageSize ? count : p.gatherFrom));
   }
+  if (p.gatherFrom)
+    keyIndices = builder.mapToNew(keyIndices, builder.getI32Type(), [&](ValueRange x) -> Value {
+      return arith::MinUIOp::create(builder, x[0], builder.constant(x[0].getType(), p.gatherFrom));
+    });
   Value sinks;
   if (p.sinks)
     sinks = builder.argument(Section::FusedInputs, p.numHeadsQ, builder.getF32Type());
 
-  Matrices q = withPrologue(input(batch, p.seqLenQ, p.headDimQK, p.transQ, p.aType), p.prologueA);
-  Matrices keys = keyRows(p.headDimQK, !p.transK, p.bType);
+  Matrices q = input(batch, p.seqLenQ, p.headDimQK, p.transQ, storedAs(p.aStorage, p.aType));
+  q = withPrologue(convertTo(p.aType, q), p.prologueA);
+  Matrices keys = convertTo(
+      p.bType, keyRows(p.headDimQK, !p.transK && !p.pageSize, storedAs(p.bStorage, p.bType)));
   Matrices k = withPrologue({keys.stored, !keys.transposed}, p.prologueB);
-  Matrices v = p.sharedKV
-                   ? Matrices{rock::sliceView(builder, builder.getLoc(), logical(keys), {0, 0, 0},
-                                              {p.g * p.numHeadsKV, p.seqLenK, p.headDimV})}
-                   : keyRows(p.headDimV, p.transV, p.bType == "i8" ? "f16" : p.bType);
+  StringRef valueType = p.bType == "i8" ? "f16" : StringRef(p.bType);
+  Matrices v =
+      p.sharedKV
+          ? Matrices{rock::sliceView(builder, builder.getLoc(), logical(keys), {0, 0, 0},
+                                     {p.g * p.numHeadsKV, p.seqLenK, p.headDimV})}
+          : convertTo(valueType, keyRows(p.headDimV, p.transV, storedAs(p.bStorage, valueType)));
   v = withPrologue(v, p.prologueC);
 
   Value lse;
@@ -121,7 +151,10 @@ Operation *Generator::buildAttention() {
     scoreType = isa<FloatType>(scoreType) ? Type(builder.getF32Type()) : builder.getI32Type();
   buildRegion(attention.getElementwise(), attention.getOtherInsMutable(),
               MemRefType::get({batch, p.seqLenQ, p.seqLenK}, scoreType),
-              [&](Value raw, OperandMaker make) { return buildScores(raw, make); });
+              [&](Value raw, OperandMaker make) {
+                Value scores = buildScores(raw, make);
+                return p.gatherFrom ? hideMissingKeys(scores, attention) : scores;
+              });
   finish(out.stored, p.transO);
   return attention;
 }

@@ -2,6 +2,7 @@
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/ErrorHandling.h"
 
 using namespace llvm;
 using namespace rocmlir;
@@ -26,6 +27,7 @@ void FlagSet::add(StringRef names, bool &target, StringRef help) {
     target = value.equals_insensitive("true") || value == "1";
     return ok();
   });
+  noteDefault(target);
 }
 
 static Status readInteger(StringRef text, int64_t &target) {
@@ -36,6 +38,7 @@ static Status readInteger(StringRef text, int64_t &target) {
 
 void FlagSet::add(StringRef names, int64_t &target, StringRef help) {
   add(names, "N", help, [&target](StringRef value) { return readInteger(value, target); });
+  noteDefault(target);
 }
 
 void FlagSet::add(StringRef names, std::optional<double> &target, StringRef help) {
@@ -44,6 +47,7 @@ void FlagSet::add(StringRef names, std::optional<double> &target, StringRef help
       return fail("'", value.str(), "' is not a number");
     return ok();
   });
+  noteDefault(target);
 }
 
 void FlagSet::add(StringRef names, std::string &target, StringRef valueName, StringRef help) {
@@ -51,6 +55,7 @@ void FlagSet::add(StringRef names, std::string &target, StringRef valueName, Str
     target = value;
     return ok();
   });
+  noteDefault(target);
 }
 
 void FlagSet::add(StringRef names, std::vector<int64_t> &target, StringRef help) {
@@ -60,6 +65,7 @@ void FlagSet::add(StringRef names, std::vector<int64_t> &target, StringRef help)
         return read;
     return ok();
   });
+  noteDefault(target);
 }
 
 void FlagSet::add(StringRef names, std::vector<std::string> &target, StringRef help) {
@@ -69,6 +75,7 @@ void FlagSet::add(StringRef names, std::vector<std::string> &target, StringRef h
         target.push_back(item.str());
     return ok();
   });
+  noteDefault(target);
 }
 
 void FlagSet::addChoice(StringRef names, std::string &target, StringRef choices, StringRef help) {
@@ -78,6 +85,7 @@ void FlagSet::addChoice(StringRef names, std::string &target, StringRef choices,
     target = value;
     return ok();
   });
+  noteDefault(target);
 }
 
 Failure FlagSet::refuseUnknown(StringRef name) const {
@@ -96,7 +104,7 @@ Failure FlagSet::refuseUnknown(StringRef name) const {
               nearest.empty() ? "" : "; did you mean '-" + nearest.str() + "'?");
 }
 
-Result<std::vector<std::string>> FlagSet::parse(ArrayRef<std::string> words) const {
+Result<std::vector<std::string>> FlagSet::parse(ArrayRef<std::string> words) {
   std::vector<std::string> others;
   for (size_t i = 0; i < words.size(); ++i) {
     StringRef word = words[i];
@@ -121,8 +129,36 @@ Result<std::vector<std::string>> FlagSet::parse(ArrayRef<std::string> words) con
     }
     if (Status set = flag->set(value); !set)
       return fail("-", name.str(), ": ", set.message());
+    flag->givenAs = name;
   }
   return others;
+}
+
+const FlagSet::Flag &FlagSet::get(StringRef name) const {
+  auto flag = find_if(flags, [&](const Flag &known) { return known.names.front() == name; });
+  if (flag == flags.end())
+    report_fatal_error("no flag is called " + name);
+  return *flag;
+}
+
+bool FlagSet::isGiven(StringRef name) const { return !get(name).givenAs.empty(); }
+
+Status FlagSet::check(ArrayRef<Rule> rules) const {
+  for (const Rule &rule : rules)
+    for (StringRef name : split(rule.names, ' '))
+      if (const Flag &flag = get(name);
+          !rule.applies && !flag.givenAs.empty() && !(flag.isAtDefault && flag.isAtDefault()))
+        return fail("-", flag.givenAs, " ", rule.otherwise);
+  return ok();
+}
+
+std::string FlagSet::namesIn(StringRef title, StringRef except) const {
+  SmallVector<StringRef> names;
+  for (const Flag &flag : flags)
+    if (StringRef(flag.section).starts_with(title) &&
+        !is_contained(split(except, ' '), flag.names.front()))
+      names.push_back(flag.names.front());
+  return join(names, " ");
 }
 
 std::string FlagSet::help() const {

@@ -60,6 +60,7 @@ static SmallVector<int64_t> dealRows(int64_t rows, int64_t experts) {
 void Generator::addIndexArguments() {
   const Problem &p = problem;
   builder.experts = p.experts;
+  builder.mayLeaveRows = p.grouped;
   if (p.grouped) {
     groupSizes = builder.positions(Section::FusedInputs, p.groupSizes.empty()
                                                              ? dealRows(p.m, p.experts)
@@ -133,12 +134,14 @@ Value Generator::applyOuterScales(Value product) {
 Operation *Generator::buildGemm() {
   const Problem &p = problem;
   addIndexArguments();
-  Matrices a = withPrologue(
-      blockValues(Section::Inputs, false, 1, 1, p.transA, builder.typeNamed(p.aType)), p.prologueA);
+  auto plain = [&](bool ofB, bool transposed, StringRef storage, StringRef type) {
+    return convertTo(type, blockValues(Section::Inputs, ofB, 1, 1, transposed,
+                                       builder.typeNamed(storedAs(storage, type))));
+  };
+  Matrices a = withPrologue(plain(false, p.transA, p.aStorage, p.aType), p.prologueA);
   Matrices b = p.int4GroupSize ? int4Weights()
-               : p.mxfp4
-                   ? mxfp4Weights()
-                   : blockValues(Section::Inputs, true, 1, 1, p.transB, builder.typeNamed(p.bType));
+               : p.mxfp4       ? mxfp4Weights()
+                               : plain(true, p.transB, p.bStorage, p.bType);
   b = withPrologue(b, p.prologueB);
 
   Matrices scaleA, scaleB;
@@ -172,9 +175,13 @@ Operation *Generator::buildGemm() {
 
 Operation *Generator::buildGemmGemm() {
   const Problem &p = problem;
-  Matrices a = withPrologue(input(p.g, p.m, p.k, p.transA, p.aType), p.prologueA);
-  Matrices b = withPrologue(input(p.g, p.k, p.n, p.transB, p.bType), p.prologueB);
-  Matrices c = withPrologue(input(p.g, p.n, p.gemmO, p.transC, p.bType), p.prologueC);
+  StringRef aStored = storedAs(p.aStorage, p.aType), bStored = storedAs(p.bStorage, p.bType);
+  Matrices a =
+      withPrologue(convertTo(p.aType, input(p.g, p.m, p.k, p.transA, aStored)), p.prologueA);
+  Matrices b =
+      withPrologue(convertTo(p.bType, input(p.g, p.k, p.n, p.transB, bStored)), p.prologueB);
+  Matrices c =
+      withPrologue(convertTo(p.bType, input(p.g, p.n, p.gemmO, p.transC, bStored)), p.prologueC);
   Matrices out = destination(p.g, p.m, p.gemmO, p.transO);
   auto gemms =
       rock::GemmElementwiseGemmOp::create(builder, a.stored, b.stored, c.stored, out.stored);

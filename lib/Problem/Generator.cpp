@@ -33,6 +33,12 @@ Value Generator::logical(Matrices matrices) {
   return builder.transposeIf(matrices.transposed, matrices.stored);
 }
 
+Matrices Generator::convertTo(StringRef name, Matrices matrices) {
+  if (Type type = builder.typeNamed(name); type != getElementType(matrices.stored))
+    matrices.stored = builder.convertToNew(matrices.stored, type);
+  return matrices;
+}
+
 Value Generator::applySteps(Value value, ArrayRef<std::string> steps, OperandMaker makeOperand,
                             bool isEpilogue) {
   auto newArgument = [&](ArrayRef<int64_t> shape, Type type) {

@@ -4,6 +4,7 @@
 
 #include "Fusions.h"
 
+#include "mlir/Rock/GraphOps.h"
 #include "rocmlir/Problem/Problem.h"
 
 namespace rocmlir {
@@ -16,6 +17,11 @@ struct Matrices {
 
 /// `count` indices below `range` that jump about, and repeat only once the range is used up.
 llvm::SmallVector<int64_t> scatteredIndices(int64_t count, int64_t range);
+
+/// The type in which an input lies in memory.
+inline llvm::StringRef storedAs(llvm::StringRef storage, llvm::StringRef type) {
+  return storage.empty() ? type : storage;
+}
 
 /// What the three operations share. The first failure is kept, and building goes on without the
 /// step that caused it.
@@ -35,6 +41,8 @@ private:
   Matrices input(int64_t batch, int64_t rows, int64_t columns, bool transposed,
                  llvm::StringRef type);
   mlir::Value logical(Matrices matrices);
+  /// From the type in which an input lies in memory to the one in which it is multiplied.
+  Matrices convertTo(llvm::StringRef type, Matrices matrices);
   Matrices withPrologue(Matrices matrices, llvm::ArrayRef<std::string> steps);
   mlir::Value applySteps(mlir::Value value, llvm::ArrayRef<std::string> steps,
                          OperandMaker makeOperand, bool isEpilogue = false);
@@ -63,6 +71,7 @@ private:
 
   // Attention.cpp
   Matrices keyRows(int64_t width, bool transposed, llvm::StringRef type);
+  mlir::Value hideMissingKeys(mlir::Value scores, mlir::rock::AttentionOp attention);
   mlir::Value buildScores(mlir::Value raw, OperandMaker makeOperand);
   mlir::Value keyIndices;
 

@@ -1,6 +1,7 @@
 #include "KernelBuilder.h"
 
 #include "mlir/Rock/GraphOps.h"
+#include "mlir/Rock/TransformBuilder.h"
 
 #include "mlir/AsmParser/AsmParser.h"
 
@@ -42,6 +43,8 @@ Value KernelBuilder::positions(Section section, ArrayRef<int64_t> sampleValues) 
 Value KernelBuilder::pickByExpert(Value values) {
   ArrayRef<int64_t> rows = getShape(expertOfRow);
   int64_t count = rows[0] * rows[1], columns = getShape(values)[1];
+  if (mayLeaveRows)
+    values = rock::padView(*this, getLoc(), values, {0, 0}, {1, 0});
   Value indices = broadcast(reshape(expertOfRow, {count, 1}), {count, columns});
   return reshape(rock::GatherOp::create(*this, values, indices, 0), {rows[0], rows[1], columns});
 }

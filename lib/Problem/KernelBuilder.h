@@ -26,7 +26,9 @@ public:
   /// Where each row's expert is known: how many there are, and its number, as batch x row.
   int64_t experts = 0;
   mlir::Value expertOfRow;
-  /// From experts x columns to batch x row x columns.
+  /// Whether a row may belong to no expert. Its number is then `experts`.
+  bool mayLeaveRows = false;
+  /// From experts x columns to batch x row x columns. A row without an expert gets zeros.
   mlir::Value pickByExpert(mlir::Value values);
 
   /// From a name that resolveTypeName returned.

@@ -3,6 +3,9 @@
 #include "rocmlir/Problem/Problem.h"
 
 #include "Fusions.h"
+#include "Resolve.h"
+
+#include "rocmlir/Support/Try.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -34,10 +37,8 @@ static void addGemmFlags(FlagSet &flags, Problem &p) {
   flags.add("transA", p.transA, "A is stored K x M");
   flags.add("transB", p.transB, "B is stored N x K");
   flags.add("transC", p.transC, "C is stored transposed");
-  flags.add("ta a_dtype tf fil_dtype", p.aType, "TYPE", "The type of A");
-  flags.add("tb b_dtype ti in_dtype", p.bType, "TYPE", "The type of B");
-  flags.add("tc c_dtype to out_dtype out_datatype", p.outType, "TYPE", "The type of the result");
   flags.addChoice("store-method", p.storeMethod, "set|atomic_add", "How the result is stored");
+  flags.section("gemm only");
   flags.add("scaledGemm", p.scaledGemm, "A and B have a scale for each block along K");
   flags.add("quantBlockSize", p.quantBlockSize, "The length of such a block (32)");
   flags.addChoice("scale_a_dtype", p.scaleAType, "f8E8M0FNU|f32", "The type of A's scales");
@@ -99,6 +100,11 @@ void rocmlir::addProblemFlags(FlagSet &flags, Problem &p) {
   flags.section("Problem");
   flags.add("operation", p.operation, "gemm|attention|gemm_gemm", "What to build");
   flags.add("t dtype", p.type, "TYPE", "f32, f16, bf16, i8, fp8, bf8, f4E2M1FN, ... or A_B");
+  flags.add("ta a_dtype tf fil_dtype", p.aType, "TYPE", "The type of A or Q");
+  flags.add("tb b_dtype ti in_dtype", p.bType, "TYPE", "The type of the other inputs");
+  flags.add("tc c_dtype to out_dtype out_datatype", p.outType, "TYPE", "The type of the result");
+  flags.add("a_storage", p.aStorage, "TYPE", "A or Q lies in memory as i4, i8 or a narrow float");
+  flags.add("b_storage", p.bStorage, "TYPE", "The same for the other inputs");
   flags.add("g groupsize", p.g, "Batches (1)");
   flags.add("p", p.presetSizes, "Preset sizes");
   flags.add("kernel-name", p.kernelName, "NAME", "Instead of rock_gemm and the like");
@@ -121,6 +127,45 @@ void rocmlir::addProblemFlags(FlagSet &flags, Problem &p) {
             "Then reduces batches (0), rows (1) or columns (2)");
 }
 
+static bool namesFloat8Family(const Problem &p) {
+  return any_of(ArrayRef<StringRef>{p.type, p.aType, p.bType, p.outType, p.aStorage, p.bStorage},
+                [](StringRef type) { return type.contains("fp8") || type.contains("bf8"); });
+}
+
+Status rocmlir::checkProblemFlags(const FlagSet &flags, const Problem &p) {
+  std::string operation = chooseOperation(p), foreign = "does not apply to " + operation;
+  bool isGemm = operation == "gemm", isAttention = operation == "attention";
+  // The missing or unknown operation is the better message.
+  if (!isGemm && !isAttention && operation != "gemm_gemm")
+    return ok();
+  return flags.check({
+      {flags.namesIn("gemm and gemm_gemm"), !isAttention, foreign},
+      {flags.namesIn("gemm only") + " fusible_split_k", isGemm, foreign},
+      {flags.namesIn("attention", "transO gather-from"), isAttention, foreign},
+      {"gemmO", operation == "gemm_gemm", foreign},
+      {"transO scores prologue-c", !isGemm, foreign},
+      {"gather-from", isGemm || isAttention, foreign},
+      {"t", p.aType.empty() || p.bType.empty() || p.type == p.aType || p.type == p.bType,
+       "is replaced by the types of both inputs"},
+      {"force-f8-types", namesFloat8Family(p), "needs a type that is spelt fp8 or bf8"},
+      {"schedule_version", p.perfConfig.empty(), "cannot go with -perf_config, which has its own"},
+      {"fusible_split_k", p.epilogue.empty(), "cannot go with -epilogue, whose steps decide that"},
+      {"quantBlockSize", p.scaledGemm || p.mxfp4, "needs -scaledGemm or -mxfp4"},
+      {"scale_a_dtype scale_b_dtype", p.scaledGemm, "needs -scaledGemm"},
+      {"transScaleA transScaleB", p.scaledGemm || p.scales != "none",
+       "needs -scaledGemm or -scales"},
+      {"b_storage", !p.int4GroupSize && !p.mxfp4, "cannot go with -int4-group-size or -mxfp4"},
+      {"transV", !p.sharedKV, "cannot go with -shared-kv, where V lies as the keys do"},
+  });
+}
+
+Status rocmlir::checkProblemFlagsForFile(const FlagSet &flags) {
+  for (StringRef section : {"Problem", "Target", "gemm", "attention", "Fusions"})
+    ROCMLIR_TRY(flags.check({{flags.namesIn(section, "arch num_cu num_chiplets perf_config"), false,
+                              "describes a kernel to build, so it cannot go with an input file"}}));
+  return ok();
+}
+
 Result<Problem> rocmlir::parseProblem(ArrayRef<std::string> words, Problem defaults) {
   FlagSet flags;
   addProblemFlags(flags, defaults);
@@ -129,6 +174,7 @@ Result<Problem> rocmlir::parseProblem(ArrayRef<std::string> words, Problem defau
     return others.failure();
   if (!others->empty())
     return fail("'", others->front(), "' is not a flag");
+  ROCMLIR_TRY(checkProblemFlags(flags, defaults));
   return defaults;
 }
 

@@ -1,6 +1,6 @@
 // Defaults and limits of a problem. One that passes builds without overflow.
 
-#include "rocmlir/Problem/Problem.h"
+#include "Resolve.h"
 
 #include "Fusions.h"
 
@@ -27,13 +27,6 @@ Status requireAtLeast(int64_t least, ArrayRef<Named> sizes) {
   return ok();
 }
 
-Status refuseFor(const Problem &p, ArrayRef<std::pair<const char *, bool>> flags) {
-  for (auto [flag, given] : flags)
-    if (given)
-      return fail("-", flag, " does not apply to ", p.operation);
-  return ok();
-}
-
 /// `extents` are such that every buffer is the batch times two of them.
 Status requireAddressable(double batch, SmallVector<int64_t> extents) {
   llvm::sort(extents, std::greater());
@@ -44,8 +37,7 @@ Status requireAddressable(double batch, SmallVector<int64_t> extents) {
 }
 
 Status resolveOperation(Problem &p) {
-  if (p.operation.empty())
-    p.operation = p.seqLenQ ? "attention" : p.gemmO ? "gemm_gemm" : p.m ? "gemm" : "";
+  p.operation = chooseOperation(p);
   if (p.operation.empty())
     return fail("give -operation gemm, attention or gemm_gemm; rocMLIR's default, convolution, is "
                 "not supported");
@@ -91,6 +83,15 @@ Status resolveTypes(Problem &p, bool ocp) {
     *type = *name;
   }
 
+  for (std::string *storage : {&p.aStorage, &p.bStorage}) {
+    if (storage->empty() || *storage == "i4" || *storage == "i8")
+      continue;
+    Result<std::string> name = resolveTypeName(*storage, ocp);
+    if (!name || !isNarrowFloat(*name))
+      return fail("the storage type '", *storage, "' is not i4, i8 or a float of 4 or 8 bits");
+    *storage = *name;
+  }
+
   if (!p.outType.empty())
     return ok();
   if (isNarrowFloat(p.aType) && isNarrowFloat(p.bType))
@@ -130,16 +131,6 @@ Status checkGemms(const Problem &p) {
   ROCMLIR_TRY(requireAtLeast(0, {{"int4-group-size", p.int4GroupSize},
                                  {"experts", p.experts},
                                  {"gather-from", p.gatherFrom}}));
-  ROCMLIR_TRY(refuseFor(p, {{"causal-window", p.causalWindow},
-                            {"sinks", p.sinks},
-                            {"shared-pool", p.sharedPool},
-                            {"causal", p.causal},
-                            {"return_lse", p.returnLse},
-                            {"with-attn-scale", p.withAttnScale},
-                            {"with-attn-bias", p.withAttnBias},
-                            {"attn-scale", p.attnScale.has_value()},
-                            {"scores", !twoGemms && !p.scores.empty()},
-                            {"prologue-c", !twoGemms && !p.prologueC.empty()}}));
   if (p.scaledGemm + (p.scales != "none") + (p.int4GroupSize > 0) + p.mxfp4 > 1)
     return fail(p.mxfp4 ? "-mxfp4, " : "",
                 "-scaledGemm, -scales and -int4-group-size exclude one another");
@@ -178,7 +169,6 @@ Status checkAttention(const Problem &p) {
                                  {"causal-window", p.causalWindow},
                                  {"page-size", p.pageSize},
                                  {"gather-from", p.gatherFrom}}));
-  ROCMLIR_TRY(refuseFor(p, {{"store-method", p.storeMethod != "set"}}));
   ROCMLIR_TRY(checkPositions(p, "current_seq_len", p.currentSeqLen, p.seqLenK - 1));
   ROCMLIR_TRY(checkPositions(p, "prefix_offset", p.prefixOffset, largestExtent));
   if (p.numHeadsQ % p.numHeadsKV != 0)
@@ -203,6 +193,12 @@ Status checkAttention(const Problem &p) {
 
 } // namespace
 
+std::string rocmlir::chooseOperation(const Problem &p) {
+  if (!p.operation.empty())
+    return p.operation;
+  return p.seqLenQ ? "attention" : p.gemmO ? "gemm_gemm" : p.m ? "gemm" : "";
+}
+
 Result<Problem> rocmlir::resolveProblem(Problem p) {
   ROCMLIR_TRY(resolveOperation(p));
   if (p.arch.empty())
@@ -216,13 +212,6 @@ Result<Problem> rocmlir::resolveProblem(Problem p) {
   if (p.scheduleVersion < 1 || p.scheduleVersion > 4)
     return fail("-schedule_version must be 1, 2, 3 or 4");
   p.grouped |= !p.groupSizes.empty();
-  if (p.operation != "gemm")
-    ROCMLIR_TRY(refuseFor(p, {{"grouped", p.grouped},
-                              {"mxfp4", p.mxfp4},
-                              {"scaledGemm", p.scaledGemm},
-                              {"scales", p.scales != "none"},
-                              {"int4-group-size", p.int4GroupSize},
-                              {"experts", p.experts}}));
   if (!p.experts)
     p.experts = std::ssize(p.groupSizes);
   if (!p.fusibleSplitK && p.operation == "gemm" && p.epilogue.empty() && !isNarrowFloat(p.outType))

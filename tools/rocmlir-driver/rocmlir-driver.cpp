@@ -3,6 +3,7 @@
 #include "mlir/Rock/KernelAttrs.h"
 #include "rocmlir/Driver/Emit.h"
 #include "rocmlir/Driver/Stages.h"
+#include "rocmlir/Driver/TargetFlags.h"
 #include "rocmlir/Frontend/Frontend.h"
 #include "rocmlir/Highlevel/Highlevel.h"
 #include "rocmlir/Host/Pipelines.h"
@@ -15,6 +16,7 @@
 #include "mlir/IR/AsmState.h"
 #include "mlir/Support/Timing.h"
 #include "mlir/Transforms/Passes.h"
+#include "llvm/Support/WithColor.h"
 
 using namespace mlir;
 using namespace rocmlir;
@@ -39,7 +41,8 @@ cl::opt<std::string> kernelList(
     cl::desc("Of migraphx, highlevel, applicability, gpu, rocdl, binary and full (gpu,binary)"));
 cl::opt<std::string> hostList("host-pipeline", cl::value_desc("STAGE,..."), ours,
                               cl::desc("Of migraphx, highlevel, mhal, runner and full (all)"));
-cl::opt<bool> compileAll("c", cl::desc("-kernel-pipeline=full -host-pipeline=runner"), ours);
+cl::opt<bool> compileAll("c", cl::desc("Adds the kernel stage full and the host stage runner"),
+                         ours);
 cl::opt<std::string> arch("arch", cl::desc("The target of input that names none"),
                           cl::value_desc("TARGET"), ours);
 cl::list<std::string> targets("targets", cl::CommaSeparated, cl::value_desc("TARGET,..."), ours,
@@ -76,9 +79,43 @@ struct Plan {
   std::string chip;
 };
 
-Result<Plan> readPlan() {
-  Result<KernelStages> kernel = parseKernelStages(compileAll ? "full" : kernelList.getValue());
-  Result<HostStages> host = parseHostStages(compileAll ? "runner" : hostList.getValue());
+/// Refuses a flag that the plan would pass over.
+Status checkEffects(const Plan &plan, bool hasNamedPasses) {
+  bool emits = format.getNumOccurrences() > 0;
+  if (!kernelName.empty() && !emits)
+    return fail("--kernel needs --emit");
+  if (!perfConfig.empty() && !emits && !plan.kernel.gpu && !plan.kernel.applicability)
+    return fail("--perf-config needs --emit, or the kernel stage 'gpu' or 'applicability'");
+  if (!perfConfig.empty() && !databasePath.empty())
+    return fail("--perf-config replaces all that --tuning-database would give");
+  if (optLevel != 3 && !emits && !plan.kernel.binary)
+    return fail("-gO needs --emit or the kernel stage 'binary'");
+  if (emits && format != EmitFormat::Bundle && targets.size() > 1)
+    return fail("only --emit=bundle holds several targets, but -targets lists ", targets.size());
+  // rocMLIR defines which flag wins in these two cases, so scripts may give both.
+  if (!arch.empty() && !targets.empty() && llvm::none_of(targets, [](const std::string &name) {
+        return parseTarget(name)->chip == parseTarget(arch)->chip;
+      }))
+    llvm::WithColor::warning() << "-targets replaces -arch " << arch << "\n";
+  if (hasNamedPasses && (emits || plan.kernel != KernelStages() || plan.host.highlevel))
+    llvm::WithColor::warning()
+        << "named passes do not run beside --emit, kernel stages or the host stage 'highlevel'\n";
+  return requireDistinctFiles(
+      {outputPath, launchInfoPath, databasePath == "-" ? "" : databasePath.getValue()});
+}
+
+/// What the input says about its kernels must leave the flags something to do.
+Status checkInput(ModuleOp module) {
+  if (!perfConfig.empty() && rock::findKernels(module).empty())
+    return fail("--perf-config needs a kernel that is not yet lowered");
+  if (targets.empty())
+    return arch.empty() ? ok() : checkTargets(module, arch.getValue());
+  return format == EmitFormat::Bundle ? ok() : checkTargets(module, targets);
+}
+
+Result<Plan> readPlan(bool hasNamedPasses) {
+  Result<KernelStages> kernel = parseKernelStages((compileAll ? "gpu,binary," : "") + kernelList);
+  Result<HostStages> host = parseHostStages((compileAll ? "runner," : "") + hostList);
   ROCMLIR_TRY(kernel);
   ROCMLIR_TRY(host);
   Plan plan{*kernel,
@@ -106,6 +143,7 @@ Result<Plan> readPlan() {
     return fail("--launch-info needs --emit or the kernel stage 'binary'");
   if (!databasePath.empty() && format == EmitFormat::Bundle && !targets.empty())
     return fail("--tuning-database tunes a kernel for one chip, so not for a bundle of -targets");
+  ROCMLIR_TRY(checkEffects(plan, hasNamedPasses));
   // --emit runs the later stages itself, once for each target and in its own format.
   if (emits)
     plan.kernel = {.migraphx = true, .highlevel = true};
@@ -200,7 +238,7 @@ int main(int argc, char **argv) {
   registerDefaultTimingManagerCLOptions();
   PassPipelineCLParser namedPasses("", "Passes, which run if there is no kernel stage");
   parseCommandLine(argc, argv, overview);
-  Result<Plan> plan = readPlan();
+  Result<Plan> plan = readPlan(namedPasses.hasAnyOccurrences());
   if (!plan)
     return reportError(plan.message());
 
@@ -211,6 +249,8 @@ int main(int argc, char **argv) {
   OwningOpRef<ModuleOp> module = reader.read(inputPath);
   if (!module)
     return 1;
+  if (Status checked = checkInput(*module); !checked)
+    return reportError(checked.message());
   FailureOr<Emitted> emitted = lower(*module, *plan, namedPasses);
   if (failed(emitted)) {
     llvm::errs() << "Lowering failed.\n";

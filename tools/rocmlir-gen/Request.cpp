@@ -3,6 +3,7 @@
 #include "rocmlir/Support/Try.h"
 
 #include "llvm/ADT/StringSwitch.h"
+#include "llvm/Support/WithColor.h"
 
 using namespace llvm;
 using namespace rocmlir;
@@ -33,7 +34,7 @@ void addHarnessFlags(FlagSet &flags, Request &request, RawFlags &raw) {
   flags.section("Harness");
   flags.add("ph host-harness", request.addHarness, "Adds @main, which runs the kernel");
   flags.add("pv pv_with_mlir", raw.verifyOnCpu,
-            "Also compares with the CPU; prints [1 1 1] if equal");
+            "Also compares with the CPU; prints [1 1 1], or exits 1");
   flags.add("pv_with_gpu", raw.verifyOnGpu, "Compares with a plain f32 kernel instead (gemm only)");
   flags.addChoice("verifier", raw.verifier, "mlir|cpu|gpu|clone|cpp", "The same choice by name");
   flags.add("verifier-keep-perf-config", request.verifierKeepsPerfConfig,
@@ -65,11 +66,10 @@ void addHarnessFlags(FlagSet &flags, Request &request, RawFlags &raw) {
   flags.addChoice("rand_side", raw.randSide, "both|filter|input|output",
                   "All arguments are random, or only the first, second or third");
 
-  flags.section("Verdict");
-  flags.add("RMS_threshold", harness.verdict.rms, "First flag (3e-5; 1e-3 below 32 bits)");
-  flags.add("absDiff_threshold", harness.verdict.absolute, "Second flag (100)");
-  flags.add("relDiff_threshold", harness.verdict.relative,
-            "Third flag (1e-6; always 100 below 32 bits)");
+  flags.section("Verdict, which by default allows each element what rounding can do to it");
+  flags.add("RMS_threshold", harness.verdict.rms, "Judges the first flag");
+  flags.add("absDiff_threshold", harness.verdict.absolute, "Judges the second flag");
+  flags.add("relDiff_threshold", harness.verdict.relative, "Judges the third flag");
   flags.addChoice("print-verify-results p_verify", raw.detail, "off|summary|failure|always",
                   "How much is printed before the verdict");
 }
@@ -85,6 +85,19 @@ void addQueryFlags(FlagSet &flags, Request &request, RawFlags &raw) {
               return ok();
             });
   flags.add("emit-split-k-selection-likelihood", request.splitKLikelihood, "Prints 'never'");
+  flags.add("emit-index-ranges", request.indexRanges, "Prints what index arguments may hold");
+}
+
+/// A flag that shapes random numbers asks for them, and a range of reals for reals.
+void implyRandomData(const FlagSet &flags, const FillOptions &fill, RawFlags &raw) {
+  const FillOptions usual;
+  if (!flags.isGiven("rand_type") &&
+      (fill.lowestReal != usual.lowestReal || fill.highestReal != usual.highestReal))
+    raw.randType = "float";
+  if (!flags.isGiven("rand") &&
+      (raw.randType == "float" || raw.randSide != "both" || !fill.integerArguments.empty() ||
+       fill.lowestInteger != usual.lowestInteger || fill.integerLimit != usual.integerLimit))
+    raw.rand = "1";
 }
 
 Status resolveFill(FillOptions &fill, const RawFlags &raw) {
@@ -146,6 +159,45 @@ Status resolveHarness(Request &request, const RawFlags &raw) {
   return ok();
 }
 
+/// Refuses each flag that would change nothing.
+Status checkEffects(const FlagSet &flags, const Request &request, const RawFlags &raw) {
+  using Kind = FillOptions::Kind;
+  const HarnessOptions &harness = request.harness;
+  ROCMLIR_TRY(request.input.empty() ? checkProblemFlags(flags, request.problem)
+                                    : checkProblemFlagsForFile(flags));
+  // rocMLIR defines that -p wins, so scripts may give both.
+  if (Status sizes = flags.check({{"g m k n gemmO seq_len seq_len_q seq_len_k head_dim head_dim_qk "
+                                   "head_dim_v num_heads_q num_heads_kv",
+                                   !request.problem.presetSizes, "is replaced by -p"}});
+      !sizes)
+    WithColor::warning() << sizes.message() << "\n";
+  int queries = request.countQueries();
+  bool compares = harness.reference != Reference::None;
+  std::string needsHarness = "needs a harness (-ph or -pv)";
+  return flags.check({
+      {flags.namesIn("Queries"), queries <= 1, "cannot go with another query"},
+      {flags.namesIn("Harness", "fut apply-bufferization-pipeline"), !queries,
+       "cannot go with a query, which prints no program"},
+      {flags.namesIn("Verdict") + " pvr", compares, "needs a comparison (-pv or -verifier)"},
+      {"pr pi device", request.addHarness, needsHarness},
+      {"rand_min rand_max rand_min_int rand_max_int rand_side rand_type rand_type_int_for_inputs "
+       "rand",
+       request.addHarness, needsHarness},
+      {"fut", request.addHarness || request.cloneHarness || queries,
+       "needs a harness (-ph or -pv), --clone-harness or a query"},
+      {"device", !harness.cpuOnly, "cannot go with -prc, which uses no device"},
+      {"pv", harness.reference != Reference::Kernel, "cannot go with a reference on the GPU"},
+      {"pv_with_gpu", raw.verifier.empty() || raw.verifier == "gpu",
+       "cannot go with -verifier=" + raw.verifier},
+      {"verifier-keep-perf-config", harness.reference == Reference::Kernel, "needs -pv_with_gpu"},
+      {"rand_type rand_type_int_for_inputs", harness.fill.kind != Kind::Pattern,
+       "cannot go with -rand fixed"},
+      {"rand_min rand_max rand_min_int rand_max_int rand_side", harness.fill.kind == Kind::Random,
+       "needs random data, not -rand " + raw.rand},
+      {"rand_min rand_max", harness.fill.reals, "needs -rand_type float"},
+  });
+}
+
 } // namespace
 
 Result<Request> rocmlir::parseRequest(ArrayRef<std::string> given) {
@@ -182,6 +234,8 @@ Result<Request> rocmlir::parseRequest(ArrayRef<std::string> given) {
                               .Case("quick", TuningSpace::Quick)
                               .Case("full", TuningSpace::Full)
                               .Default(TuningSpace::Exhaustive);
+  implyRandomData(flags, request.harness.fill, raw);
   ROCMLIR_TRY(resolveHarness(request, raw));
+  ROCMLIR_TRY(checkEffects(flags, request, raw));
   return request;
 }

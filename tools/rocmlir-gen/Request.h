@@ -25,6 +25,12 @@ struct Request {
   bool tuningKey = false;
   std::optional<std::string> fusibilityFor;
   bool splitKLikelihood = false;
+  bool indexRanges = false;
+
+  int countQueries() const {
+    return tuningSpace.has_value() + tuningKey + fusibilityFor.has_value() + splitKLikelihood +
+           indexRanges;
+  }
 };
 
 Result<Request> parseRequest(llvm::ArrayRef<std::string> words);

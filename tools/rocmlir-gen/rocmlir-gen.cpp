@@ -1,8 +1,10 @@
 // Builds or reads a kernel, then adds a harness to it or answers a question about it.
 
+#include "IndexRanges.h"
 #include "Request.h"
 
 #include "mlir/Rock/KernelAttrs.h"
+#include "rocmlir/Driver/TargetFlags.h"
 #include "rocmlir/Frontend/Frontend.h"
 #include "rocmlir/Highlevel/Highlevel.h"
 #include "rocmlir/Host/Pipelines.h"
@@ -41,20 +43,28 @@ static Status addReferenceKernel(ModuleOp module, Request &request) {
   return ok();
 }
 
-static bool isQuery(const Request &request) {
-  return request.tuningSpace || request.tuningKey || request.fusibilityFor ||
-         request.splitKLikelihood;
+/// Leaves `name` as the module's only kernel.
+static LogicalResult keepOnlyKernel(ModuleOp module, StringRef name) {
+  SmallVector<func::FuncOp> kernels = rock::findKernels(module);
+  if (llvm::none_of(kernels, [&](func::FuncOp kernel) { return kernel.getName() == name; }))
+    return module.emitError("the input has no kernel @") << name;
+  for (func::FuncOp kernel : kernels)
+    if (kernel.getName() != name)
+      rock::unmarkKernel(kernel);
+  return success();
 }
 
 static FailureOr<std::string> answerQuery(ModuleOp module, const Request &request) {
+  if (const std::string &name = request.harness.function;
+      !name.empty() && failed(keepOnlyKernel(module, name)))
+    return failure();
+  if (request.indexRanges)
+    return listIndexRanges(module);
   PassManager frontEnd(module.getContext());
   buildMigraphxPipeline(frontEnd, FunctionKind::Kernel);
   buildBufferizePipeline(frontEnd);
   if (failed(frontEnd.run(module)))
     return failure();
-  if (!request.problem.arch.empty() && !rock::lookupArch(module))
-    module->setAttr(rock::moduleArchAttrName,
-                    StringAttr::get(module.getContext(), request.problem.arch));
 
   if (request.tuningSpace) {
     FailureOr<std::vector<std::string>> configs = listTuningSpace(module, *request.tuningSpace);
@@ -71,7 +81,7 @@ static FailureOr<std::string> answerQuery(ModuleOp module, const Request &reques
 
 static FailureOr<std::string> buildOutput(ModuleOp module, const Request &request) {
   const Problem &problem = request.problem;
-  if (isQuery(request))
+  if (request.countQueries())
     return answerQuery(module, request);
 
   HarnessOptions harness = request.harness;
@@ -130,10 +140,14 @@ int main(int argc, char **argv) {
   } else if (!(module = reader.read(request->input))) {
     return 1;
   }
+  // --clone-harness gives its target to the copy, and the original becomes host code.
+  if (const Problem &p = request->problem; !request->cloneHarness)
+    if (Status supplied = supplyTarget(*module, {p.arch, p.numCU, p.numChiplets}); !supplied)
+      return reportError(supplied.message());
   const std::string &perfConfig = request->problem.perfConfig;
   if (!perfConfig.empty() && failed(setPerfConfig(*module, perfConfig)))
     return 1;
-  if (request->harness.reference == HarnessOptions::Reference::Kernel && !isQuery(*request))
+  if (request->harness.reference == HarnessOptions::Reference::Kernel)
     if (Status added = addReferenceKernel(*module, *request); !added)
       return reportError(added.message());
 

@@ -95,6 +95,10 @@ Result<bool> simulate(const Flags &flags) {
   if (!code)
     return fail(nameInput(flags.input), ": ", code.message());
   if (flags.list) {
+    if (!flags.grid.empty() || !flags.block.empty() || !flags.arguments.empty() ||
+        !flags.outputs.empty() || !flags.report.empty() || !flags.timeline.empty() ||
+        flags.estimate)
+      return fail("--list runs nothing, so it excludes the flags of a launch and its results");
     listKernels(*code);
     return true;
   }

@@ -1,2 +1,2 @@
 rocmlir_tool(rocmlir-tuning-driver USES_MLIR
-  LINK RocmlirProblem RocmlirSearch RocmlirToolSupport RocmlirTuningDatabase)
+  LINK RocmlirDriver RocmlirProblem RocmlirSearch RocmlirToolSupport RocmlirTuningDatabase)

@@ -1,6 +1,5 @@
 #include "Inputs.h"
 
-#include "mlir/Rock/KernelAttrs.h"
 #include "rocmlir/Frontend/Frontend.h"
 #include "rocmlir/Highlevel/Highlevel.h"
 #include "rocmlir/Problem/Problem.h"
@@ -12,25 +11,13 @@
 using namespace mlir;
 using namespace rocmlir;
 
-static void supplyTarget(func::FuncOp kernel, const TargetFlags &target) {
-  Builder builder(kernel.getContext());
-  Operation *product = rock::findRootOp(kernel);
-  Operation *innermost = product ? product : kernel.getOperation();
-  if (!target.arch.empty() && !rock::lookupArch(innermost))
-    kernel->setAttr(rock::archAttrName, builder.getStringAttr(target.arch));
-  if (target.computeUnits && !rock::lookupNumCU(innermost))
-    kernel->setAttr(rock::numCUAttrName, builder.getI64IntegerAttr(target.computeUnits));
-  if (target.chiplets && !rock::lookupNumChiplets(innermost))
-    kernel->setAttr(rock::numChipletsAttrName, builder.getI64IntegerAttr(target.chiplets));
-}
-
 FailureOr<Modules> rocmlir::readKernelFile(ModuleReader &reader, const std::string &path,
                                            const TargetFlags &target) {
   OwningOpRef<ModuleOp> module = reader.read(path);
   if (!module)
     return failure();
-  for (func::FuncOp kernel : rock::findKernels(*module))
-    supplyTarget(kernel, target);
+  if (Status supplied = supplyTarget(*module, target); !supplied)
+    return reportError(supplied.message()), failure();
   PassManager frontend(module->getContext());
   buildMigraphxPipeline(frontend, FunctionKind::Kernel);
   if (failed(bufferize(*module)) || failed(frontend.run(*module)))
@@ -75,5 +62,12 @@ FailureOr<Modules> rocmlir::readProblemList(MLIRContext &context, const std::str
       return refuse(place + ": " + module.message());
     modules.push_back(std::move(*module));
   }
+  // A list may mix chips, but the flags must be of use to some line.
+  Status agreement = ok();
+  for (const OwningOpRef<ModuleOp> &module : modules)
+    if ((agreement = supplyTarget(*module, target)))
+      break;
+  if (!agreement)
+    return refuse(agreement.message());
   return modules;
 }

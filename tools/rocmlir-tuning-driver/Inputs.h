@@ -2,15 +2,10 @@
 
 #pragma once
 
+#include "rocmlir/Driver/TargetFlags.h"
 #include "rocmlir/ToolSupport/Tool.h"
 
 namespace rocmlir {
-
-/// For input that names no target of its own. Empty and 0 mean not given.
-struct TargetFlags {
-  std::string arch;
-  int64_t computeUnits = 0, chiplets = 0;
-};
 
 using Modules = std::vector<mlir::OwningOpRef<mlir::ModuleOp>>;
 

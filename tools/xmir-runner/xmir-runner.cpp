@@ -1,6 +1,7 @@
 // mlir-runner, which first does the runner stage if a file still needs it.
 
 #include "rocmlir/Compiler/Compiler.h"
+#include "rocmlir/Driver/TargetFlags.h"
 #include "rocmlir/Host/Pipelines.h"
 #include "rocmlir/Runtime/Device.h"
 #include "rocmlir/Target/Target.h"
@@ -71,6 +72,9 @@ static LogicalResult readAndLower(Operation *op, JitRunnerOptions &) {
   module->setAttrs(input->getOperation()->getAttrDictionary());
   module->setLoc(input->getLoc());
 
+  if (!target.empty())
+    if (Status agreement = checkTargets(module, target.getValue()); !agreement)
+      return emitError(module.getLoc(), agreement.message());
   if (module.getOps<func::FuncOp>().empty() && !module.getOps<LLVM::LLVMFuncOp>().empty())
     return success();
 

@@ -37,15 +37,38 @@ public:
                  llvm::StringRef help);
 
   /// Returns the words that are not flags.
-  Result<std::vector<std::string>> parse(llvm::ArrayRef<std::string> words) const;
+  Result<std::vector<std::string>> parse(llvm::ArrayRef<std::string> words);
   std::string help() const;
+
+  /// When some flags have an effect. `names` are first spellings, separated by spaces.
+  struct Rule {
+    std::string names;
+    bool applies;
+    /// Ends the sentence that the flag begins, such as "needs -ph".
+    std::string otherwise;
+  };
+  /// Refuses a flag that was given where it has no effect. One that only repeats its default
+  /// passes, since scripts spell those out.
+  Status check(llvm::ArrayRef<Rule> rules) const;
+  /// The flags under the titles that start with `title`, but for `except`, as a rule names them.
+  std::string namesIn(llvm::StringRef title, llvm::StringRef except = "") const;
+  bool isGiven(llvm::StringRef name) const;
 
 private:
   struct Flag {
     llvm::SmallVector<std::string, 2> names;
     std::string valueName, help, section;
     Setter set;
+    /// Null if the flag has no default.
+    std::function<bool()> isAtDefault;
+    /// As it was typed; empty if it was not.
+    std::string givenAs;
   };
+  template <typename T>
+  void noteDefault(const T &target) {
+    flags.back().isAtDefault = [&target, initial = target] { return target == initial; };
+  }
+  const Flag &get(llvm::StringRef name) const;
   Failure refuseUnknown(llvm::StringRef name) const;
 
   std::vector<Flag> flags;

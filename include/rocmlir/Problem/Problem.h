@@ -90,10 +90,17 @@ struct Problem {
   bool sharedPool = false;
   /// If false, a GEMM with no epilogue gets one that forbids split K, as its tuning key then says.
   bool fusibleSplitK = true;
+  /// If not empty, the narrow type in which A or Q, and the other inputs, lie in memory.
+  std::string aStorage, bStorage;
 };
 
 /// Adds rocmlir-gen's problem flags, which write to `problem`.
 void addProblemFlags(FlagSet &flags, Problem &problem);
+
+/// Refuses those of the parsed flags that have no effect on `problem`.
+Status checkProblemFlags(const FlagSet &flags, const Problem &problem);
+/// Refuses those that only describe a kernel to build, for when the kernel comes from a file.
+Status checkProblemFlagsForFile(const FlagSet &flags);
 
 /// Reads those flags, or the problem part of a tuning key, on top of `defaults`.
 Result<Problem> parseProblem(llvm::ArrayRef<std::string> words, Problem defaults = {});

@@ -1,0 +1,121 @@
+"""Each flag of rocmlir-gen changes its output or is refused. Each kind of kernel has its own key."""
+
+import re
+import subprocess
+import unittest
+
+GEMM = "-operation gemm -t f16 -m 32 -n 256 -k 256"
+GEMM_GEMM = "-operation gemm_gemm -t f16 -m 32 -n 32 -k 32 -gemmO 32"
+ATTENTION = "-operation attention -t f16 -g 2 -seq_len 32 -head_dim 32 -transK"
+FP8 = GEMM.replace("f16", "fp8")
+VALUES = {
+    "N": "2",
+    "N,...": "1,1",
+    "X": "0.5",
+    "TYPE": "bf16",
+    "STEP,...": "neg",
+    "NAME": "other",
+    "CONFIG": "v4:32,32,4,16,16,16,4,1,1,2,0,0,1,1",
+    "TARGET": "gfx950",
+    "sum|max:AXIS": "sum:1",
+    "fixed|none|SEED": "3",
+}
+ABSENT_FEATURES = ["wmma", "atomic_add_bf16", "atomic_fmax_f32", "direct_to_lds_128b"]
+# These set what the command lines below already say, or are true by default.
+SKIPPED = ["o", "help", "operation", "transK", "g", "apply-bufferization-pipeline"]
+
+
+def generate(flags, text=None):
+    command = ["rocmlir-gen", "-arch", "gfx942", *flags.split()]
+    run = subprocess.run(command, input=text, capture_output=True, text=True)
+    assert run.returncode in (0, 1), run.stderr
+    return None if run.returncode else run.stdout
+
+
+def list_flags():
+    for name, value in re.findall(r"^  -([\w-]+)(?:, -[\w-]+)*(?:=(\S+))?", generate("-h"), re.M):
+        if value == "infer|on|off":
+            value = "on" if name in ABSENT_FEATURES else "off"
+        elif name == "fusible_split_k":
+            value = "false"
+        if name not in SKIPPED:
+            yield f"-{name}={VALUES.get(value, value.split('|')[-1] or 'true')}"
+
+
+def key(flags):
+    return generate(f"{flags} --emit-tuning-key").rstrip().split("\t")[3]
+
+
+class Flags(unittest.TestCase):
+    def test_no_flag_is_ignored(self):
+        flags = list(list_flags())
+        self.assertGreater(len(flags), 90)
+        for base, text in (GEMM, ""), (GEMM_GEMM, ""), (ATTENTION, ""), ("-", generate(GEMM)):
+            plain = generate(base, text)
+            self.assertTrue(plain)
+            self.assertEqual([x for x in flags if generate(f"{base} {x}", text) == plain], [])
+
+    def test_defaults_may_be_spelt_out(self):
+        spelt = (
+            "-transO=False -split_kv=1 -with-attn-bias=False --perf_config= -p=false -rand fixed"
+        )
+        self.assertEqual(generate(f"{GEMM} {spelt}"), generate(GEMM))
+
+    def test_a_range_asks_for_random_reals(self):
+        whole = generate(f"{GEMM} -ph -rand 1 -rand_type float -rand_min -1")
+        self.assertEqual(generate(f"{GEMM} -ph -rand_min -1"), whole)
+
+    def test_each_kind_has_a_key_that_is_its_command_line(self):
+        kinds = [
+            *(
+                f"{GEMM} {flags}"
+                for flags in [
+                    "",
+                    "-int4-group-size 32",
+                    "-int4-group-size 128",
+                    "-mxfp4",
+                    "-mxfp4 -quantBlockSize 16",
+                    "-b_storage i8",
+                    "-a_storage i4",
+                    "-experts 4",
+                    "-experts 4 -grouped",
+                    "-experts 4 -grouped -mxfp4 -gather-from 9",
+                    "-gather-from 9",
+                ]
+            ),
+            *(f"{FP8} -scales {scales}" for scales in ["none", "tensor", "row", "block"]),
+            f"{FP8} -scales row -experts 4 -grouped -gather-from 9",
+            f"{FP8} -scales block -experts 4 -gather-from 9",
+            f"{FP8} -scaledGemm -scale_a_dtype f32 -scale_b_dtype f32",
+            f"{FP8} -scaledGemm -scale_a_dtype f32 -scale_b_dtype f32 -quantBlockSize 128",
+            GEMM_GEMM,
+            f"{GEMM_GEMM} -b_storage fp8",
+            *(
+                f"{ATTENTION} {flags}"
+                for flags in [
+                    "",
+                    "-page-size 1",
+                    "-page-size 16",
+                    "-page-size 16 -transV",
+                    "-page-size 5 -shared-kv",
+                    "-gather-from 64",
+                    "-gather-from 64 -transK=false",
+                    "-gather-from 64 -shared-pool",
+                    "-shared-kv",
+                    "-sinks",
+                    "-b_storage fp8",
+                ]
+            ),
+        ]
+        keys = [key(flags) for flags in kinds]
+        self.assertEqual(len(set(keys)), len(kinds))
+        self.assertEqual([key(text) for text in keys], keys)
+
+    def test_fusions_leave_the_plain_key(self):
+        plain = "-t f16 -out_datatype f16 -transA false -transB false -g 1 -m 32 -n 256 -k 256"
+        self.assertEqual(key(f"{GEMM} -prologue-b scale,residual -tc f16"), plain)
+        fused = f"{ATTENTION} -with-attn-bias -current_seq_len 3,4 -prologue-b neg,bias"
+        self.assertEqual(key(f"{fused} -transK=false"), key(f"{ATTENTION} -transK=false"))
+
+
+unittest.main()
