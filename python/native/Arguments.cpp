@@ -1,5 +1,6 @@
 #include "Arguments.h"
 
+#include <algorithm>
 #include <cstring>
 
 namespace rocmlir::python {
@@ -74,6 +75,50 @@ char *getData(const Array &array) {
 bool overlap(const Array &a, const Array &b) {
   return uint64_t(getData(a)) < b.getAddress() + b.countBytes() &&
          uint64_t(getData(b)) < a.getAddress() + a.countBytes();
+}
+
+/// The bytes from an array's lowest element to the end of its highest, and whether its strides
+/// alone show that no two elements meet.
+struct HostSpan {
+  char *begin, *end;
+  bool isOrdered = true;
+
+  explicit HostSpan(const Array &array) : begin(getData(array)) {
+    const auto &tensor = array.tensor;
+    int64_t item = tensor.itemsize(), reach = 0;
+    std::vector<std::pair<int64_t, int64_t>> axes;
+    for (size_t axis = 0; axis < tensor.ndim(); ++axis)
+      if (tensor.shape(axis) > 1)
+        axes.emplace_back(tensor.stride(axis), tensor.shape(axis) - 1);
+    std::ranges::sort(axes, {}, [](auto axis) { return std::abs(axis.first); });
+    for (auto [stride, steps] : axes) {
+      isOrdered &= std::abs(stride) > reach;
+      reach += std::abs(stride) * steps;
+      begin += std::min<int64_t>(stride, 0) * steps * item;
+    }
+    end = begin + (reach + 1) * item;
+  }
+};
+
+bool haveElementsInCommon(std::initializer_list<const Array *> arrays) {
+  std::vector<std::pair<char *, size_t>> runs;
+  auto collect = [&](char *run, size_t size) { runs.emplace_back(run, size); };
+  for (const Array *array : arrays)
+    forEachRun(array->tensor, 0, getData(*array), collect);
+  std::ranges::sort(runs);
+  return std::ranges::adjacent_find(
+             runs, [](auto a, auto b) { return a.first + a.second > b.first; }) != runs.end();
+}
+
+/// Results are copied back one element after another, so of two in one place only one would stay.
+void checkHostResult(const Array &result, const std::vector<Array> &earlier) {
+  HostSpan span(result);
+  if (!span.isOrdered && haveElementsInCommon({&result}))
+    throw nb::value_error("the elements of a result overlap one another");
+  for (const Array &other : earlier)
+    if (HostSpan taken(other); other.written && taken.begin < span.end && span.begin < taken.end &&
+                               haveElementsInCommon({&result, &other}))
+      throw nb::value_error("two results share memory");
 }
 
 void checkDeviceArray(const Array &array) {
@@ -163,7 +208,16 @@ void Arguments::add(nb::handle object, bool written) {
     if (!onHost && (written || earlier.written) && overlap(array, earlier))
       throw nb::value_error("a result shares device memory with another array");
   }
+  if (onHost && written)
+    checkHostResult(array, arrays);
   arrays.push_back(std::move(array));
+}
+
+nb::bytes Arguments::read(size_t index) const {
+  if (!arrays.at(index).isOnHost())
+    throw nb::value_error("only an array on the host can be read");
+  std::string bytes = arrays[index].gather();
+  return nb::bytes(bytes.data(), bytes.size());
 }
 
 nb::bytes Arguments::getKey() const {

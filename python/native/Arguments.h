@@ -53,6 +53,8 @@ public:
   void add(nb::handle object, bool written);
   /// Equal for calls that the same kernel can serve.
   nb::bytes getKey() const;
+  /// The elements of a host array, in row-major order.
+  nb::bytes read(size_t index) const;
 
   std::vector<Array> arrays;
 };

@@ -162,6 +162,7 @@ NB_MODULE(_native, module) {
       .def(nb::init<>())
       .def("add", &Arguments::add, nb::arg("array").none(), nb::arg("written"))
       .def("key", &Arguments::getKey)
+      .def("read", &Arguments::read)
       .def("layouts", describeArrays)
       .def("gpu", locateArrays);
 
