@@ -23,7 +23,7 @@ target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL)
 set(package ${PROJECT_BINARY_DIR}/python/rocmlir)
 set_target_properties(_native PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH ${LLVM_LIBRARY_DIR})
-add_dependencies(_native rocmlir-run rocmlir-model)
+add_dependencies(_native rocmlir-gen rocmlir-run rocmlir-model)
 set_property(GLOBAL APPEND PROPERTY ROCMLIR_TEST_DEPENDS _native)
 
 file(GLOB files CONFIGURE_DEPENDS rocmlir/*.py rocmlir/*.pyi rocmlir/py.typed)

@@ -2,15 +2,16 @@
 
 import math
 import numbers
-import operator
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 from rocmlir import _native
 from rocmlir._cache import compile_text
-from rocmlir._calls import Dispatcher, Layout, Plan, Shape
+from rocmlir._calls import Dispatcher, Layout, Plan, Reader, Shape
 from rocmlir._frameworks import Array
-from rocmlir._ops import FLOATS, broadcast, choose_result, require
+from rocmlir._indices import entries_in_use, require_within
+from rocmlir._ops import FLOATS, broadcast, choose_result, read_count, read_switch, require
 from rocmlir._text import Body, KernelText
 
 
@@ -25,6 +26,10 @@ class _Options(NamedTuple):
     splits: int | None
     return_lse: bool
     perf_config: str | None
+
+
+# The bits of an f32.
+MINUS_INFINITY = "0xFF800000"
 
 
 def _check_shapes(q: Shape, k: Shape, v: Shape) -> None:
@@ -52,7 +57,19 @@ def _pick_keys(
         (batch, heads, count, *shape[3:]),
         (indices.strides[0], 0, indices.strides[1], 0, 0),
     )
-    return text.merge(text.gather(text.strided(flat[0], shape, strides), picks, 2), (2, 2, 1))
+    source = text.strided(flat[0], shape, strides)
+    # An entry that names no key reads zeros, since a zero weight would not cancel a NaN.
+    return text.merge(text.gather(source if paged else text.pad(source, 2), picks, 2), (2, 2, 1))
+
+
+def _limit_list(text: KernelText, flat: str, key_count: int) -> str:
+    """Turns -1, and any other entry that names no key, into `key_count`."""
+    dtype = text.dtypes[flat]
+    return text.map(
+        [flat],
+        text.temporary(dtype, text.shapes[flat]),
+        lambda body, x: body.op("arith.minui", x, body.integer(key_count, dtype), dtype=dtype),
+    )
 
 
 def _check_indices(given: dict[str, Layout]) -> Layout | None:
@@ -76,8 +93,9 @@ def _check_indices(given: dict[str, Layout]) -> Layout | None:
 
 def _declare_keys(
     text: KernelText, given: dict[str, Layout], value_size: int | None
-) -> tuple[str, str]:
-    q, k = given["q"], given["k"]
+) -> tuple[str, str, str]:
+    """The keys, the values, and the flat indices that pick them, if any."""
+    q, k, picks = given["q"], given["k"], ""
     pools = [k] if value_size is not None else [k, given["v"]]
     if value_size is not None and not (k.shape and 0 < value_size <= k.shape[-1]):
         raise ValueError(f"keys of {k.shape} do not start with values of size {value_size}")
@@ -87,6 +105,8 @@ def _declare_keys(
     if indices:
         _check_shapes(q.shape[1:], k.shape[1:], pools[-1].shape[1:])
         flats, picks = [text.declare(pool) for pool in pools], text.declare(indices)
+        if "key_indices" in given:
+            picks = _limit_list(text, picks, k.shape[2])
         views = [
             _pick_keys(text, pool, indices, (flat, picks), "block_table" in given)
             for pool, flat in zip(pools, flats, strict=True)
@@ -95,13 +115,24 @@ def _declare_keys(
         views = [text.argument(pool, pool.shape[:-2], pool.shape[-2:]) for pool in pools]
     if value_size is not None:
         views.append(text.slice(views[0], (*text.shapes[views[0]][:2], value_size)))
-    return views[0], views[1]
+    return views[0], views[1], picks
+
+
+def _reach(options: _Options, query_count: int, key_count: int) -> tuple[int, int]:
+    """How many keys a query sees before its own position, and how many after it."""
+    everything = query_count + key_count
+    before = everything if options.window is None else min(options.window - 1, everything)
+    return before, 0 if options.causal else before
 
 
 def _mask_clauses(
     text: KernelText, given: dict[str, Layout], options: _Options, key_count: int
 ) -> list[str]:
     q, window = given["q"].shape, options.window
+    if window is not None and not 0 < window < 2**31:
+        raise ValueError(f"the window must be from 1 to 2^31 - 1, not {window}")
+    # A two-sided window is a causal one that ends further on.
+    before, after = _reach(options, q[-2], key_count)
     clauses = ["causal"] if options.causal or window is not None else []
     if lengths := given.get("lengths"):
         require("lengths", lengths, ("i32",), q[:-3] or (1,))
@@ -111,8 +142,7 @@ def _mask_clauses(
         def less(amount: int) -> str:
             def element(body: Body, count: str) -> str:
                 for name, number in ("maxsi", 0), ("minsi", key_count), ("subi", amount):
-                    constant = body.op("arith.constant", str(number), dtype="i32")
-                    count = body.op(f"arith.{name}", count, constant, dtype="i32")
+                    count = body.op(f"arith.{name}", count, body.integer(number), dtype="i32")
                 return count
 
             return text.typed(
@@ -120,31 +150,66 @@ def _mask_clauses(
             )
 
         if clauses:
-            clauses.append(f"prefixOffset = ({less(q[-2])})")
+            clauses.append(f"prefixOffset = ({less(q[-2] - after)})")
         clauses.append(f"currentSeqLen = ({less(1)})")
+    elif clauses and after:
+        offset = text.map([], text.temporary("i32", (1,)), lambda body: body.integer(after))
+        clauses.append(f"prefixOffset = ({text.typed(offset)})")
     if window is not None:
-        if not 0 < window < 2**31:
-            raise ValueError(f"the window must be from 1 to 2^31 - 1, not {window}")
-        clauses.append(f"causalWindow = {window}")
+        clauses.append(f"causalWindow = {before + 1 + after}")
     return clauses
 
 
 def _score_clause(
-    text: KernelText, q: Shape, key_count: int, scale: float | None, bias: Layout | None
+    text: KernelText, given: dict[str, Layout], key_count: int, scale: float | None, picks: str
 ) -> str:
-    factor = q[-1] ** -0.5 if scale is None else float(scale)
+    q, bias, key_list = given["q"].shape, given.get("bias"), given.get("key_indices")
+    factor = q[-1] ** -0.5 if scale is None else scale
     if not abs(factor) < 2.0**127:
         raise ValueError(f"the scale must be a finite f32, not {factor}")
     shape = (*q[:-1], key_count)
     if bias and broadcast(bias.shape, shape) != shape:
         raise ValueError(f"a bias of {bias.shape} does not broadcast to {shape}")
 
-    def element(body: Body, raw: str, added: str = "") -> str:
-        scaled = body.op("arith.mulf", raw, body.real(factor))
-        return body.op("arith.addf", scaled, added) if added else scaled
+    def element(body: Body, raw: str, *others: str) -> str:
+        score = body.op("arith.mulf", raw, body.real(factor))
+        if bias:
+            score = body.op("arith.addf", score, others[0])
+        if key_list:
+            limit = body.integer(given["k"].shape[2], key_list.dtype)
+            is_key = body.op("arith.cmpi", "ult", others[-1], limit, dtype=key_list.dtype)
+            hidden = body.op("arith.constant", MINUS_INFINITY)
+            score = body.op("arith.select", is_key, score, hidden)
+        return score
 
     others = [text.argument(bias, shape[:-2], shape[-2:])] if bias else []
+    if key_list:
+        strides = (key_list.strides[0], 0, 0, key_list.strides[1])
+        others.append(text.merge(text.strided(picks, shape, strides), (2, 1, 1)))
     return "qk = " + text.region((math.prod(shape[:-2]), *shape[-2:]), others, element)
+
+
+def _check_values(
+    given: dict[str, Layout], options: _Options, key_count: int, read: Reader
+) -> None:
+    """An index counts only if a query sees its keys, so unused pages may be marked in any way."""
+    names, q, k = list(given), given["q"].shape, given["k"].shape
+    firsts, lengths = [0] * q[0], [key_count] * q[0]
+    if "lengths" in given:
+        lengths = list(read(names.index("lengths")))
+        require_within("lengths", lengths, 0, key_count)
+        firsts = [length - q[-2] for length in lengths]
+    before, after = _reach(options, q[-2], key_count)
+    seen = [
+        range(max(first - before, 0), min(first + q[-2] + after, length))
+        for first, length in zip(firsts, lengths, strict=True)
+    ]
+    if "block_table" in given:
+        pages = entries_in_use(read(names.index("block_table")), seen, k[2])
+        require_within("block_table", pages, 0, k[0] - 1)
+    if "key_indices" in given:
+        keys = entries_in_use(read(names.index("key_indices")), seen, 1)
+        require_within("key_indices", keys, -1, k[2] - 1)
 
 
 def _check_types(given: dict[str, Layout], outs: Sequence[Layout]) -> None:
@@ -165,7 +230,7 @@ def _plan_attention(layouts: Sequence[Layout], device: _native.Device, options: 
         raise ValueError("splits must be above 0, and needs return_lse to merge the results")
     text = KernelText()
     queries = text.argument(q, batch, q.shape[-2:])
-    keys, values = _declare_keys(text, given, options.value_size)
+    keys, values, picks = _declare_keys(text, given, options.value_size)
     _, key_count, value_size = text.shapes[values]
     out = choose_result(outs, q.dtype, (*batch, *splits, q.shape[-2], value_size))
     _check_types(given, outs)
@@ -176,7 +241,7 @@ def _plan_attention(layouts: Sequence[Layout], device: _native.Device, options: 
     if sinks := given.get("sinks"):
         require("sinks", sinks, FLOATS, (heads[0],))
         clauses.append(f"sinks = ({text.typed(text.argument(sinks, sinks.shape, ()))})")
-    scores = _score_clause(text, q.shape, key_count, options.scale, given.get("bias"))
+    scores = _score_clause(text, given, key_count, options.scale, picks)
     result = text.argument(out, batch + splits, out.shape[-2:])
     results = [] if outs else [out]
     if options.return_lse:
@@ -188,7 +253,8 @@ def _plan_attention(layouts: Sequence[Layout], device: _native.Device, options: 
     attributes += f", splitKV = {splits[0]} : i32" if splits else ""
     operation = "rock.attention {\n    " + "\n    ".join(clauses) + f"\n  }} {{{attributes}}}"
     package = compile_text(text.finish("attention", device, operation), None, options.perf_config)
-    return Plan(package, range(len(text.arguments)), results)
+    check = partial(_check_values, given, options, key_count)
+    return Plan(package, range(len(text.arguments)), results, check)
 
 
 _attention = Dispatcher(
@@ -203,7 +269,7 @@ def attention(
     *,
     bias: Array | None = None,
     scale: float | None = None,
-    causal: bool = False,
+    causal: bool | None = None,
     window: int | None = None,
     sinks: Array | None = None,
     lengths: Array | None = None,
@@ -222,16 +288,20 @@ def attention(
     number, the values are the first v elements of each key. `return_lse` gives a pair, with each
     row's log-sum-exp in f32.
 
-    `causal` hides key j from query i if j > i, and `window` also all but that many keys up to i.
+    `causal` hides key j from query i if j > i, and `window` if |i - j| >= window. A window is
+    causal unless `causal` is False.
     `lengths` counts the keys of each sequence, whose last positions the queries then are. `sinks`
     has a score for each head that joins the softmax without a value.
 
     With a `block_table` (batch, count), k and v are (pages, heads, page size, head size). With
-    `key_indices` (batch, count), each sequence picks from its own keys, or all from a batch of 1.
+    `key_indices` (batch, count), each sequence picks from its own keys, or all from a batch of 1,
+    and -1 is no key.
+
     `splits` cuts the keys into parts, and the results gain that axis before the queries'.
     """
     # This runs on every call, so it avoids what is slow: dicts, named tuples and abstract classes.
-    value_size = int(v) if type(v) is not type(k) and isinstance(v, numbers.Integral) else None
+    is_size = type(v) is not type(k) and isinstance(v, numbers.Integral)
+    value_size = read_count("v", v) if is_size else None
     arrays, names = ([q, k, v], "q k v") if value_size is None else ([q, k], "q k")
     # In the order in which the kernel declares them.
     for name, array in (
@@ -244,8 +314,12 @@ def attention(
         if array is not None:
             arrays.append(array)
             names += name
-    window = None if window is None else operator.index(window)
-    splits = None if splits is None else operator.index(splits)
+    window = None if window is None else read_count("window", window)
+    splits = None if splits is None else read_count("splits", splits)
+    causal = window is not None if causal is None else read_switch("causal", causal)
+    return_lse = read_switch("return_lse", return_lse)
+    # A tensor would be remembered by its identity, and its later values passed over.
+    scale = None if scale is None else float(scale)
     options = names, value_size, scale, causal, window, splits, return_lse, perf_config
     results = _attention(arrays, () if out is None else (out,), options, arch, stream)[0]
     return tuple(results) if return_lse else results[0]

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any, Literal, NamedTuple
 
 from rocmlir import _native
 from rocmlir._devices import choose_device
@@ -48,12 +49,28 @@ class Port(NamedTuple):
     written: bool
 
 
+# Gives the elements of a call's host array of integers, by its place among the arrays.
+Reader = Callable[[int], Sequence[int]]
+INTEGER_CODES: dict[str, Literal["b", "h", "i", "q", "B", "H", "I", "Q"]] = {
+    "i8": "b",
+    "i16": "h",
+    "i32": "i",
+    "i64": "q",
+    "ui8": "B",
+    "ui16": "H",
+    "ui32": "I",
+    "ui64": "Q",
+}
+
+
 class Plan(NamedTuple):
     package: _native.Package
     # The port of each array: those of the caller, then `results`.
     order: Sequence[int]
     # The arrays to allocate.
     results: Sequence[Layout]
+    # Refuses bad indices and counts. Those on a device are out of its reach.
+    check: Callable[[Reader], None] | None = None
 
 
 Planner = Callable[[Sequence[Layout], _native.Device, Any], Plan]
@@ -61,6 +78,10 @@ Planner = Callable[[Sequence[Layout], _native.Device, Any], Plan]
 
 def list_ports(package: _native.Package) -> list[Port]:
     return [Port(*fields) for fields in package.ports()]
+
+
+def _read_integers(arguments: _native.Arguments, index: int) -> Sequence[int]:
+    return memoryview(arguments.read(index)).cast(INTEGER_CODES[arguments.layouts()[index][0]])
 
 
 class Dispatcher:
@@ -92,6 +113,8 @@ class Dispatcher:
 
         key = arguments.key(), options, arch
         program, gpu, plan = self.loaded.get(key) or self.load(key, arguments, options, arch)
+        if gpu is None and plan.check:
+            plan.check(partial(_read_integers, arguments))
         results = list(outputs)
         for layout in plan.results:
             array = framework.empty(first, gpu, layout.dtype, layout.shape)

@@ -67,6 +67,8 @@ class Framework:
 
 class NumPy(Framework):
     def export(self, array: Array, stream: int) -> object:
+        if type(array) is not self.module.ndarray and self.module.ma.isMaskedArray(array):
+            raise TypeError("a kernel cannot honour the mask of a masked array; pass its filled()")
         if array.dtype.isbuiltin == USER_DEFINED:
             raise TypeError(
                 f"NumPy cannot pass {array.dtype} arrays; give 8-bit floats to Quantized as bytes, "
@@ -89,6 +91,8 @@ class Torch(Framework):
         return int(self.module._C._cuda_getCurrentRawStream(array.get_device()))
 
     def export(self, array: Array, stream: int) -> object:
+        if type(array) is not self.module.Tensor and self.module.masked.is_masked_tensor(array):
+            raise TypeError("a kernel cannot honour the mask of a masked tensor; pass to_tensor()")
         if array.is_neg():
             raise ValueError("a tensor is a lazy negation; call resolve_neg() on it")
         if array.is_cuda and stream != self.current_stream(array):

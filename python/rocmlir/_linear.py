@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from rocmlir import _native
 from rocmlir._cache import compile_text
-from rocmlir._calls import Dispatcher, Layout, Plan
+from rocmlir._calls import Dispatcher, Layout, Plan, Reader
 from rocmlir._frameworks import Array
-from rocmlir._ops import FLOATS, choose_result, require
+from rocmlir._indices import require_counts, require_within
+from rocmlir._ops import FLOATS, choose_result, read_switch, require
 from rocmlir._quantized import Format, Operand, Quantized, as_batch, take_apart
 from rocmlir._text import Body, KernelText
 
@@ -107,12 +108,14 @@ class _Layer:
             )
 
     def _for_each_row(self, columns: str) -> str:
-        """From experts x N x 1 to the result's shape."""
+        """From experts x N x 1 to the result's shape. A row that no expert owns gets zeros."""
         experts, n, _ = self.text.shapes[columns]
         values = self.text.strided(
             self.text.merge(columns, (3,)), (experts, *self.shape[1:]), (n, 0, 1)
         )
-        return self.text.gather(values, self.experts, 0) if self.experts else values
+        return (
+            self.text.gather(self.text.pad(values, 0), self.experts, 0) if self.experts else values
+        )
 
     def multiply(self) -> str:
         text, x, w = self.text, self.x, self.w
@@ -188,6 +191,16 @@ class _Layer:
         return result
 
 
+def _check_indices(given: dict[str, Layout], read: Reader) -> None:
+    names, used = list(given), given.get("rows", given["x"]).shape[0]
+    if "group_sizes" in given:
+        sizes = read(names.index("group_sizes"))
+        require_counts("group_sizes", sizes, used)
+        used = sum(sizes)
+    if "rows" in given:
+        require_within("rows", read(names.index("rows"))[:used], 0, given["x"].shape[0] - 1)
+
+
 def _plan_linear(layouts: Sequence[Layout], device: _native.Device, options: _Options) -> Plan:
     layer = _Layer(dict(zip(options.names, layouts, strict=False)), options)
     text, given = layer.text, layouts[len(options.names) :]
@@ -197,7 +210,8 @@ def _plan_linear(layouts: Sequence[Layout], device: _native.Device, options: _Op
     require("the result", out, FLOATS)
     text.map([result], text.argument(out, (), out.shape), partial(Body.from_f32, dtype=out.dtype))
     package = compile_text(text.finish("linear", device), None, options.perf_config)
-    return Plan(package, range(len(text.arguments)), [] if given else [out])
+    check = partial(_check_indices, layer.given)
+    return Plan(package, range(len(text.arguments)), [] if given else [out], check)
 
 
 _linear = Dispatcher(_plan_linear)
@@ -222,10 +236,12 @@ def linear(
     """activation(x[rows] @ weights^T + bias) * row_weights for (M, K) and (N, K), in one launch.
 
     With `group_sizes`, weights and bias have a first axis of experts, and each expert gets the next
-    so many rows. An activation is "swiglu", "geglu" or "clamped_swiglu" and halves N: the gate is
-    the first half of the weights' rows, or if `interleaved` the even ones. The result has the type
-    of x, or f32 if that is narrow.
+    so many rows; those that are left over give 0. An activation is "swiglu", "geglu" or
+    "clamped_swiglu" and halves N: the gate is the first half of the weights' rows, or if
+    `interleaved` the even ones. The result has the type of x, or f32 if that is narrow.
     """
+    if (interleaved := read_switch("interleaved", interleaved)) and activation is None:
+        raise ValueError("interleaved needs an activation")
     arrays: dict[str, Array] = {}
     formats = take_apart("x", x, arrays), take_apart("weights", weights, arrays)
     optional = {"rows": rows, "group_sizes": group_sizes, "bias": bias, "row_weights": row_weights}

@@ -1,7 +1,9 @@
 """GEMM, and the checks that all calls share. Kernels are compiled for their arrays' own layouts."""
 
+import operator
 from collections.abc import Sequence
 from itertools import zip_longest
+from typing import SupportsIndex
 
 from rocmlir import _native
 from rocmlir._cache import compile_text
@@ -24,6 +26,21 @@ def require(name: str, layout: Layout, dtypes: Sequence[str], shape: Shape | Non
         raise TypeError(f"{name} must hold {' or '.join(dtypes)}, not {layout.dtype}")
     if shape is not None and layout.shape != shape:
         raise ValueError(f"{name} must have the shape {shape}, not {layout.shape}")
+
+
+def read_switch(name: str, value: object) -> bool:
+    """Not just anything that has a truth value: "false" and a mask have one."""
+    if value is True or value is False:
+        return value
+    if getattr(value, "ndim", 0) == 0 and value in (0, 1):
+        return bool(value)
+    raise TypeError(f"{name} must be True or False, not {value!r}")
+
+
+def read_count(name: str, value: SupportsIndex) -> int:
+    if isinstance(value, bool):
+        raise TypeError(f"{name} must be a whole number, not {value}")
+    return operator.index(value)
 
 
 def choose_result(

@@ -23,10 +23,10 @@ class Quantized:
 
     `format` is "int4" or "mxfp4" for bytes that hold two numbers along the last axis, the low half
     first; or an 8-bit float type, if `data` holds such numbers as plain bytes. `scales` has the
-    rank of `data` or one element, and bytes there are E8M0. `block` gives the rows and columns that
-    share a scale. It may be left out if it is (1, 32) for 4 bits, or if each axis has one scale or
-    all its own. int4 is unsigned; its `zero_points` are bytes in the shape of `scales`, and 8 if
-    there are none.
+    rank of `data` or one element, and unsigned bytes there are E8M0. `block` gives the rows and
+    columns that share a scale. It may be left out if it is (1, 32) for 4 bits, or if each axis has
+    one scale or all its own. int4 is unsigned; its `zero_points` are signed or unsigned bytes in
+    the shape of `scales`, and 8 if there are none.
     """
 
     data: Array
@@ -121,23 +121,25 @@ class Operand:
         self.text, self.shape, self.dtype = text, as_batch(data).shape, data.dtype
         self.value = text.argument(data, self.shape[:1], self.shape[1:])
         self.scales = self.zero_points = ""
-        self.varies_along_k = False
+        self.varies_along_k = self.has_signed_zero_points = False
         if kind is None:
             return
         scales = layouts[f"{name}.scales"]
-        require(f"the scales of {name}", scales, (*FLOATS, *BYTES, "f8E8M0FNU"))
+        # E8M0 has no sign, so signed bytes are more likely meant as the numbers that they are.
+        require(f"the scales of {name}", scales, (*FLOATS, "ui8", "f8E8M0FNU"))
         if math.prod(scales.shape) == 1:
             scales = scales._replace(shape=(*data.shape[:-2], 1, 1), strides=(0,) * len(data.shape))
         block = _find_block(name, data, scales, kind.block)
         self.varies_along_k = block[1] < self.shape[2]
         self.scales = self._spread(
-            scales._replace(dtype="f8E8M0FNU") if scales.dtype in BYTES else scales, block
+            scales._replace(dtype="f8E8M0FNU") if scales.dtype == "ui8" else scales, block
         )
         if zero_points := layouts.get(f"{name}.zero_points"):
             if kind.name != "int4":
                 raise ValueError(f"{name} has zero points, which only int4 takes")
             require(f"the zero points of {name}", zero_points, BYTES, scales.shape)
             self.zero_points = self._spread(zero_points._replace(dtype="i8"), block)
+            self.has_signed_zero_points = zero_points.dtype == "i8"
 
     def _spread(self, layout: Layout, block: Shape) -> str:
         text, (_, shape, strides, _) = self.text, as_batch(layout)
@@ -163,5 +165,11 @@ class Operand:
                 number = body.op("arith.subf", number, zero_point or body.real(8))
             return body.op("arith.mulf", number, scale)
 
+        if self.has_signed_zero_points:
+            self.zero_points = self.text.map(
+                [self.zero_points],
+                self.text.temporary("f32", self.shape),
+                lambda body, x: body.op("arith.sitofp", x, dtype="i8 to f32"),
+            )
         inputs = [x for x in (self.value, self.scales, self.zero_points) if x]
         self.value, self.scales = self.text.map_floats(inputs, dtype, element), ""

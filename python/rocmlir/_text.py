@@ -38,6 +38,9 @@ class Body:
     def real(self, value: float) -> str:
         return self.op("arith.constant", f"{value:.9e}")
 
+    def integer(self, value: int, dtype: str = "i32") -> str:
+        return self.op("arith.constant", str(value), dtype=dtype)
+
     def to_f32(self, value: str, dtype: str) -> str:
         """Integers count as unsigned."""
         name = "arith.uitofp" if dtype.startswith("i") else "arith.extf"
@@ -87,6 +90,14 @@ class KernelText:
         bounds = _commas(f"{starts[axis]}, {starts[axis] + shape[axis]}" for axis in axes)
         at = [f"d{axis} + {starts[axis]}" for axis in axes]
         return self._view(value, shape, at, [_step(f"Slice{{{bounds}}}", axes, axes)])
+
+    def pad(self, value: str, axis: int) -> str:
+        """One more slice of zeros at the end of `axis`."""
+        axes = range(len(self.shapes[value]))
+        shape = tuple(n + (i == axis) for i, n in enumerate(self.shapes[value]))
+        amounts = _commas(f"0, {int(i == axis)}" for i in axes)
+        at = [f"d{i}" for i in axes]
+        return self._view(value, shape, at, [_step(f"Pad{{{amounts}}}", axes, axes)])
 
     def strided(self, flat: str, shape: Shape, strides: Shape) -> str:
         address = " + ".join(f"d{axis} * {stride}" for axis, stride in enumerate(strides))
@@ -146,7 +157,7 @@ class KernelText:
         result = element(body, *(f"%x{i}" for i in range(len(inputs))))
         self.lines += [
             f"linalg.generic {{indexing_maps = [{maps}], iterator_types = [{loops}]}}",
-            f"    ins({self.typed(*inputs)})",
+            f"    ins({self.typed(*inputs)})" if inputs else "",
             f"    outs({self.typed(output)}) {{",
             f"^bb0({_commas(f'%x{i}: {self.dtypes[x]}' for i, x in enumerate(operands))}):",
             *(f"  {line}" for line in body.lines),
@@ -156,9 +167,11 @@ class KernelText:
         return output
 
     def _map_in_f32(self, inputs: Sequence[str], output: str, element: Callable[..., str]) -> str:
+        """Indices, which are i32 or i64, stay as they are."""
+
         def widened(body: Body, *elements: str) -> str:
-            pairs = zip(elements, inputs, strict=True)
-            wide = [body.to_f32(x, self.dtypes[value]) for x, value in pairs]
+            pairs = zip(elements, (self.dtypes[value] for value in inputs), strict=True)
+            wide = [x if dtype in ("i32", "i64") else body.to_f32(x, dtype) for x, dtype in pairs]
             return body.from_f32(element(body, *wide), self.dtypes[output])
 
         return self.map(inputs, output, widened)

@@ -69,6 +69,36 @@ class DeviceArrays(unittest.TestCase):
         right = x[rows] @ ((nibbles - 8) * scales.repeat(32, 1)).T
         assert_array_equal(download(out, x.dtype, (3, 6)), right)
 
+    def test_counts_on_a_device_may_be_anything(self):
+        x, weights, bias = whole(70, 40), whole(3, 24, 40), whole(3, 24)
+        left, right, added = (DeviceArray(upload(array)) for array in (x, weights, bias))
+        for sizes, owners in [
+            ([60, 60, 60], [0] * 60 + [1] * 10),
+            ([-1, 9, -(2**31)], [1] * 9),
+            ([2**31 - 1] * 3, [0] * 70),
+        ]:
+            counts = DeviceArray(upload(np.array(sizes, np.int32)))
+            out = rocmlir.linear(left, right, group_sizes=counts, bias=added)
+            sums = np.zeros((70, 24))
+            for row, owner in enumerate(owners):
+                sums[row] = weights[owner] @ x[row] + bias[owner]
+            assert_array_equal(download(out, x.dtype, sums.shape), sums)
+
+    def test_a_list_on_a_device_skips_what_is_no_key(self):
+        q, k = upload(normal(1, 2, 1, 16)), upload(normal(1, 1, 9, 16))
+        k[:, :, 0] = k[:, :, 8] = np.nan
+        picks = upload(np.array([[7, 3, -1, 3, 9, 3, 2, 3]], np.int32))[:, ::2]
+        lengths = upload(np.array([2**31 - 1], np.int32))
+        out = rocmlir.attention(
+            DeviceArray(q),
+            DeviceArray(k),
+            16,
+            key_indices=DeviceArray(picks),
+            lengths=DeviceArray(lengths),
+        )
+        right = expected.attention(q, k[:, :, [7, 2]], k[:, :, [7, 2]])[0]
+        assert_allclose(download(out, q.dtype, q.shape), right, atol=4e-3)
+
     def test_host_arrays_prefer_a_gpu(self):
         self.assertIn("hip device 0", rocmlir.describe_device())
         self.assertIn("the simulator (gfx942)", rocmlir.describe_device("gfx942"))

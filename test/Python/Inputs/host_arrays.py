@@ -17,6 +17,10 @@ func.func @f(%a: !migraphx.shaped<5x8xf32, 8x1>, %b: !migraphx.shaped<8x3xf32, 3
 }"""
 
 
+def strided(*strides):
+    return np.lib.stride_tricks.as_strided(np.zeros(64, np.float16), (4, 4), strides)
+
+
 class HostArrays(unittest.TestCase):
     def test_a_strided_argument_is_passed_as_its_memory(self):
         kernel = rocmlir.compile(TEXT.replace("5x8xf32, 8x1", "5x8xf32, 1x5"))
@@ -85,6 +89,10 @@ class HostArrays(unittest.TestCase):
             self.assertRaisesRegex(rocmlir.Error, "valid range", model, {"ids": ids + 1})
             self.assertRaisesRegex(rocmlir.CompileError, "ids", model, {"other": ids})
 
+    def test_rows_of_a_result_may_interleave(self):
+        a = whole(4, 8)
+        assert_array_equal(rocmlir.gemm(a, a.T, out=strided(8, 10)), a @ a.T)
+
     def test_errors(self):
         a = whole(4, 8)
         frozen = np.broadcast_to(np.float16(0), (4, 4))
@@ -105,6 +113,10 @@ class HostArrays(unittest.TestCase):
             (ValueError, "no elements", lambda: rocmlir.gemm(a[:0], a.T)),
             (ValueError, "out has the shape", lambda: rocmlir.gemm(a, a.T, out=a)),
             (ValueError, "attention needs", lambda: rocmlir.attention(a, a.T, a)),
+            (ValueError, "overlap", lambda: rocmlir.gemm(a, a.T, out=strided(0, 2))),
+            (ValueError, "overlap", lambda: rocmlir.gemm(a, a.T, out=strided(6, 2))),
+            (TypeError, "masked", lambda: rocmlir.gemm(np.ma.masked_less(a, 0), a.T)),
+            (TypeError, "masked", lambda: rocmlir.gemm(a, a.T, out=np.ma.array(a @ a.T))),
             (TypeError, "this list", lambda: rocmlir.gemm([[1.0]], a)),
             (TypeError, "writable", lambda: rocmlir.gemm(a, a.T, out=frozen)),
         ]:

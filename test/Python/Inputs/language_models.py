@@ -1,4 +1,5 @@
 import math
+import subprocess
 import unittest
 
 import expected
@@ -58,8 +59,8 @@ def by_expert(x, weights, sizes, bias=None):
     ends = np.minimum(np.maximum(sizes, 0).astype(int).cumsum(), len(x))
     experts = np.searchsorted(ends, np.arange(len(x)), "right")
     known = np.minimum(experts, len(sizes) - 1)
-    sums = np.einsum("mk,mnk->mn", x.astype(float), weights[known]) * (experts == known)[:, None]
-    return sums if bias is None else sums + bias[known]
+    sums = np.einsum("mk,mnk->mn", x.astype(float), weights[known])
+    return (sums if bias is None else sums + bias[known]) * (experts == known)[:, None]
 
 
 def swiglu(sums):
@@ -72,20 +73,38 @@ def close(result, right, tolerance=2e-3):
 
 
 class Linear(unittest.TestCase):
-    def test_counts_are_read_at_run_time_and_may_be_anything(self):
+    def test_counts_are_read_at_run_time_and_rows_without_a_group_are_0(self):
         x, weights, bias = whole(70, 40), whole(5, 24, 40), whole(5, 24)
         for sizes in [
             i32(0, 50, 1, 0, 19),
             i32(70, 0, 0, 0, 0),
             i32(0, 0, 0, 0, 0),
             i32(3, 1, 1, 1, 17),
-            i32(60, 60, 60, 60, 60),
-            i32(-1, 9, SMALLEST, LARGEST, LARGEST),
-            i32(*[LARGEST] * 5),
         ]:
             with self.subTest(sizes=sizes):
                 result = rocmlir.linear(x, weights, group_sizes=sizes, bias=bias)
                 assert_array_equal(result, by_expert(x, weights, sizes, bias))
+
+    def test_bad_rows_and_counts_are_refused(self):
+        x, weights = whole(5, 16), whole(2, 8, 16)
+        for rows in i32(0, -1, 2), i32(5, 0, 0), np.array([0, 0, 2**32]):
+            with self.subTest(rows), self.assertRaisesRegex(ValueError, "rows holds .* 0 to 4"):
+                rocmlir.linear(x, weights[0], rows=rows)
+        for sizes in i32(-1, 3), i32(3, 3), i32(LARGEST, LARGEST):
+            with self.subTest(sizes), self.assertRaisesRegex(ValueError, "group_sizes"):
+                rocmlir.linear(x, weights, group_sizes=sizes)
+        # The last row belongs to no expert, so its index is not in use.
+        result = rocmlir.linear(x, weights, rows=i32(4, 1, -1), group_sizes=i32(1, 1))
+        assert_array_equal(result, by_expert(x[[4, 1, 0]], weights, i32(1, 1)))
+
+    def test_zero_points_keep_their_sign(self):
+        x, nibbles = whole(3, 64), random.integers(0, 16, (4, 64), np.uint8)
+        scales = np.ones((4, 2), np.float16)
+        zeros = np.array([[-1, 3], [-128, 127], [0, -8], [15, -2]], np.int8)
+        for zero_points in zeros, zeros.view(np.uint8):
+            weights = Quantized(pack(nibbles), scales, "int4", zero_points=zero_points)
+            right = x @ (nibbles - spread(zero_points, (1, 32), nibbles.shape)).T
+            assert_array_equal(rocmlir.linear(x, weights, out_dtype="f32"), right)
 
     def test_an_expert_without_rows_is_never_multiplied(self):
         x, weights = whole(20, 16), whole(3, 8, 16)
@@ -95,8 +114,8 @@ class Linear(unittest.TestCase):
 
     def test_gpt_oss_experts(self):
         (weights, numbers), x, bias = mxfp4(3, 40, 96), normal(6, 96), normal(3, 40)
-        rows, sizes, routing = i32(5, 0, -7, 99, 2, 2, 1), i32(2, 0, 5), normal(7)
-        sums = by_expert(x[rows.clip(0, 5)], numbers, sizes, bias)
+        rows, sizes, routing = i32(5, 0, 0, 5, 2, 2, 1), i32(2, 0, 5), normal(7)
+        sums = by_expert(x[rows], numbers, sizes, bias)
         self.assertGreater(sums.max(), 7)
         gate, up = np.minimum(sums[:, ::2], 7), sums[:, 1::2].clip(-7, 7)
         right = gate / (1 + np.exp(-1.702 * gate)) * (up + 1) * routing[:, None]
@@ -183,10 +202,12 @@ class Linear(unittest.TestCase):
             (TypeError, "group_sizes must hold i32", w[None], dict(group_sizes=np.array([4]))),
             (ValueError, "K is 64 in x but 32", w[:, :32], {}),
             (ValueError, "one of swiglu", w, dict(activation="relu")),
+            (ValueError, "needs an activation", w, dict(interleaved=True)),
             (ValueError, "even number", w[:5], dict(activation="swiglu")),
             (ValueError, r"needs scales of \(6, 2\)", Quantized(data, data, "mxfp4"), {}),
             (ValueError, "give its block", Quantized(data, w[:2, :2], "f8E5M2"), {}),
             (TypeError, "weights must hold i8 or ui8", Quantized(w, w, "int4"), {}),
+            (TypeError, "scales .* not i8", Quantized(data, data[:, :2].view("i1"), "int4"), {}),
             (TypeError, "needs a format", Quantized(data, w), {}),
             (TypeError, "int4, mxfp4 or an 8-bit float, not nf4", Quantized(data, w, "nf4"), {}),
             (ValueError, "two whole numbers", Quantized(data, w, "int4", 32), {}),
@@ -216,10 +237,10 @@ class Attention(unittest.TestCase):
     def test_a_paged_shared_cache_in_splits(self):
         q, pages, sinks = normal(4, 8, 2, 48), normal(9, 1, 16, 48), normal(8)
         table = random.integers(0, 8, (4, 5), np.int32)
-        table[0, :2], table[1, 2:] = (SMALLEST, -1), LARGEST
-        # The last page is only where sequence 1 has ended.
+        # These are only where sequences have ended.
+        table[1, 2:], table[2, 1:] = LARGEST, -1
         pages[8] = np.nan
-        lengths = i32(80, 19, 2, SMALLEST)
+        lengths = i32(80, 19, 2, 0)
         out, lse = rocmlir.attention(
             q,
             pages,
@@ -240,10 +261,36 @@ class Attention(unittest.TestCase):
         close(merged, right[0])
         close(total[:, :, 0], right[1])
 
-    def test_a_length_past_the_cache_stands_for_all_of_it(self):
-        q, k = normal(2, 2, 3, 16), normal(2, 2, 9, 16)
-        right = expected.attention(q, k, k[..., :8], bias=hide(np.tri(3, 9, 6) > np.tri(3, 9, 2)))
-        close(rocmlir.attention(q, k, np.int64(8), lengths=i32(9, LARGEST), window=4), right[0])
+    def test_a_window_that_is_not_causal_has_two_sides(self):
+        q, k, v = normal(2, 2, 70, 16), normal(2, 1, 90, 16), normal(2, 1, 90, 16)
+        distance = np.arange(70)[:, None] - np.arange(90)
+        for window in 1, 9, LARGEST:
+            right = expected.attention(q, k, v, bias=hide(abs(distance) < window))[0]
+            close(rocmlir.attention(q, k, v, window=window, causal=False), right)
+        lengths = i32(90, 75)[:, None, None, None]
+        band = hide((abs(distance + lengths - 70) < 9) & (np.arange(90) < lengths))
+        result = rocmlir.attention(q, k, v, window=9, causal=False, lengths=lengths.ravel())
+        close(result, expected.attention(q, k, v, bias=band)[0])
+
+    def test_bad_lengths_and_pages_are_refused(self):
+        q, pages = normal(1, 2, 1, 16), normal(3, 1, 4, 16)
+
+        def attend(table, length):
+            return rocmlir.attention(
+                q, pages, 8, block_table=table[None], lengths=i32(length), window=4
+            )
+
+        for message, table, length in [
+            ("lengths holds 13", i32(0, 1, 2), 13),
+            ("lengths holds -1", i32(0, 1, 2), -1),
+            ("block_table holds -1", i32(0, -1, 2), 5),
+            ("block_table holds 3", i32(3, 1, 2), 7),
+        ]:
+            with self.subTest(message), self.assertRaisesRegex(ValueError, message):
+                attend(table, length)
+        # Pages before the window and after the end are not in use.
+        right = expected.attention(q, pages[2:], pages[2:, ..., :8])[0]
+        close(attend(i32(-1, 2, SMALLEST), 8), right)
 
     def test_keys_before_every_window_may_hold_anything(self):
         q, k, v = normal(1, 8, 4, 32), normal(1, 1, 70, 32), normal(1, 1, 70, 32)
@@ -252,18 +299,29 @@ class Attention(unittest.TestCase):
         k[:, :, :51] = v[:, :, :51] = np.nan
         close(rocmlir.attention(q, k, v, lengths=i32(70), window=16), right)
 
-    def test_lists_of_keys(self):
-        q, picks = normal(3, 4, 1, 32), random.integers(-20, 70, (3, 21))
-        for batch in (1, 3):
+    def test_in_a_list_of_keys_minus_1_is_no_key(self):
+        q, picks = normal(3, 4, 2, 32), random.integers(1, 50, (3, 21))
+        picks[0, ::3] = picks[1] = -1
+        for batch, dtype in (1, np.int32), (3, np.int64):
             k, v = normal(batch, 2, 50, 32), normal(batch, 2, 50, 16)
-            chosen = (np.take_along_axis(x, picks.clip(0, 49)[:, None, :, None], 2) for x in (k, v))
-            close(rocmlir.attention(q, k, v, key_indices=picks), expected.attention(q, *chosen)[0])
+            chosen = [np.take_along_axis(x, picks[:, None, :, None], 2) for x in (k, v)]
+            with np.errstate(invalid="ignore"):
+                right = expected.attention(q, *chosen, bias=hide(picks >= 0)[:, None, None])
+            k[:, :, 0] = v[:, :, 0] = np.nan
+            out, lse = rocmlir.attention(q, k, v, key_indices=picks.astype(dtype), return_lse=True)
+            close(out, np.nan_to_num(right[0]))
+            close(lse, right[1])
+        for picks[2, 5] in -2, 50:
+            with self.assertRaisesRegex(ValueError, "key_indices holds .* -1 to 49"):
+                rocmlir.attention(q, k, v, key_indices=picks, return_lse=True)
 
     def test_mistakes_are_named(self):
         q, table = normal(2, 2, 4, 8), np.zeros((2, 3), np.int32)
         for error, message, options in [
             (ValueError, r"sinks must have the shape \(2,\)", dict(sinks=normal(3))),
             (ValueError, "window must be", dict(window=0)),
+            (TypeError, "window must be a whole number", dict(window=True)),
+            (TypeError, "causal must be True or False", dict(causal="false")),
             (ValueError, "needs return_lse", dict(splits=2)),
             (ValueError, "exclude", dict(block_table=table, key_indices=table)),
             (ValueError, r"shape \(batch, count\)", dict(block_table=table[:1])),
@@ -272,6 +330,41 @@ class Attention(unittest.TestCase):
             with self.subTest(message), self.assertRaisesRegex(error, message):
                 rocmlir.attention(q, q, q, **options)
         self.assertRaisesRegex(ValueError, "values of size 9", rocmlir.attention, q, q, 9)
+
+
+def generate(flags):
+    command = ["rocmlir-gen", "-arch", "gfx942", "-t", "f16", *flags.split()]
+    return rocmlir.compile(subprocess.check_output(command, text=True))
+
+
+class CompiledKernels(unittest.TestCase):
+    def test_rows_and_counts(self):
+        flags = "-m 3 -n 8 -k 16 -transB -experts 2 -grouped -gather-from 5 -epilogue expertbias"
+        kernel = generate(flags)
+        x, weights, bias = whole(5, 16), whole(2, 8, 16), whole(2, 8)
+        result = kernel(x, weights, i32(1, 1), i32(4, 1, -1), bias).reshape(3, 8)
+        assert_array_equal(result, by_expert(x[[4, 1, 0]], weights, i32(1, 1), bias))
+        for message, sizes, rows in [
+            ("argument 3 holds -1", i32(2, 1), i32(0, -1, 0)),
+            ("argument 2 add up to 4", i32(2, 2), i32(0, 1, 0)),
+        ]:
+            with self.subTest(message), self.assertRaisesRegex(ValueError, message):
+                kernel(x, weights, sizes, rows, bias)
+
+    def test_a_list_of_keys(self):
+        kernel = generate("-seq_len_q 2 -seq_len_k 4 -head_dim 16 -transK -gather-from 6")
+        q, k, v = normal(2, 16), normal(6, 16), normal(6, 16)
+        v[0] = np.nan
+        right = expected.attention(q, k[[5, 2]], v[[5, 2]], scale=1)[0]
+        close(kernel(q, k, v, i32(5, -1, 2, -1)).reshape(2, 16), right)
+        self.assertRaisesRegex(ValueError, "holds 6", kernel, q, k, v, i32(5, 6, 2, 1))
+
+    def test_pages(self):
+        kernel = generate("-seq_len_q 1 -seq_len_k 8 -head_dim 16 -page-size 4 -current_seq_len 3")
+        q, k, v = normal(1, 16), normal(2, 4, 16), normal(2, 4, 16)
+        close(kernel(q, k, v, i32(3), i32(1, -1)), expected.attention(q, k[1], v[1], 1)[0][0])
+        self.assertRaisesRegex(ValueError, "4 holds -1", kernel, q, k, v, i32(4), i32(1, -1))
+        self.assertRaisesRegex(ValueError, "3 holds 8", kernel, q, k, v, i32(8), i32(1, 0))
 
 
 unittest.main()

@@ -1,0 +1,71 @@
+"""Checks of indices and counts in host arrays. A kernel would clamp a bad one to its array."""
+
+import json
+import subprocess
+from collections.abc import Callable, Sequence
+from functools import cache
+
+from rocmlir import _native
+from rocmlir._calls import INTEGER_CODES, Port, Reader
+from rocmlir._tools import find_tool
+
+
+class BadIndex(ValueError, IndexError):
+    """An index or a count is outside its range."""
+
+
+def require_within(name: str, values: Sequence[int], lowest: int, highest: int) -> None:
+    if values and not lowest <= min(values) <= max(values) <= highest:
+        bad = next(value for value in values if not lowest <= value <= highest)
+        raise BadIndex(f"{name} holds {bad}, which is not from {lowest} to {highest}")
+
+
+def require_counts(name: str, counts: Sequence[int], rows: int) -> None:
+    require_within(name, counts, 0, rows)
+    if sum(counts) > rows:
+        raise BadIndex(f"the counts of {name} add up to {sum(counts)}, but there are {rows} rows")
+
+
+def entries_in_use(table: Sequence[int], keys: Sequence[range], keys_per_entry: int) -> list[int]:
+    """`table` has a row for each sequence, and `keys` are those that its queries see."""
+    width = len(table) // len(keys)
+    return [
+        entry
+        for row, seen in enumerate(keys)
+        if seen
+        for entry in table[row * width : (row + 1) * width][
+            seen.start // keys_per_entry : seen[-1] // keys_per_entry + 1
+        ]
+    ]
+
+
+def check_kernel_indices(
+    text: str, kernel: str | None, ports: Sequence[Port], order: Sequence[int]
+) -> Callable[[Reader], None]:
+    """For a kernel whose arrays are the ports of `order`. The compiler is asked at the first use."""
+
+    @cache
+    def list_ranges() -> list[dict[str, int]]:
+        if not any(port.dtype in INTEGER_CODES and not port.written for port in ports):
+            return []
+        command = [str(find_tool("rocmlir-gen")), "--emit-index-ranges", "-"]
+        command += [f"-fut={kernel}"] if kernel else []
+        run = subprocess.run(command, input=text.encode(), capture_output=True, check=False)
+        if run.returncode:
+            diagnostic = run.stderr.decode(errors="replace").strip()
+            raise _native.Error(diagnostic or f"rocmlir-gen ended with status {run.returncode}")
+        return [x for x in json.loads(run.stdout) if not ports[x["argument"]].written]
+
+    def check(read: Reader) -> None:
+        for known in list_ranges():
+            name, values = f"argument {known['argument']}", read(order.index(known["argument"]))
+            if "last_key_argument" in known:
+                keys = [range(last + 1) for last in read(order.index(known["last_key_argument"]))]
+                values = entries_in_use(values, keys, known["keys_per_entry"])
+            if "counts_argument" in known:
+                values = values[: sum(read(order.index(known["counts_argument"])))]
+            if "highest_sum" in known:
+                require_counts(name, values, known["highest_sum"])
+            require_within(name, values, known["lowest"], known["highest"])
+
+    return check
