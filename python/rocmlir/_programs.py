@@ -12,6 +12,7 @@ from rocmlir._cache import compile_text, fetch, stamp
 from rocmlir._calls import Dispatcher, Layout, Plan, Port, list_ports
 from rocmlir._devices import SIMULATED_BY_DEFAULT, find_gpu
 from rocmlir._frameworks import Array
+from rocmlir._indices import check_kernel_indices
 
 NAMES_TARGET = re.compile(r'\barch"?\s*=\s*"[^"#]')
 PACKED_TYPES = ("i4", "ui4", "f4E2M1FN")
@@ -67,7 +68,10 @@ class Kernel:
         self._outputs = [i for i, port in enumerate(self.arguments) if port.written]
         order = self._inputs + self._outputs
         strided = "!migraphx.shaped" in text
-        self._dispatch = Dispatcher(lambda layouts, *_: _bind(package, order, layouts, strided))
+        check = check_kernel_indices(text, name, self.arguments, order)
+        self._dispatch = Dispatcher(
+            lambda layouts, *_: _bind(package, order, layouts, strided)._replace(check=check)
+        )
 
     def __call__(self, *arrays: Array, stream: int | None = None) -> Array:
         """Takes the inputs alone, or every argument. Returns the result, or a tuple of several."""
