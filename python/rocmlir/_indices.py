@@ -42,7 +42,7 @@ def entries_in_use(table: Sequence[int], keys: Sequence[range], keys_per_entry: 
 def check_kernel_indices(
     text: str, kernel: str | None, ports: Sequence[Port], order: Sequence[int]
 ) -> Callable[[Reader], None]:
-    """For a kernel whose arrays are the ports of `order`. The compiler is asked at the first use."""
+    """For a kernel whose arrays are the ports of `order`. The first use asks the compiler."""
 
     @cache
     def list_ranges() -> list[dict[str, int]]:

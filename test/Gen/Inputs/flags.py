@@ -1,4 +1,4 @@
-"""Each flag of rocmlir-gen changes its output or is refused. Each kind of kernel has its own key."""
+"""Each flag of rocmlir-gen changes its output or is refused. Each kind of kernel has a key."""
 
 import re
 import subprocess

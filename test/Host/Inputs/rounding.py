@@ -20,7 +20,7 @@ def judge(flags, spoil=lambda text: text):
 
 
 def after_launch(argument, code):
-    """Runs `code` on an argument, which it calls BUFFER and TYPE, once the kernel has written it."""
+    """Runs `code` on an argument, which it calls BUFFER and TYPE, after the launch."""
 
     def spoil(text):
         call = re.search(r"call @rock_\w+_gpu\((.*?)\) : \((.*?)\).*\n", text)
