@@ -63,7 +63,7 @@ bool fuzz::tryInput(std::string_view input) {
   // No mutation would get past the checksum.
   std::string sealed(input);
   sealed.resize(std::max(sealed.size(), packageHeaderBytes));
-  sealPackage(sealed);
+  sealPackage(sealed, sealed[packageVersionOffset] == 1 ? 1 : currentPackageVersion);
   Result<Package> package = parsePackage(sealed);
   if (!isAccepted(package))
     return false;

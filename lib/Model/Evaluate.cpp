@@ -36,6 +36,16 @@ Number takeSignOf(Number divisor, Number remainder) {
   return remainder != 0 && (remainder < 0) != (divisor < 0) ? remainder + divisor : remainder;
 }
 
+/// Wraps, as a kernel's does.
+int64_t raise(int64_t base, int64_t exponent) {
+  if (exponent < 0 && base != 1 && base != -1)
+    return 0;
+  uint64_t result = 1;
+  for (uint64_t square = base, bits = exponent; bits != 0; bits /= 2, square *= square)
+    result *= bits % 2 ? square : 1;
+  return result;
+}
+
 const Formula &getFormula(std::string_view name) {
   static const std::map<std::string_view, Formula> formulas = {
       {"abs", ON_EACH(std::abs(a), a < 0 ? -uint64_t(a) : a)},
@@ -57,14 +67,14 @@ const Formula &getFormula(std::string_view name) {
       {"logical_and", ON_BOTH(a != 0 && b != 0)},
       {"logical_or", ON_BOTH(a != 0 || b != 0)},
       {"logical_xor", ON_BOTH((a != 0) != (b != 0))},
-      {"max", ON_BOTH(std::max(a, b))},
-      {"min", ON_BOTH(std::min(a, b))},
+      {"max", ON_EACH(std::isnan(b) ? b : std::max(a, b), std::max(a, b))},
+      {"min", ON_EACH(std::isnan(b) ? b : std::min(a, b), std::min(a, b))},
       {"mod", ON_EACH(takeSignOf(b, std::fmod(a, b)), takeSignOf(b, a % checkDivisor(a, b)))},
       {"mul", ON_EACH(a * b, uint64_t(a) * b)},
       {"nearbyint", ON_REALS(std::nearbyint(a))},
       {"neg", ON_EACH(-a, -uint64_t(a))},
       {"not", ON_BOTH(a == 0)},
-      {"pow", ON_EACH(std::pow(a, b), std::clamp(std::pow(a, b), -0x1p62, 0x1p62))},
+      {"pow", ON_EACH(std::pow(a, b), raise(a, b))},
       {"recip", ON_REALS(1 / a)},
       {"relu", ON_BOTH(a < 0 ? 0 : a)},
       {"rsqrt", ON_REALS(1 / std::sqrt(a))},
@@ -103,6 +113,12 @@ Tensor foldPointwise(const Node &node, Tensors operands) {
       result.setInteger(i, formula.integer(a.getInteger(i), b.getInteger(i), c.getInteger(i)));
   }
   return result;
+}
+
+Tensor foldRound(const Node &node, Tensor tensor) {
+  for (int64_t i = 0, size = tensor.size(); i < size; ++i)
+    tensor.setReal(i, node.precision->round(tensor.getReal(i)));
+  return tensor;
 }
 
 Tensor foldView(const Node &node, const Tensor &source) {
@@ -148,21 +164,19 @@ Tensor foldGather(const Node &node, const Tensor &data, const Integers &indices)
 }
 
 Tensor foldReduce(const Node &node, const Tensor &source) {
-  const Formula &combine = getFormula(node.is("reduce_max") ? "max" : "add");
+  bool isSum = node.is("reduce_sum");
+  if (!node.type->isFloat())
+    reject("it needs floats, not ", node.type->name);
   int64_t length = source.shape[node.axis()], inner = countInner(source.shape, node.axis());
-  int64_t divisor = node.is("reduce_mean") ? length : 1;
   Tensor result = Tensor::zeros(node.type, node.shape);
   for (int64_t i = 0; i < result.size(); ++i) {
-    int64_t first = i / inner * length * inner + i % inner, integer = source.getInteger(first);
-    double real = source.getReal(first);
+    int64_t first = i / inner * length * inner + i % inner;
+    double total = source.getReal(first);
     for (int64_t step = 1; step < length; ++step) {
-      real = combine.real(real, source.getReal(first + step * inner), 0);
-      integer = combine.integer(integer, source.getInteger(first + step * inner), 0);
+      double next = source.getReal(first + step * inner);
+      total = isSum ? total + next : std::fmax(total, next);
     }
-    if (node.type->isFloat())
-      result.setReal(i, real / double(divisor));
-    else
-      result.setInteger(i, integer / divisor);
+    result.setReal(i, total);
   }
   return result;
 }
@@ -189,7 +203,7 @@ Tensor foldDot(const Node &node, const Tensor &left, const Tensor &right) {
 Tensor fold(const Node &node, const Tensors &operands) {
   switch (node.op) {
   case Op::Pointwise:
-    return foldPointwise(node, operands);
+    return node.is("round") ? foldRound(node, *operands[0]) : foldPointwise(node, operands);
   case Op::Concat:
     return foldConcat(node, operands);
   case Op::Gather:

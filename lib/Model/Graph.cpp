@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 using namespace rocmlir;
 using namespace rocmlir::model;
@@ -19,7 +20,7 @@ std::string describe(const Node &node) {
       << formatShape(node.parameters);
   for (Value operand : node.operands)
     key << ' ' << operand->id;
-  key << ' ' << node.name << ' ';
+  key << ' ' << node.name << ' ' << node.precision->name << ' ';
   return key.str();
 }
 
@@ -51,6 +52,23 @@ void requireFloat(Value value) {
     reject("it needs floats, not ", value->type->name);
 }
 
+/// Whether it is a square, or a sum or mean of squares and positive constants.
+bool isNeverNegative(Value value, int depth = 4) {
+  if (std::optional<double> number = value->getScalar())
+    return *number >= 0;
+  if (value->is("mul") && value->operands[0] == value->operands[1])
+    return true;
+  return depth > 0 &&
+         (value->is("add") || value->is("mul") || value->is("div") || value->is("reduce_sum")) &&
+         std::ranges::all_of(value->operands,
+                             [&](Value operand) { return isNeverNegative(operand, depth - 1); });
+}
+
+bool hasExactReciprocal(double number) {
+  int exponent = 0;
+  return std::abs(std::frexp(number, &exponent)) == 0.5 && std::isnormal(float(1 / number));
+}
+
 } // namespace
 
 std::optional<double> Node::getScalar() const {
@@ -73,6 +91,17 @@ bool model::isComparison(std::string_view name) {
          name == "isinf";
 }
 
+Value model::skipViews(Value value) {
+  while (value->isView())
+    value = value->operands[0];
+  return value;
+}
+
+void Graph::imitate(Value node) {
+  label = node->label;
+  precision = node->precision;
+}
+
 Value Graph::intern(Node node, const std::string &key) {
   Value &entry = known[key];
   if (!entry) {
@@ -88,6 +117,9 @@ Value Graph::add(Node node) {
   if (size == 0)
     return constant(Tensor::zeros(node.type, node.shape));
   node.isConstant = std::ranges::all_of(node.operands, &Node::isConstant);
+  if (node.type == f64 && !node.isConstant)
+    reject("it computes in double, which kernels cannot; export the model with float in its place");
+  node.precision = node.isConstant && !node.is("round") ? f32 : precision;
   for (Value operand : node.operands)
     node.deferredSteps =
         std::min(node.deferredSteps + operand->deferredSteps + 1, maxDeferredSteps);
@@ -102,7 +134,9 @@ Value Graph::add(Node node) {
 
 Value Graph::input(const std::string &name, Type type, Integers shape) {
   countChecked(shape);
-  return intern({Op::Input, type, std::move(shape), {}, {}, name}, "input " + name);
+  Node node{Op::Input, type, std::move(shape), {}, {}, name};
+  node.precision = precision;
+  return intern(std::move(node), "input " + name);
 }
 
 Value Graph::constant(std::shared_ptr<const Tensor> tensor) {
@@ -175,12 +209,14 @@ Value Graph::simplify(std::string_view name, const Values &operands) {
     return pointwise("mul", {pointwise("pow", left, *last - 1), left});
   if (left->type != f32)
     return nullptr;
-  if (name == "pow" && last == 0.5)
+  if (name == "pow" && last == 0.5) {
+    // Unlike its root, this power of minus infinity is infinity.
+    if (!isNeverNegative(left))
+      left = pointwise("where", {pointwise("equal", left, -INFINITY), scalar(INFINITY), left});
     return pointwise("sqrt", {left});
-  if (name == "div" && last && std::isnormal(float(1 / *last)))
+  }
+  if (name == "div" && last && hasExactReciprocal(*last))
     return pointwise("mul", left, 1 / *last);
-  if (name == "div" && right->is("sqrt"))
-    return pointwise("mul", {left, pointwise("rsqrt", right->operands)});
   return nullptr;
 }
 
@@ -219,6 +255,13 @@ Value Graph::convert(Value value, Type type) {
   if (value->is("convert") && value->operands[0]->type == boolean)
     value = value->operands[0];
   return value->type == type ? value : buildPointwise("convert", type, {value});
+}
+
+Value Graph::round(Value value, Type type) {
+  Type outer = std::exchange(precision, type);
+  Value rounded = buildPointwise("round", f32, {value});
+  precision = outer;
+  return rounded;
 }
 
 Value Graph::copy(Value value) {
@@ -359,6 +402,21 @@ Value Graph::reduce(std::string_view name, Value value, int64_t axis) {
   return add({Op::Reduce, value->type, shape, {value}, {axis}, std::string(name)});
 }
 
+Value Graph::maximum(Value value, int64_t axis) {
+  Value largest = reduce("reduce_max", value, axis);
+  if (largest == value)
+    return value;
+  // As a reduction, and not a slice, it stays in the kernel of these rows.
+  Value isFirst = pointwise("equal", positions(value->shape, axis), 0);
+  Value first =
+      reduce("reduce_sum", pointwise("where", {isFirst, value, scalar(0, value->type)}), axis);
+  return pointwise("where", {pointwise("isnan", {first}), first, largest});
+}
+
+Value Graph::mean(Value value, int64_t axis) {
+  return pointwise("div", reduce("reduce_sum", value, axis), value->shape[axis]);
+}
+
 Value Graph::softmax(Value value, int64_t axis, bool zeroesEmptyRows) {
   requireFloat(value);
   if (!value->isConstant)
@@ -391,7 +449,7 @@ Value Graph::dot(Value left, Value right) {
 Value Graph::rebuild(Value node, const Values &operands) {
   if (operands == node->operands)
     return node;
-  label = node->label;
+  imitate(node);
   switch (node->op) {
   case Op::Pointwise:
     return buildPointwise(node->name, node->type, operands);

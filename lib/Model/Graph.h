@@ -59,6 +59,8 @@ struct Node {
   bool isConstant = false;
   /// Of a constant that is left unevaluated: how many operands evaluating it visits.
   int deferredSteps = 0;
+  /// The float type in which the model computes it, or reads its operands: f32, f16 or bf16.
+  Type precision = f32;
   /// The ONNX node that it first came from.
   std::string label;
 
@@ -88,6 +90,8 @@ public:
   Value pointwise(std::string_view name, Values operands);
   Value pointwise(std::string_view name, Value left, double right);
   Value convert(Value value, Type type);
+  /// The nearest value of a narrower float type, still held as f32.
+  Value round(Value value, Type type);
   /// A node that is computed on the device, and differs from every other.
   Value copy(Value value);
 
@@ -100,8 +104,11 @@ public:
   /// Negative indices wrap. Those that are not constant must be known to be in range.
   Value gather(Value data, Value indices, int64_t axis);
 
-  /// "reduce_sum", "reduce_max" or "reduce_mean".
+  /// "reduce_sum", or "reduce_max", which skips NaN. Of floats.
   Value reduce(std::string_view name, Value value, int64_t axis);
+  /// As in ONNX Runtime: NaN if the first element is, and any other NaN is skipped.
+  Value maximum(Value value, int64_t axis);
+  Value mean(Value value, int64_t axis);
   Value softmax(Value value, int64_t axis, bool zeroesEmptyRows = false);
   /// NumPy's matmul, for operands of rank 2 or more.
   Value dot(Value left, Value right);
@@ -111,6 +118,9 @@ public:
 
   /// Given to new nodes.
   std::string label;
+  Type precision = f32;
+  /// Takes those two from `node`.
+  void imitate(Value node);
 
 private:
   Value add(Node node);
@@ -127,6 +137,7 @@ private:
 
 Integers broadcastShapes(const Integers &left, const Integers &right);
 bool isComparison(std::string_view name);
+Value skipViews(Value value);
 
 /// The elements of a node that depends on no input.
 std::shared_ptr<const Tensor> evaluate(Value value);

@@ -15,7 +15,45 @@ constexpr int maxCallDepth = 64;
 /// After inlining. A few functions that each call the next twice would otherwise never end.
 constexpr int maxNodes = 1'000'000;
 
-using Scope = std::map<std::string, Value>;
+/// A value of the ONNX graph. Null if it is an optional one that is left out.
+struct Declared {
+  Value value = nullptr;
+  Type type = nullptr;
+  /// Set by a cast to f16 or bf16, whose rounding is put off in case nothing shows it.
+  bool isUnrounded = false;
+};
+
+using Scope = std::map<std::string, Declared>;
+
+Type getDeclaredType(const Tensor &tensor) {
+  return tensor.declared ? tensor.declared : tensor.type;
+}
+
+bool isNarrowFloat(Type type) { return type->isFloat() && type->bits == 16; }
+
+/// The narrow type that all the float operands have, or else f32.
+Type findPrecision(const std::vector<Declared> &operands) {
+  std::set<Type> types;
+  for (const Declared &operand : operands)
+    if (operand.value && operand.type->isFloat())
+      types.insert(operand.type);
+  return types.size() == 1 && isNarrowFloat(*types.begin()) ? *types.begin() : f32;
+}
+
+/// The type that ONNX gives an operator's first result, if that is a float.
+Type findResultType(const std::string &op, const Call &call,
+                    const std::vector<Declared> &operands) {
+  static const std::map<std::string, size_t> deciders = {
+      {"CastLike", 1}, {"Dropout", 0}, {"OneHot", 2}, {"Pow", 0}};
+  if (auto found = deciders.find(op); found != deciders.end() && call.has(found->second))
+    return operands[found->second].type;
+  if (op == "Cast")
+    return getOnnxType(call.getInteger("to"));
+  if (auto value = call.attributes.find("value");
+      value != call.attributes.end() && value->second.tensor)
+    return getDeclaredType(*value->second.tensor);
+  return findPrecision(operands);
+}
 
 template <typename Names>
 std::string join(const Names &names, std::string_view quote = "") {
@@ -149,22 +187,24 @@ public:
       if (scope.contains(input->name))
         reject("it has two inputs named '", input->name, "'");
       Type type = getPortType(*input);
-      scope[input->name] = graph.input(input->name, getComputeType(type), shape);
-      model.inputs.push_back({input->name, type, scope[input->name]});
+      graph.precision = isNarrowFloat(type) ? type : f32;
+      scope[input->name] = {graph.input(input->name, getComputeType(type), shape), type};
+      model.inputs.push_back({input->name, type, scope[input->name].value});
     }
-    Values results = importGraph(onnx.graph, scope, {}, 0);
+    std::vector<Declared> results = importGraph(onnx.graph, scope, {}, 0);
     if (results.empty())
       reject("it has no output");
     std::vector<Port> outputs;
     for (size_t i = 0; i < results.size(); ++i) {
       const OnnxValue &output = onnx.graph.outputs[i];
-      Type type = output.typeCode ? getPortType(output) : results[i]->type;
-      if (getComputeType(type) != results[i]->type)
-        reject("output '", output.name, "' is declared ", type->name, " but is ",
-               results[i]->type->name);
-      if (results[i]->size() == 0)
+      Value value = results[i].value;
+      Type type = output.typeCode ? getPortType(output) : results[i].type;
+      if (getComputeType(type) != value->type || type == f64)
+        reject("output '", output.name, "' is declared ",
+               output.typeCode ? type->name : "with no type", " but is ", value->type->name);
+      if (value->size() == 0)
         reject("output '", output.name, "' is empty");
-      outputs.push_back({output.name, type, results[i]});
+      outputs.push_back({output.name, type, value});
     }
     model.outputs.insert(model.outputs.begin(), outputs.begin(), outputs.end());
   }
@@ -194,20 +234,21 @@ private:
     }
   }
 
-  static Value find(const Scope &scope, const std::string &name) {
+  static Declared find(const Scope &scope, const std::string &name) {
     auto found = scope.find(name);
     if (found == scope.end())
       reject("nothing before it defines the value '", name, "'");
     return found->second;
   }
 
-  Values importGraph(const OnnxGraph &body, Scope scope, const OnnxAttributes &outer, int depth) {
+  std::vector<Declared> importGraph(const OnnxGraph &body, Scope scope, const OnnxAttributes &outer,
+                                    int depth) {
     if (depth > maxCallDepth)
       reject("functions call each other without end");
     for (const auto &[name, tensor] : body.initializers) {
       graph.label = name;
       if (depth > 0 || !scope.contains(name))
-        scope[name] = graph.constant(tensor);
+        scope[name] = {graph.constant(tensor), getDeclaredType(*tensor)};
     }
     for (const OnnxNode &node : body.nodes) {
       std::string label = node.name.empty() && !node.outputs.empty() ? node.outputs[0] : node.name;
@@ -220,11 +261,39 @@ private:
         reject(node.op, " '", label, "': ", error.what());
       }
     }
-    Values results;
+    std::vector<Declared> results;
     for (const OnnxValue &output : body.outputs) {
-      if (!scope.contains(output.name) || !scope[output.name])
+      if (!scope.contains(output.name) || !scope[output.name].value)
         reject("no node gives the output '", output.name, "'");
       results.push_back(scope[output.name]);
+    }
+    return results;
+  }
+
+  std::vector<Declared> convert(const std::string &op, Call &call,
+                                const std::vector<Declared> &operands) {
+    // To other operators an unrounded value is only a more precise one.
+    static const std::set<std::string> showsRounding = {
+        "ArgMax",         "ArgMin", "Cast", "CastLike",    "Ceil", "Equal", "Floor", "Greater",
+        "GreaterOrEqual", "IsInf",  "Less", "LessOrEqual", "Mod",  "Round", "Sign"};
+    Type type = findResultType(op, call, operands);
+    bool isCast = op.starts_with("Cast");
+    for (size_t i = 0; i < operands.size(); ++i)
+      if (operands[i].isUnrounded && showsRounding.contains(op) &&
+          !(isCast && operands[i].type == type))
+        call.inputs[i] = graph.round(operands[i].value, operands[i].type);
+    graph.precision = findPrecision(operands);
+
+    std::vector<Declared> results;
+    for (Value value : converters.at(op)(call)) {
+      // A layer norm's statistics are f32.
+      bool isNarrow =
+          value->type == f32 && isNarrowFloat(type) && (results.empty() || op == "Split");
+      bool isUnrounded =
+          isNarrow && call.has(0) &&
+          ((isCast && operands[0].type != type) ||
+           (operands[0].isUnrounded && skipViews(value) == skipViews(operands[0].value)));
+      results.push_back({value, isNarrow ? type : value->type, isUnrounded});
     }
     return results;
   }
@@ -233,8 +302,11 @@ private:
     if (++importedNodes > maxNodes)
       reject("with its functions inlined, the model has more than ", maxNodes, " nodes");
     Call call{model, graph, onnx.opset, {}, {}, node.outputs.size()};
-    for (const std::string &name : node.inputs)
-      call.inputs.push_back(name.empty() ? nullptr : find(scope, name));
+    std::vector<Declared> operands;
+    for (const std::string &name : node.inputs) {
+      operands.push_back(name.empty() ? Declared() : find(scope, name));
+      call.inputs.push_back(operands.back().value);
+    }
     for (const auto &[name, attribute] : node.attributes) {
       if (attribute.reference.empty())
         call.attributes[name] = attribute;
@@ -242,12 +314,12 @@ private:
         call.attributes[name] = given->second;
     }
 
-    Values results;
+    std::vector<Declared> results;
     if (auto function = onnx.functions.find(node.op); function != onnx.functions.end()) {
       const auto &[body, defaults] = function->second;
       Scope arguments;
       for (size_t i = 0; i < body.inputs.size(); ++i)
-        arguments[body.inputs[i].name] = call.has(i) ? call[i] : nullptr;
+        arguments[body.inputs[i].name] = call.has(i) ? operands[i] : Declared();
       call.attributes.insert(defaults.begin(), defaults.end());
       results = importGraph(body, arguments, call.attributes, depth + 1);
     } else if (node.op == "If") {
@@ -256,7 +328,7 @@ private:
         reject("it lacks the attribute '", name, "'");
       results = importGraph(*call.attributes[name].graph, scope, outer, depth + 1);
     } else {
-      results = converters.at(node.op)(call);
+      results = convert(node.op, call, operands);
     }
 
     for (size_t i = 0; i < node.outputs.size(); ++i) {

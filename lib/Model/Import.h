@@ -1,6 +1,7 @@
 // From ONNX operators to Graph's primitives, for opsets 11 to 20.
 //
-// Inside the graph every float is f32; the declared types apply to inputs and outputs only.
+// Inside the graph f16 and bf16 are held as f32, and a node's `precision` says what the model
+// declares. Only constants may be f64.
 
 #pragma once
 
@@ -18,7 +19,8 @@ struct Port {
   Value value;
   /// For an input that indexes a table: the values that it may take.
   std::optional<NumberRange> range;
-  bool isRangeCheck = false;
+  /// An output of our own, which is zero unless the run is in error.
+  bool isCheck = false;
 };
 
 struct ImportedModel {
@@ -26,11 +28,17 @@ struct ImportedModel {
   std::vector<Port> inputs, outputs;
 
   Values getResults() const;
-  /// Integers that lie in `valid`, and equal `value` in every run that does not end in an error.
-  Value confine(Value value, NumberRange valid, const std::string &place);
+  /// Indices that lie in the table, and equal `indices` in every run that does not end in an error.
   Value guardIndices(Value indices, int64_t length);
-  /// A sum or maximum of any type. Kernels reduce in f32, so integers are confined to suit.
+  /// Makes an integer divisor of zero an error.
+  Value guardDivisor(Value divisor);
+  /// "reduce_sum", "reduce_max" or "reduce_min" of any type. Kernels reduce in f32, so large
+  /// integers are reduced digit by digit.
   Value reduceExactly(std::string_view name, Value value, int64_t axis);
+
+private:
+  Value confine(Value value, NumberRange valid, const std::string &place);
+  void addCheck(Value faults, const std::string &what);
 };
 
 /// The caller sees at most one error, which lists every operator that we lack.
@@ -69,7 +77,9 @@ Integers wrapAxes(Integers axes, int64_t rank);
 /// As a matrix whose columns are the axes from `axis` on.
 Value flatten(Graph &graph, Value value, int64_t axis);
 /// How the graph holds values of a declared type.
-inline Type getComputeType(Type declared) { return declared->isFloat() ? f32 : declared; }
+inline Type getComputeType(Type declared) {
+  return declared->isFloat() && declared != f64 ? f32 : declared;
+}
 
 using Converter = std::function<Values(const Call &)>;
 using Converters = std::map<std::string, Converter, std::less<>>;

@@ -13,7 +13,7 @@ using namespace rocmlir::model;
 namespace {
 
 Value getFloats(const Call &call) {
-  if (call[0]->type != f32)
+  if (!call[0]->type->isFloat())
     reject("it needs floats, not ", call[0]->type->name);
   return call[0];
 }
@@ -33,10 +33,26 @@ Value compareOrEqual(const Call &call, std::string_view name) {
 
 Value convertPow(const Call &call) {
   Graph &graph = call.graph;
-  Type type = call[1]->type == f32 ? f32 : call[0]->type;
-  Value power =
-      graph.pointwise("pow", {graph.convert(call[0], type), graph.convert(call[1], type)});
-  return graph.convert(power, call[0]->type);
+  auto raiseIn = [&](Type type) {
+    Value power =
+        graph.pointwise("pow", {graph.convert(call[0], type), graph.convert(call[1], type)});
+    return graph.convert(power, call[0]->type);
+  };
+  if (call[0]->type->isFloat())
+    return raiseIn(call[0]->isConstant && call[1]->isConstant ? f64 : call[0]->type);
+  if (!call[1]->type->isFloat())
+    return raiseIn(call[0]->type);
+  // f32 would round the larger powers of integers.
+  Value isWhole = graph.pointwise("equal", {call[1], graph.pointwise("floor", {call[1]})});
+  return graph.pointwise("where", {isWhole, raiseIn(i64), raiseIn(f32)});
+}
+
+Value convertSign(const Call &call) {
+  Graph &graph = call.graph;
+  Value sign = graph.pointwise("sign", {call[0]});
+  if (!call[0]->type->isFloat())
+    return sign;
+  return graph.pointwise("where", {graph.pointwise("isnan", {call[0]}), call[0], sign});
 }
 
 Value convertClip(const Call &call) {
@@ -71,11 +87,16 @@ Value buildHardSigmoid(Graph &graph, Value x, double slope, double offset) {
   return graph.pointwise("min", graph.pointwise("max", line, 0), 1);
 }
 
-/// max(x, 0) + log(1 + exp(-|x|)), which cannot overflow.
+/// max(x, 0) + log(1 + t) with t = exp(-|x|), which cannot overflow. Adding 1 would lose a small t,
+/// so the logarithm is the series of 2 atanh(t / (2 + t)).
 Value buildSoftplus(Graph &graph, Value x) {
   Value tail = graph.pointwise("exp", {graph.pointwise("neg", {graph.pointwise("abs", {x})})});
-  return graph.pointwise("add", {graph.pointwise("relu", {x}),
-                                 graph.pointwise("log", {graph.pointwise("add", tail, 1)})});
+  Value ratio = graph.pointwise("div", {tail, graph.pointwise("add", tail, 2)});
+  Value square = graph.pointwise("pow", ratio, 2), series = graph.scalar(0, x->type);
+  for (int power = x->type == f64 ? 33 : 13; power > 0; power -= 2)
+    series = graph.pointwise("add", graph.pointwise("mul", {square, series}), 2.0 / power);
+  return graph.pointwise("add",
+                         {graph.pointwise("relu", {x}), graph.pointwise("mul", {ratio, series})});
 }
 
 Value convertGelu(const Call &call) {
@@ -91,7 +112,8 @@ Value convertGelu(const Call &call) {
   } else {
     reject("there is no approximation '", form, "'");
   }
-  return graph.pointwise("mul", graph.pointwise("mul", {x, graph.pointwise("add", step, 1)}), 0.5);
+  // Halving comes first, or twice a large x would overflow.
+  return graph.pointwise("mul", {graph.pointwise("mul", x, 0.5), graph.pointwise("add", step, 1)});
 }
 
 //===------------------------------------------------------------------------------------------===//
@@ -131,15 +153,14 @@ Converter reduction(std::string_view name, std::string_view before = "",
   return single([=](const Call &call) {
     Graph &graph = call.graph;
     Value x = call[0]->type == boolean ? graph.convert(call[0], f32) : call[0];
-    if (after == "sqrt" || after == "log")
-      x = graph.convert(x, f32);
+    if (!x->type->isFloat() && (!after.empty() || name == "reduce_mean"))
+      x = graph.convert(x, after.empty() ? i64 : f32);
     Integers axes = wrapAxes(call.getList("axes", 1), x->rank());
     if (axes.empty() && !call.getInteger("noop_with_empty_axes", 0))
       axes = iota(x->rank());
     if (!before.empty())
       x = graph.pointwise(before, before == "mul" ? Values{x, x} : Values{x});
-    // The mean of integers is rounded once, at the end.
-    bool dividesLast = name == "reduce_mean" && x->type != f32;
+    bool dividesLast = name == "reduce_mean";
     for (int64_t axis : axes)
       x = name == "product" ? buildProduct(graph, x, axis)
                             : call.model.reduceExactly(dividesLast ? "reduce_sum" : name, x, axis);
@@ -151,16 +172,19 @@ Converter reduction(std::string_view name, std::string_view before = "",
   });
 }
 
-Value findExtreme(const Call &call, Value x) {
+Value findExtreme(const Call &call, std::string_view name) {
   Graph &graph = call.graph;
+  Value x = call[0];
   int64_t axis = call.getAxis(0);
-  // The first index is the largest of the negated ones.
-  double sign = call.getInteger("select_last_index", 0) ? 1 : -1;
-  Value isBest = graph.pointwise("equal", {x, call.model.reduceExactly("reduce_max", x, axis)});
-  Value ranks = graph.pointwise("mul", graph.positions(x->shape, axis), sign);
-  Value candidates = graph.pointwise("where", {isBest, ranks, graph.scalar(-x->shape[axis], i64)});
-  Value best =
-      graph.pointwise("mul", call.model.reduceExactly("reduce_max", candidates, axis), sign);
+  bool takesLast = call.getInteger("select_last_index", 0);
+  Value extreme = call.model.reduceExactly(name, x, axis);
+  Value candidates = graph.pointwise(
+      "where", {graph.pointwise("equal", {x, extreme}), graph.positions(x->shape, axis),
+                graph.scalar(takesLast ? 0 : x->shape[axis] - 1, i64)});
+  Value best = call.model.reduceExactly(takesLast ? "reduce_max" : "reduce_min", candidates, axis);
+  if (x->type->isFloat())
+    best =
+        graph.pointwise("where", {graph.pointwise("isnan", {extreme}), graph.scalar(0, i64), best});
   return dropAxes(call, best, {axis});
 }
 
@@ -203,11 +227,13 @@ Values convertLayerNorm(const Call &call) {
   Graph &graph = call.graph;
   Integers shape = getFloats(call)->shape, statistics = shape;
   int64_t axis = call.getAxis(-1);
+  if (getOnnxType(call.getInteger("stash_type", 1)) == f64 && !call[0]->isConstant)
+    reject("it keeps its statistics in double, which kernels cannot");
   std::fill(statistics.begin() + axis, statistics.end(), 1);
   Value x = axis == call[0]->rank() - 1 ? call[0] : flatten(graph, call[0], axis);
-  Value mean = graph.reduce("reduce_mean", x, x->rank() - 1);
+  Value mean = graph.mean(x, x->rank() - 1);
   Value centered = graph.pointwise("sub", {x, mean});
-  Value variance = graph.reduce("reduce_mean", graph.pointwise("pow", centered, 2), x->rank() - 1);
+  Value variance = graph.mean(graph.pointwise("pow", centered, 2), x->rank() - 1);
   Value scale =
       graph.pointwise("rsqrt", {graph.pointwise("add", variance, call.getReal("epsilon", 1e-5))});
   Value y = graph.reshape(graph.pointwise("mul", {centered, scale}), shape);
@@ -225,8 +251,8 @@ Value convertLpNormalization(const Call &call) {
     reject("p must be 1 or 2");
   Value terms = order == 1 ? graph.pointwise("abs", {x}) : graph.pointwise("pow", x, 2);
   Value sum = graph.reduce("reduce_sum", terms, call.getAxis(-1));
-  Value norm = graph.pointwise("pow", sum, order == 1 ? 1 : 0.5);
-  return graph.pointwise("where", {graph.pointwise("equal", norm, 0), graph.scalar(0),
+  Value norm = order == 1 ? sum : graph.pointwise("sqrt", {sum});
+  return graph.pointwise("where", {graph.pointwise("equal", norm, 0), graph.scalar(0, x->type),
                                    graph.pointwise("div", {x, norm})});
 }
 
@@ -351,6 +377,9 @@ Value convertEinsum(const Call &call) {
       output.find_first_not_of(all) != output.npos)
     reject("'", equation, "' does not fit its inputs");
 
+  // What one product hands to the next is no value of the model's, and may not fit its type.
+  if (terms.size() > 2)
+    call.graph.precision = f32;
   Term result = terms[0];
   for (size_t i = 1; i < terms.size(); ++i) {
     std::string needed = output;
@@ -380,13 +409,12 @@ void addPointwise(Converters &converters) {
                                    {"Tanh", "tanh"}})
     converters[op] =
         single([name](const Call &call) { return call.graph.pointwise(name, {getFloats(call)}); });
-  for (auto [op, name] : Renamings{
-           {"Abs", "abs"}, {"Neg", "neg"}, {"Not", "not"}, {"Relu", "relu"}, {"Sign", "sign"}})
+  for (auto [op, name] :
+       Renamings{{"Abs", "abs"}, {"Neg", "neg"}, {"Not", "not"}, {"Relu", "relu"}})
     converters[op] =
         single([name](const Call &call) { return call.graph.pointwise(name, {call[0]}); });
   for (auto [op, name] : Renamings{{"Add", "add"},
                                    {"And", "logical_and"},
-                                   {"Div", "div"},
                                    {"Equal", "equal"},
                                    {"Greater", "greater"},
                                    {"Less", "less"},
@@ -404,10 +432,8 @@ void addPointwise(Converters &converters) {
 
 Converters model::getMathConverters() {
   Converters converters = {
-      {"ArgMax", single([](const Call &call) { return findExtreme(call, call[0]); })},
-      {"ArgMin", single([](const Call &call) {
-         return findExtreme(call, call.graph.pointwise("neg", {call[0]}));
-       })},
+      {"ArgMax", single([](const Call &call) { return findExtreme(call, "reduce_max"); })},
+      {"ArgMin", single([](const Call &call) { return findExtreme(call, "reduce_min"); })},
       {"Cast", single([](const Call &call) {
          return call.graph.convert(call[0], getComputeType(getOnnxType(call.getInteger("to"))));
        })},
@@ -415,6 +441,9 @@ Converters model::getMathConverters() {
        single([](const Call &call) { return call.graph.convert(call[0], call[1]->type); })},
       {"Clip", single(convertClip)},
       {"CumSum", single(convertCumSum)},
+      {"Div", single([](const Call &call) {
+         return call.graph.pointwise("div", {call[0], call.model.guardDivisor(call[1])});
+       })},
       {"Einsum", single(convertEinsum)},
       {"Elu", single(convertElu)},
       {"Gelu", single(convertGelu)},
@@ -443,7 +472,7 @@ Converters model::getMathConverters() {
        })},
       {"Mod", single([](const Call &call) {
          return call.graph.pointwise(call.getInteger("fmod", 0) ? "fmod" : "mod",
-                                     {call[0], call[1]});
+                                     {call[0], call.model.guardDivisor(call[1])});
        })},
       {"Pow", single(convertPow)},
       {"PRelu", single([](const Call &call) {
@@ -454,10 +483,11 @@ Converters model::getMathConverters() {
       {"ReduceLogSum", reduction("reduce_sum", "", "log")},
       {"ReduceMax", reduction("reduce_max")},
       {"ReduceMean", reduction("reduce_mean")},
-      {"ReduceMin", reduction("reduce_max", "neg", "neg")},
+      {"ReduceMin", reduction("reduce_min")},
       {"ReduceProd", reduction("product")},
       {"ReduceSum", reduction("reduce_sum")},
       {"ReduceSumSquare", reduction("reduce_sum", "mul")},
+      {"Sign", single(convertSign)},
       {"Softmax",
        rowwise([](Graph &graph, Value x, int64_t axis) { return graph.softmax(x, axis); })},
       {"Softplus",

@@ -42,7 +42,10 @@ Value convertConstantOfShape(const Call &call) {
 
 Value convertRange(const Call &call) {
   Graph &graph = call.graph;
-  double distance = call.getScalar(1)->getReal(0) - call.getScalar(0)->getReal(0);
+  std::shared_ptr<const Tensor> start = call.getScalar(0), limit = call.getScalar(1);
+  double distance = start->type->isFloat()
+                        ? limit->getReal(0) - start->getReal(0)
+                        : double(__int128(limit->getInteger(0)) - start->getInteger(0));
   double count = std::ceil(distance / call.getScalar(2)->getReal(0));
   if (!(std::abs(count) < 0x1p31))
     reject("it has a step of zero, or 2^31 elements or more");
@@ -222,10 +225,16 @@ Value convertPad(const Call &call) {
     if (!std::in_range<int32_t>(amount))
       reject("it pads by ", amount, ", which does not fit 32 bits");
   for (size_t i = 0; i < axes.size(); ++i) {
-    int64_t axis = axes[i], length = x->shape[axis], before = pads[i];
-    Integers sources = iota(countChecked({length + before + pads[axes.size() + i]}));
+    int64_t axis = axes[i], length = x->shape[axis], before = pads[i],
+            after = pads[axes.size() + i];
+    // Negative amounts crop, and only what is left is repeated.
+    int64_t start = mode == "constant" ? 0 : std::max<int64_t>(-before, 0);
+    int64_t kept = length - start + (mode == "constant" ? 0 : std::min<int64_t>(after, 0));
+    Integers sources = iota(countChecked({length + before + after}));
+    if (kept <= 0 && !sources.empty())
+      reject("it crops all of axis ", axis, ", which leaves nothing to pad with");
     for (int64_t &source : sources)
-      source = findPadSource(mode, source - before, length);
+      source = start + findPadSource(mode, source - before - start, kept);
     x = graph.gather(x, graph.integers(sources), axis);
     if (mode != "constant")
       continue;

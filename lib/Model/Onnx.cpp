@@ -1,5 +1,6 @@
 #include "Onnx.h"
 
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 #include <google/protobuf/unknown_field_set.h>
 #include <onnx/onnx_pb.h>
 
@@ -56,9 +57,44 @@ bool isInside(const fs::path &path, const fs::path &folder) {
   return !relative.empty() && *relative.begin() != "..";
 }
 
+class ObservedFile : public google::protobuf::io::CopyingInputStream {
+public:
+  ObservedFile(std::istream &file, const ReadObserver &observe) : file(file), observe(observe) {}
+
+  int Read(void *buffer, int size) override {
+    file.read(static_cast<char *>(buffer), size);
+    observe({static_cast<char *>(buffer), size_t(file.gcount())});
+    return file.bad() ? -1 : int(file.gcount());
+  }
+
+private:
+  std::istream &file;
+  const ReadObserver &observe;
+};
+
+/// ElementType::load serves every format, at a cost that a hundred million weights would show.
+std::shared_ptr<const Tensor> widen(Type type, const Integers &shape, std::string_view bytes) {
+  static const std::map<Type, std::vector<float>> tables = [] {
+    std::map<Type, std::vector<float>> values;
+    for (Type narrow : {f16, getType("bf16")})
+      for (uint64_t code = 0; code <= UINT16_MAX; ++code)
+        values[narrow].push_back(float(narrow->decode(code)));
+    return values;
+  }();
+  const std::vector<float> &table = tables.at(type);
+  auto widened = std::make_shared<Tensor>(Tensor::zeros(f32, shape));
+  widened->declared = type;
+  for (size_t i = 0; i < bytes.size() / 2; ++i) {
+    uint16_t code = 0;
+    std::memcpy(&code, &bytes[i * sizeof code], sizeof code);
+    std::memcpy(&widened->bytes[i * sizeof(float)], &table[code], sizeof(float));
+  }
+  return widened;
+}
+
 class Reader {
 public:
-  explicit Reader(fs::path path) : path(std::move(path)) {}
+  Reader(fs::path path, const ReadObserver &observe) : path(std::move(path)), observe(observe) {}
 
   OnnxModel read() {
     std::error_code error;
@@ -67,9 +103,12 @@ public:
     std::ifstream file(path, std::ios::binary);
     if (!file)
       reject("cannot open it: ", std::strerror(errno));
+    ObservedFile observed(file, observe);
+    google::protobuf::io::CopyingInputStreamAdaptor stream(&observed, 1 << 16);
     onnx::ModelProto proto;
     // A file that is cut between two fields parses, but the opsets follow the graph.
-    if (!proto.ParseFromIstream(&file) || !proto.has_graph() || proto.opset_import().empty())
+    if (!proto.ParseFromZeroCopyStream(&stream) || !file.eof() || !proto.has_graph() ||
+        proto.opset_import().empty())
       reject("it is not a whole ONNX model: it is cut short, damaged or of another format");
     for (const onnx::OperatorSetIdProto &opset : proto.opset_import())
       if (isStandard(opset.domain()))
@@ -124,6 +163,7 @@ private:
     std::ifstream file(target, std::ios::binary);
     if (!file.seekg(offset).read(bytes.data(), size))
       reject("cannot read its external data file '", location, "'");
+    observe(bytes);
     return bytes;
   }
 
@@ -147,19 +187,15 @@ private:
     }
     Type type = getOnnxType(proto.data_type());
     Integers shape(proto.dims().begin(), proto.dims().end());
-    int64_t count = countChecked(shape), size = type->countBytes(count);
+    int64_t size = type->countBytes(countChecked(shape));
     std::string bytes = takeBytes(proto, type, size);
     if (std::ssize(bytes) != size)
       reject("it has ", bytes.size(), " bytes, but ", formatShape(shape), " needs ", size);
     if (type == boolean)
       std::ranges::replace_if(bytes, std::identity(), 1);
-    if (!type->isFloat() || type == f32)
-      return std::make_shared<Tensor>(Tensor{type, shape, std::move(bytes)});
-    model.hasHalfWeights |= type == f16 && shape.size() >= 2;
-    auto widened = std::make_shared<Tensor>(Tensor::zeros(f32, shape));
-    for (int64_t i = 0; i < count; ++i)
-      widened->setReal(i, type->load(bytes, i));
-    return widened;
+    if (type->isFloat() && type->bits == 16)
+      return widen(type, shape, bytes);
+    return std::make_shared<Tensor>(Tensor{type, shape, std::move(bytes)});
   } catch (const ModelError &error) {
     reject("tensor '", proto.name(), "': ", error.what());
   }
@@ -242,12 +278,15 @@ private:
   }
 
   fs::path path;
+  const ReadObserver &observe;
   OnnxModel model;
 };
 
 } // namespace
 
-OnnxModel model::readOnnx(const std::string &path) { return Reader(path).read(); }
+OnnxModel model::readOnnx(const std::string &path, const ReadObserver &observe) {
+  return Reader(path, observe).read();
+}
 
 Type model::getOnnxType(int64_t code) {
   if (!isSupported(code))

@@ -5,6 +5,7 @@
 
 #include "Tensor.h"
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -62,12 +63,14 @@ struct OnnxModel {
   OnnxGraph graph;
   std::map<std::string, OnnxFunction> functions;
   int64_t opset = 0;
-  bool hasHalfWeights = false;
   /// Element types that tensors have and we lack. Those tensors are null.
   std::vector<std::string> missingTypes;
 };
 
-OnnxModel readOnnx(const std::string &path);
+/// Is shown the bytes of the model and of its external data, as they are read.
+using ReadObserver = std::function<void(std::string_view)>;
+
+OnnxModel readOnnx(const std::string &path, const ReadObserver &observe);
 
 /// The type for one of ONNX's codes. Rejects those that we lack.
 Type getOnnxType(int64_t code);

@@ -46,7 +46,7 @@ public:
       continue;
     storeShared();
 
-    Partition result;
+    Partition result{.attentions = attentions};
     std::set<Value> activations = findActivations();
     for (Value node : uses.nodes()) {
       if (!stored.contains(node))
@@ -118,6 +118,7 @@ private:
         !std::equal(first->shape.end() - 2, first->shape.end(), weights->shape.end() - 2) ||
         std::max(first->operands[0]->shape.back(), second->shape.back()) > maxHeadSize)
       return;
+    attentions[second] = first;
     claimWithEpilogue(region, second);
   }
 
@@ -236,6 +237,7 @@ private:
   std::set<Value> stored;
   /// For each node of a GEMM or attention kernel, the value that the kernel stores.
   std::map<Value, Value> claimed;
+  std::map<Value, Value> attentions;
   /// For each value that follows from reductions of its own kernel, their rows.
   std::map<Value, Rows> rowsOf;
 };

@@ -17,6 +17,8 @@ struct Partition {
   Values stored;
   /// Those that are activations, which may be stored in f16. Masks, scores and statistics are not.
   std::set<Value> activations;
+  /// For the second product of each attention, the first.
+  std::map<Value, Value> attentions;
 };
 
 /// Each root is stored. None may be an input or a constant.

@@ -2,9 +2,11 @@
 // stored once in the form that their kernels read, and values whose lives do not overlap share
 // memory.
 
-#include "Partition.h"
 #include "Rewrite.h"
 #include "Subgraph.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/BLAKE3.h"
 
 #include <algorithm>
 #include <filesystem>
@@ -58,27 +60,46 @@ public:
   PlannedModel run() {
     for (const Port &input : model.inputs) {
       PackageBuffer &buffer = addPort(input, input.value, Role::Input);
+      buffer.isRequired = true;
       buffer.enforceRange = input.range.has_value();
       // Timings run on random inputs, and other integers are masks.
       buffer.range = input.range || input.type->isFloat() ? input.range : NumberRange{0, 1};
     }
     Values roots;
+    for (Uses uses(model.getResults()); Value node : uses.nodes()) {
+      if (!node->is("round"))
+        continue;
+      roots.push_back(node);
+      formats.buffers[node] = node->precision;
+    }
     for (const Port &output : model.outputs) {
       Value root = output.value->op == Op::Reshape ? output.value->operands[0] : output.value;
       model.graph.label = output.name;
-      if (root->isConstant || types.contains(root))
+      // Others must not read a value from an output that is narrower than the value.
+      bool isNarrowed = output.type != root->type && output.type != root->precision;
+      if (root->isConstant || formats.buffers.contains(root) || isNarrowed)
         root = model.graph.copy(root);
       roots.push_back(root);
-      PackageBuffer &buffer = addPort(output, root, Role::Output);
-      if (output.isRangeCheck)
-        buffer.expected = Expectation{std::string(buffer.bytes(), 0)};
+      addPort(output, root, Role::Output);
     }
 
     Partition cut = partition(roots);
-    for (Value value : cut.stored)
-      types.try_emplace(value, fp16 && cut.activations.contains(value) ? f16 : value->type);
-    for (Value value : cut.stored)
-      addLaunch(writeSubgraph(model.graph, value, types, fp16));
+    std::multimap<Value, Value> checks = chooseFormats(model.graph, roots, cut, fp16, formats);
+    auto addChecks = [&](Value stored) {
+      for (auto [check, end] = checks.equal_range(stored); check != end; ++check) {
+        Value faults = check->second;
+        addPort({concatenate(overflowCheckPrefix, faults->label), f32, faults, {}, true}, faults,
+                Role::Output);
+        addLaunch(faults);
+      }
+    };
+    for (const Port &input : model.inputs)
+      addChecks(input.value);
+    for (Value value : cut.stored) {
+      addLaunch(value);
+      addChecks(value);
+    }
+    plan.package.description = fp16 || !formats.readingHalves.empty() ? " in f16" : " in f32";
     placeScratch(plan.package);
     return std::move(plan);
   }
@@ -91,9 +112,11 @@ private:
   }
 
   PackageBuffer &addPort(const Port &port, Value stored, Role role) {
-    types[stored] = port.type;
+    formats.buffers[stored] = port.type;
     PackageBuffer &buffer = addBuffer({stored, port.type}, port.name, role);
     buffer.shape = port.value->shape;
+    if (port.isCheck)
+      buffer.expected = Expectation{std::string(buffer.bytes(), 0)};
     return buffer;
   }
 
@@ -105,13 +128,14 @@ private:
     if (isConstant) {
       std::shared_ptr<const Tensor> tensor = evaluate(storage.value);
       if (storage.type == f16 && !tensor->fitsHalf())
-        reject("a weight of '", label, "' is too large for f16");
+        reject("a weight of '", label, "' is too large for f16; compile it without --fp16");
       buffer.data = storage.type == f16 ? tensor->toHalf() : tensor->bytes;
     }
     return indices[storage];
   }
 
-  void addLaunch(const Subgraph &subgraph) {
+  void addLaunch(Value stored) {
+    Subgraph subgraph = writeSubgraph(model.graph, stored, formats);
     auto [kernel, isNew] =
         kernels.try_emplace(subgraph.signature + subgraph.body, plan.subgraphs.size());
     if (isNew) {
@@ -129,25 +153,50 @@ private:
   const std::string &arch;
   bool fp16;
   PlannedModel plan;
-  std::map<Value, Type> types;
+  Formats formats;
   std::map<Storage, int64_t> indices;
   std::map<std::string, int64_t> kernels;
   std::map<std::string, int> nameCounts;
 };
 
+OnnxModel readAndIdentify(const std::string &path, std::string &digest) {
+  llvm::BLAKE3 hasher;
+  OnnxModel onnx = readOnnx(path, [&](std::string_view bytes) { hasher.update(bytes); });
+  digest = llvm::toHex(hasher.final(), true);
+  return onnx;
+}
+
+OnnxModel readExpected(const std::string &path, const std::string &expected) {
+  if (expected.empty())
+    return readOnnx(path, [](std::string_view) {});
+  std::string digest;
+  OnnxModel onnx = readAndIdentify(path, digest);
+  if (digest != expected)
+    reject("it or its external data has changed since it was first read; load the model again");
+  return onnx;
+}
+
 } // namespace
+
+Result<std::string> rocmlir::identifyModel(const std::string &path) try {
+  std::string digest;
+  readAndIdentify(path, digest);
+  return digest;
+} catch (const std::runtime_error &error) {
+  return fail(path, ": ", error.what());
+} catch (const std::bad_alloc &) {
+  return fail(path, ": there is not enough memory for its constants");
+}
 
 Result<PlannedModel> rocmlir::planModel(const std::string &path, const ModelOptions &options) try {
   options.progress("reading " + path);
-  OnnxModel onnx = readOnnx(path);
+  OnnxModel onnx = readExpected(path, options.digest);
   ImportedModel model;
   importModel(onnx, options, model);
-  optimize(model);
+  optimize(model, options.fp16);
   options.progress("laying out the weights");
-  bool fp16 = options.fp16 || onnx.hasHalfWeights;
-  PlannedModel plan = Planner(model, options.arch, fp16).run();
-  plan.package.description =
-      std::filesystem::path(path).filename().string() + (fp16 ? " in f16" : " in f32");
+  PlannedModel plan = Planner(model, options.arch, options.fp16).run();
+  plan.package.description.insert(0, std::filesystem::path(path).filename().string());
   return plan;
 } catch (const std::runtime_error &error) {
   return fail(path, ": ", error.what());

@@ -1,6 +1,6 @@
-// No index leaves its table unnoticed, nor an integer the range in which f32 sums it exactly. It is
-// checked now if it is a constant, before the run if it is an input, and otherwise during the run,
-// unless interval arithmetic shows that it cannot stray.
+// No index leaves its table unnoticed, and no integer is divided by zero. That is checked now for a
+// constant, before the run for an index that is an input, and otherwise during the run, unless
+// interval arithmetic rules it out. The same intervals tell which integers f32 reduces exactly.
 
 #include "Import.h"
 
@@ -13,7 +13,6 @@ using namespace rocmlir::model;
 
 namespace {
 
-constexpr std::string_view checkPrefix = "integers outside ";
 /// f32 holds every integer up to this.
 constexpr double largestExact = 0x1p24;
 
@@ -36,6 +35,8 @@ std::optional<NumberRange> boundOp(Value node, const std::vector<NumberRange> &o
     auto count = double(node->operands[0]->shape[node->axis()]);
     return NumberRange{a.low * count, a.high * count};
   }
+  if (node->is("neg"))
+    return NumberRange{-a.high, -a.low};
   if (node->is("add"))
     return NumberRange{a.low + b.low, a.high + b.high};
   if (node->is("sub"))
@@ -84,7 +85,25 @@ Value findSourceInput(Value value) {
   return value->op == Op::Input && !value->type->isFloat() ? value : nullptr;
 }
 
+/// From the most significant on, as floats of at most `base`. Each has the sign of the whole.
+Values splitIntoDigits(Graph &graph, Value value, double magnitude, double base) {
+  Values digits;
+  for (; magnitude > base; magnitude /= base) {
+    value = graph.convert(value, i64);
+    digits.push_back(graph.convert(graph.pointwise("fmod", value, base), f32));
+    value = graph.pointwise("div", value, base);
+  }
+  digits.push_back(graph.convert(value, f32));
+  std::ranges::reverse(digits);
+  return digits;
+}
+
 } // namespace
+
+void ImportedModel::addCheck(Value faults, const std::string &what) {
+  if (std::ranges::count(outputs, faults, &Port::value) == 0)
+    outputs.push_back({what + " in " + graph.label, faults->type, faults, {}, true});
+}
 
 Value ImportedModel::confine(Value value, NumberRange valid, const std::string &place) {
   NumberRange range = bound(value);
@@ -104,10 +123,8 @@ Value ImportedModel::confine(Value value, NumberRange valid, const std::string &
   value = graph.convert(value, i64);
   Value clamped = graph.pointwise("min", graph.pointwise("max", value, valid.low), valid.high);
   Value isValid = graph.pointwise("equal", {value, clamped});
-  Value strays = graph.pointwise("where", {isValid, graph.scalar(0, i64), value});
-  if (std::ranges::count(outputs, strays, &Port::value) == 0)
-    outputs.push_back(
-        {concatenate(checkPrefix, place, " in ", graph.label), i64, strays, {}, true});
+  addCheck(graph.pointwise("where", {isValid, graph.scalar(0, i64), value}),
+           concatenate(indexCheckPrefix, place));
   return clamped;
 }
 
@@ -122,30 +139,45 @@ Value ImportedModel::guardIndices(Value indices, int64_t length) {
                  concatenate("a table of ", length, " entries"));
 }
 
+Value ImportedModel::guardDivisor(Value divisor) {
+  if (divisor->type->isFloat() || divisor->size() == 0)
+    return divisor;
+  if (NumberRange range = bound(divisor); range.low > 0 || range.high < 0)
+    return divisor;
+  Value isZero = graph.pointwise("equal", divisor, 0);
+  if (!isZero->isConstant)
+    addCheck(isZero, std::string(divisorCheckPrefix));
+  else if (boundConstant(*evaluate(isZero)).high > 0)
+    reject("it divides integers by zero");
+  return divisor;
+}
+
 Value ImportedModel::reduceExactly(std::string_view name, Value value, int64_t axis) {
-  if (value->type == f32 || value->isConstant || value->shape[axis] == 1)
-    return graph.reduce(name, value, axis);
-  double limit = std::floor(largestExact / double(name == "reduce_sum" ? value->shape[axis] : 1));
-  Value terms = confine(value, {-limit, limit}, "the range that can be reduced exactly");
-  return graph.convert(graph.reduce(name, graph.convert(terms, f32), axis), value->type);
-}
+  bool isSum = name == "reduce_sum";
+  auto orient = [&](Value x) { return name == "reduce_min" ? graph.pointwise("neg", {x}) : x; };
+  if (value->shape[axis] <= 1 || (isSum && value->type->isFloat()))
+    return graph.reduce("reduce_sum", value, axis);
+  if (value->type->isFloat())
+    return orient(graph.maximum(orient(value), axis));
 
-bool rocmlir::isRangeCheck(const PackageBuffer &buffer) {
-  return buffer.role == PackageBuffer::Role::Output && buffer.expected &&
-         buffer.name.starts_with(checkPrefix);
-}
-
-Status rocmlir::checkRanges(const Package &package, Executor &executor) {
-  for (size_t index = 0; index < package.buffers.size(); ++index) {
-    const PackageBuffer &buffer = package.buffers[index];
-    if (!isRangeCheck(buffer))
-      continue;
-    Result<std::string> bytes = executor.read(index);
-    if (!bytes)
-      return bytes.failure();
-    for (int64_t stray : Tensor{&buffer.type(), buffer.shape, *bytes}.toIntegers())
-      if (stray != 0)
-        return fail("these inputs lead to ", buffer.name, ", such as ", stray);
+  NumberRange range = bound(value);
+  double magnitude = std::max(-range.low, range.high);
+  double base = std::exp2(std::ilogb(largestExact / double(isSum ? value->shape[axis] : 1)));
+  if (magnitude > base && base < 2)
+    reject("it sums ", value->shape[axis], " integers, but the limit is 2^23");
+  Value total = nullptr, isBest = graph.scalar(1, boolean);
+  for (Value digit : splitIntoDigits(graph, value, magnitude, base)) {
+    if (isSum) {
+      digit = graph.reduce(name, digit, axis);
+    } else {
+      // Only those compete whose higher digits were the best.
+      Value rivals = graph.pointwise("where", {isBest, orient(digit), graph.scalar(-INFINITY)});
+      Value best = graph.reduce("reduce_max", rivals, axis);
+      isBest = graph.pointwise("equal", {rivals, best});
+      digit = orient(best);
+    }
+    digit = graph.convert(digit, i64);
+    total = total ? graph.pointwise("add", {graph.pointwise("mul", total, base), digit}) : digit;
   }
-  return ok();
+  return graph.convert(total, value->type);
 }

@@ -1,6 +1,10 @@
 #include "Rewrite.h"
 
+#include "Bounds.h"
+#include "Partition.h"
+
 #include <algorithm>
+#include <cmath>
 
 using namespace rocmlir;
 using namespace rocmlir::model;
@@ -23,7 +27,7 @@ void rewrite(ImportedModel &model, Replace replace) {
     for (Value &operand : operands)
       operand = done[operand];
     done[node] = model.graph.rebuild(node, operands);
-    model.graph.label = node->label;
+    model.graph.imitate(node);
     if (Value better = replace(node, done))
       done[node] = better;
   }
@@ -40,9 +44,10 @@ Value joinSoftmax(Graph &graph, Value node) {
       !powers->operands[0]->is("sub"))
     return nullptr;
   Value x = powers->operands[0]->operands[0], largest = powers->operands[0]->operands[1];
-  if (!largest->is("reduce_max") || largest->operands[0] != x || largest->axis() != sum->axis())
-    return nullptr;
-  return graph.softmax(x, sum->axis());
+  graph.imitate(largest);
+  bool isShifted = x->shape == powers->shape && largest == graph.maximum(x, sum->axis());
+  graph.imitate(node);
+  return isShifted ? graph.softmax(x, sum->axis()) : nullptr;
 }
 
 /// where(isnan(p), 0, p), with which PyTorch's attention survives a row that is all masked.
@@ -56,27 +61,129 @@ Value joinEmptyRowGuard(Graph &graph, Value node) {
   return graph.softmax(softmax->operands[0], softmax->axis(), true);
 }
 
-/// `value` without the constant factors beneath its views, which are multiplied into `scale`.
+/// The scale of a layer norm, which its epsilon keeps from ever being exact.
+Value joinInverseRoot(Graph &graph, Value node) {
+  Value square = nullptr;
+  if ((node->is("div") || node->is("recip")) && node->operands.back()->is("sqrt"))
+    square = node->operands.back()->operands[0];
+  else if (node->is("pow") && node->operands[1]->getScalar() == -0.5)
+    square = node->operands[0];
+  if (!square || !square->is("add") || !matchSumOfSquares(square))
+    return nullptr;
+  Value scale = graph.pointwise("rsqrt", {square});
+  return node->is("div") ? graph.pointwise("mul", {node->operands[0], scale}) : scale;
+}
+
+/// The values that are only used by functions which are themselves approximate.
+std::set<Value> findApproximate(const Uses &uses) {
+  std::set<Value> found;
+  auto tolerates = [&](Value user) {
+    if (user->op == Op::Softmax || user->is("erf") || user->is("exp") || user->is("rsqrt") ||
+        user->is("sigmoid") || user->is("tanh"))
+      return true;
+    return found.contains(user) &&
+           (user->isView() || user->op == Op::Dot || user->is("add") || user->is("sub") ||
+            user->is("mul") || user->is("div") || user->is("where"));
+  };
+  for (size_t i = uses.nodes().size(); i-- > 0;)
+    if (Value node = uses.nodes()[i];
+        !uses.isRoot(node) && std::ranges::all_of(uses.getUsers(node), tolerates))
+      found.insert(node);
+  return found;
+}
+
+/// 41 times the reciprocal of 41 is less than 1, so this is done only where nobody can tell.
+void useReciprocals(ImportedModel &model) {
+  std::set<Value> approximate = findApproximate(Uses(model.getResults()));
+  rewrite(model, [&](Value node, const Replacements &done) -> Value {
+    if (!node->is("div") || node->type != f32 || !approximate.contains(node))
+      return nullptr;
+    std::optional<double> divisor = node->operands[1]->getScalar();
+    if (!divisor || !std::isnormal(float(1 / *divisor)))
+      return nullptr;
+    return model.graph.pointwise("mul", done.at(node->operands[0]), 1 / *divisor);
+  });
+}
+
+/// `value` without the constant factors of at most 1 beneath its views, which are multiplied into
+/// `scale`. A larger factor may be what keeps the product from underflowing.
 Value takeScale(Graph &graph, Value value, double &scale, int depth = 0) {
   constexpr int deepest = 64;
   if (value->isConstant || depth == deepest)
     return value;
   if (value->isView())
     return graph.rebuild(value, {takeScale(graph, value->operands[0], scale, depth + 1)});
-  if (!value->is("mul") || !value->operands[1]->getScalar())
+  std::optional<double> factor = value->is("mul") ? value->operands[1]->getScalar() : std::nullopt;
+  if (!factor || !(std::abs(*factor) <= 1))
     return value;
-  scale *= *value->operands[1]->getScalar();
+  scale *= *factor;
   return takeScale(graph, value->operands[0], scale, depth + 1);
 }
 
-Value moveScales(Graph &graph, Value node) {
-  if (node->op != Op::Dot || node->operands[1]->isConstant)
-    return nullptr;
-  double scale = 1;
-  Value left = takeScale(graph, node->operands[0], scale);
-  Value right = takeScale(graph, node->operands[1], scale);
-  graph.label = node->label;
-  return graph.pointwise("mul", graph.dot(left, right), scale);
+/// Only where neither the unscaled operands nor their product can overflow.
+void moveScales(ImportedModel &model, bool fp16) {
+  Graph &graph = model.graph;
+  Bounds bounds;
+  auto getLargest = [&](Value value) {
+    return skipViews(value)->precision == f16 ? largestHalf : bounds.getLargest(value);
+  };
+  rewrite(model, [&](Value old, const Replacements &done) -> Value {
+    Value node = done.at(old);
+    if (node->op != Op::Dot || node->operands[1]->isConstant)
+      return nullptr;
+    double scale = 1;
+    Value left = takeScale(graph, node->operands[0], scale);
+    Value right = takeScale(graph, node->operands[1], scale);
+    if (Values{left, right} == node->operands || !std::isnormal(float(scale)))
+      return nullptr;
+    double a = getLargest(left), b = getLargest(right);
+    if (!(a * b * double(left->shape.back()) < f32->largest() / 2) ||
+        ((fp16 || node->precision == f16) && std::max(a, b) > largestHalf))
+      return nullptr;
+    graph.imitate(node);
+    return graph.pointwise("mul", graph.dot(left, right), scale);
+  });
+}
+
+Value scaleBeneathViews(Graph &graph, Value value, double factor) {
+  Values views;
+  for (; value->isView(); value = value->operands[0])
+    views.push_back(value);
+  value = graph.pointwise("mul", value, factor);
+  for (size_t i = views.size(); i-- > 0;)
+    value = graph.rebuild(views[i], {value});
+  return value;
+}
+
+/// f16 has few digits below 2^-14, and some matrix units have none. So operands that are small
+/// throughout, and a softmax's weights that pass through memory, are scaled by a power of two.
+void liftSmallOperands(ImportedModel &model, bool fp16) {
+  Graph &graph = model.graph;
+  std::map<Value, Value> attentions = partition(model.getResults()).attentions;
+  std::set<Value> weights;
+  Bounds bounds;
+  rewrite(model, [&](Value old, const Replacements &done) -> Value {
+    auto isWeight = [&](Value operand) { return weights.contains(operand); };
+    if (old->op == Op::Softmax || ((old->isView() || old->op == Op::Pointwise) &&
+                                   std::ranges::any_of(old->operands, isWeight)))
+      weights.insert(old);
+    if (old->op != Op::Dot || !(fp16 || old->precision == f16))
+      return nullptr;
+    Values operands = done.at(old)->operands;
+    double scale = 1;
+    // An attention kernel sees to its own weights.
+    for (size_t i = attentions.contains(old); i < operands.size(); ++i) {
+      double largest = bounds.getLargest(old->operands[i]);
+      if (largest == 0 || largest >= (isWeight(old->operands[i]) ? largestHalf / 4 : smallForHalf))
+        continue;
+      double factor = std::exp2(std::min(std::ilogb(largestHalf / 2 / largest), 60));
+      operands[i] = scaleBeneathViews(graph, operands[i], factor);
+      graph.imitate(old);
+      scale /= factor;
+    }
+    return scale == 1 ? nullptr
+                      : graph.pointwise("mul", graph.dot(operands[0], operands[1]), scale);
+  });
 }
 
 /// A product with a weight matrix, and the bias that follows it, if any.
@@ -91,7 +198,8 @@ Projection findProjection(Graph &graph, const Uses &uses, Value dot) {
   Value user = uses.getSoleUser(dot);
   if (user && user->op == Op::Reshape)
     user = uses.getSoleUser(user);
-  if (user && user->is("add") && user->size() == dot->size() && user->rank() > 0) {
+  if (user && user->is("add") && user->size() == dot->size() && user->rank() > 0 &&
+      user->precision == dot->precision) {
     Value bias = user->operands[1];
     if (bias->isConstant && bias->size() == columns && bias->shape.back() == columns)
       return {dot, graph.reshape(bias, {columns}), user};
@@ -102,14 +210,16 @@ Projection findProjection(Graph &graph, const Uses &uses, Value dot) {
 void mergeProjections(ImportedModel &model) {
   Graph &graph = model.graph;
   Uses uses(model.getResults());
-  std::map<Value, std::vector<Projection>> byInput;
-  std::map<Value, Value> inputOf;
+  using Input = std::pair<Value, Type>;
+  std::map<Input, std::vector<Projection>> byInput;
+  std::map<Value, Input> inputOf;
   for (Value node : uses.nodes()) {
     if (node->op != Op::Dot || !node->operands[1]->isConstant || node->operands[1]->rank() != 2)
       continue;
     Projection projection = findProjection(graph, uses, node);
-    byInput[node->operands[0]].push_back(projection);
-    inputOf[projection.result] = node->operands[0];
+    Input input{node->operands[0], node->precision};
+    byInput[input].push_back(projection);
+    inputOf[projection.result] = input;
   }
 
   rewrite(model, [&](Value node, const Replacements &done) -> Value {
@@ -127,7 +237,7 @@ void mergeProjections(ImportedModel &model) {
       total += bias->size();
     }
     graph.label = group[0].dot->label + " and " + std::to_string(group.size() - 1) + " more";
-    Value product = graph.dot(done.at(input->second), graph.concat(weights, 1));
+    Value product = graph.dot(done.at(input->second.first), graph.concat(weights, 1));
     Value merged = graph.pointwise("add", {product, graph.concat(biases, 0)});
     return graph.reshape(graph.slice(merged, merged->rank() - 1, start, columns), node->shape);
   });
@@ -135,10 +245,13 @@ void mergeProjections(ImportedModel &model) {
 
 } // namespace
 
-void model::optimize(ImportedModel &model) {
-  for (auto pattern : {joinSoftmax, joinEmptyRowGuard, moveScales})
+void model::optimize(ImportedModel &model, bool fp16) {
+  for (auto pattern : {joinSoftmax, joinEmptyRowGuard, joinInverseRoot})
     rewrite(model, [&](Value node, const Replacements &done) {
       return pattern(model.graph, done.at(node));
     });
+  useReciprocals(model);
+  moveScales(model, fp16);
+  liftSmallOperands(model, fp16);
   mergeProjections(model);
 }

@@ -6,8 +6,9 @@
 
 namespace rocmlir::model {
 
-/// Joins a softmax that is spelt out, moves scales from Q and K to the scores, and merges
-/// projections of one value, such as Q, K and V, into one GEMM.
-void optimize(ImportedModel &model);
+/// Joins a softmax that is spelt out, multiplies by reciprocals where that cannot show, moves
+/// scales from Q and K to the scores, scales up what is too small to be multiplied in f16, and
+/// merges projections of one value, such as Q, K and V, into one GEMM.
+void optimize(ImportedModel &model, bool fp16);
 
 } // namespace rocmlir::model

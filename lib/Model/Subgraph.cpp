@@ -39,12 +39,13 @@ std::string formatList(std::string_view name, const Integers &values) {
 
 class Writer {
 public:
-  Writer(Graph &graph, const std::map<Value, Type> &buffers, bool fp16)
-      : graph(graph), buffers(buffers), matrixType(fp16 ? f16 : f32) {}
+  Writer(Graph &graph, const Formats &formats)
+      : graph(graph), formats(formats), buffers(formats.buffers) {}
 
   Subgraph run(Value root) {
     std::map<int64_t, Value> region;
-    for (Values pending{root}; !pending.empty();) {
+    Value last = formats.marked.contains(root) ? formats.marked.at(root) : root;
+    for (Values pending{last}; !pending.empty();) {
       Value node = pending.back();
       pending.pop_back();
       bool isOutside = node->isConstant || (node != root && buffers.contains(node));
@@ -56,7 +57,7 @@ public:
     for (const auto &[id, node] : region)
       values[node] = write(node);
 
-    Operand result = convert(values[root], buffers.at(root));
+    Operand result = convert(values[last], buffers.at(root));
     std::string type = "!migraphx.shaped" + formatType(result.shape, result.type);
     subgraph.signature = "(" + subgraph.signature + ") -> " + type;
     subgraph.body += "    return " + result.name + " : " + type + "\n";
@@ -180,18 +181,20 @@ private:
   Operand getAs(Value value, Type type) { return convert(get(value, type), type); }
 
   /// Weights are stored N x K, so that both operands are contiguous along K.
-  Operand getRightMatrix(Value value) {
+  Operand getRightMatrix(Value value, Type matrixType) {
     if (!value->isConstant)
       return getAs(value, matrixType);
     if (value->op == Op::Broadcast)
-      return broadcast(getRightMatrix(value->operands[0]), value->shape);
+      return broadcast(getRightMatrix(value->operands[0], matrixType), value->shape);
     Integers permutation = iota(value->rank());
     std::swap(permutation.end()[-2], permutation.back());
     return transpose(getAs(graph.swapLastAxes(value), matrixType), permutation, value->shape);
   }
 
   Operand writeDot(Value node) {
-    Operand left = getAs(node->operands[0], matrixType), right = getRightMatrix(node->operands[1]);
+    Type matrixType = formats.getOperandType(node);
+    Operand left = getAs(node->operands[0], matrixType);
+    Operand right = getRightMatrix(node->operands[1], matrixType);
     Integers shape = node->shape;
     if (right.shape.size() == 2) {
       shape = {node->size() / shape.back(), shape.back()};
@@ -204,7 +207,8 @@ private:
     std::vector<Operand> operands;
     for (Value operand : node->operands)
       operands.push_back(broadcast(getAs(operand, operand->type), node->shape));
-    if (node->is("convert"))
+    // Storing it is what rounds a value.
+    if (node->is("convert") || node->is("round"))
       return convert(operands[0], node->type);
     return convert(emit(node->name, operands, node->shape, operands.back().type), node->type);
   }
@@ -223,8 +227,7 @@ private:
 
   Operand writeGather(Value node) {
     Value data = node->operands[0], indices = node->operands[1];
-    bool isNarrow = data->isConstant && data->type == f32 && evaluate(data)->fitsHalf();
-    Operand table = get(data, isNarrow ? matrixType : data->type);
+    Operand table = get(data, formats.getOperandType(node));
     return emit("gather", {table, getAs(indices, indices->type)}, node->shape, table.type,
                 formatAxis(node));
   }
@@ -266,8 +269,8 @@ private:
   }
 
   Graph &graph;
+  const Formats &formats;
   const std::map<Value, Type> &buffers;
-  Type matrixType;
   Subgraph subgraph;
   std::map<Op, Values> byOp;
   std::map<Value, Operand> values;
@@ -285,7 +288,6 @@ std::string Subgraph::formatModule(const std::string &uniqueName, const std::str
   return text.str();
 }
 
-Subgraph model::writeSubgraph(Graph &graph, Value root, const std::map<Value, Type> &buffers,
-                              bool fp16) {
-  return Writer(graph, buffers, fp16).run(root);
+Subgraph model::writeSubgraph(Graph &graph, Value root, const Formats &formats) {
+  return Writer(graph, formats).run(root);
 }

@@ -5,7 +5,7 @@
 
 #pragma once
 
-#include "Graph.h"
+#include "Precision.h"
 
 namespace rocmlir::model {
 
@@ -30,7 +30,7 @@ struct Subgraph {
   std::string formatModule(const std::string &uniqueName, const std::string &arch) const;
 };
 
-/// `buffers` has the element type of every input and stored value, `root` among them.
-Subgraph writeSubgraph(Graph &graph, Value root, const std::map<Value, Type> &buffers, bool fp16);
+/// `root` is one of the stored values.
+Subgraph writeSubgraph(Graph &graph, Value root, const Formats &formats);
 
 } // namespace rocmlir::model

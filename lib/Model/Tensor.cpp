@@ -12,7 +12,6 @@ namespace {
 
 constexpr int64_t maxElements = (int64_t(1) << 31) - 1;
 constexpr size_t maxRank = 64;
-constexpr float largestHalf = 65504;
 
 template <typename T>
 T loadAs(const std::string &bytes, int64_t index) {
@@ -102,12 +101,14 @@ int64_t Tensor::getInteger(int64_t index) const {
 }
 
 double Tensor::getReal(int64_t index) const {
+  if (type == f64)
+    return loadAs<double>(bytes, index);
   return type->isFloat() ? loadAs<float>(bytes, index) : double(getInteger(index));
 }
 
 void Tensor::setInteger(int64_t index, int64_t value) {
   if (type->isFloat())
-    return setReal(index, double(value));
+    return setReal(index, type == f64 ? double(value) : float(value));
   value = type == boolean ? value != 0 : value;
   std::memcpy(bytes.data() + index * width(), &value, width());
 }
@@ -116,7 +117,10 @@ void Tensor::setReal(int64_t index, double value) {
   if (!type->isFloat())
     return setInteger(index, type == boolean ? value != 0 : truncate(value));
   auto single = float(value);
-  std::memcpy(bytes.data() + index * sizeof single, &single, sizeof single);
+  if (type == f64)
+    std::memcpy(bytes.data() + index * sizeof value, &value, sizeof value);
+  else
+    std::memcpy(bytes.data() + index * sizeof single, &single, sizeof single);
 }
 
 Integers Tensor::toIntegers() const {
@@ -150,6 +154,17 @@ bool Tensor::isUniformAlong(int64_t axis) const {
     if (std::memcmp(bytes.data() + start, bytes.data() + start + step, block - step) != 0)
       return false;
   return true;
+}
+
+double Tensor::getLargestMagnitude() const {
+  // Magnitudes are ordered as their bits are, and this loop vectorises.
+  constexpr auto infinity = std::bit_cast<int32_t>(INFINITY);
+  int32_t largest = 0;
+  for (int64_t i = 0, count = size(); i < count; ++i) {
+    int32_t magnitude = loadAs<int32_t>(bytes, i) & INT32_MAX;
+    largest = std::max(largest, magnitude < infinity ? magnitude : 0);
+  }
+  return std::bit_cast<float>(largest);
 }
 
 bool Tensor::fitsHalf() const {

@@ -31,8 +31,9 @@ using Type = const ElementType *;
 
 /// From MLIR's spelling.
 Type getType(std::string_view name);
-inline const Type f32 = getType("f32"), f16 = getType("f16"), i64 = getType("i64"),
-                  boolean = getType("i1");
+inline const Type f64 = getType("f64"), f32 = getType("f32"), f16 = getType("f16"),
+                  i64 = getType("i64"), boolean = getType("i1");
+constexpr double largestHalf = 65504;
 
 /// Rejects a shape that is negative or too large for a kernel to index.
 int64_t countChecked(const Integers &shape);
@@ -43,11 +44,13 @@ Integers iota(int64_t count);
 int64_t countOuter(const Integers &shape, int64_t axis);
 int64_t countInner(const Integers &shape, int64_t axis);
 
-/// Row-major. Floats are always f32.
+/// Row-major. Floats are f32 or f64.
 struct Tensor {
   Type type = nullptr;
   Integers shape;
   std::string bytes;
+  /// Set if the model holds it in a narrower type than `type`.
+  Type declared = nullptr;
 
   static Tensor zeros(Type type, Integers shape);
   static Tensor fromIntegers(const Integers &values, Integers shape, Type type = i64);
@@ -66,6 +69,8 @@ struct Tensor {
   /// The elements at `offset` plus the sum of index times stride.
   Tensor select(const Integers &lengths, const Integers &strides, int64_t offset = 0) const;
   bool isUniformAlong(int64_t axis) const;
+  /// Of the finite elements, which must be f32.
+  double getLargestMagnitude() const;
   /// Whether every element is within the range of f16.
   bool fitsHalf() const;
   /// The bytes of the f16 values nearest to the elements, which must fit.

@@ -74,6 +74,9 @@ Status Executor::prepare() {
 
 Status Executor::place(int64_t index) {
   const PackageBuffer &buffer = package->buffers[index];
+  if (buffer.isRequired && buffer.data.empty())
+    unset.insert(index);
+  hasCallersData |= buffer.isRequired && !buffer.data.empty();
   if (buffer.role == Role::Scratch) {
     addresses.push_back(arena.address() + buffer.arenaOffset);
     return ok();
@@ -95,10 +98,18 @@ Status Executor::place(int64_t index) {
   if (onlyEstimates && buffer.data.empty() && buffer.bytes() > largestFilled &&
       (buffer.type().isFloat() || !buffer.range))
     return ok();
-  return buffer.data.empty() ? write(index, buffer.makeContents(index)) : write(index, buffer.data);
+  return buffer.data.empty() ? upload(index, buffer.makeContents(index))
+                             : upload(index, buffer.data);
 }
 
 Status Executor::write(int64_t index, std::string_view data) {
+  ROCMLIR_TRY(upload(index, data));
+  unset.erase(index);
+  hasCallersData = true;
+  return ok();
+}
+
+Status Executor::upload(int64_t index, std::string_view data) {
   const PackageBuffer &buffer = package->buffers[index];
   if (std::ssize(data) != buffer.bytes())
     return fail("'", buffer.name, "' needs ", buffer.bytes(), " bytes but is given ", data.size());
@@ -115,6 +126,8 @@ Status Executor::write(int64_t index, std::string_view data) {
 
 void Executor::bind(int64_t buffer, DeviceAddress address) {
   addresses[buffer] = address;
+  unset.erase(buffer);
+  hasCallersData = true;
   for (size_t step = 0; step < launches.size(); ++step)
     for (size_t i = 0; i < launches[step].arguments.size(); ++i)
       if (package->launches[step].buffers[i] == buffer)
@@ -122,18 +135,47 @@ void Executor::bind(int64_t buffer, DeviceAddress address) {
 }
 
 Result<std::string> Executor::read(int64_t buffer) {
+  if (package->buffers[buffer].role == Role::Output) {
+    ROCMLIR_TRY(checkInputs());
+    ROCMLIR_TRY(checkModel());
+  }
+  return download(buffer);
+}
+
+Result<std::string> Executor::download(int64_t buffer) {
   std::string data(package->buffers[buffer].bytes(), 0);
   ROCMLIR_TRY(device->copyToHost(data.data(), addresses[buffer], data.size()));
   return data;
 }
 
+Status Executor::checkInputs() const {
+  std::string names;
+  for (int64_t buffer : unset)
+    names += (names.empty() ? "'" : ", '") + package->buffers[buffer].name + "'";
+  return unset.empty() ? ok()
+                       : fail("no values are given for the model's input",
+                              unset.size() > 1 ? "s " : " ", names);
+}
+
+Status Executor::beginRun() {
+  isUnchecked = true;
+  return hasCallersData ? checkInputs() : ok();
+}
+
 Status Executor::launch(Stream stream) {
+  ROCMLIR_TRY(beginRun());
   for (const Launch &launch : launches)
     ROCMLIR_TRY(device->launch(launch, stream));
   return ok();
 }
 
+Status Executor::wait(Stream stream) {
+  ROCMLIR_TRY(device->synchronize(stream));
+  return checkModel();
+}
+
 Status Executor::run(const std::function<void(size_t)> &beforeLaunch) {
+  ROCMLIR_TRY(beginRun());
   size_t earlier = device->findings().size();
   for (size_t index = 0; index < launches.size(); ++index) {
     if (beforeLaunch)
@@ -142,8 +184,10 @@ Status Executor::run(const std::function<void(size_t)> &beforeLaunch) {
   }
   ROCMLIR_TRY(device->synchronize());
   std::vector<std::string> findings = device->findings();
-  if (findings.size() == earlier)
-    return checkGuards();
+  if (findings.size() == earlier) {
+    ROCMLIR_TRY(checkGuards());
+    return checkModel();
+  }
   std::string message = "the simulator found " + std::to_string(findings.size() - earlier) +
                         (findings.size() - earlier == 1 ? " fault:" : " faults:");
   // One missing barrier shows at hundreds of instructions; the report has them all.
@@ -166,11 +210,40 @@ Status Executor::checkGuards() {
   return ok();
 }
 
+Status Executor::checkModel() {
+  if (!isUnchecked || !unset.empty())
+    return ok();
+  Status status = ok();
+  for (size_t index = 0; index < package->buffers.size(); ++index) {
+    const PackageBuffer &buffer = package->buffers[index];
+    if (!buffer.isCheck())
+      continue;
+    Result<std::string> data = download(index);
+    if (!data)
+      return data.failure();
+    size_t byte = data->find_first_not_of('\0');
+    if (byte == data->npos)
+      continue;
+    // An overflow may be what led to any other fault.
+    if (buffer.name.starts_with(overflowCheckPrefix))
+      return fail("these inputs lead to ", buffer.name,
+                  ": a value is beyond 65504; compile the model without --fp16, or in Python with "
+                  "fp16=False");
+    if (status && buffer.name.starts_with(indexCheckPrefix))
+      status = fail("these inputs lead to ", buffer.name, ", such as ", std::setprecision(19),
+                    buffer.type().load(*data, byte * 8 / buffer.type().bits));
+    else if (status)
+      status = fail("these inputs lead to ", buffer.name);
+  }
+  isUnchecked = !status;
+  return status;
+}
+
 Result<std::vector<OutputCheck>> Executor::check() {
   std::map<int64_t, MergedResult> results;
   for (size_t index = 0; index < package->buffers.size(); ++index) {
     const PackageBuffer &buffer = package->buffers[index];
-    if (!buffer.expected)
+    if (!buffer.expected || buffer.isCheck())
       continue;
     Result<std::string> data = read(index);
     if (!data)

@@ -26,6 +26,8 @@ Status validateBuffer(const PackageBuffer &buffer, int64_t arenaBytes) {
   int64_t bytes = buffer.bytes();
   if ((buffer.role == Role::Constant || !buffer.data.empty()) && std::ssize(buffer.data) != bytes)
     return fail("it needs ", bytes, " bytes of data but has ", buffer.data.size());
+  if (!buffer.sample.empty() && std::ssize(buffer.sample) != bytes)
+    return fail("it needs ", bytes, " bytes but its sample has ", buffer.sample.size());
   if (buffer.role == Role::Scratch &&
       (buffer.arenaOffset < 0 || buffer.arenaOffset > arenaBytes - bytes))
     return fail("it does not fit the arena of ", arenaBytes, " bytes");
@@ -58,7 +60,8 @@ Status validateLaunch(const PackageLaunch &launch, const Package &package) {
 
 bool isValid(const SplitKv &layout, const std::vector<PackageBuffer> &buffers) {
   auto fits = [&](int64_t buffer, const std::vector<int64_t> &offsets) {
-    if (!indexes(buffer, buffers) || !buffers[buffer].expected || offsets.empty())
+    if (!indexes(buffer, buffers) || !buffers[buffer].expected || buffers[buffer].isCheck() ||
+        offsets.empty())
       return false;
     auto [lowest, highest] = std::ranges::minmax(offsets);
     return lowest >= 0 && highest < countElements(buffers[buffer].shape);
@@ -76,13 +79,19 @@ std::vector<int64_t> dropUnitLengths(std::vector<int64_t> shape) {
 
 } // namespace
 
+bool PackageBuffer::isCheck() const {
+  return role == Role::Output && expected &&
+         (name.starts_with(overflowCheckPrefix) || name.starts_with(divisorCheckPrefix) ||
+          name.starts_with(indexCheckPrefix));
+}
+
 const ElementType &PackageBuffer::type() const { return **ElementType::get(elementType); }
 
 int64_t PackageBuffer::bytes() const { return type().countBytes(countElements(shape)); }
 
 std::string PackageBuffer::makeContents(int64_t index) const {
-  if (!data.empty())
-    return data;
+  if (!data.empty() || !sample.empty())
+    return data.empty() ? sample : data;
   if (!seed && role != Role::Input)
     return makePoisonBuffer(type(), countElements(shape));
   return makeRandomBuffer(type(), countElements(shape), seed.value_or(index),

@@ -11,13 +11,13 @@
 #include "rocmlir/Support/Try.h"
 
 #include <bit>
+#include <utility>
 
 using namespace rocmlir;
 
 namespace {
 
 constexpr std::string_view magic = "ROCMLIR-PACKAGE\n";
-constexpr uint64_t currentVersion = 1;
 static_assert(packageHeaderBytes == magic.size() + 3 * sizeof(uint64_t));
 
 /// Error bounds are stored in 16 bits each, rounded up.
@@ -49,10 +49,14 @@ void visitFields(Archive &archive, Record &record) {
   else
     visit(record.description, record.kernels, record.buffers, record.arenaBytes, record.launches,
           record.splitKv);
+  if constexpr (std::is_same_v<Type, PackageBuffer>)
+    if (archive.version >= 2)
+      visit(record.isRequired, record.sample);
 }
 
 struct Writer {
   std::string &bytes;
+  uint64_t version = currentPackageVersion;
 
   template <typename T>
   void transfer(const T &value) {
@@ -86,6 +90,7 @@ struct Writer {
 
 struct Reader : ByteReader {
   using ByteReader::ByteReader;
+  uint64_t version = 0;
 
   template <typename T>
   void transfer(T &value) {
@@ -123,14 +128,27 @@ uint64_t checksum(std::string_view bytes) {
   return state;
 }
 
+/// Version 1 did not mark a model's inputs, and held their samples as defaults. A kernel's inputs
+/// have seeds, and the trials of a tuning run are only ever timed.
+void markModelInputs(Package &package) {
+  if (!package.description.ends_with(" in f16") && !package.description.ends_with(" in f32"))
+    return;
+  for (PackageBuffer &buffer : package.buffers) {
+    if (buffer.role != PackageBuffer::Role::Input || buffer.seed)
+      continue;
+    buffer.isRequired = true;
+    buffer.sample = std::exchange(buffer.data, {});
+  }
+}
+
 } // namespace
 
 bool rocmlir::isPackage(std::string_view bytes) { return bytes.starts_with(magic); }
 
-void rocmlir::sealPackage(std::string &bytes) {
+void rocmlir::sealPackage(std::string &bytes, uint64_t version) {
   std::string header(magic);
   std::string_view body = std::string_view(bytes).substr(packageHeaderBytes);
-  for (uint64_t field : {currentVersion, uint64_t(body.size()), checksum(body)})
+  for (uint64_t field : {version, uint64_t(body.size()), checksum(body)})
     appendNumber(header, field);
   bytes.replace(0, packageHeaderBytes, header);
 }
@@ -148,10 +166,10 @@ Result<Package> rocmlir::parsePackage(std::string_view bytes) {
   Reader reader(bytes);
   if (reader.take(magic.size()) != magic && !magic.starts_with(bytes))
     return fail("not a rocMLIR package");
-  auto version = reader.takeNumber<uint64_t>();
-  if (version > currentVersion)
+  uint64_t version = reader.version = reader.takeNumber<uint64_t>();
+  if (version > currentPackageVersion)
     return fail("the package has format version ", version, ", but this program reads up to ",
-                currentVersion, "; use a newer release");
+                currentPackageVersion, "; use a newer release");
   auto size = reader.takeNumber<uint64_t>(), sum = reader.takeNumber<uint64_t>();
   if (reader.isCut() || reader.remaining().size() < size)
     return fail("the package is cut short, at ", bytes.size(), " bytes");
@@ -163,6 +181,8 @@ Result<Package> rocmlir::parsePackage(std::string_view bytes) {
       size != bytes.size() - packageHeaderBytes)
     return fail("the package is damaged: its fields do not fit its size");
   ROCMLIR_TRY(package.validate());
+  if (version == 1)
+    markModelInputs(package);
   return package;
 }
 

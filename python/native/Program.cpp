@@ -111,11 +111,7 @@ Status Program::runModel(std::span<const Array> arrays, Stream stream) {
   }
   ROCMLIR_TRY(onHost ? executor->run() : executor->launch(stream));
   // The next call, perhaps on another stream, reuses the scratch space.
-  ROCMLIR_TRY(device.synchronize(stream));
-  Result<std::vector<OutputCheck>> checks = executor->check();
-  if (!checks)
-    return checks.failure();
-  ROCMLIR_TRY(summarizeFailures(package, *checks));
+  ROCMLIR_TRY(executor->wait(stream));
   for (size_t i = 0; i < arrays.size(); ++i) {
     if (!onHost || !arrays[i].written)
       continue;

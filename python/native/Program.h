@@ -16,8 +16,8 @@ struct SharedDevice {
   std::mutex mutex;
 };
 
-/// The inputs and outputs that a caller passes. An output with stored results is the model's own
-/// check of its indices.
+/// The inputs and outputs that a caller passes. An output with stored results is one of the
+/// model's own checks.
 std::vector<int64_t> findPorts(const Package &package);
 
 class Program {

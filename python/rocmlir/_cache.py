@@ -34,20 +34,24 @@ def stamp(file: Path) -> str:
     return f"{status.st_size} {status.st_mtime_ns}"
 
 
+def run_tool(tool: str, flags: Sequence[str], source: bytes = b"") -> bytes:
+    """Returns its standard output."""
+    run = subprocess.run([find_tool(tool), *flags], input=source, capture_output=True, check=False)
+    if run.returncode:
+        diagnostic = run.stderr.decode(errors="replace").strip()
+        raise CompileError(diagnostic or f"{tool} ended with status {run.returncode}")
+    return run.stdout
+
+
 def fetch(
-    tool: str, flags: Sequence[str], output_flag: str, source: bytes = b"", identity: str = ""
+    tool: str, flags: Sequence[str], output_flag: str, source: bytes = b""
 ) -> _native.Package:
-    """The package that `tool` makes of `source`. `identity` stands for the files that it reads."""
-    program = find_tool(tool)
-    key = repr((_native.version, stamp(program), flags, identity, source))
+    """The package that `tool` makes of `source`. The flags must pin any file that it reads."""
+    key = repr((_native.version, stamp(find_tool(tool)), flags, source))
     entry = cache_folder() / f"{hashlib.sha256(key.encode()).hexdigest()}.rpk"
 
     def build(path: Path) -> _native.Package:
-        command = [str(program), *flags, f"{output_flag}={path}"]
-        run = subprocess.run(command, input=source, capture_output=True, check=False)
-        if run.returncode:
-            diagnostic = run.stderr.decode(errors="replace").strip()
-            raise CompileError(diagnostic or f"{tool} ended with status {run.returncode}")
+        run_tool(tool, [*flags, f"{output_flag}={path}"], source)
         return _native.read_package(os.fsencode(path))
 
     with suppress(_native.Error):

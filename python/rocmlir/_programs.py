@@ -1,14 +1,14 @@
 """Kernels from MLIR text, and ONNX models."""
 
-import hashlib
 import math
 import os
 import re
+import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from rocmlir import _native
-from rocmlir._cache import compile_text, fetch, stamp
+from rocmlir._cache import compile_text, fetch, run_tool
 from rocmlir._calls import Dispatcher, Layout, Plan, Port, list_ports
 from rocmlir._devices import SIMULATED_BY_DEFAULT, find_gpu
 from rocmlir._frameworks import Array
@@ -94,7 +94,11 @@ def compile(
 
 
 class Model:
-    """An ONNX model, compiled at the first call with each set of input shapes."""
+    """An ONNX model, compiled at the first call with each set of input shapes.
+
+    It stays the model that its files held at its first call. If they change, a call that would have
+    to compile is an error.
+    """
 
     def __init__(
         self, path: str | os.PathLike[str], *, fp16: bool = False, arch: str | None = None
@@ -103,23 +107,27 @@ class Model:
         self.path.stat()
         self.fp16, self.arch = fp16, arch
         self._dispatch = Dispatcher(self._plan)
+        self._digest = ""
+        self._lock = threading.Lock()
 
-    def _identify(self) -> str:
-        """Weights may lie in other files, which the model names."""
-        contents = self.path.read_bytes()
-        beside = sorted(self.path.parent.iterdir())
-        named = [file for file in beside if os.fsencode(file.name) in contents and file.is_file()]
-        return repr((hashlib.sha256(contents).hexdigest(), [stamp(file) for file in named]))
+    def _fetch(self, flags: Sequence[str]) -> _native.Package:
+        """The compiler hashes what it reads, so no package is ever kept under another's digest."""
+        tool, path = "rocmlir-model", str(self.path)
+        with self._lock:
+            digest = self._digest or run_tool(tool, ["digest", path]).decode().strip()
+            package = fetch(tool, ["compile", path, f"--digest={digest}", *flags], "-o")
+            self._digest = digest
+        return package
 
     def _plan(
         self, layouts: Sequence[Layout], device: _native.Device, names: Sequence[str]
     ) -> Plan:
-        flags = ["compile", str(self.path), "--quiet", f"--arch={device.chip}"]
+        flags = ["--quiet", f"--arch={device.chip}"]
         flags += ["--fp16"] * self.fp16
         for name, layout in zip(names, layouts, strict=True):
             if layout.shape:
                 flags.append(f"--shape={name}={'x'.join(map(str, layout.shape))}")
-        package = fetch("rocmlir-model", flags, "-o", identity=self._identify())
+        package = self._fetch(flags)
         ports = list_ports(package)
         inputs = {port.name: index for index, port in enumerate(ports) if not port.written}
         if set(inputs) != set(names):

@@ -15,7 +15,8 @@ const char rocmlir::launchUsage[] =
 USAGE: rocmlir-launch [options] PACKAGE-OR-FOLDER...
 
 Outputs are checked against the results stored in a package, if it has any. A folder stands for
-the .rpk files in it. The exit status is 1 if any package fails.
+the .rpk files in it. A model needs every one of its inputs, unless it is only timed. The exit
+status is 1 if any package fails.
 
   --time              Also time the whole package
   --per-launch        Also time each launch alone

@@ -100,6 +100,8 @@ private:
       Result<std::string> data = readBufferFile(path, package.buffers[buffer]);
       return data ? executor->write(buffer, *data) : data.failure();
     }));
+    if (!options.outputs.empty() || !(options.time || options.perLaunch))
+      ROCMLIR_TRY(executor->checkInputs());
     ROCMLIR_TRY(executor->run());
     if (options.inputs.empty())
       ROCMLIR_TRY(check(*executor, outcome));
@@ -142,7 +144,8 @@ private:
 };
 
 bool isVisible(const PackageBuffer &buffer) {
-  return buffer.role == PackageBuffer::Role::Input || buffer.role == PackageBuffer::Role::Output;
+  return buffer.role == PackageBuffer::Role::Input ||
+         (buffer.role == PackageBuffer::Role::Output && !buffer.isCheck());
 }
 
 const char *nameRole(const PackageBuffer &buffer) {
@@ -170,7 +173,8 @@ void printText(const Outcome &outcome, bool describe) {
     if (describe && isVisible(buffer))
       std::cout << "  " << nameRole(buffer) << " " << buffer.name << ": "
                 << formatShape(buffer.shape) << " " << buffer.elementType
-                << (buffer.expected ? ", checked\n" : "\n");
+                << (buffer.expected ? ", checked" : "")
+                << (buffer.sample.empty() ? "\n" : ", with a sample\n");
   for (size_t i = 0; describe && i < package.launches.size(); ++i)
     std::cout << "  launch " << outcome.label(i) << ": " << outcome.kernel(i).workgroups
               << " workgroups of " << outcome.kernel(i).workgroupSize << " "

@@ -30,6 +30,7 @@ constexpr StringRef overview = R"(Compiles a transformer encoder from ONNX to GP
   tune     Times each kernel's tilings and prints the best as flags, to be passed as @FILE.
            With -o it writes the trials as a package instead, for rocmlir-launch --per-launch
   plan     Lists the launches and the memory, and compiles nothing
+  digest   Prints a hash of the model and its external data
 
 Examples:
   rocmlir-model run model.onnx --fp16 --input=input_ids=ids.npy \
@@ -43,8 +44,8 @@ Examples:
 constexpr StringRef defaultChip = "gfx942";
 
 cl::OptionCategory category("Options");
-cl::opt<std::string> command(cl::Positional, cl::Required, cl::desc("run|compile|bench|tune|plan"),
-                             cl::cat(category));
+cl::opt<std::string> command(cl::Positional, cl::Required,
+                             cl::desc("run|compile|bench|tune|plan|digest"), cl::cat(category));
 cl::opt<std::string> modelPath(cl::Positional, cl::Required, cl::desc("MODEL.onnx|PACKAGE.rpk"),
                                cl::cat(category));
 cl::opt<std::string> arch("arch", cl::desc("The chip (the first GPU's, else gfx942)"),
@@ -55,6 +56,12 @@ cl::opt<bool> fp16("fp16", cl::desc("Store weights and activations and multiply 
                    cl::cat(category));
 cl::list<std::string> inputFlags("input", cl::desc("An input's values, and so its shape"),
                                  cl::value_desc("NAME=FILE.npy"), cl::cat(category));
+cl::opt<bool>
+    storeSamples("store-samples",
+                 cl::desc("Make compile keep the --input values in the package, to be timed on"),
+                 cl::cat(category));
+cl::opt<std::string> digest("digest", cl::desc("Refuse the model unless it has this digest"),
+                            cl::value_desc("HASH"), cl::cat(category));
 cl::list<std::string> shapeFlags("shape", cl::desc("An input's shape"),
                                  cl::value_desc("NAME=2x128"), cl::cat(category));
 cl::list<std::string> dimFlags("dim", cl::desc("The length of a named axis"),
@@ -120,16 +127,18 @@ bool namesPackage() {
 }
 
 Status checkFlags() {
-  if (!llvm::is_contained<StringRef>({"run", "compile", "bench", "tune", "plan"},
+  if (!llvm::is_contained<StringRef>({"run", "compile", "bench", "tune", "plan", "digest"},
                                      StringRef(command)))
     return fail("there is no command '", command.getValue(),
-                "'; use run, compile, bench, tune or plan");
+                "'; use run, compile, bench, tune, plan or digest");
   if (outputDir.empty() == (command == "run"))
     return fail(outputDir.empty() ? "run needs --output-dir" : "--output-dir belongs to run");
   if (command != "tune" && packagePath.empty() == (command == "compile"))
     return fail(packagePath.empty() ? "compile needs -o" : "-o belongs to compile and tune");
   if (json && command != "bench")
     return fail("--json belongs to bench");
+  if (storeSamples && (command != "compile" || inputFlags.empty()))
+    return fail("--store-samples belongs to compile, with --input");
   if (!packagePath.empty()) {
     std::filesystem::path folder = std::filesystem::absolute(packagePath.getValue()).parent_path();
     if (std::error_code error; !std::filesystem::is_directory(folder, error))
@@ -143,9 +152,11 @@ public:
   Status execute() {
     ROCMLIR_TRY(checkFlags());
     ROCMLIR_TRY(readFlags());
+    if (command == "digest")
+      return printDigest();
     ROCMLIR_TRY(namesPackage() ? loadPackage() : buildPackage());
     if (!packagePath.empty())
-      return writePackage(packagePath, package);
+      return save();
     if (command == "run")
       return run();
     if (command != "plan") {
@@ -160,6 +171,26 @@ public:
   }
 
 private:
+  static Status printDigest() {
+    Result<std::string> found = identifyModel(modelPath);
+    if (!found)
+      return found.failure();
+    llvm::outs() << *found << "\n";
+    return ok();
+  }
+
+  /// The inputs that gave the shapes may be somebody's text, and a package travels.
+  Status save() {
+    for (PackageBuffer &buffer : package.buffers) {
+      if (!buffer.isRequired)
+        continue;
+      if (storeSamples)
+        buffer.sample = buffer.data;
+      buffer.data.clear();
+    }
+    return writePackage(packagePath, package);
+  }
+
   Status readFlags() {
     if (!deviceName.empty()) {
       Result<DeviceKind> kind = parseDeviceKind(deviceName);
@@ -178,6 +209,7 @@ private:
         return fail("input '", name, "' is ", formatShape(array.shape), ", but --shape says ",
                     formatShape(given->second));
     options.fp16 = fp16;
+    options.digest = digest;
     options.needsEveryInput = command == "run";
     options.threads = threads;
     options.progress = showProgress;
@@ -212,7 +244,7 @@ private:
 
   Status loadPackage() {
     if ((command != "run" && command != "bench") || fp16 || !shapeFlags.empty() ||
-        !dimFlags.empty() || !configFlags.empty() || !subgraphDir.empty())
+        !dimFlags.empty() || !configFlags.empty() || !subgraphDir.empty() || !digest.empty())
       return fail(modelPath.getValue(),
                   " is compiled already: it can only be run or timed as it is");
     Result<Package> read = readPackage(modelPath);
@@ -285,19 +317,17 @@ private:
       shown = Clock::now();
       showProgress(llvm::formatv("launch {0} of {1}", launch + 1, package.launches.size()));
     }));
-    ROCMLIR_TRY(checkRanges(package, *executor));
 
     FileContents files;
     for (auto [index, buffer] : llvm::enumerate(package.buffers)) {
-      if (buffer.role != PackageBuffer::Role::Output || isRangeCheck(buffer))
+      if (buffer.role != PackageBuffer::Role::Output || buffer.isCheck())
         continue;
       Result<std::string> data = executor->read(index);
       if (!data)
         return data.failure();
       auto isFinite = [&](int64_t i) { return std::isfinite(buffer.type().load(*data, i)); };
       if (!llvm::all_of(llvm::seq(countElements(buffer.shape)), isFinite))
-        llvm::WithColor::warning() << "'" << buffer.name << "' holds NaN or infinity"
-                                   << (fp16 ? "; the model may overflow f16\n" : "\n");
+        llvm::WithColor::warning() << "'" << buffer.name << "' holds NaN or infinity\n";
       files[escapeFileName(buffer.name) + ".npy"] = formatNpy(buffer.type(), buffer.shape, *data);
     }
     ROCMLIR_TRY(writeFolder(outputDir, files));

@@ -16,7 +16,8 @@ namespace rocmlir {
 struct ModelOptions {
   std::string arch;
   /// Stores weights and activations in f16 and multiplies matrices in f16. All other arithmetic,
-  /// masks and statistics stay f32. A model with f16 weights is always compiled so.
+  /// masks and statistics stay f32, and a run in which f16 overflows fails. Without it, every value
+  /// has at least the precision that the model declares.
   bool fp16 = false;
   /// By input name. These win over `dimensions`, and must agree with them.
   std::map<std::string, std::vector<int64_t>> shapes;
@@ -30,6 +31,8 @@ struct ModelOptions {
   unsigned threads = 0;
   /// Told of each step, from one thread at a time.
   std::function<void(const std::string &)> progress = [](const std::string &) {};
+  /// If set, what `identifyModel` gave. A model that has changed since is refused.
+  std::string digest;
 };
 
 /// One distinct kernel, as a module in the migraphx dialect.
@@ -44,6 +47,9 @@ struct PlannedModel {
   std::vector<ModelSubgraph> subgraphs;
 };
 
+/// A hash of all that is read of a model, its external data included.
+Result<std::string> identifyModel(const std::string &path);
+
 Result<PlannedModel> planModel(const std::string &path, const ModelOptions &options);
 Result<Package> compileModel(PlannedModel model, const ModelOptions &options);
 Result<Package> compileModel(const std::string &path, const ModelOptions &options);
@@ -51,12 +57,5 @@ Result<Package> compileModel(const std::string &path, const ModelOptions &option
 /// A package for tuning, with random inputs: one launch for each candidate tiling of each kernel,
 /// the default first, labelled with the kernel's name.
 Result<Package> compileTrials(const PlannedModel &model, const ModelOptions &options);
-
-/// An integer that the model computes, such as an index, cannot be checked before the run. If it
-/// may leave its valid range, the kernel clamps it and the package gets a further output, which
-/// holds the offending values and zero elsewhere.
-bool isRangeCheck(const PackageBuffer &buffer);
-/// Fails if the last run met such a value.
-Status checkRanges(const Package &package, Executor &executor);
 
 } // namespace rocmlir

@@ -4,11 +4,16 @@
 //   executor->write(*package.findBuffer("input_ids"), bytes);
 //   executor->run();
 //   auto logits = executor->read(*package.findBuffer("logits"));
+//
+// A model gives no results unless each of its inputs is set and each of its checks holds. With no
+// input set at all it still runs, on samples or random values, so that it can be timed.
 
 #pragma once
 
 #include "rocmlir/Runtime/Device.h"
 #include "rocmlir/Runtime/Package.h"
+
+#include <set>
 
 namespace rocmlir {
 
@@ -33,13 +38,18 @@ public:
   Status write(int64_t buffer, std::string_view data);
   /// Uses the caller's device memory for a buffer from now on, with no copy and no check.
   void bind(int64_t buffer, DeviceAddress address);
+  /// Fails for an output of a run that has no results.
   Result<std::string> read(int64_t buffer);
+  /// Fails, naming them, if a model has inputs that are not set.
+  Status checkInputs() const;
 
   std::span<const Launch> getLaunches() const { return launches; }
   /// Queues every launch and does not wait.
   Status launch(Stream stream = nullptr);
-  /// Launches and waits. Fails on a finding of the simulator, and on a GPU if the bytes just past
-  /// an output have changed. `beforeLaunch` gets each launch's index, to show progress.
+  /// Waits for those launches. Fails if one of a model's checks does.
+  Status wait(Stream stream = nullptr);
+  /// Launches and waits. Also fails on a finding of the simulator, and on a GPU if the bytes just
+  /// past an output have changed. `beforeLaunch` gets each launch's index, to show progress.
   Status run(const std::function<void(size_t)> &beforeLaunch = {});
   /// Compares each output that has an expectation. Call it before timing.
   Result<std::vector<OutputCheck>> check();
@@ -52,11 +62,20 @@ private:
   Executor(Device &device, const Package &package) : device(&device), package(&package) {}
   Status prepare();
   Status place(int64_t buffer);
+  Status upload(int64_t buffer, std::string_view data);
+  Result<std::string> download(int64_t buffer);
+  Status beginRun();
   Status checkGuards();
+  Status checkModel();
 
   Device *device;
   const Package *package;
   bool onlyEstimates = false;
+  /// The required inputs that have no values yet, and whether the caller has set any buffer.
+  std::set<int64_t> unset;
+  bool hasCallersData = false;
+  /// Whether the model's checks have yet to pass for the last run.
+  bool isUnchecked = false;
   std::vector<std::unique_ptr<LoadedKernel>> kernels;
   DeviceBuffer arena;
   std::vector<DeviceBuffer> allocations;

@@ -11,6 +11,12 @@
 
 namespace rocmlir {
 
+/// How the names of a model's checks begin. Those are outputs that hold zeros unless the run met
+/// what the name says, and whoever runs the package through an Executor need not know of them.
+constexpr std::string_view overflowCheckPrefix = "an overflow of f16 in ",
+                           divisorCheckPrefix = "a division by zero",
+                           indexCheckPrefix = "integers outside ";
+
 struct PackageBuffer {
   enum class Role { Input, Output, Constant, Scratch };
 
@@ -32,7 +38,13 @@ struct PackageBuffer {
   bool enforceRange = false;
   /// What an output holds after a run on the package's own inputs.
   std::optional<Expectation> expected;
+  /// Whether there are no results unless the caller sets this input, as with a model's.
+  bool isRequired = false;
+  /// Optional for such an input: what it holds while the package is only timed.
+  std::string sample;
 
+  /// Whether it is one of a model's checks.
+  bool isCheck() const;
   /// These need a valid `elementType`.
   const ElementType &type() const;
   int64_t bytes() const;

@@ -125,6 +125,32 @@ TEST_F(ExecutorTest, RefusesBadInputsAndTheWrongChip) {
             "'dot' was compiled for gfx90a and cannot run on the simulator (gfx950)");
 }
 
+TEST_F(ExecutorTest, GivesNoResultsWithoutARequiredInput) {
+  package.buffers[0].isRequired = true;
+  Executor executor = std::move(*Executor::create(*device, package));
+  std::string missing = "no values are given for the model's input '0'";
+  ASSERT_TRUE(executor.run());
+  EXPECT_EQ(executor.read(2).message(), missing);
+  DeviceBuffer own = std::move(*DeviceBuffer::allocate(*device, y.size()));
+  executor.bind(2, own.address());
+  EXPECT_EQ(executor.launch().message(), missing);
+  ASSERT_TRUE(executor.write(0, x));
+  ASSERT_TRUE(executor.run());
+  EXPECT_EQ(*executor.read(2), y);
+}
+
+TEST_F(ExecutorTest, MakesAModelsChecksHoweverItIsRun) {
+  package.buffers[2].name = std::string(divisorCheckPrefix);
+  package.buffers[2].expected = Expectation{std::string(y.size(), 0)};
+  Executor executor = std::move(*Executor::create(*device, package));
+  std::string fault = "these inputs lead to a division by zero";
+  ASSERT_TRUE(executor.write(0, x));
+  ASSERT_TRUE(executor.launch());
+  EXPECT_EQ(executor.read(2).message(), fault);
+  EXPECT_EQ(executor.wait().message(), fault);
+  EXPECT_EQ(executor.run().message(), fault);
+}
+
 TEST_F(ExecutorTest, AFindingFailsTheRun) {
   package.kernels[0].arguments[2].bytes = 12;
   package.buffers[2].shape = {3};

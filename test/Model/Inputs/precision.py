@@ -1,0 +1,172 @@
+"""A value has at least the precision that the model declares, and --fp16 never overflows unseen."""
+
+import re
+import unittest
+from pathlib import Path
+
+import ml_dtypes
+import numpy as np
+from model_accuracy import measure_error, run_reference
+from numpy.testing import assert_allclose, assert_array_equal
+from onnx import TensorProto
+from small_models import ModelTest, save_model
+
+FLOAT, HALF, DOUBLE = TensorProto.FLOAT, TensorProto.FLOAT16, TensorProto.DOUBLE
+random = np.random.RandomState(0)
+
+
+def normal(rows, columns, size=1.0, dtype="f"):
+    return (random.standard_normal((rows, columns)) * size / rows**0.5).astype(dtype)
+
+
+def rms(b, x):
+    return b("Div", x, b("Sqrt", b("Add", b("ReduceMean", b("Mul", x, x), [-1]), 1e-6)))
+
+
+class Precision(ModelTest):
+    def compare(self, build, x, limit, *flags):
+        results = self.run_model(build, {"x": x}, *flags)
+        for got, want in zip(
+            results, run_reference(Path("m.onnx"), {"x": x}).values(), strict=True
+        ):
+            self.assertEqual(got.dtype, want.dtype)
+            self.assertLess(measure_error(got, want), limit)
+
+    def plan(self, build, x, *flags):
+        """The type of each launch's result, and that of each product's operands."""
+        model = save_model(build, {"x": x})
+        rows = [
+            row.split()
+            for row in self.succeed(
+                "rocmlir-model", "plan", model, "--dump-subgraphs=k", *flags
+            ).splitlines()[:-1]
+        ]
+        text = "".join(Path(f"k/{row[0]}.mlir").read_text() for row in rows)
+        return [row[1] for row in rows], re.findall(r"migraphx.dot .*?x(f\d\d),", text)
+
+    def test_f16_constants_do_not_narrow_a_model(self):
+        def build(b, x):
+            b.constant(normal(4, 4, dtype="e"))
+            stored = b("Cast", normal(16, 16, dtype="e"), to=FLOAT)
+            return b("MatMul", b("MatMul", x, stored), normal(16, 16))
+
+        self.compare(build, normal(4, 16, 1e6), 1e-6)
+
+    def test_a_narrow_output_does_not_narrow_others(self):
+        x = normal(4, 16)
+        narrow, wide = self.run_model(
+            lambda b, x: [b("Cast", y := b("Neg", x), to=HALF), b("Abs", y)], {"x": x}
+        )
+        assert_array_equal(narrow, -x.astype("e"), strict=True)
+        assert_array_equal(wide, np.abs(x), strict=True)
+
+    def test_each_product_of_a_mixed_model_has_its_own_type(self):
+        def build(b, x):
+            y = b("Cast", b("Relu", b("MatMul", x, normal(16, 32))), to=HALF)
+            y = b(
+                "MatMul",
+                b("Relu", b("MatMul", y, normal(32, 48, dtype="e"))),
+                normal(48, 16, dtype="e"),
+            )
+            return b("MatMul", b("Mul", b("Cast", y, to=FLOAT), 1e6), normal(16, 8))
+
+        self.assertEqual(
+            self.plan(build, normal(4, 16)),
+            (["f16", "f16", "f32", "f32"], ["f32", "f16", "f16", "f32"]),
+        )
+        self.compare(build, normal(4, 16), 5e-3)
+
+    def test_the_squares_of_an_f16_norm_are_wide(self):
+        weights, x = np.eye(16, dtype="e"), np.full((4, 16), 1000, "e")
+        (y,) = self.run_model(lambda b, x: b("ReduceL2", b("MatMul", x, weights), [1]), {"x": x})
+        assert_array_equal(y, 4000)
+
+    def test_a_cast_rounds(self):
+        x = np.float32([2049, 0.1, 7e4, 3e-8])
+        for code, dtype in (HALF, "e"), (TensorProto.BFLOAT16, ml_dtypes.bfloat16):
+
+            def build(b, given, code=code):
+                return [b("Cast", b("Cast", each, to=code), to=FLOAT) for each in (given, x)]
+
+            with np.errstate(over="ignore"):
+                assert_array_equal(
+                    self.run_model(build, {"x": x}), [x.astype(dtype).astype("f")] * 2
+                )
+
+    def test_double_is_computed_for_constants_and_otherwise_refused(self):
+        stamps, x = np.array([1.7e9 + 1, 1.7e9 + 30]), {"x": np.float32([1, 2])}
+
+        def subtract(b, value):
+            return b("Cast", b("Sub", value, np.array(1.7e9)), to=FLOAT)
+
+        assert_array_equal(
+            self.run_model(lambda b, x: b("Add", x, subtract(b, stamps)), x), [[2, 32]]
+        )
+        self.refuse(
+            "Cast0.*computes in double",
+            *self.command(lambda b, x: subtract(b, b("Cast", x, to=DOUBLE)), x),
+        )
+
+    def test_residuals_and_gated_values_stay_wide(self):
+        def residual(b, x):
+            hidden = b("Relu", b("MatMul", rms(b, x), normal(32, 64, 1000)))
+            return rms(b, b("Add", x, b("MatMul", hidden, normal(64, 32, 100))))
+
+        def gated(b, x):
+            gate, value = (b("MatMul", x, normal(32, 64, 1000)) for _ in range(2))
+            hidden = b("Mul", b("Mul", gate, b("Sigmoid", gate)), value)
+            return rms(b, b("MatMul", hidden, normal(64, 32)))
+
+        for build in residual, gated:
+            self.compare(build, normal(16, 32, 4), 5e-3, "--fp16")
+
+    def test_what_provably_fits_is_narrow_and_unchecked(self):
+        def build(b, x):
+            gate, value = (b("MatMul", rms(b, x), normal(32, 64)) for _ in range(2))
+            return b("MatMul", b("Mul", b("Relu", gate), value), normal(64, 32))
+
+        self.assertEqual(
+            self.plan(build, normal(16, 32), "--fp16"), (["f16"] * 3 + ["f32"], ["f16"] * 2)
+        )
+
+    def test_an_overflow_is_an_error_whatever_hides_it(self):
+        identity = np.eye(16, dtype="f")
+        hiders = [
+            lambda b, y: b("ArgMax", y, axis=1),
+            lambda b, y: b("Greater", y, 0.0),
+            lambda b, y: b("Tanh", y),
+        ]
+        # The input overflows, or the value between the products does.
+        for hide, size in zip(hiders, [7e4, -4e4, 32760], strict=True):
+
+            def build(b, x, hide=hide):
+                return hide(b, b("MatMul", b("MatMul", x, 2 * identity), identity / 4))
+
+            x = np.ones((3, 16), "f")
+            x[2, 9] = size
+            self.refuse(
+                "overflow of f16 in MatMul.*without --fp16",
+                *self.command(build, {"x": x}, "--fp16"),
+            )
+            self.assertFalse(Path("out").exists())
+
+    def test_the_largest_f16_and_the_models_own_infinity_are_no_overflow(self):
+        ones = np.ones((1, 1), "f")
+        x = np.float32([[65504], [-65519], [np.inf], [np.nan], [3]])
+        (y,) = self.run_model(
+            lambda b, x: b("MatMul", b("MatMul", x, ones), ones), {"x": x}, "--fp16"
+        )
+        assert_allclose(y, x, 1e-3)
+
+    def test_small_operands_survive_a_chip_that_flushes_subnormals(self):
+        flags = "--fp16", "--arch=gfx90a"
+        self.compare(
+            lambda b, x: b("MatMul", x, normal(32, 16, 1e-4)), normal(4, 32, 10), 2e-3, *flags
+        )
+        sink = np.float32([[10] + [0] * 1999])
+        self.compare(
+            lambda b, x: b("MatMul", b("Softmax", x), np.ones((2000, 8), "f")), sink, 2e-3, *flags
+        )
+
+
+unittest.main()
