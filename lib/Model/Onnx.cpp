@@ -5,6 +5,7 @@
 #include <onnx/onnx_pb.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <filesystem>
 #include <fstream>
@@ -74,14 +75,15 @@ private:
 
 /// ElementType::load serves every format, at a cost that a hundred million weights would show.
 std::shared_ptr<const Tensor> widen(Type type, const Integers &shape, std::string_view bytes) {
-  static const std::map<Type, std::vector<float>> tables = [] {
-    std::map<Type, std::vector<float>> values;
-    for (Type narrow : {f16, getType("bf16")})
-      for (uint64_t code = 0; code <= UINT16_MAX; ++code)
-        values[narrow].push_back(float(narrow->decode(code)));
+  using Table = std::array<float, UINT16_MAX + 1>;
+  auto tabulate = [](Type narrow) {
+    Table values;
+    for (size_t code = 0; code < values.size(); ++code)
+      values[code] = float(narrow->decode(code));
     return values;
-  }();
-  const std::vector<float> &table = tables.at(type);
+  };
+  static const Table halves = tabulate(f16), bfloats = tabulate(getType("bf16"));
+  const Table &table = type == f16 ? halves : bfloats;
   auto widened = std::make_shared<Tensor>(Tensor::zeros(f32, shape));
   widened->declared = type;
   for (size_t i = 0; i < bytes.size() / 2; ++i) {

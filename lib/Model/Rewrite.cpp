@@ -61,14 +61,15 @@ Value joinEmptyRowGuard(Graph &graph, Value node) {
   return graph.softmax(softmax->operands[0], softmax->axis(), true);
 }
 
-/// The scale of a layer norm, which its epsilon keeps from ever being exact.
+/// The scale of a layer norm, which its epsilon keeps from ever being exact. In f16 the epsilon
+/// may have become zero.
 Value joinInverseRoot(Graph &graph, Value node) {
   Value square = nullptr;
   if ((node->is("div") || node->is("recip")) && node->operands.back()->is("sqrt"))
     square = node->operands.back()->operands[0];
   else if (node->is("pow") && node->operands[1]->getScalar() == -0.5)
     square = node->operands[0];
-  if (!square || !square->is("add") || !matchSumOfSquares(square))
+  if (!square || !matchSumOfSquares(square) || (!square->is("add") && node->precision == f32))
     return nullptr;
   Value scale = graph.pointwise("rsqrt", {square});
   return node->is("div") ? graph.pointwise("mul", {node->operands[0], scale}) : scale;
@@ -213,8 +214,12 @@ void mergeProjections(ImportedModel &model) {
   using Input = std::pair<Value, Type>;
   std::map<Input, std::vector<Projection>> byInput;
   std::map<Value, Input> inputOf;
+  Bounds bounds;
   for (Value node : uses.nodes()) {
     if (node->op != Op::Dot || !node->operands[1]->isConstant || node->operands[1]->rank() != 2)
+      continue;
+    // Beside larger weights, small ones could not be scaled up.
+    if (bounds.getLargest(node->operands[1]) < smallForHalf)
       continue;
     Projection projection = findProjection(graph, uses, node);
     Input input{node->operands[0], node->precision};
@@ -252,6 +257,6 @@ void model::optimize(ImportedModel &model, bool fp16) {
     });
   useReciprocals(model);
   moveScales(model, fp16);
-  liftSmallOperands(model, fp16);
   mergeProjections(model);
+  liftSmallOperands(model, fp16);
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <iomanip>
 
 using namespace rocmlir;
@@ -233,14 +234,25 @@ private:
   }
 
   Operand writeSoftmax(Value node) {
-    Operand result =
-        emit("softmax", {getAs(node->operands[0], f32)}, node->shape, f32, formatAxis(node));
-    // An attention kernel gives zeros for such rows by itself.
-    if (!node->parameters[1] || !byOp[Op::Dot].empty())
+    Operand scores = getAs(node->operands[0], f32);
+    Operand result = emit("softmax", {scores}, node->shape, f32, formatAxis(node));
+    // An attention kernel always gives zeros for a row that is all minus infinity.
+    if (!byOp[Op::Dot].empty())
       return result;
-    Operand isNan = convert(emit("isnan", {result}, node->shape, f32), boolean);
-    Operand zero = broadcast(literal(Tensor::zeros(f32, {})), node->shape);
-    return emit("where", {isNan, zero, result}, node->shape, f32);
+    auto fill = [&](double value) {
+      return broadcast(literal(*graph.scalar(value)->tensor), node->shape);
+    };
+    auto replace = [&](const Operand &test, double value) {
+      return emit("where", {convert(test, boolean), fill(value), result}, node->shape, f32);
+    };
+    if (node->parameters[1])
+      return replace(emit("isnan", {result}, node->shape, f32), 0);
+    Integers reduced = node->shape;
+    reduced[node->axis()] = 1;
+    Operand largest =
+        emit("reduce_max", {scores}, reduced, f32, formatList("axes", {node->axis()}));
+    return replace(
+        emit("equal", {broadcast(largest, node->shape), fill(-INFINITY)}, node->shape, f32), NAN);
   }
 
   Operand write(Value node) {

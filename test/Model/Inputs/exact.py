@@ -73,6 +73,10 @@ class Exact(ModelTest):
         x = np.float32([nan, -inf, 2.0**127 * 1.125])
         self.check(build, x, [nan, -1, 1], [nan, 1, x[2]], [nan, inf, 2.0**63 * 1.5], np.abs(x))
 
+    def test_softmax_of_a_masked_row(self):
+        x = np.float32([[-inf, -inf], [-inf, 5]])
+        self.check(lambda b, x: [b("Softmax", x)], x, [[nan, nan], [0, 1]])
+
     def test_softplus(self):
         x = np.float32([-80, -30, -17, -8, -1, 0, 3, 100])
         self.check(lambda b, x: [b("Softplus", x)], x, np.logaddexp(x.astype("d"), 0), rtol=1e-5)

@@ -25,7 +25,7 @@ SUMS = {"MatMul", "Gemm", "CumSum", "ReduceSum", "ReduceMean", "ReduceL1", "Redu
 APPROXIMATE = {
     **dict.fromkeys(["Exp", "Softplus", "Softmax", "LeakyRelu", "ReduceProd"], 0),
     **dict.fromkeys(["ReduceL2", "LpNormalization"], 0),
-    **dict.fromkeys(["Erf", "Tanh", "Sigmoid", "Elu", "HardSigmoid", "Sin", "Cos", "Log"], 2e-7),
+    **dict.fromkeys(["Erf", "Tanh", "Sigmoid", "Elu", "HardSigmoid", "Log"], 2e-7),
     **dict.fromkeys(["Gelu", "HardSwish", "LogSoftmax", "LayerNormalization"], 5e-7),
 }
 
@@ -88,6 +88,8 @@ class JudgedGraph:
         self.inputs, self.outputs = {}, {}
         # Of the finite floats in any run.
         self.largest = 0.0
+        # A few runs cannot stand for all that may follow from such an element.
+        self.has_open_elements = False
 
     def hold(self, name, dtype, runs):
         if dtype in FLOATS:
@@ -122,10 +124,13 @@ class JudgedGraph:
 
     def forget(self, runs, where):
         """For elements that ONNX leaves open."""
-        wild = np.resize([0, 1, -1, 3, -100, 100, 7], RUNS)
+        self.has_open_elements |= bool(np.any(where))
+        wild = [0, 1, -1, 3, -100, 100, 7]
         if runs.dtype == F32:
-            wild = np.resize([0, 1, -1, np.nan, np.inf, -np.inf, 3e4, -3e4, 1e30, -1e30], RUNS)
-        wild = wild.astype(runs.dtype).reshape([RUNS] + [1] * (runs.ndim - 1))
+            wild += [np.nan, np.inf, -np.inf, 3e4, -3e4, 1e30, -1e30]
+        choices = np.arange(RUNS).reshape([RUNS] + [1] * (runs.ndim - 1))
+        choices = self.random.permuted(np.broadcast_to(choices, runs.shape), axis=0)
+        wild = np.resize(wild, RUNS).astype(runs.dtype)[choices]
         return np.where(np.any(where, axis=0), wild, runs)
 
     def allow_rounding(self, runs, dtype):
@@ -143,6 +148,9 @@ class JudgedGraph:
 
     def prepare_matrix(self, value):
         runs = self.allow_rounding(value.runs, value.dtype)
+        # Attention gives zeros for a row that is all masked, and ONNX Runtime NaN.
+        if value.is_softmax:
+            runs = self.forget(runs, np.isnan(runs))
         # The weights of a softmax are small by nature, so they must survive such a chip.
         if self.flushes_subnormals and (self.fp16 or value.dtype == F16) and not value.is_softmax:
             runs = self.shake(runs, 1 / ENLARGEMENT, where=np.abs(runs) < 2.0**-14)
@@ -200,11 +208,8 @@ class JudgedGraph:
         return self.forget(result, reach > 0.99 * min(2**53, np.iinfo(result.dtype).max))
 
     def find_open_elements(self, op, x, attributes, dtype):
-        """Null if there are none."""
+        """None if there are none."""
         axis = attributes.get("axis", -1) % max(x.ndim - 1, 1) + 1
-        if op == "Softmax":
-            # A row that is all masked gives zeros here, and NaN there.
-            return np.all(x == -np.inf, axis, keepdims=True)
         if op in ("LayerNormalization", "LpNormalization"):
             # Whether squares overflow or vanish depends on the type that holds them.
             largest = np.abs(x).max(axis, keepdims=True)

@@ -159,10 +159,11 @@ class Precision(ModelTest):
         assert_allclose(y, x, 1e-3)
 
     def test_small_operands_survive_a_chip_that_flushes_subnormals(self):
+        def build(b, x):
+            return [b("MatMul", x, normal(32, 16, size)) for size in (1e-4, 1)]
+
         flags = "--fp16", "--arch=gfx90a"
-        self.compare(
-            lambda b, x: b("MatMul", x, normal(32, 16, 1e-4)), normal(4, 32, 10), 2e-3, *flags
-        )
+        self.compare(build, normal(4, 32, 10), 2e-3, *flags)
         sink = np.float32([[10] + [0] * 1999])
         self.compare(
             lambda b, x: b("MatMul", b("Softmax", x), np.ones((2000, 8), "f")), sink, 2e-3, *flags

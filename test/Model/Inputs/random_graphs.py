@@ -181,6 +181,8 @@ class Generator:
         return self.pick(
             lambda: self.g("Transpose", x, perm=self.random.permutation(len(x.shape)).tolist()),
             lambda: self.g("Flatten", x, axis=axis),
+            lambda: self.g("Expand", x, [2] + [1] * len(x.shape)),
+            lambda: self.g("Tile", x, self.random.integers(1, 3, len(x.shape))),
             lambda: self.g("Concat", x, self.leaf(x.shape, x.dtype), axis=axis),
             lambda: self.g("Slice", x, [length // 2], [-length - 1], [axis], [self.pick(-1, -2)]),
             lambda: self.g("Slice", x, [length // 2], [length], [axis]),
@@ -196,6 +198,9 @@ class Generator:
         if not x.is_float or len(x.shape) < 2:
             return None
         columns = self.pick(x.shape[-1] if x.shape[-1] < 100 else 5, 8, 33)
+        if len(x.shape) == 2 and self.chance(0.2):
+            bias, scale = self.leaf((columns,), x.dtype), self.pick(1.0, 0.1)
+            return self.g("Gemm", x, self.weights(x, columns), bias, alpha=scale, beta=2.0)
         y = self.g("MatMul", x, self.weights(x, columns))
         if self.chance(0.3):
             gated = self.g("Mul", self.g("Relu", y), self.g("MatMul", x, self.weights(x, columns)))
@@ -205,6 +210,11 @@ class Generator:
             if self.chance(0.5)
             else y
         )
+
+    def look_up(self, x):
+        if x.dtype in INTEGERS[:2] and x.runs[0].size < 200:
+            table = self.g.constant(self.draw((9, 16), self.pick(F32, F16)))
+            return self.g("Gather", table, self.g("Mod", x, self.number(x, 9)))
 
     def attend(self, q):
         if not q.is_float or len(q.shape) < 2 or q.shape[-1] > 64 or q.runs[0].size > 600:
@@ -246,11 +256,13 @@ class Generator:
             self.project,
             self.attend,
         ]
-        steps += [self.unary, self.binary, self.reduce, self.project]
+        steps += [self.unary, self.binary, self.reduce, self.project, self.look_up]
         length = self.random.integers(2, 7)
         while len(self.values) < length and x.runs[0].size < MOST_ELEMENTS:
             if result := (self.cast if x.dtype == bool else self.pick(*steps))(x):
                 self.values.append(x := result)
+            if self.g.has_open_elements:
+                break
         self.g.output(x)
         if self.chance(0.2):
             self.g.output(self.pick(*self.values))
@@ -297,7 +309,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--first", type=int, default=0, help="the number of the first graph")
-    parser.add_argument("--count", type=int, default=60)
+    parser.add_argument("--count", type=int, default=100)
     parser.add_argument("--keep", type=Path, help="leave the last graph's files in this folder")
     flags = parser.parse_args()
     counts = Counter()
