@@ -18,6 +18,12 @@ Value getFloats(const Call &call) {
   return call[0];
 }
 
+/// For a step whose operand is no value of the model's, and so may not fit the model's type.
+Graph &inFullPrecision(Graph &graph) {
+  graph.precision = f32;
+  return graph;
+}
+
 Value combineAll(const Call &call, std::string_view name) {
   Value result = call[0];
   for (size_t i = 1; i < call.inputs.size(); ++i)
@@ -41,7 +47,7 @@ Value convertPow(const Call &call) {
   if (call[0]->type->isFloat())
     return raiseIn(call[0]->isConstant && call[1]->isConstant ? f64 : call[0]->type);
   if (!call[1]->type->isFloat())
-    return raiseIn(call[0]->type);
+    return raiseIn(call[0]->type == call[1]->type ? call[0]->type : i64);
   // f32 would round the larger powers of integers.
   Value isWhole = graph.pointwise("equal", {call[1], graph.pointwise("floor", {call[1]})});
   return graph.pointwise("where", {isWhole, raiseIn(i64), raiseIn(f32)});
@@ -147,6 +153,15 @@ Value buildProduct(Graph &graph, Value x, int64_t axis) {
                     : product;
 }
 
+/// Rounded down. One of Newton's steps brings the root in f32 to within 1.
+Value buildIntegerRoot(Graph &graph, Value square) {
+  Value guess = graph.convert(graph.pointwise("sqrt", {graph.convert(square, f32)}), i64);
+  Value other = graph.pointwise("div", {square, graph.pointwise("max", guess, 1)});
+  Value root = graph.pointwise("div", graph.pointwise("add", {guess, other}), 2);
+  Value isAbove = graph.pointwise("greater", {graph.pointwise("mul", {root, root}), square});
+  return graph.pointwise("sub", {root, graph.convert(isAbove, i64)});
+}
+
 /// `before` and `after` name pointwise ops, or are empty; "mul" squares.
 Converter reduction(std::string_view name, std::string_view before = "",
                     std::string_view after = "") {
@@ -154,7 +169,7 @@ Converter reduction(std::string_view name, std::string_view before = "",
     Graph &graph = call.graph;
     Value x = call[0]->type == boolean ? graph.convert(call[0], f32) : call[0];
     if (!x->type->isFloat() && (!after.empty() || name == "reduce_mean"))
-      x = graph.convert(x, after.empty() ? i64 : f32);
+      x = graph.convert(x, after == "log" ? f32 : i64);
     Integers axes = wrapAxes(call.getList("axes", 1), x->rank());
     if (axes.empty() && !call.getInteger("noop_with_empty_axes", 0))
       axes = iota(x->rank());
@@ -165,9 +180,9 @@ Converter reduction(std::string_view name, std::string_view before = "",
       x = name == "product" ? buildProduct(graph, x, axis)
                             : call.model.reduceExactly(dividesLast ? "reduce_sum" : name, x, axis);
     if (dividesLast && x->size() > 0)
-      x = graph.pointwise("div", x, double(call[0]->size()) / double(x->size()));
+      x = inFullPrecision(graph).pointwise("div", x, double(call[0]->size()) / double(x->size()));
     if (!after.empty())
-      x = graph.pointwise(after, {x});
+      x = x->type->isFloat() ? graph.pointwise(after, {x}) : buildIntegerRoot(graph, x);
     return dropAxes(call, graph.convert(x, call[0]->type), axes);
   });
 }
@@ -279,7 +294,8 @@ Value convertGemm(const Call &call) {
     reject("it needs two matrices");
   Value product = graph.dot(call.getInteger("transA", 0) ? graph.swapLastAxes(call[0]) : call[0],
                             call.getInteger("transB", 0) ? graph.swapLastAxes(call[1]) : call[1]);
-  product = graph.pointwise("mul", product, call.getReal("alpha", 1));
+  if (double alpha = call.getReal("alpha", 1); alpha != 1)
+    product = inFullPrecision(graph).pointwise("mul", product, alpha);
   if (!call.has(2) || call.getReal("beta", 1) == 0)
     return product;
   Value bias = graph.pointwise("mul", call[2], call.getReal("beta", 1));
@@ -312,6 +328,7 @@ struct Term {
         continue;
       summed = graph.reduce("reduce_sum", summed, axis);
       permutation.push_back(axis);
+      inFullPrecision(graph);
     }
     return graph.reshape(graph.transpose(summed, permutation), getLengths(wanted));
   }
@@ -377,9 +394,8 @@ Value convertEinsum(const Call &call) {
       output.find_first_not_of(all) != output.npos)
     reject("'", equation, "' does not fit its inputs");
 
-  // What one product hands to the next is no value of the model's, and may not fit its type.
   if (terms.size() > 2)
-    call.graph.precision = f32;
+    inFullPrecision(call.graph);
   Term result = terms[0];
   for (size_t i = 1; i < terms.size(); ++i) {
     std::string needed = output;
@@ -468,7 +484,8 @@ Converters model::getMathConverters() {
       {"LpNormalization", single(convertLpNormalization)},
       {"MatMul", single(convertMatMul)},
       {"Mean", single([](const Call &call) {
-         return call.graph.pointwise("div", combineAll(call, "add"), call.inputs.size());
+         Value sum = combineAll(call, "add");
+         return inFullPrecision(call.graph).pointwise("div", sum, call.inputs.size());
        })},
       {"Mod", single([](const Call &call) {
          return call.graph.pointwise(call.getInteger("fmod", 0) ? "fmod" : "mod",

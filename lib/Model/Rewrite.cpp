@@ -106,9 +106,15 @@ void useReciprocals(ImportedModel &model) {
   });
 }
 
-/// `value` without the constant factors of at most 1 beneath its views, which are multiplied into
-/// `scale`. A larger factor may be what keeps the product from underflowing.
-Value takeScale(Graph &graph, Value value, double &scale, int depth = 0) {
+struct Scale {
+  double factor = 1;
+  /// Whether the model declares what it multiplies to be f16.
+  bool multipliesHalves = false;
+};
+
+/// `value` without the constant factors of at most 1 beneath its views, which go into `scale`. A
+/// larger factor may be what keeps the product from underflowing.
+Value takeScale(Graph &graph, Value value, Scale &scale, int depth = 0) {
   constexpr int deepest = 64;
   if (value->isConstant || depth == deepest)
     return value;
@@ -117,7 +123,7 @@ Value takeScale(Graph &graph, Value value, double &scale, int depth = 0) {
   std::optional<double> factor = value->is("mul") ? value->operands[1]->getScalar() : std::nullopt;
   if (!factor || !(std::abs(*factor) <= 1))
     return value;
-  scale *= *factor;
+  scale = {scale.factor * *factor, value->precision == f16};
   return takeScale(graph, value->operands[0], scale, depth + 1);
 }
 
@@ -125,24 +131,29 @@ Value takeScale(Graph &graph, Value value, double &scale, int depth = 0) {
 void moveScales(ImportedModel &model, bool fp16) {
   Graph &graph = model.graph;
   Bounds bounds;
-  auto getLargest = [&](Value value) {
-    return skipViews(value)->precision == f16 ? largestHalf : bounds.getLargest(value);
-  };
   rewrite(model, [&](Value old, const Replacements &done) -> Value {
     Value node = done.at(old);
     if (node->op != Op::Dot || node->operands[1]->isConstant)
       return nullptr;
-    double scale = 1;
-    Value left = takeScale(graph, node->operands[0], scale);
-    Value right = takeScale(graph, node->operands[1], scale);
-    if (Values{left, right} == node->operands || !std::isnormal(float(scale)))
+    bool isHalf = fp16 || node->precision == f16;
+    Values operands = node->operands;
+    double factor = 1, reach = double(operands[0]->shape.back());
+    for (Value &operand : operands) {
+      Scale scale;
+      Value unscaled = takeScale(graph, operand, scale);
+      if (unscaled != operand && (!isHalf || scale.multipliesHalves || bounds.fitsHalf(unscaled))) {
+        operand = unscaled;
+        factor *= scale.factor;
+      }
+    }
+    if (operands == node->operands || !std::isnormal(float(factor)))
       return nullptr;
-    double a = getLargest(left), b = getLargest(right);
-    if (!(a * b * double(left->shape.back()) < f32->largest() / 2) ||
-        ((fp16 || node->precision == f16) && std::max(a, b) > largestHalf))
+    for (Value operand : operands)
+      reach *= node->precision == f16 ? largestHalf : bounds.getLargest(operand);
+    if (!(reach < f32->largest() / 2))
       return nullptr;
     graph.imitate(node);
-    return graph.pointwise("mul", graph.dot(left, right), scale);
+    return graph.pointwise("mul", graph.dot(operands[0], operands[1]), factor);
   });
 }
 
@@ -220,6 +231,10 @@ void mergeProjections(ImportedModel &model) {
       continue;
     // Beside larger weights, small ones could not be scaled up.
     if (bounds.getLargest(node->operands[1]) < smallForHalf)
+      continue;
+    // A merged product is stored, and this one is wanted wider than its operands.
+    if (Value user = uses.getSoleUser(node);
+        user && user->is("mul") && user->precision != node->precision)
       continue;
     Projection projection = findProjection(graph, uses, node);
     Input input{node->operands[0], node->precision};

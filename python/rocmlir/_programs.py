@@ -15,6 +15,8 @@ from rocmlir._frameworks import Array
 
 NAMES_TARGET = re.compile(r'\barch"?\s*=\s*"[^"#]')
 PACKED_TYPES = ("i4", "ui4", "f4E2M1FN")
+# Not a member, so that a new Model can be pickled.
+_identifying = threading.Lock()
 
 
 def _expect(port: Port) -> Layout:
@@ -108,16 +110,13 @@ class Model:
         self.fp16, self.arch = fp16, arch
         self._dispatch = Dispatcher(self._plan)
         self._digest = ""
-        self._lock = threading.Lock()
 
     def _fetch(self, flags: Sequence[str]) -> _native.Package:
         """The compiler hashes what it reads, so no package is ever kept under another's digest."""
         tool, path = "rocmlir-model", str(self.path)
-        with self._lock:
-            digest = self._digest or run_tool(tool, ["digest", path]).decode().strip()
-            package = fetch(tool, ["compile", path, f"--digest={digest}", *flags], "-o")
-            self._digest = digest
-        return package
+        with _identifying:
+            self._digest = self._digest or run_tool(tool, ["digest", path]).decode().strip()
+        return fetch(tool, ["compile", path, f"--digest={self._digest}", *flags], "-o")
 
     def _plan(
         self, layouts: Sequence[Layout], device: _native.Device, names: Sequence[str]

@@ -51,6 +51,12 @@ class Exact(ModelTest):
         x = np.array([2**62 + 1, -5, 2**24 + 1, -(2**40)])
         self.check(lambda b, x: [b("CumSum", x, 0)], x, np.cumsum(x))
 
+    def test_norms_of_integers(self):
+        x = np.array([[2**24 + 1, 0], [3 * 10**8 + 3, 4 * 10**8 + 4], [2, 2], [0, 0]])
+        self.check(
+            lambda b, x: [b("ReduceL2", x, [1], keepdims=0)], x, [2**24 + 1, 5 * 10**8 + 5, 2, 0]
+        )
+
     def test_range_far_from_zero(self):
         self.check(
             lambda b, x: [b("Sub", b("Range", 2**60, 2**60 + 3, 1), x)],

@@ -141,6 +141,8 @@ class JudgedGraph:
             runs = self.shake(
                 runs, float(limits.eps) / 2, float(limits.smallest_subnormal), inexact
             )
+            # Only true rounding makes ties and zeros.
+            runs[4] = np.where(np.isinf(rounded), runs, rounded)[4]
             # Only a type that the model declares may overflow unreported.
             if narrow == dtype:
                 runs[3::2] = np.where(np.isinf(rounded), rounded, runs)[3::2]
@@ -192,6 +194,7 @@ class JudgedGraph:
             result = np.where(exact, result, run_node(op, shaken, attributes))
         absolute = APPROXIMATE.get(op, 0) + np.where((result != 0) | (op in APPROXIMATE), 2e-38, 0)
         result = self.shake(result, relative, absolute, ~exact)
+        result[4] = np.where(np.abs(result) < 1e-36, 0, result)[4]
         # Whether a sum overflows on the way depends on its order.
         return self.forget(result, np.isinf(reach)) if op in SUMS else result
 

@@ -81,6 +81,20 @@ class Precision(ModelTest):
         (y,) = self.run_model(lambda b, x: b("ReduceL2", b("MatMul", x, weights), [1]), {"x": x})
         assert_array_equal(y, 4000)
 
+    def test_what_an_f16_operator_scales_down_is_wide(self):
+        ones = np.ones((4, 4), "e")
+
+        def build(b, x):
+            scaled = b("Mean", x, x), b("ReduceMean", x, [1]), b("Gemm", x, ones, alpha=0.25)
+            small = b("Div", b("Sign", x), np.float16(4))
+            others = small, b("Slice", small, [0], [1]), small
+            products = [b("MatMul", *pair) for pair in zip(scaled, others, strict=True)]
+            return [*products, b("MatMul", x, -ones / 4)]
+
+        results = self.run_model(build, {"x": np.full((4, 4), 4e4, "e")})
+        for got, want in zip(results, [4e4, 1e4, 4e4, -4e4], strict=True):
+            assert_array_equal(got, want)
+
     def test_a_cast_rounds(self):
         x = np.float32([2049, 0.1, 7e4, 3e-8])
         for code, dtype in (HALF, "e"), (TensorProto.BFLOAT16, ml_dtypes.bfloat16):
