@@ -1,7 +1,6 @@
 #include "Softmax.h"
 
 #include "mlir/Rock/ThreadOps.h"
-#include "rocmlir/Analysis/KernelInfo.h"
 
 #include <cfloat>
 #include <numbers>
@@ -12,8 +11,6 @@ using arith::CmpFPredicate;
 
 namespace {
 
-/// Weights stay below 2^8, which every operand type holds.
-constexpr double margin = 8;
 /// Above this, the rounding of c r would show in the weights, or overflow them.
 constexpr double largestFusedReference = 1 << 10;
 
@@ -35,25 +32,28 @@ Value anyInWave(TileBuilder &b, Value conditions) {
   return rock::WaveAnyOp::create(b, b.getI1Type(), any);
 }
 
-/// Returns `update(values)` if `condition`, which is rare and the same in the whole wave, and else
-/// `values`.
-SmallVector<Value> updateIf(TileBuilder &b, Value condition, SmallVector<Value> values,
-                            function_ref<SmallVector<Value>(TileBuilder &)> update) {
-  auto branch =
-      scf::IfOp::create(b, ValueRange(values).getTypes(), condition, /*withElseRegion=*/true);
-  branch->setAttr(rareAttrName, b.getUnitAttr());
-  TileBuilder then = b.in(branch.thenBlock()), otherwise = b.in(branch.elseBlock());
-  scf::YieldOp::create(then, update(then));
-  scf::YieldOp::create(otherwise, values);
-  return branch.getResults();
-}
-
 } // namespace
 
-OnlineSoftmax::OnlineSoftmax(const Layout &scores, double scale, int64_t waveSize)
+/// Other types than f16 keep their weights below 1, so that sums overflow no sooner than they must.
+static std::pair<double, double> chooseLiftAndMargin(const KernelProblem &problem) {
+  constexpr double usualMargin = 8, largestF16 = 15.9;
+  if (problem.values.type != "f16")
+    return {-usualMargin, usualMargin};
+  // Many small weights can outweigh a large one, so they get all the range that the margin leaves.
+  if (!problem.chip->flushesSubnormals)
+    return {std::floor(largestF16 - usualMargin), usualMargin};
+  // A lift of 11 keeps each weight that f16 holds beside a 1. A long row gets more, so that all the
+  // weights that it loses stay below one rounding.
+  double lift = std::clamp(std::ceil(std::log2(problem.n)) - 3, 11.0, 15.0);
+  return {lift, largestF16 - lift};
+}
+
+OnlineSoftmax::OnlineSoftmax(const KernelProblem &problem, const Layout &scores, double scale)
     : scoreLayout(scores), partialLayout(scores.partialAlong(1, 1)), scale(scale),
       log2Scale(scale * std::numbers::log2e),
-      rowsStayInWave(scores.partialAlong(1, waveSize).shape()[1] == 1) {}
+      rowsStayInWave(scores.partialAlong(1, problem.chip->waveSize).shape()[1] == 1) {
+  std::tie(lift, margin) = chooseLiftAndMargin(problem);
+}
 
 OnlineSoftmax::State OnlineSoftmax::start(TileBuilder &b, Value output) const {
   Type partial = rock::getTileType(partialLayout, b.getF32Type());
@@ -83,7 +83,8 @@ Value OnlineSoftmax::moveReference(TileBuilder &b, State &state, Value scores,
   };
   Value zero = like(b, reference, 0), shift = ifHuge(reference, zero);
   state.reference = reference;
-  state.addend = ifHuge(zero, times(b, reference, -log2Scale));
+  state.addend = arith::AddFOp::create(b, ifHuge(zero, times(b, reference, -log2Scale)),
+                                       like(b, reference, lift));
   state.threshold =
       ifHuge(like(b, reference, -INFINITY),
              arith::AddFOp::create(b, reference, like(b, reference, margin / log2Scale)));
@@ -101,7 +102,7 @@ Value OnlineSoftmax::rescale(TileBuilder &b, State &state, Value scores, Value m
   if (!rowsStayInWave) {
     SmallVector<Value> seen{scores, maximum};
     if (needsMask)
-      seen = updateIf(b, needsMask, seen, mask);
+      seen = b.updateIf(needsMask, seen, mask);
     return moveReference(b, state, seen[0], seen[1]);
   }
 
@@ -117,7 +118,7 @@ Value OnlineSoftmax::rescale(TileBuilder &b, State &state, Value scores, Value m
   if (needsMask)
     isRare = arith::OrIOp::create(b, isRare, needsMask);
   SmallVector<Value> results =
-      updateIf(b, isRare, withScores(state, scores), [&](TileBuilder &then) {
+      b.updateIf(isRare, withScores(state, scores), [&](TileBuilder &then) {
         State moved = state;
         SmallVector<Value> seen = mask(then);
         Value shifted = moveReference(then, moved, seen[0], seen[1]);
@@ -140,6 +141,7 @@ std::pair<Value, Value> OnlineSoftmax::finish(TileBuilder &b, const State &state
   Value isEmpty = arith::CmpFOp::create(b, CmpFPredicate::OEQ, sum, zero);
   Value inverse = arith::DivFOp::create(b, like(b, sum, 1), sum, arith::FastMathFlags::afn);
   inverse = arith::SelectOp::create(b, isEmpty, zero, inverse);
+  Value logarithm = math::LogOp::create(b, times(b, sum, std::exp2(-lift)));
   return {arith::MulFOp::create(b, state.output, stretch(b, inverse, state.output)),
-          arith::AddFOp::create(b, times(b, state.reference, scale), math::LogOp::create(b, sum))};
+          arith::AddFOp::create(b, times(b, state.reference, scale), logarithm)};
 }
