@@ -45,8 +45,6 @@ class Generator:
 
     def draw(self, shape, dtype):
         random = self.random
-        if dtype == bool:
-            return random.random(shape) < 0.5
         if dtype not in FLOATS:
             low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
             if self.chance(0.2):
@@ -296,10 +294,9 @@ def try_graph(seed, number, folder):
         if wrong.any():
             at = tuple(np.argwhere(wrong)[0].tolist())
             ops = " ".join(node.op_type for node in graph.builder.nodes)
-            return (
-                "wrong",
-                f"{wrong.sum()} of {wrong.size} in {name}; at {at} it is {got[at]!s}, not {value.runs[0][at]!s} ({' '.join(flags[: 1 + fp16])}: {ops})",
-            )
+            first = f"at {at} it is {got[at]!s}, not {value.runs[0][at]!s}"
+            how = " ".join(flags[: 1 + fp16])
+            return "wrong", f"{wrong.sum()} of {wrong.size} in {name}; {first} ({how}: {ops})"
         if name == "y0" and judged.mean() >= 0.5:
             verdict = "passed"
     return verdict, ""
@@ -322,9 +319,8 @@ def main():
             if reason:
                 print(f"graph {number} is {verdict}: {reason}", flush=True)
             if verdict == "wrong":
-                print(
-                    f"  repeat: {sys.argv[0]} --seed={flags.seed} --first={number} --count=1 --keep=graph"
-                )
+                again = f"--seed={flags.seed} --first={number} --count=1 --keep=graph"
+                print(f"  repeat: {sys.argv[0]} {again}")
     print(
         ", ".join(f"{counts[each]} {each}" for each in ("passed", "refused", "unjudged", "wrong"))
     )
