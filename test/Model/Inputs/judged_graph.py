@@ -152,7 +152,8 @@ class JudgedGraph:
         runs = self.allow_rounding(value.runs, value.dtype)
         # Attention gives zeros for a row that is all masked, and ONNX Runtime NaN.
         if value.is_softmax:
-            runs = self.forget(runs, np.isnan(runs))
+            self.has_open_elements |= bool(np.isnan(runs).any())
+            runs = np.concatenate([runs[:-1], np.nan_to_num(runs[-1:])])
         # The weights of a softmax are small by nature, so they must survive such a chip.
         if self.flushes_subnormals and (self.fp16 or value.dtype == F16) and not value.is_softmax:
             runs = self.shake(runs, 1 / ENLARGEMENT, where=np.abs(runs) < 2.0**-14)
