@@ -179,7 +179,10 @@ class JudgedGraph:
                 ],
                 attributes,
             )
+        if op in ("Sum", "Mean"):
+            reach = sum(np.abs(x).max() for x in given)
         exact = op not in APPROXIMATE and all(is_whole(x).all() for x in given)
+        exact = exact and is_whole(attributes.get("alpha", 1))
         exact = (
             exact
             & is_whole(result)
