@@ -1,6 +1,7 @@
 #include "rocmlir/Analysis/Graph.h"
 
 #include "mlir/Rock/GraphOps.h"
+#include "mlir/Rock/KernelAttrs.h"
 
 #include "mlir/Analysis/SliceAnalysis.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -261,10 +262,13 @@ bool rocmlir::isPlainRead(Value value) {
   return value.getDefiningOp<rock::InputOp>();
 }
 
-bool rocmlir::isCopyOfMemory(Value value) {
+bool rocmlir::needsSubnormals(Value value) {
   while (isa<rock::ReindexOp, rock::GatherOp>(value.getDefiningOp()))
     value = value.getDefiningOp()->getOperand(0);
-  return value.getDefiningOp<rock::InputOp>();
+  auto input = value.getDefiningOp<rock::InputOp>();
+  auto argument = input ? dyn_cast<BlockArgument>(input.getBuffer()) : nullptr;
+  return !input || (argument && input->getParentOfType<func::FuncOp>().getArgAttr(
+                                    argument.getArgNumber(), rock::keepSubnormalsAttrName));
 }
 
 bool rocmlir::isGathered(Value value) {

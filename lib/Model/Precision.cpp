@@ -41,6 +41,7 @@ public:
       if (isHalfProduct(node) && node->precision != f16)
         for (size_t i = cut.attentions.contains(node); i < node->operands.size(); ++i)
           checkOperand(node->operands[i], node);
+    findTiny();
     return std::move(checks);
   }
 
@@ -65,6 +66,27 @@ private:
                                             std::ranges::all_of(node->operands, isLarge)));
       if (mayBe && !bounds.fitsHalf(node))
         gated.insert(node);
+    }
+  }
+
+  /// What shrinks with a float input, until something of an ordinary size is added to it.
+  void findTiny() {
+    std::set<Value> shrinking;
+    auto shrinks = [&](Value value) { return shrinking.contains(value); };
+    auto isOrdinary = [&](Value value) {
+      return !shrinks(value) && bounds.getLargest(value) >= smallForHalf;
+    };
+    for (Value node : uses.nodes()) {
+      bool isLifted = (node->is("add") || node->is("sub")) &&
+                      std::ranges::any_of(node->operands, shrinks) &&
+                      std::ranges::any_of(node->operands, isOrdinary);
+      if (node->type != f32 || isLifted ||
+          (node->op != Op::Input && std::ranges::none_of(node->operands, shrinks)))
+        continue;
+      shrinking.insert(node);
+      auto buffer = formats.buffers.find(node);
+      if (node->precision != f16 && buffer != formats.buffers.end() && buffer->second == f16)
+        formats.mayBeTiny.insert(node);
     }
   }
 

@@ -6,6 +6,7 @@
 
 #include "mlir/MIGraphX/MIGraphX.h"
 #include "mlir/Rock/GraphOps.h"
+#include "mlir/Rock/KernelAttrs.h"
 
 using namespace mlir;
 using namespace rocmlir;
@@ -49,8 +50,8 @@ MatrixUnit describeMatrixUnit(func::FuncOp function, StringRef chip, ArrayRef<St
   };
   if (!unit.flushesSubnormals)
     return unit;
-  for (const Storage &buffer : buffers)
-    if (buffer.type->name == "f16")
+  for (auto [index, buffer] : llvm::enumerate(buffers.take_front(function.getNumArguments())))
+    if (buffer.type->name == "f16" && !function.getArgAttr(index, rock::keepSubnormalsAttrName))
       note(buffer.data);
   function->getParentOp()->walk([&](Operation *op) {
     op->getAttrDictionary().walk([&](DenseFPElementsAttr constant) {

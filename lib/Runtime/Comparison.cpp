@@ -68,7 +68,7 @@ void rocmlir::mergeSplits(const SplitKv &layout, MergedResult &output, MergedRes
       double partial = std::exchange(lse.values[lseAt[split]], -INFINITY);
       bool empty = partial == -INFINITY;
       total += weights[split] = empty ? 0 : std::exp(partial - largest);
-      weightErrors[split] = empty ? 0 : std::expm1(lse.type->unitRoundoff() * std::fabs(partial));
+      weightErrors[split] = empty ? 0 : lse.type->unitRoundoff() * std::fabs(partial);
     }
     // Parts whose log-sum-exp has overflowed its type cannot be weighed against each other.
     bool overflows = largest == INFINITY;
@@ -76,6 +76,8 @@ void rocmlir::mergeSplits(const SplitKv &layout, MergedResult &output, MergedRes
     for (int64_t split = 0; split < splits && total != 0 && !overflows; ++split) {
       weights[split] /= total;
       lse.slack[lseAt[0]] += weights[split] * weightErrors[split];
+      // From an error of the logarithm to one of the weight, which must stay finite.
+      weightErrors[split] = std::expm1(std::min(weightErrors[split], 20.0));
     }
 
     for (int64_t column = 0; column < columns; ++column) {

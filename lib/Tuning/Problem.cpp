@@ -39,7 +39,7 @@ MatrixTraits describeMatrix(Value value, Type type, const View &position, unsign
                             const Chip &chip) {
   MatrixTraits traits{.type = spell(type), .isPlain = isPlainRead(value)};
   traits.storedBits = traits.bits = std::max(8u, type.getIntOrFloatBitWidth());
-  traits.mayFlush = chip.flushesSubnormals && type.isF16() && !isCopyOfMemory(value);
+  traits.mayFlush = chip.flushesSubnormals && type.isF16() && needsSubnormals(value);
   std::vector<Read> reads = findReads(value, position);
   auto largest = llvm::max_element(reads, [](Read a, Read b) {
     return rock::getSizeInBytes(a.input.getType()) < rock::getSizeInBytes(b.input.getType());

@@ -22,6 +22,8 @@ inline constexpr StringLiteral scheduleVersionAttrName = "rock.schedule_version"
 inline constexpr StringLiteral enableSplitKAttrName = "rock.enable_splitk_for_tuning";
 inline constexpr StringLiteral perfConfigAttrName = "perf_config";
 inline constexpr StringLiteral prefillAttrName = "rock.prefill";
+/// On an argument: its subnormals must count, even on a matrix unit that reads them as 0.
+inline constexpr StringLiteral keepSubnormalsAttrName = "rock.keep_subnormals";
 
 bool isKernel(Operation *function);
 /// Takes away the mark that isKernel looks for.

@@ -11,7 +11,7 @@ from rocmlir._calls import Dispatcher, Layout, Plan, Reader
 from rocmlir._frameworks import Array
 from rocmlir._indices import require_counts, require_within
 from rocmlir._ops import FLOATS, choose_result, read_switch, require
-from rocmlir._quantized import Format, Operand, Quantized, as_batch, take_apart
+from rocmlir._quantized import Format, Operand, Quantized, as_batch, require_scales_fit, take_apart
 from rocmlir._text import Body, KernelText
 
 
@@ -101,6 +101,8 @@ class _Layer:
             x.pick_rows(text.strided(text.declare(rows), shape, (0, *rows.strides, 0)))
         self.shape = (1, x.shape[1], w.shape[1])
         self.sizes = self.experts = ""
+        # The type in which each of these operands gets its scales.
+        self.widened: dict[Operand, str] = {}
         if sizes := given.get("group_sizes"):
             self.sizes = text.argument(sizes, sizes.shape, ())
             self.experts = text.strided(
@@ -132,6 +134,7 @@ class _Layer:
                 y.scales = ""
             elif y.scales and not scales_operands:
                 y.widen(wide)
+                self.widened[y] = wide
             elif y.scales and text.dtypes[y.scales] in ("f16", "bf16"):
                 y.scales = text.map_floats([y.scales], "f32", _same)
         # Mixed types would be multiplied in f32.
@@ -151,14 +154,16 @@ class _Layer:
             f"{self.sizes and f'groupSizes = ({text.typed(self.sizes)})'} storeMethod = set "
             f": {text.types[result]} = {left} * {right}"
         )
-        for y, line in lines.items():
-            factors = (
-                self._for_each_row(line)
-                if y is w
-                else text.strided(text.merge(line, (3,)), self.shape, (0, 1, 0))
-            )
-            result = text.map_floats([result, factors], "f32", _times)
-        return result
+        factors = [
+            self._for_each_row(line)
+            if y is w
+            else text.strided(text.merge(line, (3,)), self.shape, (0, 1, 0))
+            for y, line in lines.items()
+        ]
+        # A large scale and a small one must cancel before either meets the sum.
+        if len(factors) == 2:
+            factors = [text.map_floats(factors, "f32", _times)]
+        return text.map_floats([result, *factors], "f32", _times) if factors else result
 
     def _activate(self, result: str, activation: str) -> str:
         text, (_, m, n) = self.text, self.shape
@@ -191,8 +196,12 @@ class _Layer:
         return result
 
 
-def _check_indices(given: dict[str, Layout], read: Reader) -> None:
+def _check_values(layer: _Layer, read: Reader) -> None:
+    given = layer.given
     names, used = list(given), given.get("rows", given["x"]).shape[0]
+    for operand, dtype in layer.widened.items():
+        if operand.dtype == "f4E2M1FN" and given[name := f"{operand.name}.scales"].dtype == "ui8":
+            require_scales_fit(operand.name, read(names.index(name)), dtype)
     if "group_sizes" in given:
         sizes = read(names.index("group_sizes"))
         require_counts("group_sizes", sizes, used)
@@ -210,7 +219,7 @@ def _plan_linear(layouts: Sequence[Layout], device: _native.Device, options: _Op
     require("the result", out, FLOATS)
     text.map([result], text.argument(out, (), out.shape), partial(Body.from_f32, dtype=out.dtype))
     package = compile_text(text.finish("linear", device), None, options.perf_config)
-    check = partial(_check_indices, layer.given)
+    check = partial(_check_values, layer)
     return Plan(package, range(len(text.arguments)), [] if given else [out], check)
 
 

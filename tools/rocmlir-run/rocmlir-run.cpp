@@ -209,8 +209,9 @@ Status runPackage() {
     return package.failure();
   if (verifying && !inputFiles.empty())
     return fail("a package's stored results are for its own inputs, so --verify excludes --arg");
-  if (verifying && llvm::none_of(package->buffers,
-                                 [](const auto &buffer) { return buffer.expected.has_value(); }))
+  if (verifying && llvm::none_of(package->buffers, [](const auto &buffer) {
+        return buffer.expected && !buffer.isCheck();
+      }))
     return fail("the package stores no results to verify against");
   ROCMLIR_TRY(loadInputs(*package));
   return execute(*package);

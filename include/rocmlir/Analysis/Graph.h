@@ -56,8 +56,9 @@ bool coversBuffer(mlir::rock::OutputOp output);
 
 /// Whether `value` is memory seen through views alone, so that it can be copied as it is.
 bool isPlainRead(mlir::Value value);
-/// The same, but the views may gather.
-bool isCopyOfMemory(mlir::Value value);
+/// Whether fused ops may make subnormals in `value`, or it is an argument that asks to keep its
+/// own.
+bool needsSubnormals(mlir::Value value);
 /// Whether a gather lies anywhere behind `value`.
 bool isGathered(mlir::Value value);
 

@@ -28,7 +28,7 @@ struct MatrixTraits {
   bool canBeTraded = false;
   /// Smaller tensors, such as scales, of which each row has a cache line of its own.
   int64_t sideLines = 0;
-  /// Fused ops compute it, and the matrix unit would read as 0 what they make subnormal.
+  /// The matrix unit would read its subnormals as 0, and they must count.
   bool mayFlush = false;
 };
 

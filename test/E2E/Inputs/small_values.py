@@ -54,6 +54,14 @@ class ComputedOperands(Case):
                 out = out.reshape(40, 33).T.ravel() if order else out
                 assert_array_equal(out, exact * 2.0 ** (-16 * len(sides)))
 
+    def test_an_argument_that_asks_for_it(self):
+        module = self.generate("-operation gemm -t f16 -m 1 -n 1 -k 16", CHIP)
+        module = module.replace(
+            "%arg0: memref<16xf16>", "%arg0: memref<16xf16> {rock.keep_subnormals}"
+        )
+        out = self.run_module(module, [full(16, 2.0**-20), full(16, 1024)], chip=CHIP)
+        assert_array_equal(out, 2.0**-6)
+
     def test_infinity_stays_infinite_beside_a_subnormal(self):
         flags = f"-t f16 -tc f32 -m 1 -n 2 -k 2 -prologue-a mul:{2.0**-10}"
         out = self.gemm(flags, [2.0**-10, 1], [1, 1, np.inf, 0], chip=CHIP)

@@ -60,7 +60,9 @@ class Samples(unittest.TestCase):
         rows = (SAMPLES / "perf-configs.tsv").read_text().splitlines()[1:]
         for kernel, config, *launch in (row.split("\t") for row in rows):
             if kernel not in kernels:
-                kernels[kernel] = run("rocmlir-gen", "-arch=gfx942", *kernel.split())
+                # Only with an f32 result does the grid show the split that a config asks for.
+                result = ["-out_dtype=f32"] * kernel.startswith("-operation gemm")
+                kernels[kernel] = run("rocmlir-gen", "-arch=gfx942", *kernel.split(), *result)
             flags = ["--emit=llvm", "-gO=0", "-o", os.devnull, "--launch-info=-"]
             info = json.loads(
                 run("rocmlir-driver", *flags, f"--perf-config={config}", stdin=kernels[kernel])

@@ -178,6 +178,12 @@ class Precision(ModelTest):
 
         flags = "--fp16", "--arch=gfx90a"
         self.compare(build, normal(4, 32, 10), 2e-3, *flags)
+        for squash in "Relu", "Tanh":
+
+            def two_layers(b, x, squash=squash):
+                return b("MatMul", b(squash, b("MatMul", x, normal(32, 32))), normal(32, 16))
+
+            self.compare(two_layers, normal(4, 32, 4e-5), 5e-3, *flags)
         sink = np.float32([[10] + [0] * 1999])
         self.compare(
             lambda b, x: b("MatMul", b("Softmax", x), np.ones((2000, 8), "f")), sink, 2e-3, *flags

@@ -106,6 +106,25 @@ class Linear(unittest.TestCase):
             right = x @ (nibbles - spread(zero_points, (1, 32), nibbles.shape)).T
             assert_array_equal(rocmlir.linear(x, weights, out_dtype="f32"), right)
 
+    def test_scales_at_the_ends_of_their_range(self):
+        ones = np.full((4, 32), 0x38, np.uint8)
+        large, small = (
+            Quantized(ones, np.full((4, 1), code, np.uint8), "f8E4M3FN") for code in (254, 1)
+        )
+        assert_array_equal(rocmlir.linear(large, small), 64)
+        assert_array_equal(rocmlir.linear(small, large), 64)
+
+        def sixes(code):
+            return Quantized(np.full((4, 32), 0x77, "u1"), np.full((4, 2), code, "u1"), "mxfp4")
+
+        x = np.full((1, 64), 2.0**-13, np.float16)
+        assert_array_equal(rocmlir.linear(x, sixes(140)), 384)
+        for code in 141, 103:
+            with self.assertRaisesRegex(
+                ValueError, rf"scale of weights is 2\^{code - 127}, and f16"
+            ):
+                rocmlir.linear(x, sixes(code))
+
     def test_an_expert_without_rows_is_never_multiplied(self):
         x, weights = whole(20, 16), whole(3, 8, 16)
         right = by_expert(x, weights, i32(0, 11, 0))
