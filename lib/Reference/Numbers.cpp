@@ -17,11 +17,13 @@ static double getOwnError(Accuracy accuracy, Number result) {
 
 static double overflowF32(double x) { return std::fabs(x) > FLT_MAX ? x * INFINITY : x; }
 static bool mayOverflow(Number x) {
-  return std::isfinite(x.value) && std::fabs(x.value) + x.error > FLT_MAX;
+  return x.error > 0 && std::isfinite(x.value) && std::fabs(x.value) + x.error > FLT_MAX;
 }
 
 /// The outer end of an interval that leaves the range of f32 is infinite.
 static double getEnd(Number x, bool isUpper) {
+  if (x.error == 0)
+    return x.value;
   if (x.isUnknown())
     return isUpper ? INFINITY : -INFINITY;
   double end = x.value + (isUpper ? x.error : -x.error);
@@ -30,8 +32,7 @@ static double getEnd(Number x, bool isUpper) {
 
 Number ScalarFunction::operator()(Number a, Number b, Number c) const {
   Number result{evaluate(a.value, b.value, c.value)};
-  auto isUncertain = [](Number x) { return x.error > 0 || mayOverflow(x); };
-  unsigned uncertain = isUncertain(a) | isUncertain(b) << 1 | isUncertain(c) << 2;
+  unsigned uncertain = (a.error > 0) | (b.error > 0) << 1 | (c.error > 0) << 2;
   auto isSame = [&](double other) {
     return other == result.value || (std::isnan(other) && std::isnan(result.value));
   };
@@ -43,7 +44,7 @@ Number ScalarFunction::operator()(Number a, Number b, Number c) const {
   // A factor that overflows a sum may overflow its parts with either sign, which add up to NaN.
   if (double limit = overflowF32(result.value);
       accuracy == Accuracy::Rounded && std::isinf(limit)) {
-    auto negated = [](Number x) { return x.error > 0 ? -x.value : x.value; };
+    auto negated = [](Number x) { return x.error > 0 && !mayOverflow(x) ? -x.value : x.value; };
     if (overflowF32(evaluate(negated(a), b.value, c.value)) == -limit ||
         overflowF32(evaluate(a.value, negated(b), c.value)) == -limit)
       return Number::unknown(result.value);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cfloat>
 #include <cmath>
+#include <map>
 
 using namespace rocmlir;
 using namespace rocmlir::reference;
@@ -67,7 +68,7 @@ private:
 
   /// The product of the given parts of the ordinary entries. It goes through `b` in blocks that
   /// stay in the cache.
-  Doubles sum(Part ofA, Part ofB) const {
+  Doubles sum(Part ofA, Part ofB, const Doubles &factors = {}) const {
     constexpr int64_t blockRows = 64, blockColumns = 256;
     auto take = [](Part part, Number number) { return isOrdinary(number) ? part(number) : 0; };
     Doubles sums(m * n), block(std::min(k, blockRows) * std::min(n, blockColumns));
@@ -76,7 +77,8 @@ private:
         int64_t width = std::min(blockColumns, n - left), height = std::min(blockRows, k - top);
         for (int64_t row = 0; row < height; ++row)
           for (int64_t column = 0; column < width; ++column)
-            block[row * width + column] = take(ofB, b[(top + row) * n + left + column]);
+            block[row * width + column] = take(ofB, b[(top + row) * n + left + column]) *
+                                          (factors.empty() ? 1 : factors[top + row]);
         for (int64_t i = 0; i < m; ++i)
           for (int64_t row = 0; row < height; ++row)
             if (double scale = take(ofA, a[i * k + top + row]); scale != 0)
@@ -85,14 +87,33 @@ private:
     return sums;
   }
 
+  /// How often each row of `b` occurs. The weights of a repeated key all round the same way.
+  Doubles countRepeats() const {
+    std::map<Doubles, double> counts;
+    std::vector<const double *> ofRow;
+    for (int64_t row = 0; row < k; ++row) {
+      Doubles values;
+      for (Number number : std::span(b + row * n, n))
+        values.push_back(isOrdinary(number) ? number.value : 0);
+      ofRow.push_back(&++counts[values]);
+    }
+    Doubles repeats;
+    for (const double *count : ofRow)
+      repeats.push_back(*count);
+    return repeats;
+  }
+
   /// What the errors of one side do to the sums.
   void addInheritedErrors(Doubles &errors, bool ofA) const {
     if (std::ranges::all_of(ofA ? std::span(a, m * k) : std::span(b, k * n),
                             [](Number number) { return number.error == 0; }))
       return;
-    auto weigh = [&](Part own, Part other) { return ofA ? sum(own, other) : sum(other, own); };
-    Doubles squares = weigh(squaredError, squaredSize), leaning = weigh(errorOf, valueOf),
-            worst = weigh(errorOf, sizeOf);
+    auto weigh = [&](Part own, Part other, const Doubles &factors = {}) {
+      return ofA ? sum(own, other, factors) : sum(other, own, factors);
+    };
+    Doubles squares =
+        weigh(squaredError, squaredSize, options.weights ? countRepeats() : Doubles());
+    Doubles leaning = weigh(errorOf, valueOf), worst = weigh(errorOf, sizeOf);
     for (size_t i = 0; i < errors.size(); ++i)
       errors[i] += std::min(worst[i], 4 * std::sqrt(squares[i]) + std::fabs(leaning[i]));
   }

@@ -1,19 +1,23 @@
 #include "rocmlir/Runtime/Comparison.h"
 
+#include <algorithm>
 #include <cmath>
 #include <iomanip>
 #include <utility>
 
 using namespace rocmlir;
 
-static double rootMeanSquare(std::span<const double> values) {
-  double squares = 0, count = 0;
+/// The upper quartile, which neither a few outliers nor a half of tiny values can move far.
+static double findTypicalMagnitude(std::span<const double> values) {
+  std::vector<double> sizes;
   for (double value : values)
-    if (std::isfinite(value) && value != 0) {
-      squares += value * value;
-      ++count;
-    }
-  return count ? std::sqrt(squares / count) : 1;
+    if (std::isfinite(value) && value != 0)
+      sizes.push_back(std::fabs(value));
+  if (sizes.empty())
+    return 1;
+  auto quartile = sizes.begin() + std::ssize(sizes) * 3 / 4;
+  std::ranges::nth_element(sizes, quartile);
+  return *quartile;
 }
 
 std::string Comparison::describe() const {
@@ -34,7 +38,7 @@ Comparison rocmlir::compare(const ElementType &type, std::span<const double> got
                             const Expectation &expected, std::span<const double> slack) {
   Comparison result{.elements = int64_t(got.size())};
   std::vector<double> wanted = type.decodeAll(expected.data, got.size());
-  double typical = rootMeanSquare(wanted);
+  double typical = findTypicalMagnitude(wanted);
   for (size_t i = 0; i < got.size(); ++i) {
     double allowed = expected.absolute + (expected.bounds.empty() ? 0 : expected.bounds[i]) +
                      (slack.empty() ? 0 : slack[i]);
