@@ -26,6 +26,8 @@ static double getEnd(Number x, bool isUpper) {
     return x.value;
   if (x.isUnknown())
     return isUpper ? INFINITY : -INFINITY;
+  if (x.isOverflowed())
+    return isUpper ? x.value : std::copysign(x.error, x.value);
   double end = x.value + (isUpper ? x.error : -x.error);
   return isUpper == (end > 0) ? overflowF32(end) : end;
 }
@@ -61,6 +63,8 @@ Number ScalarFunction::operator()(Number a, Number b, Number c) const {
       result.error = std::isnan(change) ? INFINITY : std::max(result.error, change);
     }
   }
+  if (accuracy == Accuracy::Converted && std::isinf(result.value) && result.error == 0)
+    return {result.value, std::isinf(a.value) ? a.error : std::fabs(a.value)};
   if (accuracy == Accuracy::Converted)
     return allowRounding(result, *type);
   if (accuracy != Accuracy::Exact && std::isfinite(result.value))

@@ -20,6 +20,8 @@ struct Number {
   /// A right kernel may hold anything, even NaN, as after a sum that may have overflowed.
   static Number unknown(double value) { return {value, INFINITY}; }
   bool isUnknown() const { return std::isinf(error); }
+  /// By a conversion, which fused code may leave out. It then holds a number as large as `error`.
+  bool isOverflowed() const { return std::isinf(value) && error > 0; }
 };
 using Numbers = std::vector<Number>;
 

@@ -131,8 +131,9 @@ private:
       }
       // A kernel may skip a hidden key, or round a small weight to zero.
       auto mayVanish = [](Number z) { return z.error > 0 && z.error >= std::fabs(z.value); };
-      if (x.isUnknown() || y.isUnknown() || (options.weights && x.value == 0) ||
-          (std::isinf(y.value) && mayVanish(x)) || (std::isinf(x.value) && mayVanish(y)))
+      if (x.isUnknown() || y.isUnknown() || x.isOverflowed() || y.isOverflowed() ||
+          (options.weights && x.value == 0) || (std::isinf(y.value) && mayVanish(x)) ||
+          (std::isinf(x.value) && mayVanish(y)))
         isUnknown = true;
       else
         special += x.value * y.value;
@@ -166,7 +167,8 @@ Number findMaximum(const Number *first, int64_t count, int64_t stride) {
 /// What a row's weights and log-sum-exp all are, if its scores leave no numbers to work with.
 std::optional<Number> findLostRow(std::span<const Number> row, Number largest) {
   auto isSurely = [&](auto test) {
-    return std::ranges::any_of(row, [&](Number x) { return !x.isUnknown() && test(x.value); });
+    return std::ranges::any_of(
+        row, [&](Number x) { return !x.isUnknown() && !x.isOverflowed() && test(x.value); });
   };
   if (isSurely([](double x) { return std::isnan(x) || x == INFINITY; }))
     return Number{NAN};
