@@ -24,8 +24,8 @@ public:
   Value expand(Operation *op) {
     Value x = op->getOperand(0);
     return llvm::TypeSwitch<Operation *, Value>(op)
-        .Case([&](math::Exp2Op) { return emitter.exp2(x); })
-        .Case([&](math::ExpOp) { return emitter.exp2(mul(x, real(log2e))); })
+        .Case([&](math::Exp2Op) { return exp2(op, x); })
+        .Case([&](math::ExpOp) { return exp2(op, mul(x, real(log2e))); })
         .Case([&](math::Log2Op) { return emitter.log2(x); })
         .Case([&](math::LogOp) { return mul(emitter.log2(x), real(std::numbers::ln2)); })
         .Case([&](math::ErfOp) { return erf(x); })
@@ -52,6 +52,27 @@ private:
   Value real(double value) { return makeFloat(b, b.getF32Type(), value); }
   Value mul(Value x, Value y) { return arith::MulFOp::create(b, x, y); }
   Value fma(Value x, Value y, Value z) { return LLVM::FMAOp::create(b, x, y, z); }
+
+  /// The instruction gives 0 for a subnormal result. Beside the 1 of a sigmoid that makes no
+  /// difference, and a softmax asks for it.
+  Value exp2(Operation *op, Value x) {
+    auto addsOne = [](Operation *user) {
+      return isa<arith::AddFOp>(user) && llvm::any_of(user->getOperands(), [](Value y) {
+               return matchPattern(y, m_OneFloat());
+             });
+    };
+    arith::FastMathFlags flags =
+        cast<arith::ArithFastMathInterface>(op).getFastMathFlagsAttr().getValue();
+    if (bitEnumContainsAny(flags, arith::FastMathFlags::afn) ||
+        llvm::all_of(op->getUsers(), addsOne))
+      return emitter.exp2(x);
+    Value isTiny = arith::CmpFOp::create(b, arith::CmpFPredicate::OLT, x, real(-126));
+    auto ifTiny = [&](double tiny, double usual) {
+      return arith::SelectOp::create(b, isTiny, real(tiny), real(usual));
+    };
+    Value lifted = emitter.exp2(arith::AddFOp::create(b, x, ifTiny(32, 0)));
+    return mul(lifted, ifTiny(0x1p-32, 1));
+  }
 
   /// Highest coefficient first.
   Value polynomial(Value x, ArrayRef<double> coefficients) {

@@ -42,9 +42,10 @@ public:
         sink(sink), times(getAttentionTimes(plan.config, problem.chip->keepsInstructionOrder)),
         range(problem.n, plan.config.n) {}
 
-  /// `id` has the numbers of the batch, the split, the tile of queries and that of the output.
-  void build(ArrayRef<Expr> id) {
-    locate(id);
+  /// `start` is the batch, the first query and the first column of the output.
+  void build(ArrayRef<Expr> start, const Expr &ownSplit) {
+    locate(start);
+    split = ownSplit;
     Value steps = limitKeys();
     if (!plan.streamsQueries)
       loadQueries();
@@ -57,16 +58,15 @@ public:
   }
 
 private:
-  void locate(ArrayRef<Expr> id) {
-    Expr row = id[2] * plan.config.m + Symbols::coordinate(0, plan.config.m);
+  void locate(ArrayRef<Expr> start) {
+    Expr row = start[1] + Symbols::coordinate(0, plan.config.m);
     int64_t queryCount = problem.m / problem.foldedHeads;
-    firstHead = id[0] * problem.foldedHeads;
+    firstHead = start[0] * problem.foldedHeads;
     head = problem.foldedHeads > 1 ? firstHead + row.floorDiv(queryCount) : firstHead;
     query = problem.foldedHeads > 1 ? row.mod(queryCount) : row;
     realRows.requireBelow(row, problem.m);
     keyHead = firstHead.floorDiv(shapeOf(op.getQueries())[0] / shapeOf(op.getKeys())[0]);
-    split = id[1];
-    valueTile = id[3];
+    firstColumn = start[2];
   }
 
   View queryPoint(Value value, const Expr &batch, const Expr &column) const {
@@ -116,7 +116,7 @@ private:
     return tile * plan.config.n + Symbols::coordinate(axis, plan.config.n);
   }
   Expr valueColumn(int axis) const {
-    return valueTile * plan.second.tiling.n + Symbols::coordinate(axis, plan.second.tiling.n);
+    return firstColumn + Symbols::coordinate(axis, plan.second.tiling.n);
   }
 
   /// Adds to `sum` the product of operands in registers with one in LDS.
@@ -228,7 +228,7 @@ private:
     sink(builder, op.getOut(), result,
          queryPoint(op.getOut(), head * problem.splits + split, valueColumn(1)));
     View lsePoint{{head * problem.splits + split, query}, realRows.conditions};
-    lsePoint.requireBelow(valueTile, 1);
+    lsePoint.requireBelow(firstColumn, 1);
     sink(builder, op.getLse(), lse, lsePoint);
   }
 
@@ -280,7 +280,7 @@ private:
   AttentionTimes times;
   KeyRange range;
   /// `head` and `query` depend on the tile's row; the others are the same in the whole workgroup.
-  Expr head, query, firstHead, keyHead, split, valueTile;
+  Expr head, query, firstHead, keyHead, split, firstColumn;
   View realRows;
   SmallVector<Value> queries;
 };
@@ -293,8 +293,8 @@ void rocmlir::buildAttention(TileBuilder &builder, const RecipeContext &context,
   const Plan &plan = context.plan;
   if (!problem.wholeSums.empty())
     return buildWholeSums(builder, context,
-                          [&](TileBuilder &at, ArrayRef<Expr> id, ResultSink sink) {
-                            AttentionRecipe(at, context, op, sink).build({id[0], 0, id[1], id[2]});
+                          [&](TileBuilder &at, ArrayRef<Expr> start, ResultSink sink) {
+                            AttentionRecipe(at, context, op, sink).build(start, 0);
                           });
   std::vector<Expr> id = splitId(builder, getChipletLocalId(builder, context),
                                  {problem.batch, problem.splits, plan.tilesM, plan.tilesN});
@@ -307,5 +307,6 @@ void rocmlir::buildAttention(TileBuilder &builder, const RecipeContext &context,
     epilogue.storeBoundOutputs(context.kernel,
                                plan.stagesStores && result == op.getOut() ? plan.ldsBytes : 0);
   };
-  AttentionRecipe(builder, context, op, store).build(id);
+  AttentionRecipe(builder, context, op, store)
+      .build({id[0], id[2] * plan.config.m, id[3] * plan.second.tiling.n}, id[1]);
 }

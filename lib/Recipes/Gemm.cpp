@@ -118,11 +118,9 @@ static Value multiplyAcrossGroups(TileBuilder &builder, const RecipeContext &con
 static void buildGemmWithWholeSums(TileBuilder &builder, const RecipeContext &context,
                                    rock::GridwiseGemmOp op) {
   const Plan &plan = context.plan;
-  buildWholeSums(builder, context, [&](TileBuilder &at, ArrayRef<Expr> numbers, ResultSink sink) {
-    GemmTile tile{.batch = numbers[0],
-                  .matrixB = numbers[0],
-                  .firstRow = numbers[1] * plan.config.m,
-                  .firstColumn = numbers[2] * plan.config.n};
+  buildWholeSums(builder, context, [&](TileBuilder &at, ArrayRef<Expr> start, ResultSink sink) {
+    GemmTile tile{
+        .batch = start[0], .matrixB = start[0], .firstRow = start[1], .firstColumn = start[2]};
     Value sum = op.getGroupSizes() ? multiplyAcrossGroups(at, context, op, tile)
                                    : multiplyTile(at, plan, op, tile);
     sink(at, op, sum, placeResult(plan, op, tile));

@@ -1,7 +1,6 @@
 #include "ScaledSums.h"
 
 #include "mlir/Rock/ThreadOps.h"
-#include "rocmlir/Analysis/KernelInfo.h"
 #include "rocmlir/Analysis/ScaleBias.h"
 
 using namespace mlir;
@@ -136,17 +135,14 @@ Value rocmlir::finishScaledSums(TileBuilder &builder, const Plan &plan, rock::Gr
   if (!ofA || !ofB || !getElementTypeOrSelf(type).isF32())
     return sums;
 
-  auto branch =
-      scf::IfOp::create(builder, type, isAnyNotFinite(builder, sums), /*withElseRegion=*/true);
-  branch->setAttr(rareAttrName, builder.getUnitAttr());
-  TileBuilder again = builder.in(branch.thenBlock()), otherwise = builder.in(branch.elseBlock());
-  scf::YieldOp::create(otherwise, sums);
   ExactOperand outer{&a, *ofA, op.getAType(), plan.isSwapped};
   ExactOperand inner{&b, *ofB, op.getBType(), !plan.isSwapped};
   Layout layout = rock::getLayout(sums);
   if (outer.columnIn(layout).registers.count() < inner.columnIn(layout).registers.count())
     std::swap(outer, inner);
   int64_t k = plan.first.k();
-  scf::YieldOp::create(again, sumTermByTerm(again, outer, inner, first * k, plan.steps * k, sums));
-  return branch.getResult(0);
+  return builder.updateIf(
+      isAnyNotFinite(builder, sums), {sums}, [&](TileBuilder &again) -> SmallVector<Value> {
+        return {sumTermByTerm(again, outer, inner, first * k, plan.steps * k, sums)};
+      })[0];
 }

@@ -15,29 +15,42 @@ public:
     int64_t owners = llvm::product_of(shape);
     isOwner.requireBelow(id, owners);
     own = splitId(builder, id.mod(owners), shape);
-    for (int axis : {0, 1, 2})
-      walks.push_back(sums.walkAlong(axis, context.plan.tile()));
   }
 
   /// Every element of the product counts in exactly one visit of a walk, so one of the kernel's
   /// walks also stores the outputs that are no sums.
   void build(TileRecipe recipe, bool storesOthers) {
-    Value visits = builder.holds(isOwner.conditions);
-    SmallVector<scf::ForOp> loops;
     TileBuilder body = builder;
-    std::vector<Expr> numbers;
-    for (auto [axis, walk] : llvm::enumerate(walks)) {
-      Expr step;
-      if (walk.steps > 1 || (axis == 0 && !isOwner.conditions.empty())) {
-        Value zero = body.scalar(0);
-        Value end = body.createOrFold<arith::SelectOp>(visits, body.scalar(walk.steps), zero);
-        loops.push_back(scf::ForOp::create(body, zero, end, body.scalar(1)));
-        body = body.in(loops.back().getBody());
-        step = body.symbol(loops.back().getInductionVar(), walk.steps);
+    SmallVector<scf::ForOp> loops;
+    auto enterLoop = [&](Value steps) {
+      loops.push_back(scf::ForOp::create(body, body.scalar(0), steps, body.scalar(1)));
+      body = body.in(loops.back().getBody());
+      return loops.back().getInductionVar();
+    };
+    // As a branch around all of this, the test would keep the LDS of the loop from being reused.
+    if (!isOwner.conditions.empty())
+      enterLoop(arith::ExtUIOp::create(body, body.getI32Type(), body.holds(isOwner.conditions)));
+
+    ArrayRef<Expr> unused = ArrayRef(own).drop_front(sums.keys.size());
+    std::vector<Expr> starts;
+    for (auto [digits, walk, tile, extent] :
+         llvm::zip_equal(sums.digits, walks, context.plan.tile(), sums.shape)) {
+      for (const WholeSums::Digit &digit : llvm::reverse(digits)) {
+        int64_t steps = WholeSums::countSteps(digit, tile);
+        Expr value = digit.isKept ? unused.consume_front() : 0;
+        if (!digit.isKept && steps > 1) {
+          Value step = enterLoop(body.scalar(steps));
+          value = body.symbol(step, steps);
+        }
+        walk.inRun = value * (digit.place == 1 ? tile : digit.place);
+        walk.start = walk.start + walk.inRun;
+        walk.keptStart = walk.keptStart + (digit.isKept ? walk.inRun : 0);
       }
-      numbers.push_back(findTile(axis, step));
+      // A tile past the end starts again at the beginning, and counts for nothing.
+      isInside.requireBelow(walk.start, extent);
+      starts.push_back(walk.start = walk.start.mod(extent));
     }
-    recipe(body, numbers, [&](TileBuilder &at, Value root, Value tile, const View &position) {
+    recipe(body, starts, [&](TileBuilder &at, Value root, Value tile, const View &position) {
       take(at, root, tile, position, storesOthers);
     });
     for (scf::ForOp loop : llvm::reverse(loops))
@@ -55,22 +68,28 @@ private:
     Value tile;
   };
 
-  Expr findTile(int axis, const Expr &step) {
-    const WholeSums::Walk &walk = walks[axis];
-    Expr number = own[axis] + step;
-    if (walk.key)
-      number = number + (own[3 + *walk.key] * walk.run).floorDiv(context.plan.tile()[axis]);
-    // A step past the last tile starts again at the first, and counts for nothing.
-    isInside.requireBelow(number, walk.tiles);
-    return number.mod(walk.tiles);
-  }
+  /// Where the tile starts on one axis: in all, by its kept digits alone, and in the lowest digit.
+  struct Walk {
+    Expr start, keptStart, inRun;
+  };
 
   void take(TileBuilder &at, Value root, Value tile, View position, bool storesOthers) {
+    // The first element of each of the workgroup's sums, which depends on no loop.
+    View first{{0, 0, 0}, isOwner.conditions};
     // A log-sum-exp has no columns, and belongs to the first.
     std::vector<Expr> place = position.coords;
+    for (auto [axis, coord] : llvm::enumerate(place)) {
+      const WholeSums::Digit &lowest = sums.digits[axis].front();
+      Expr inTile = coord - walks[axis].start;
+      position.requireBelow(walks[axis].inRun + inTile, lowest.size);
+      first.coords[axis] = walks[axis].keptStart + (lowest.isKept ? inTile : 0);
+      first.requireBelow(first.coords[axis], sums.shape[axis]);
+      if (lowest.isKept)
+        first.requireBelow(walks[axis].inRun + inTile, lowest.size);
+    }
     place.resize(3);
     position.restrictTo(isInside);
-    for (auto [key, value] : llvm::zip_equal(sums.keys, llvm::drop_begin(own, 3)))
+    for (auto [key, value] : llvm::zip(sums.keys, own))
       position.requireWithin(key.substitute(place) - value, 1);
 
     Materializer epilogue(at);
@@ -84,7 +103,7 @@ private:
       Path path = context.paths.lookup(output.op.getValue());
       if (path.root != root)
         continue;
-      Share share{output.op, *path.share, findAddress(output, place),
+      Share share{output.op, *path.share, findAddress(output, first),
                   epilogue.getShare(output.op, position.then(path.view))};
       for (unsigned axis : {1, 0})
         if (!share.dest.coords[0].uses(axis))
@@ -93,19 +112,15 @@ private:
     }
   }
 
-  /// It depends on no loop, since a kept axis has none.
-  View findAddress(WholeSums::Output output, ArrayRef<Expr> place) const {
-    Expr address = output.kept.substitute(place);
-    for (auto [stride, value] : llvm::zip_equal(output.strides, llvm::drop_begin(own, 3)))
+  View findAddress(WholeSums::Output output, const View &first) const {
+    Expr address = output.kept.substitute(first.coords);
+    for (auto [stride, value] : llvm::zip(output.strides, own))
       address = address + value * stride;
-    View dest{{address}, isOwner.conditions};
+    View dest{{address}, first.conditions};
     // A reduction fills its buffer, so whatever lies outside it is padding or was sliced away.
     dest.requireWithin(address, ShapedType::getNumElements(shapeOf(output.op.getBuffer())));
-    for (int axis : {0, 1, 2})
-      if (sums.isKept[axis])
-        dest.requireBelow(place[axis], sums.shape[axis]);
-    if (output.usesPairs && sums.isKept[2])
-      dest.requireBelow(place[2].mod(2), 1);
+    if (output.usesPairs)
+      dest.requireBelow(first.coords[2].mod(2), 1);
     return dest;
   }
 
@@ -142,9 +157,9 @@ private:
   TileBuilder &builder;
   const RecipeContext &context;
   const WholeSums &sums;
-  /// This workgroup's tile on each axis, and then its value of each key.
+  /// This workgroup's value of each key, and then of each kept digit.
   std::vector<Expr> own;
-  std::vector<WholeSums::Walk> walks;
+  std::array<Walk, 3> walks;
   View isOwner, isInside;
   std::vector<Share> shares;
 };

@@ -10,9 +10,9 @@ namespace rocmlir {
 using ResultSink = llvm::function_ref<void(TileBuilder &builder, mlir::Value root, mlir::Value tile,
                                            const View &position)>;
 
-/// Computes the tile with the given numbers along the batch, the rows and the columns.
+/// Computes the tile that starts at the given batch, row and column.
 using TileRecipe =
-    llvm::function_ref<void(TileBuilder &builder, llvm::ArrayRef<Expr> numbers, ResultSink sink)>;
+    llvm::function_ref<void(TileBuilder &builder, llvm::ArrayRef<Expr> start, ResultSink sink)>;
 
 /// The whole program of a workgroup, for a problem that has `wholeSums`.
 void buildWholeSums(TileBuilder &builder, const RecipeContext &context, TileRecipe recipe);

@@ -86,15 +86,17 @@ Expectation makeExpectation(const Storage &storage) {
   const ElementType &type = *storage.type;
   Expectation expected{std::string(type.countBytes(storage.data.size()), 0)};
   for (auto [index, number] : llvm::enumerate(storage.data)) {
-    type.store(expected.data, index, number.value);
+    // A sum at the edge of the type's range may or may not overflow, and the comparison allows
+    // both.
+    bool mayBeFinite = number.error > 0 && std::fabs(number.value) - number.error <= type.largest();
+    type.store(expected.data, index,
+               mayBeFinite ? std::clamp(number.value, type.lowest(), type.largest())
+                           : number.value);
     double stored = type.load(expected.data, index), bound = 0;
-    if (number.error > 0 && std::isfinite(stored))
-      bound = number.error + std::fabs(stored - number.value);
-    // A sum at the edge of the type's range may or may not overflow.
-    if (number.isUnknown() ||
-        (number.error > 0 && std::isinf(type.round(std::fabs(number.value) + number.error)) &&
-         std::fabs(number.value) - number.error <= type.largest()))
+    if (number.isUnknown())
       bound = INFINITY;
+    else if (number.error > 0 && std::isfinite(stored))
+      bound = number.error + std::fabs(stored - number.value);
     expected.bounds.push_back(bound > 0 ? std::nextafter(float(bound), INFINITY) : 0);
   }
   if (llvm::all_of(expected.bounds, [](float bound) { return bound == 0; }))

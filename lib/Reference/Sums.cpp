@@ -12,9 +12,12 @@ namespace {
 
 using Doubles = std::vector<double>;
 
-/// The linear term is for matrix units that truncate as they accumulate.
-double getSummationRoundoff(int64_t terms) {
-  return f32Roundoff * (4 + 4 * std::sqrt(terms) + double(terms) / 8);
+/// The linear term is for errors that lean one way: a matrix unit truncates as it accumulates.
+/// Other sums are spread over many threads, so that no run of additions is long.
+double getSummationRoundoff(int64_t terms, bool isProduct) {
+  constexpr int64_t longestRun = 8192;
+  return f32Roundoff *
+         (4 + 4 * std::sqrt(terms) + double(isProduct ? terms : std::min(terms, longestRun)) / 8);
 }
 
 void addScaled(double *__restrict sums, const double *__restrict terms, double scale,
@@ -51,7 +54,7 @@ public:
     for (int64_t i = 0; i < k * n; ++i)
       isOddColumn[i % n] = isOddColumn[i % n] || !isOrdinary(b[i]) || sizeOf(b[i]) * k > FLT_MAX;
 
-    double roundoff = getSummationRoundoff(k);
+    double roundoff = getSummationRoundoff(k, !options.isReduction);
     for (int64_t i = 0; i < m * n; ++i) {
       Number result{values[i], errors[i]};
       double length = std::sqrt(squares[i]);
@@ -258,7 +261,7 @@ Number reference::applySoftmax(std::span<Number> row, const ElementType *type) {
   drift /= total;
   // A first-order bound fails for large errors, and is needlessly wide if one score stands alone.
   bool isFirstOrder = drift < std::min(others, 0.25);
-  double roundoff = getSummationRoundoff(std::ssize(row)) + 8 * f32Roundoff;
+  double roundoff = getSummationRoundoff(std::ssize(row), false) + 8 * f32Roundoff;
   double lse = largest.value + std::log(total);
   double lseError = isFirstOrder ? drift : largest.error + top->error + std::log1p(others);
   for (Number &score : row) {
@@ -279,7 +282,7 @@ Numbers reference::reduce(const Numbers &data, std::span<const int64_t> shape, i
                           Reduction kind) {
   int64_t count = shape[axis], stride = getRowMajorStrides(shape)[axis];
   Numbers results, ones(count, {1});
-  ProductOptions options{.integers = kind == Reduction::IntegerSum};
+  ProductOptions options{.integers = kind == Reduction::IntegerSum, .isReduction = true};
   if (kind != Reduction::Maximum && stride == 1) {
     Product(data.data(), ones.data(), std::ssize(data) / count, 1, count, options)
         .appendTo(results);

@@ -25,6 +25,8 @@ struct ProductOptions {
   bool integers = false;
   /// The left side holds softmax weights, so a weight of 0 may hide even a NaN.
   bool weights = false;
+  /// One side is all ones.
+  bool isReduction = false;
 };
 
 /// A chip's matrix unit may read the subnormal 16-bit floats that the user gave as 0. Those that

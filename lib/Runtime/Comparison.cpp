@@ -48,8 +48,11 @@ Comparison rocmlir::compare(const ElementType &type, std::span<const double> got
     if (std::isfinite(error))
       result.largestError = std::max(result.largestError, error);
     result.loose += std::isinf(allowed) || allowed > std::max(typical, std::fabs(wanted[i])) / 10;
+    bool overflows =
+        std::isinf(got[i]) && std::copysign(1, got[i]) * wanted[i] + allowed > type.largest();
     bool bothNan = std::isnan(got[i]) && std::isnan(wanted[i]);
-    if (got[i] == wanted[i] || error <= allowed || bothNan || std::isinf(allowed) || result.wrong++)
+    if (got[i] == wanted[i] || error <= allowed || overflows || bothNan || std::isinf(allowed) ||
+        result.wrong++)
       continue;
     result.firstMismatch = fail("element ", i, " is ", std::setprecision(8), got[i], ", expected ",
                                 wanted[i], " within ", std::setprecision(2), allowed)
@@ -72,7 +75,8 @@ void rocmlir::mergeSplits(const SplitKv &layout, MergedResult &output, MergedRes
       double partial = std::exchange(lse.values[lseAt[split]], -INFINITY);
       bool empty = partial == -INFINITY;
       total += weights[split] = empty ? 0 : std::exp(partial - largest);
-      weightErrors[split] = empty ? 0 : lse.type->unitRoundoff() * std::fabs(partial);
+      double binade = std::exp2(std::floor(std::log2(std::fabs(partial))));
+      weightErrors[split] = empty ? 0 : lse.type->unitRoundoff() * binade;
     }
     // Parts whose log-sum-exp has overflowed its type cannot be weighed against each other.
     bool overflows = largest == INFINITY;
@@ -95,8 +99,9 @@ void rocmlir::mergeSplits(const SplitKv &layout, MergedResult &output, MergedRes
       }
       for (int64_t split = 0; split < splits; ++split) {
         double partial = std::exchange(output.values[outputAt[split * columns]], 0);
-        slack += weights[split] * (2 * weightErrors[split] * std::fabs(partial - merged) +
-                                   output.type->unitRoundoff() * std::fabs(partial));
+        slack += weights[split] *
+                 (weightErrors[split] * (1 + weightErrors[split]) * std::fabs(partial - merged) +
+                  output.type->unitRoundoff() * std::fabs(partial));
       }
       output.values[outputAt[0]] = merged;
       output.slack[outputAt[0]] = overflows ? INFINITY : std::isfinite(slack) ? slack : 0;

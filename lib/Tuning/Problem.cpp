@@ -310,6 +310,20 @@ void describe(rock::GridwiseAttentionOp op, func::FuncOp kernel, const Paths &pa
   });
 }
 
+/// A walk over whole sums may start a tile at any place where a sum starts.
+void alignToSums(KernelProblem &problem) {
+  bool isGemm = problem.recipe == Recipe::Gemm;
+  auto align = [&](MatrixTraits &matrix, int axis) {
+    if (matrix.contiguousAxis == 0)
+      matrix.vector = findAlignment(problem.wholeSums, axis, matrix.vector);
+  };
+  align(problem.a, 1);
+  align(problem.scalesOfA, 1);
+  align(isGemm ? problem.b : problem.values, 2);
+  align(problem.scalesOfB, 2);
+  problem.valuesStartKeys &= problem.wholeSums.empty();
+}
+
 /// Calls `visit` with each reduction behind `value` and the position of its source, whose reduced
 /// coordinate is variable 1. False if a reduction's result changes with variable 1.
 bool forEachReduction(Value value, const View &position,
@@ -425,6 +439,7 @@ FailureOr<KernelProblem> rocmlir::describeProblem(func::FuncOp kernel) {
     describe(cast<rock::GridwiseAttentionOp>(product), kernel, *paths, problem);
   else if (failed(describeRows(kernel, problem)))
     return failure();
+  alignToSums(problem);
   if (product && (problem.firstAtoms.empty() ||
                   (problem.recipe == Recipe::Attention && problem.secondAtoms.empty())))
     return emitError(product->getLoc())

@@ -17,38 +17,73 @@ static bool areDigits(ArrayRef<Term> terms) {
   return true;
 }
 
-/// Whether `part`, of which only every `step`th place counts, differs at all places of `axis`.
-static bool tellsPlacesApart(const Expr &part, unsigned axis, int64_t extent, int64_t step) {
-  if (part.isConstant() || part.uses([&](unsigned id) { return id != axis; }))
-    return false;
-  Expr address = part.substitute([&](auto &) { return Expr::variable(0, extent / step) * step; });
-  return invert({{address}}, extent / step, address.max() + 1).has_value();
+/// `atom` as a digit of `place`, if it is one.
+static std::optional<WholeSums::Digit> asDigit(const std::shared_ptr<const Atom> &atom,
+                                               const Expr &place) {
+  int64_t divisor = 1, size = atom->max + 1;
+  for (const Atom *inner = atom.get(); inner->kind != Atom::Variable;
+       inner = inner->operand.terms().front().atom.get())
+    divisor *= inner->kind == Atom::Quotient ? inner->number : 1;
+  Expr digit(Term{atom, 1});
+  if (digit != place.floorDiv(divisor).mod(size) &&
+      digit != place.mod(divisor * size).floorDiv(divisor))
+    return std::nullopt;
+  return WholeSums::Digit{divisor, size, true};
+}
+
+/// Nothing unless each of `terms` is a digit of the axis, and none overlaps another. Of a pair of
+/// columns only one has a result, so `hasPairs` makes the lowest bit tell as much as the next.
+static std::optional<std::vector<WholeSums::Digit>> cutAxis(ArrayRef<Term> terms, unsigned axis,
+                                                            int64_t extent, bool hasPairs) {
+  std::vector<WholeSums::Digit> kept, all;
+  for (const Term &term : terms) {
+    std::optional<WholeSums::Digit> digit = asDigit(term.atom, Expr::variable(axis, extent));
+    if (!digit)
+      return std::nullopt;
+    kept.push_back(hasPairs && digit->place == 2 ? WholeSums::Digit{1, 2 * digit->size, true}
+                                                 : *digit);
+  }
+  llvm::sort(kept, [](auto &a, auto &b) { return a.place < b.place; });
+  int64_t next = 1;
+  for (const WholeSums::Digit &digit : kept) {
+    if (digit.place % next)
+      return std::nullopt;
+    if (digit.place > next)
+      all.push_back({next, digit.place / next, false});
+    if (!all.empty() && all.back().isKept)
+      all.back().size *= digit.size;
+    else
+      all.push_back(digit);
+    next = digit.place * digit.size;
+  }
+  if (next < extent || all.empty())
+    all.push_back({next, divideCeilSigned(extent, next), false});
+  return all;
 }
 
 static WholeSums describe(rock::OutputOp op, const Path &path, const PerAxis &shape) {
   Expr address = rock::decode(op.getView(), 1, path.view.coords).coords[0], rest = address;
+  bool isSeparable = areDigits(address.terms());
   WholeSums sums{shape};
-  WholeSums::Output output{.op = op, .usesPairs = path.usesPairs};
-  if (!areDigits(address.terms())) {
-    sums.keys = {address - address.min()};
-    output.strides = {1};
-    output.kept = address.min();
-    sums.outputs = {output};
-    return sums;
-  }
   for (unsigned axis : {0, 1, 2}) {
     Expr part = address.termsUsing([&](unsigned id) { return id == axis; });
-    sums.isKept[axis] =
-        tellsPlacesApart(part, axis, shape[axis], axis == 2 && path.usesPairs ? 2 : 1);
-    if (sums.isKept[axis])
+    auto digits = isSeparable
+                      ? cutAxis(part.terms(), axis, shape[axis], axis == 2 && path.usesPairs)
+                      : std::nullopt;
+    sums.digits[axis] = digits.value_or(std::vector<WholeSums::Digit>{{1, shape[axis], false}});
+    if (digits)
       rest = rest - part;
   }
-  output.kept = address - rest + rest.constant();
-  for (const auto &[atom, scale] : rest.terms()) {
-    sums.keys.push_back(Expr(Term{atom, 1}) - atom->min);
-    output.strides.push_back(scale);
-    output.kept = output.kept + scale * atom->min;
-  }
+  WholeSums::Output output{op, address - rest + rest.constant(), {}, path.usesPairs};
+  auto addKey = [&](const Expr &value, int64_t stride) {
+    sums.keys.push_back(value - value.min());
+    output.strides.push_back(stride);
+    output.kept = output.kept + stride * value.min();
+  };
+  if (!isSeparable)
+    addKey(rest - rest.constant(), 1);
+  for (const auto &[atom, scale] : isSeparable ? rest.terms() : ArrayRef<Term>())
+    addKey(Expr(Term{atom, 1}), scale);
   sums.outputs = {output};
   return sums;
 }
@@ -71,7 +106,7 @@ std::vector<WholeSums> rocmlir::findWholeSums(func::FuncOp kernel, const Paths &
       continue;
     WholeSums sums = describe(output, path, {shape[0], shape[1], shape[2]});
     auto same = llvm::find_if(all, [&](const WholeSums &other) {
-      return other.isKept == sums.isKept && other.keys == sums.keys;
+      return other.digits == sums.digits && other.keys == sums.keys;
     });
     if (same == all.end())
       all.push_back(sums);
@@ -81,29 +116,22 @@ std::vector<WholeSums> rocmlir::findWholeSums(func::FuncOp kernel, const Paths &
   return all;
 }
 
-WholeSums::Walk WholeSums::walkAlong(int axis, const PerAxis &tile) const {
-  int64_t size = tile[axis], tiles = divideCeilSigned(shape[axis], size);
-  if (isKept[axis])
-    return {tiles, 1};
-  Expr place = Expr::variable(axis, shape[axis]);
-  for (auto [number, key] : llvm::enumerate(keys)) {
-    const Atom &atom = *key.terms().front().atom;
-    if (atom.kind != Atom::Quotient || key != place.floorDiv(atom.number))
-      continue;
-    // Runs start at multiples of the common divisor, the last of which in a tile reaches furthest.
-    int64_t run = atom.number, latestStart = size - std::gcd(size, run);
-    return {tiles, std::min(tiles, divideCeilSigned(latestStart + run, size)), number, run};
-  }
-  return {tiles, tiles};
-}
-
 std::vector<int64_t> WholeSums::getOwnerShape(const PerAxis &tile) const {
   std::vector<int64_t> counts;
-  for (int axis : {0, 1, 2})
-    counts.push_back(isKept[axis] ? divideCeilSigned(shape[axis], tile[axis]) : 1);
   for (const Expr &key : keys)
     counts.push_back(key.max() + 1);
+  for (int axis : {0, 1, 2})
+    for (const Digit &digit : llvm::reverse(digits[axis]))
+      if (digit.isKept)
+        counts.push_back(countSteps(digit, tile[axis]));
   return counts;
+}
+
+int64_t rocmlir::findAlignment(ArrayRef<WholeSums> all, int axis, int64_t limit) {
+  for (const WholeSums &sums : all)
+    if (sums.digits[axis].size() > 1)
+      limit = std::gcd(limit, sums.digits[axis][1].place);
+  return limit;
 }
 
 WholeSumsWork rocmlir::measureWork(ArrayRef<WholeSums> all, const PerAxis &tile) {
@@ -115,7 +143,8 @@ WholeSumsWork rocmlir::measureWork(ArrayRef<WholeSums> all, const PerAxis &tile)
     work.workgroups = std::max<int64_t>(work.workgroups, owners & INT64_MAX);
     double visits = 1;
     for (int axis : {0, 1, 2})
-      visits *= double(sums.walkAlong(axis, tile).steps);
+      for (const WholeSums::Digit &digit : sums.digits[axis])
+        visits *= digit.isKept ? 1 : double(WholeSums::countSteps(digit, tile[axis]));
     work.visits += visits;
   }
   return work;

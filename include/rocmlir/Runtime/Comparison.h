@@ -8,6 +8,7 @@ namespace rocmlir {
 
 /// Element i passes if |got - expected| <= absolute + relative * |expected| + bounds[i]. An
 /// expected NaN must be met by a NaN, and nothing else may be one unless its bound is infinite.
+/// Infinity passes where the allowed range reaches past the end of the type.
 struct Expectation {
   /// The whole buffer, in its own element type.
   std::string data;

@@ -15,15 +15,25 @@ using PerAxis = std::array<int64_t, 3>;
 
 /// Outputs that group the product's elements in the same way, and so can be summed in one walk.
 struct WholeSums {
+  /// A place on an axis is a number of these. Places that differ in a kept digit never meet in a
+  /// sum, so workgroups share out its values; each loops over those of the other digits. Tiles run
+  /// along the lowest.
+  struct Digit {
+    int64_t place, size;
+    bool isKept;
+
+    bool operator==(const Digit &) const = default;
+  };
+
   PerAxis shape;
-  /// Different places on such an axis never meet in a sum, so a workgroup takes one tile of it.
-  std::array<bool, 3> isKept{};
-  /// What else tells sums apart. A workgroup takes one value of each, and masks the others.
+  std::array<std::vector<Digit>, 3> digits;
+  /// What else tells sums apart, as after a reshape that cuts across rows. A workgroup takes one
+  /// value of each, and masks the others.
   std::vector<Expr> keys;
 
   struct Output {
     mlir::rock::OutputOp op;
-    /// The address is `kept` plus each key times its stride.
+    /// The address is `kept`, which depends only on kept digits, plus each key times its stride.
     Expr kept;
     std::vector<int64_t> strides;
     /// Of a gated activation only the even columns count.
@@ -31,16 +41,11 @@ struct WholeSums {
   };
   std::vector<Output> outputs;
 
-  /// How a workgroup walks one axis.
-  struct Walk {
-    /// The tiles that cover the axis, and how many of them it visits.
-    int64_t tiles, steps;
-    /// If set, the axis is cut into runs of `run` elements, and that key says which is its own.
-    std::optional<size_t> key;
-    int64_t run = 0;
-  };
-  Walk walkAlong(int axis, const PerAxis &tile) const;
-  /// The number of workgroups for each axis, and then for each key.
+  /// The values of `digit`, or for the lowest one of its axis the tiles.
+  static int64_t countSteps(const Digit &digit, int64_t tile) {
+    return digit.place == 1 ? llvm::divideCeilSigned(digit.size, tile) : digit.size;
+  }
+  /// The number of workgroups for each key, and then for each kept digit.
   std::vector<int64_t> getOwnerShape(const PerAxis &tile) const;
 };
 
@@ -53,6 +58,9 @@ struct WholeSumsWork {
   double visits = 0;
 };
 WholeSumsWork measureWork(llvm::ArrayRef<WholeSums> sums, const PerAxis &tile);
+
+/// The greatest power of two up to `limit` that divides the start of each run of tiles on `axis`.
+int64_t findAlignment(llvm::ArrayRef<WholeSums> sums, int axis, int64_t limit);
 
 /// Whether adding to `output` in memory would round to fewer bits than a sum is carried in.
 bool isNarrow(mlir::rock::OutputOp output);

@@ -70,6 +70,11 @@ class Reshaped(Case):
     def test_every_few_columns(self):
         self.check("bf16", 1, 21, 1200, ([21, 400, 3], [1]))
 
+    def test_rows_that_lie_far_apart(self):
+        self.check("bf16", 1, 300 * 37, 9, ([300, 37, 9], [0]))
+        self.check("bf16", 1, 2 * 300 * 5, 9, ([2, 300, 5, 9], [1]))
+        self.check("bf16", 1, 5, 300 * 3 * 7, ([5, 300, 3, 7], [1, 3]))
+
     def test_groups_of_batches(self):
         self.check("bf16", 6, 50, 40, ([2, 3, 50, 40], [1, 2]))
 

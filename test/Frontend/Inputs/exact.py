@@ -48,6 +48,12 @@ def powers(g):
 
 
 @case()
+def subnormal_exponentials(g):
+    power = given(g, "f32", [-80, -87, -88, -95, -100, -200, -np.inf]).op("exp")
+    g.result(power, bounds=power.values * 2e-5 + 2.0**-149)
+
+
+@case()
 def special_powers(g):
     marks = [0, 1e-40, 1e-3, 0.5, 1, 2, 2.5, 3, 1e10, 3e38, np.inf]
     marks = np.array([*marks, *np.negative(marks), np.nan])
