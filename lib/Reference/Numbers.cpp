@@ -43,14 +43,6 @@ Number ScalarFunction::operator()(Number a, Number b, Number c) const {
     if (!isSame(evaluate(orNan(a), orNan(b), orNan(c))))
       return Number::unknown(result.value);
   }
-  // A factor that overflows a sum may overflow its parts with either sign, which add up to NaN.
-  if (double limit = overflowF32(result.value);
-      accuracy == Accuracy::Rounded && std::isinf(limit)) {
-    auto negated = [](Number x) { return x.error > 0 && !mayOverflow(x) ? -x.value : x.value; };
-    if (overflowF32(evaluate(negated(a), b.value, c.value)) == -limit ||
-        overflowF32(evaluate(a.value, negated(b), c.value)) == -limit)
-      return Number::unknown(result.value);
-  }
   for (unsigned corner = 0; uncertain && corner <= uncertain; ++corner) {
     if (corner & ~uncertain)
       continue;

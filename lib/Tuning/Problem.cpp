@@ -135,6 +135,19 @@ std::string findSplitKObstacle(func::FuncOp kernel, const Paths &paths, const Ch
   return {};
 }
 
+/// Whether `value` scales the product by a factor that could overflow a part of its sum, and not
+/// the whole.
+bool mayMagnify(Value value) {
+  Operation *op = value.getDefiningOp();
+  if (!isa<arith::MulFOp, arith::DivFOp>(op))
+    return false;
+  APFloat constant(0.0f);
+  if (!matchPattern(op->getOperand(1), m_ConstantFloat(&constant)))
+    return true;
+  double size = std::fabs(constant.convertToDouble());
+  return isa<arith::MulFOp>(op) ? size > 1 : size < 1;
+}
+
 /// Counts are unknown, so this plans for rows that are dealt out at random.
 void describeGroups(int64_t groups, KernelProblem &problem) {
   problem.groups = groups;
@@ -223,7 +236,8 @@ void describe(rock::GridwiseGemmOp op, func::FuncOp kernel, const Paths &paths,
   bool isFloat = op.getType().getElementType().isFloat();
   problem.fusionsForbidSplitK =
       isFloat && !problem.splitKObstacle.empty() && (!isBare || rock::lookupEnableSplitK(kernel));
-  problem.ignoresSplitK = llvm::any_of(kernel.getOps<rock::OutputOp>(), isNarrow);
+  problem.ignoresSplitK = llvm::any_of(kernel.getOps<rock::OutputOp>(), isNarrow) ||
+                          llvm::any_of(llvm::make_first_range(paths), mayMagnify);
   problem.maySuggestSplitK =
       rock::lookupEnableSplitK(kernel) && problem.splitKObstacle.empty() && !problem.ignoresSplitK;
 }

@@ -76,7 +76,7 @@ struct KernelProblem {
   std::vector<WholeSums> wholeSums;
 
   bool maySuggestSplitK = false;
-  /// Parts would be rounded to 16 bits as they are added, so a split in the config is not made.
+  /// Parts would be rounded to 16 bits, or could overflow, so a split in the config is not made.
   bool ignoresSplitK = false;
   /// Why split-K would change the result; empty if it would not.
   std::string splitKObstacle;

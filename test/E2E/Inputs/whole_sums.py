@@ -109,6 +109,11 @@ class Generated(Case):
             flags = f"-t {kind} -m 5 -n 7 -k 4096 -perf_config {ONE_TILE.format(split=16)}"
             assert_rounded_once(self.gemm(flags, a, 3 * b, chip="gfx950"), 3 * a @ b, kind)
 
+    def test_a_scale_meets_the_whole_sum(self):
+        flags = f"-t f32 -m 1 -n 1 -k 129 -epilogue scale -perf_config {ONE_TILE.format(split=2)}"
+        halves = np.repeat([1, -1], [65, 64])
+        assert_array_equal(self.gemm(flags, halves, full(129, 1), [2.0**126]), 2.0**126)
+
     def test_only_f32_is_offered_split_k(self):
         def splits(kind):
             flags = f"-operation gemm -t f16 -tc {kind} -m 16 -n 16 -k 8192"
