@@ -123,7 +123,7 @@ void CaseDrawer::drawLinearLayer() {
     }
     if (type != "f4E2M1FN")
       add("force-f8-types", pick({"fnuz", "ocp"}));
-    if (scales != "none")
+    if (scales.empty() || scales == "block")
       maybeAdd(40, {"transScaleA", "transScaleB"});
   }
   bool isGated = chance(50), isGrouped = chance(60);
