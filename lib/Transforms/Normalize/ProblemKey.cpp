@@ -65,28 +65,6 @@ static std::string spellOperandScales(rock::GemmOp op, const OperandSources &a,
                        ofA == a.elements ? "" : spellBlock(findBlock(k, a.elements, ofA)));
 }
 
-/// Empty unless the sums are first multiplied by a scale of A's rows and one of B's columns.
-static std::string spellOuterScales(rock::GemmOp op, const OperandSources &a,
-                                    const OperandSources &b) {
-  auto [g, m, n, k] = op.getSizes();
-  auto onlyScales = [](Operation &step) {
-    return isa<arith::MulFOp, CastOpInterface, linalg::YieldOp>(step);
-  };
-  for (Operation *user : op.getC().getUsers()) {
-    auto generic = dyn_cast<linalg::GenericOp>(user);
-    if (!generic || generic.getInputs().size() != 3 || generic.getInputs()[0] != op.getC() ||
-        !llvm::all_of(*generic.getBody(), onlyScales))
-      continue;
-    int64_t ofA = traceOperand(generic.getInputs()[1]).elements;
-    int64_t ofB = traceOperand(generic.getInputs()[2]).elements;
-    if (ofA == g && ofB == b.elements / k / n)
-      return " -scales tensor";
-    if (ofA == a.elements / k && ofB == b.elements / k)
-      return " -scales row";
-  }
-  return "";
-}
-
 static int64_t countChoices(rock::GatherOp gather) {
   return shapeOf(gather.getSource())[gather.getAxisIndex()];
 }
@@ -110,7 +88,7 @@ static std::string spellGemm(rock::GemmOp op) {
   text += spellStorage("a_storage", a);
   if (std::string packed = spellPackedWeights(op, b); !packed.empty())
     return text + packed;
-  return text + spellStorage("b_storage", b) + (op.getScaleA() ? "" : spellOuterScales(op, a, b));
+  return text + spellStorage("b_storage", b);
 }
 
 /// Pages, or a list of keys.
