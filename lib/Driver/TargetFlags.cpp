@@ -61,9 +61,40 @@ Status rocmlir::checkTargets(ModuleOp module, ArrayRef<std::string> targets) {
               llvm::join(targets, " or "), "; leave the flag out, or change the input's target");
 }
 
+/// Empty if `targets` add nothing to `name`.
+static std::string addFeatures(StringRef name, ArrayRef<std::string> targets) {
+  Result<Target> own = parseTarget(name.trim());
+  for (const std::string &text : targets) {
+    Result<Target> asked = parseTarget(text);
+    if (!own || !asked || !agree(*own, *asked))
+      continue;
+    std::string added;
+    for (const std::string &feature : asked->features)
+      if (!llvm::is_contained(own->features, feature))
+        added += ":" + feature;
+    return added.empty() ? "" : name.trim().str() + added;
+  }
+  return "";
+}
+
+Status rocmlir::refineTargets(ModuleOp module, ArrayRef<std::string> targets) {
+  ROCMLIR_TRY(checkTargets(module, targets));
+  module.walk([&](Operation *op) {
+    // A finished binary that leaves a feature open runs with either setting.
+    if (isa<gpu::BinaryOp>(op))
+      return;
+    for (NamedAttribute attribute : op->getAttrDictionary())
+      if (auto name = dyn_cast<StringAttr>(attribute.getValue());
+          name && attribute.getName().strref().ends_with("arch"))
+        if (std::string refined = addFeatures(name, targets); !refined.empty())
+          op->setAttr(attribute.getName(), StringAttr::get(op->getContext(), refined));
+  });
+  return ok();
+}
+
 Status rocmlir::supplyTarget(ModuleOp module, const TargetFlags &flags) {
   if (!flags.arch.empty())
-    ROCMLIR_TRY(checkTargets(module, flags.arch));
+    ROCMLIR_TRY(refineTargets(module, flags.arch));
   Builder builder(module.getContext());
   for (func::FuncOp kernel : rock::findKernels(module)) {
     Operation *innermost = findInnermost(kernel);

@@ -152,8 +152,8 @@ Status rocmlir::checkProblemFlags(const FlagSet &flags, const Problem &p) {
       {"fusible_split_k", p.epilogue.empty(), "cannot go with -epilogue, whose steps decide that"},
       {"quantBlockSize", p.scaledGemm || p.mxfp4, "needs -scaledGemm or -mxfp4"},
       {"scale_a_dtype scale_b_dtype", p.scaledGemm, "needs -scaledGemm"},
-      {"transScaleA transScaleB", p.scaledGemm || p.scales != "none",
-       "needs -scaledGemm or -scales"},
+      {"transScaleA transScaleB", p.scaledGemm || p.scales == "block",
+       "needs -scaledGemm or -scales block"},
       {"b_storage", !p.int4GroupSize && !p.mxfp4, "cannot go with -int4-group-size or -mxfp4"},
       {"transV", !p.sharedKV, "cannot go with -shared-kv, where V lies as the keys do"},
   });

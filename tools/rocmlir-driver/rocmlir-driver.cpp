@@ -105,12 +105,12 @@ Status checkEffects(const Plan &plan, bool hasNamedPasses) {
 }
 
 /// What the input says about its kernels must leave the flags something to do.
-Status checkInput(ModuleOp module) {
+Status applyTargetFlags(ModuleOp module) {
   if (!perfConfig.empty() && rock::findKernels(module).empty())
     return fail("--perf-config needs a kernel that is not yet lowered");
   if (targets.empty())
-    return arch.empty() ? ok() : checkTargets(module, arch.getValue());
-  return format == EmitFormat::Bundle ? ok() : checkTargets(module, targets);
+    return arch.empty() ? ok() : refineTargets(module, arch.getValue());
+  return format == EmitFormat::Bundle ? ok() : refineTargets(module, targets);
 }
 
 Result<Plan> readPlan(bool hasNamedPasses) {
@@ -249,7 +249,7 @@ int main(int argc, char **argv) {
   OwningOpRef<ModuleOp> module = reader.read(inputPath);
   if (!module)
     return 1;
-  if (Status checked = checkInput(*module); !checked)
+  if (Status checked = applyTargetFlags(*module); !checked)
     return reportError(checked.message());
   FailureOr<Emitted> emitted = lower(*module, *plan, namedPasses);
   if (failed(emitted)) {

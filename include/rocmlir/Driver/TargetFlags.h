@@ -18,6 +18,9 @@ struct TargetFlags {
 /// Fails if `module`, at any stage, names targets and none of them is among `targets`.
 Status checkTargets(mlir::ModuleOp module, llvm::ArrayRef<std::string> targets);
 
+/// The same, and each target of `module` gains the features of the first that it agrees with.
+Status refineTargets(mlir::ModuleOp module, llvm::ArrayRef<std::string> targets);
+
 /// Gives each kernel what it does not say itself, and fails if it says something else.
 Status supplyTarget(mlir::ModuleOp module, const TargetFlags &flags);
 

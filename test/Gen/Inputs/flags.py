@@ -55,6 +55,12 @@ class Flags(unittest.TestCase):
             self.assertTrue(plain)
             self.assertEqual([x for x in flags if generate(f"{base} {x}", text) == plain], [])
 
+    def test_only_scales_that_are_matrices_can_be_transposed(self):
+        for flag in "-transScaleA", "-transScaleB":
+            self.assertTrue(generate(f"{FP8} -scales block {flag}"))
+            self.assertIsNone(generate(f"{FP8} -scales row {flag}"))
+            self.assertIsNone(generate(f"{FP8} -scales tensor {flag}"))
+
     def test_defaults_may_be_spelt_out(self):
         spelt = (
             "-transO=False -split_kv=1 -with-attn-bias=False --perf_config= -p=false -rand fixed"
@@ -83,8 +89,7 @@ class Flags(unittest.TestCase):
                     "-gather-from 9",
                 ]
             ),
-            *(f"{FP8} -scales {scales}" for scales in ["none", "tensor", "row", "block"]),
-            f"{FP8} -scales row -experts 4 -grouped -gather-from 9",
+            *(f"{FP8} -scales {scales}" for scales in ["none", "block"]),
             f"{FP8} -scales block -experts 4 -gather-from 9",
             f"{FP8} -scaledGemm -scale_a_dtype f32 -scale_b_dtype f32",
             f"{FP8} -scaledGemm -scale_a_dtype f32 -scale_b_dtype f32 -quantBlockSize 128",
@@ -114,6 +119,8 @@ class Flags(unittest.TestCase):
     def test_fusions_leave_the_plain_key(self):
         plain = "-t f16 -out_datatype f16 -transA false -transB false -g 1 -m 32 -n 256 -k 256"
         self.assertEqual(key(f"{GEMM} -prologue-b scale,residual -tc f16"), plain)
+        for scales in "tensor", "row":
+            self.assertEqual(key(f"{FP8} -scales {scales}"), key(FP8))
         fused = f"{ATTENTION} -with-attn-bias -current_seq_len 3,4 -prologue-b neg,bias"
         self.assertEqual(key(f"{fused} -transK=false"), key(f"{ATTENTION} -transK=false"))
 
