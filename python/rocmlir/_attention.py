@@ -11,7 +11,15 @@ from rocmlir._cache import compile_text
 from rocmlir._calls import Dispatcher, Layout, Plan, Reader, Shape
 from rocmlir._frameworks import Array
 from rocmlir._indices import entries_in_use, require_within
-from rocmlir._ops import FLOATS, broadcast, choose_result, read_count, read_switch, require
+from rocmlir._ops import (
+    FLOATS,
+    broadcast,
+    choose_result,
+    read_count,
+    read_real,
+    read_switch,
+    require,
+)
 from rocmlir._text import Body, KernelText
 
 
@@ -319,7 +327,7 @@ def attention(
     causal = window is not None if causal is None else read_switch("causal", causal)
     return_lse = read_switch("return_lse", return_lse)
     # A tensor would be remembered by its identity, and its later values passed over.
-    scale = None if scale is None else float(scale)
+    scale = None if scale is None else read_real("scale", scale)
     options = names, value_size, scale, causal, window, splits, return_lse, perf_config
     results = _attention(arrays, () if out is None else (out,), options, arch, stream)[0]
     return tuple(results) if return_lse else results[0]

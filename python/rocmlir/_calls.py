@@ -49,7 +49,7 @@ class Port(NamedTuple):
     written: bool
 
 
-# Gives the elements of a call's host array of integers, by its place among the arrays.
+# Gives a call's host array by its place among the arrays: its integers, or the bytes of its floats.
 Reader = Callable[[int], Sequence[int]]
 INTEGER_CODES: dict[str, Literal["b", "h", "i", "q", "B", "H", "I", "Q"]] = {
     "i8": "b",
@@ -81,7 +81,8 @@ def list_ports(package: _native.Package) -> list[Port]:
 
 
 def _read_integers(arguments: _native.Arguments, index: int) -> Sequence[int]:
-    return memoryview(arguments.read(index)).cast(INTEGER_CODES[arguments.layouts()[index][0]])
+    code = INTEGER_CODES.get(arguments.layouts()[index][0], "B")
+    return memoryview(arguments.read(index)).cast(code)
 
 
 class Dispatcher:

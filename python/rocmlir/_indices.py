@@ -1,13 +1,11 @@
 """Checks of indices and counts in host arrays. A kernel would clamp a bad one to its array."""
 
 import json
-import subprocess
 from collections.abc import Callable, Sequence
 from functools import cache
 
-from rocmlir import _native
+from rocmlir._cache import run_tool
 from rocmlir._calls import INTEGER_CODES, Port, Reader
-from rocmlir._tools import find_tool
 
 
 class BadIndex(ValueError, IndexError):
@@ -48,13 +46,9 @@ def check_kernel_indices(
     def list_ranges() -> list[dict[str, int]]:
         if not any(port.dtype in INTEGER_CODES and not port.written for port in ports):
             return []
-        command = [str(find_tool("rocmlir-gen")), "--emit-index-ranges", "-"]
-        command += [f"-fut={kernel}"] if kernel else []
-        run = subprocess.run(command, input=text.encode(), capture_output=True, check=False)
-        if run.returncode:
-            diagnostic = run.stderr.decode(errors="replace").strip()
-            raise _native.Error(diagnostic or f"rocmlir-gen ended with status {run.returncode}")
-        return [x for x in json.loads(run.stdout) if not ports[x["argument"]].written]
+        flags = ["--emit-index-ranges", "-", *([f"-fut={kernel}"] if kernel else [])]
+        ranges = json.loads(run_tool("rocmlir-gen", flags, text.encode()))
+        return [x for x in ranges if not ports[x["argument"]].written]
 
     def check(read: Reader) -> None:
         for known in list_ranges():

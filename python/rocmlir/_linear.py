@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -11,7 +12,8 @@ from rocmlir._calls import Dispatcher, Layout, Plan, Reader
 from rocmlir._frameworks import Array
 from rocmlir._indices import require_counts, require_within
 from rocmlir._ops import FLOATS, choose_result, read_switch, require
-from rocmlir._quantized import Format, Operand, Quantized, as_batch, require_scales_fit, take_apart
+from rocmlir._quantized import Format, Operand, Quantized, as_batch, take_apart
+from rocmlir._scale_ranges import scales_fit
 from rocmlir._text import Body, KernelText
 
 
@@ -24,6 +26,11 @@ class _Options(NamedTuple):
     interleaved: bool
     out_dtype: object
     perf_config: str | None
+    widens_to_f32: bool = False
+
+
+class _NeedsF32(Exception):
+    """The scaled numbers leave the range of the type that this kernel widens them to."""
 
 
 def _open(body: Body, gate: str, steepness: float = 1) -> str:
@@ -124,6 +131,7 @@ class _Layer:
         operands = (x, w)
         scales_operands = all(y.scales and y.dtype != "i4" for y in operands)
         wide = next((y.dtype for y in operands if y.dtype in FLOATS), "bf16")
+        wide = "f32" if self.options.widens_to_f32 else wide
         # A scale that does not vary along K multiplies the finished sums.
         outer = [y for y in operands if y.scales and not y.varies_along_k and y.dtype != "i4"]
         if scales_operands and len(outer) < 2:
@@ -179,6 +187,15 @@ class _Layer:
         )
         return text.map_floats([gate, up], "f32", ACTIVATIONS[activation])
 
+    def _clear_unowned(self, result: str) -> str:
+        def element(body: Body, value: str, expert: str) -> str:
+            count = body.integer(self.w.shape[0])
+            is_owned = body.op("arith.cmpi", "slt", expert, count, dtype="i32")
+            return body.op("arith.select", is_owned, value, body.real(0))
+
+        experts = self.text.slice(self.experts, self.text.shapes[result])
+        return self.text.map_floats([result, experts], "f32", element)
+
     def finish(self, result: str) -> str:
         text = self.text
         if bias := self.given.get("bias"):
@@ -193,21 +210,27 @@ class _Layer:
                 text.declare(weights), text.shapes[result], (0, *weights.strides, 0)
             )
             result = text.map_floats([result, factors], "f32", _times)
+        # Only a factor that comes with each row can spoil the 0 of a row that no expert owns.
+        if self.sizes and (weights or self.options.x):
+            result = self._clear_unowned(result)
         return result
 
 
 def _check_values(layer: _Layer, read: Reader) -> None:
     given = layer.given
     names, used = list(given), given.get("rows", given["x"]).shape[0]
-    for operand, dtype in layer.widened.items():
-        if operand.dtype == "f4E2M1FN" and given[name := f"{operand.name}.scales"].dtype == "ui8":
-            require_scales_fit(operand.name, read(names.index(name)), dtype)
     if "group_sizes" in given:
         sizes = read(names.index("group_sizes"))
         require_counts("group_sizes", sizes, used)
         used = sum(sizes)
     if "rows" in given:
         require_within("rows", read(names.index("rows"))[:used], 0, given["x"].shape[0] - 1)
+    for operand, dtype in layer.widened.items():
+        name = f"{operand.name}.scales"
+        numbers = "i4 with zero points" if operand.zero_points else operand.dtype
+        fits = scales_fit(operand.name, read(names.index(name)), given[name], numbers, dtype)
+        if not fits and dtype != "f32":
+            raise _NeedsF32
 
 
 def _plan_linear(layouts: Sequence[Layout], device: _native.Device, options: _Options) -> Plan:
@@ -257,4 +280,9 @@ def linear(
     arrays |= {name: array for name, array in optional.items() if array is not None}
     options = _Options(tuple(arrays), *formats, activation, interleaved, out_dtype, perf_config)
     outputs = () if out is None else (out,)
-    return _linear(list(arrays.values()), outputs, options, arch, stream)[0][0]
+    inputs = list(arrays.values())
+    with suppress(_NeedsF32):
+        return _linear(inputs, outputs, options, arch, stream)[0][0]
+    # The caller's perf_config is for another type.
+    options = options._replace(widens_to_f32=True, perf_config=None)
+    return _linear(inputs, outputs, options, arch, stream)[0][0]

@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Sequence
 from itertools import zip_longest
-from typing import SupportsIndex
+from typing import SupportsFloat, SupportsIndex
 
 from rocmlir import _native
 from rocmlir._cache import compile_text
@@ -41,6 +41,14 @@ def read_count(name: str, value: SupportsIndex) -> int:
     if isinstance(value, bool):
         raise TypeError(f"{name} must be a whole number, not {value}")
     return operator.index(value)
+
+
+def read_real(name: str, value: SupportsFloat) -> float:
+    """Not all that float() takes: it also reads text and truth values."""
+    kind = str(getattr(value, "dtype", type(value).__name__))
+    if isinstance(value, (str, bytes)) or not hasattr(value, "__float__") or "bool" in kind.lower():
+        raise TypeError(f"{name} must be a number, not {value!r}")
+    return float(value)
 
 
 def choose_result(

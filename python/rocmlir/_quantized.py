@@ -68,18 +68,6 @@ def take_apart(name: str, matrix: Array | Quantized, arrays: dict[str, Array]) -
     return Format(_spell_format(name, matrix.format), block)
 
 
-def require_scales_fit(name: str, scales: Sequence[int], dtype: str) -> None:
-    """MXFP4 numbers reach from 0.5 to 6, and are rounded to `dtype` once they are scaled."""
-    least, greatest = (-23, 13) if dtype == "f16" else (-127, 125)
-    # 255 is NaN, and 0 is the usual scale of a block of zeros.
-    exponent = max(set(scales) - {0, 255}, default=127) - 127
-    if not least <= exponent <= greatest:
-        raise ValueError(
-            f"the largest scale of {name} is 2^{exponent}, and {dtype} holds its numbers only "
-            f"from 2^{least} to 2^{greatest}; move a factor into row_weights"
-        )
-
-
 def as_batch(layout: Layout) -> Layout:
     missing = 3 - len(layout.shape)
     return layout._replace(

@@ -119,11 +119,43 @@ class Linear(unittest.TestCase):
 
         x = np.full((1, 64), 2.0**-13, np.float16)
         assert_array_equal(rocmlir.linear(x, sixes(140)), 384)
-        for code in 141, 103:
-            with self.assertRaisesRegex(
-                ValueError, rf"scale of weights is 2\^{code - 127}, and f16"
-            ):
-                rocmlir.linear(x, sixes(code))
+        for code in 141, 103, 20, 240:
+            result = rocmlir.linear(x, sixes(code), out_dtype="f32")
+            assert_array_equal(result, 384 * 2.0 ** (code - 140))
+        with self.assertRaisesRegex(ValueError, "scale of weights is .* beyond f32"):
+            rocmlir.linear(x, sixes(253))
+
+    def test_scaled_weights_may_leave_the_range_of_x(self):
+        x, nibbles = whole(3, 64), random.integers(0, 16, (4, 64), np.uint8)
+        data = whole(4, 64, dtype=ml_dtypes.float8_e4m3fn)
+        for kind, stored, numbers in [
+            ("int4", pack(nibbles), nibbles - 8.0),
+            ("mxfp4", pack(nibbles), nibbles.view(ml_dtypes.float4_e2m1fn).astype(float)),
+            ("f8E4M3FN", data.view(np.uint8), data.astype(float)),
+        ]:
+            for scale in np.float32(2**15), np.float32(-(2**-30)), np.float16(2**15):
+                with self.subTest(kind=kind, scale=scale):
+                    scales = np.ones((2, 4), scale.dtype).T
+                    scales[2] = scale
+                    weights = Quantized(stored, scales, kind, (1, 32))
+                    right = x @ (numbers * spread(scales, (1, 32), numbers.shape)).T
+                    assert_array_equal(rocmlir.linear(x, weights, out_dtype="f32"), right)
+
+    def test_blocks_of_zeros_leave_the_weights_in_f16(self):
+        x, nibbles = np.eye(1, 64, dtype=np.float16), np.full((4, 64), 8, np.uint8)
+        nibbles[:, 0] = 9
+        scales = np.array([[0.1, 1e-30], [0, 0], [0.1, 0], [0.1, 1]], np.float32)
+        result = rocmlir.linear(x, Quantized(pack(nibbles), scales, "int4"), out_dtype="f32")
+        assert_array_equal(result[0], scales[:, 0].astype(np.float16))
+
+    def test_no_factor_reaches_a_row_without_a_group(self):
+        x, weights, sizes = whole(6, 32), whole(3, 8, 32), i32(2, 0, 1)
+        factors, right = np.array([2, 2, 2, np.nan, np.inf, 1], "f4"), by_expert(x, weights, sizes)
+        options = dict(group_sizes=sizes, row_weights=factors)
+        assert_array_equal(rocmlir.linear(x, weights, **options), 2 * right)
+        assert_array_equal(rocmlir.linear(x, weights, activation="swiglu", **options)[3:], 0)
+        scaled = Quantized(x.astype(ml_dtypes.float8_e5m2).view("u1"), factors[:, None], "f8E5M2")
+        assert_array_equal(rocmlir.linear(scaled, weights, group_sizes=sizes), 2 * right)
 
     def test_an_expert_without_rows_is_never_multiplied(self):
         x, weights = whole(20, 16), whole(3, 8, 16)
@@ -340,6 +372,9 @@ class Attention(unittest.TestCase):
             (ValueError, r"sinks must have the shape \(2,\)", dict(sinks=normal(3))),
             (ValueError, "window must be", dict(window=0)),
             (TypeError, "window must be a whole number", dict(window=True)),
+            (TypeError, "scale must be a number", dict(scale="2")),
+            (TypeError, "scale must be a number", dict(scale=True)),
+            (TypeError, "scale must be a number", dict(scale=np.True_)),
             (TypeError, "causal must be True or False", dict(causal="false")),
             (ValueError, "needs return_lse", dict(splits=2)),
             (ValueError, "exclude", dict(block_table=table, key_indices=table)),
