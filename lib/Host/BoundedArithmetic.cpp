@@ -29,17 +29,19 @@ double host::getLargest(Type type) {
 }
 
 Type BoundedArithmetic::getPackedType(MLIRContext *context) {
-  return VectorType::get(3, Float64Type::get(context));
+  return VectorType::get(6, Float64Type::get(context));
 }
 
 Value BoundedArithmetic::pack(Bounded number) {
-  return vector::FromElementsOp::create(b, getPackedType(b.getContext()),
-                                        ValueRange{number.value, number.worst, number.variance});
+  auto [worst, variance, drift] = number.narrowing;
+  return vector::FromElementsOp::create(
+      b, getPackedType(b.getContext()),
+      ValueRange{number.value, number.worst, number.variance, worst, variance, drift});
 }
 
 Bounded BoundedArithmetic::unpack(Value packed) {
   auto part = [&](int64_t index) -> Value { return vector::ExtractOp::create(b, packed, index); };
-  return {part(0), part(1), part(2)};
+  return {part(0), part(1), part(2), {part(3), part(4), part(5)}};
 }
 
 Value BoundedArithmetic::real(double value) { return b.constant(b.getF64Type(), value); }
@@ -70,19 +72,48 @@ Bounded BoundedArithmetic::widen(Bounded number, Value error) {
   return number;
 }
 
+Bounded BoundedArithmetic::narrow(Bounded number, Value error) {
+  number.narrowing.worst = plus(number.narrowing.worst, error);
+  number.narrowing.variance = plus(number.narrowing.variance, times(error, error));
+  return number;
+}
+
 Bounded BoundedArithmetic::exactly(Value scalar) {
-  return {b.convert(scalar, b.getF64Type()), real(0), real(0)};
+  Value zero = real(0);
+  return {b.convert(scalar, b.getF64Type()), zero, zero, {zero, zero, zero}};
+}
+
+Value BoundedArithmetic::errorInF32(Bounded number) {
+  return plus(number.worst, times(math::SqrtOp::create(b, number.variance), deviations));
+}
+
+Value BoundedArithmetic::errorOf(Narrowing narrowing) {
+  if (!model.narrowingsCancel)
+    return narrowing.worst;
+  Value spread = times(math::SqrtOp::create(b, narrowing.variance), deviations);
+  return arith::MinNumFOp::create(b, narrowing.worst, plus(size(narrowing.drift), spread));
 }
 
 Value BoundedArithmetic::errorOf(Bounded number) {
-  Value error = plus(number.worst, times(math::SqrtOp::create(b, number.variance), deviations));
+  Value error = plus(errorInF32(number), errorOf(number.narrowing));
   // An infinite error that was multiplied by 0 has become NaN.
   return ifBelow(size(number.value), real(INFINITY),
                  arith::MinNumFOp::create(b, error, real(INFINITY)), real(0));
 }
 
+/// The sum or the difference, without a rounding of its own.
+Bounded BoundedArithmetic::combine(Bounded x, Bounded y, bool subtracts) {
+  auto withSigns = [&](Value p, Value q) { return subtracts ? minus(p, q) : plus(p, q); };
+  Narrowing ofX = x.narrowing, ofY = y.narrowing;
+  return {withSigns(x.value, y.value),
+          plus(x.worst, y.worst),
+          plus(x.variance, y.variance),
+          {plus(ofX.worst, ofY.worst), plus(ofX.variance, ofY.variance),
+           withSigns(ofX.drift, ofY.drift)}};
+}
+
 Bounded BoundedArithmetic::add(Bounded x, Bounded y, bool isInSum) {
-  Bounded sum{plus(x.value, y.value), plus(x.worst, y.worst), plus(x.variance, y.variance)};
+  Bounded sum = combine(x, y, /*subtracts=*/false);
   Value own = unlessWhole(sum.value, times(plus(size(x.value), size(y.value)), f32Roundoff));
   if (!isInSum || !model.hasRandomTerms)
     return widen(sum, times(own, isInSum ? 1.5 : 2));
@@ -91,23 +122,52 @@ Bounded BoundedArithmetic::add(Bounded x, Bounded y, bool isInSum) {
 }
 
 Bounded BoundedArithmetic::multiply(Bounded x, Bounded y) {
-  Value sizeX = plus(size(x.value), x.worst), sizeY = size(y.value);
-  return {times(x.value, y.value), plus(times(sizeX, y.worst), times(sizeY, x.worst)),
-          plus(times(times(sizeX, sizeX), y.variance), times(times(sizeY, sizeY), x.variance))};
+  Narrowing ofX = x.narrowing, ofY = y.narrowing;
+  Value sizeX = plus(size(x.value), plus(x.worst, ofX.worst)), sizeY = size(y.value);
+  auto worst = [&](Value inX, Value inY) { return plus(times(sizeX, inY), times(sizeY, inX)); };
+  auto variance = [&](Value inX, Value inY) {
+    return plus(times(times(sizeX, sizeX), inY), times(times(sizeY, sizeY), inX));
+  };
+  return {times(x.value, y.value),
+          worst(x.worst, y.worst),
+          variance(x.variance, y.variance),
+          {worst(ofX.worst, ofY.worst), variance(ofX.variance, ofY.variance),
+           plus(times(ofX.drift, plus(y.value, ofY.drift)), times(x.value, ofY.drift))}};
 }
 
 /// Evaluates at the ends of the operands' intervals too. An end outside the domain is passed over.
 Bounded BoundedArithmetic::atEnds(ArrayRef<Bounded> operands, Function evaluate) {
-  auto values = llvm::map_to_vector(operands, [](Bounded x) { return x.value; });
-  auto errors = llvm::map_to_vector(operands, [&](Bounded x) { return errorOf(x); });
-  Bounded result{evaluate(values), real(0), real(0)};
-  for (unsigned corner = 0; !operands.empty() && corner < 1u << operands.size(); ++corner) {
-    SmallVector<Value> ends;
-    for (auto [i, value, error] : llvm::enumerate(values, errors))
-      ends.push_back(corner >> i & 1 ? plus(value, error) : minus(value, error));
-    result.worst =
-        arith::MaxNumFOp::create(b, result.worst, size(minus(evaluate(ends), result.value)));
+  auto each = [&](function_ref<Value(Bounded)> get) { return llvm::map_to_vector(operands, get); };
+  auto values = each([](Bounded x) { return x.value; });
+  Bounded result = exactly(evaluate(values));
+  if (operands.empty())
+    return result;
+  Value drifted = evaluate(each([&](Bounded x) { return plus(x.value, x.narrowing.drift); }));
+  result.narrowing.drift = minus(drifted, result.value);
+  auto reach = [&](ArrayRef<Value> errors) {
+    Value most = real(0);
+    for (unsigned corner = 0; corner < 1u << operands.size(); ++corner) {
+      SmallVector<Value> ends;
+      for (auto [i, value, error] : llvm::enumerate(values, errors))
+        ends.push_back(corner >> i & 1 ? plus(value, error) : minus(value, error));
+      most = arith::MaxNumFOp::create(b, most, size(minus(evaluate(ends), result.value)));
+    }
+    return most;
+  };
+  Value whole = reach(each([&](Bounded x) { return errorOf(x); }));
+  if (!model.narrowingsCancel)
+    return widen(result, whole);
+
+  // What narrowing adds to that keeps the largest share of variance that an operand's has.
+  result.worst = reach(each([&](Bounded x) { return errorInF32(x); }));
+  Value added = ifBelow(result.worst, whole, minus(whole, result.worst), real(0)), share = real(0);
+  for (Bounded x : operands) {
+    Value error = errorOf(x.narrowing);
+    share = arith::MaxNumFOp::create(
+        b, share, arith::DivFOp::create(b, x.narrowing.variance, times(error, error)));
   }
+  result.narrowing.worst = added;
+  result.narrowing.variance = times(times(added, added), share);
   return result;
 }
 
@@ -118,9 +178,8 @@ Bounded BoundedArithmetic::computeInF32(Operation *op, ArrayRef<Bounded> x, bool
     return add(x[0], x[1], isInProduct);
   if (isa<arith::SubFOp>(op)) {
     // A softmax scales both before it subtracts, so even whole numbers are rounded.
-    Bounded difference{minus(x[0].value, x[1].value), plus(x[0].worst, x[1].worst),
-                       plus(x[0].variance, x[1].variance)};
-    return widen(difference, times(plus(size(x[0].value), size(x[1].value)), 3 * f32Roundoff));
+    return widen(combine(x[0], x[1], /*subtracts=*/true),
+                 times(plus(size(x[0].value), size(x[1].value)), 3 * f32Roundoff));
   }
   if (isa<arith::MulFOp>(op)) {
     Bounded product = multiply(x[0], x[1]);
@@ -143,7 +202,10 @@ Bounded BoundedArithmetic::computeInF32(Operation *op, ArrayRef<Bounded> x, bool
     // This is a softmax's weight, which is rounded before it is divided.
     Value least =
         arith::DivFOp::create(b, real(getSmallestNormal(model.weightType)), size(x[1].value));
-    return widen(result, times(plus(magnitude, least), getRoundoff(model.weightType)));
+    double roundoff = getRoundoff(model.weightType);
+    // Weights that are nearly equal may all be rounded the same way.
+    result.narrowing.drift = plus(result.narrowing.drift, times(result.value, roundoff));
+    return narrow(widen(result, times(least, roundoff)), times(magnitude, roundoff));
   }
   if (!isa<math::MathDialect>(op->getDialect()) ||
       isa<math::AbsFOp, math::CopySignOp, math::FloorOp, math::CeilOp, math::RoundOp,
@@ -168,6 +230,9 @@ Bounded BoundedArithmetic::compute(Operation *op, ArrayRef<Bounded> operands, Ty
 }
 
 Bounded BoundedArithmetic::convert(Bounded number, Type from, Type to) {
+  if ((from.isF16() || from.isBF16()) && to.isF64())
+    number.narrowing.drift =
+        minus(roundTo(plus(number.value, number.narrowing.drift), from), number.value);
   // Some matrix units take an f16 subnormal for 0.
   if (from.isF16() && to.isF64())
     return widen(number, ifBelow(size(number.value), real(getSmallestNormal(from)),
@@ -182,8 +247,7 @@ Bounded BoundedArithmetic::convert(Bounded number, Type from, Type to) {
   Value largest = times(
       arith::MaxNumFOp::create(b, plus(size(number.value), error), real(getSmallestNormal(to))),
       getRoundoff(to));
-  if (model.mayHaveSoftmax)
-    return widen(number, largest);
   Value known = plus(size(minus(roundTo(number.value, to), number.value)), error);
-  return widen(number, arith::MinNumFOp::create(b, known, largest));
+  Value own = model.mayHaveSoftmax ? largest : arith::MinNumFOp::create(b, known, largest);
+  return to.isF32() ? widen(number, own) : narrow(number, own);
 }

@@ -17,15 +17,26 @@ double getLargest(mlir::Type type);
 struct RoundingModel {
   /// The roundings of a sum of random terms mostly cancel. Those of repeating terms add up.
   bool hasRandomTerms = false;
+  /// So do those to 16 bits, unless one kernel stores a number that another uses in many terms.
+  bool narrowingsCancel = false;
   /// A kernel rounds a softmax's weights before it divides them, so not the reference's numbers.
   bool mayHaveSoftmax = false;
   /// What those weights are rounded to.
   mlir::Type weightType;
 };
 
-/// Three f64. The error is at most `worst` plus a few times the root of `variance`.
+/// What roundings to 16 bits do to a number: at most `worst`, and where they cancel, at most
+/// `drift` plus a few times the root of `variance`.
+struct Narrowing {
+  mlir::Value worst, variance;
+  /// The error, with its sign, of a kernel that rounds only what it feeds to a product.
+  mlir::Value drift;
+};
+
+/// All are f64. The error is at most `worst`, a few times the root of `variance`, and `narrowing`.
 struct Bounded {
   mlir::Value value, worst, variance;
+  Narrowing narrowing;
 };
 
 class BoundedArithmetic {
@@ -60,7 +71,11 @@ private:
   mlir::Value unlessWhole(mlir::Value result, mlir::Value error);
   mlir::Value roundTo(mlir::Value x, mlir::Type type);
   Bounded widen(Bounded number, mlir::Value error);
+  Bounded narrow(Bounded number, mlir::Value error);
+  mlir::Value errorInF32(Bounded number);
+  mlir::Value errorOf(Narrowing narrowing);
 
+  Bounded combine(Bounded x, Bounded y, bool subtracts);
   Bounded add(Bounded x, Bounded y, bool isInSum);
   Bounded multiply(Bounded x, Bounded y);
   Bounded atEnds(llvm::ArrayRef<Bounded> operands, Function evaluate);

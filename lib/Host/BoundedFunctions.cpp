@@ -184,9 +184,11 @@ LogicalResult lowerToLoops(func::FuncOp function) {
 
 std::optional<BoundedFunction> host::makeBounded(ArrayRef<func::FuncOp> copies,
                                                  bool hasRandomData) {
-  BoundedFunction bounded{
-      copies.front(),
-      {.hasRandomTerms = hasRandomData, .weightType = findWeightType(copies.front())}};
+  // A wrapper and its kernel are two functions.
+  BoundedFunction bounded{copies.front(),
+                          {.hasRandomTerms = hasRandomData,
+                           .narrowingsCancel = hasRandomData && copies.size() <= 2,
+                           .weightType = findWeightType(copies.front())}};
   auto inspect = [&](Operation *op) {
     bounded.hasDecisions |= decides(op);
     bounded.model.mayHaveSoftmax |= isa<math::ExpOp>(op);

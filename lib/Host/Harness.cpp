@@ -272,8 +272,8 @@ Value HarnessBuilder::viewLike(Value kernelView, Value buffer) {
 host::MergedSplits
 HarnessBuilder::mergeSplits(function_ref<host::Estimate(unsigned)> estimateArgument) {
   auto estimate = [&](Value view) {
-    auto [values, errors] = estimateArgument(findViewedArgument(view).getArgNumber());
-    return host::Estimate{viewLike(view, values), viewLike(view, errors)};
+    host::Estimate whole = estimateArgument(findViewedArgument(view).getArgNumber());
+    return host::Estimate{viewLike(view, whole.values), viewLike(view, whole.errors)};
   };
   host::Estimate out = estimate(splitAttention.getOut());
   return host::mergeSplits(b, splitAttention, out, estimate(splitAttention.getLse()));
@@ -299,9 +299,11 @@ void HarnessBuilder::runBounded(ValueRange initial,
     take(estimates);
     arguments.pop_back();
     for (unsigned number : outputs)
-      arguments.append({estimates[number].values, estimates[number].errors});
+      arguments.append(
+          {estimates[number].values, estimates[number].errors, estimates[number].drifted});
     for (Value buffer : arguments)
-      memref::DeallocOp::create(b, buffer);
+      if (buffer)
+        memref::DeallocOp::create(b, buffer);
   });
 }
 

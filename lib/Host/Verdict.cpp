@@ -48,12 +48,18 @@ Estimate host::readBoundedBuffer(BufferBuilder &b, Value buffer, Type type,
             b.mapToNew(buffer, f64, [&](ValueRange) { return b.constant(f64, 0); })};
   BoundedArithmetic numbers(b, model);
   return {b.mapToNew(buffer, f64, [&](ValueRange x) { return numbers.unpack(x[0]).value; }),
+          b.mapToNew(buffer, f64,
+                     [&](ValueRange x) -> Value {
+                       Bounded number = numbers.unpack(x[0]);
+                       Value error = numbers.errorOf(number);
+                       if (!addsToIt)
+                         return error;
+                       return arith::AddFOp::create(b, error,
+                                                    getRoundingError(b, number.value, type));
+                     }),
           b.mapToNew(buffer, f64, [&](ValueRange x) -> Value {
             Bounded number = numbers.unpack(x[0]);
-            Value error = numbers.errorOf(number);
-            if (!addsToIt)
-              return error;
-            return arith::AddFOp::create(b, error, getRoundingError(b, number.value, type));
+            return arith::AddFOp::create(b, number.value, number.narrowing.drift);
           })};
 }
 
@@ -135,26 +141,105 @@ MergedSplits host::mergeSplits(BufferBuilder &b, rock::AttentionOp attention, Es
   return merged;
 }
 
-AllowedRange::AllowedRange(BufferBuilder &builder, ArrayRef<int64_t> shape)
-    : b(builder), lowest(b.alloc(shape, b.getF64Type())), highest(b.alloc(shape, b.getF64Type())) {
-  b.fill(lowest, INFINITY);
-  b.fill(highest, -INFINITY);
+AllowedRange::AllowedRange(BufferBuilder &builder, ArrayRef<int64_t> shape) : b(builder) {
+  for (Ends *ends : {&allowed, &exact}) {
+    *ends = {b.alloc(shape, b.getF64Type()), b.alloc(shape, b.getF64Type())};
+    b.fill(ends->lowest, INFINITY);
+    b.fill(ends->highest, -INFINITY);
+  }
 }
 
 /// A NaN makes both ends NaN.
 void AllowedRange::include(Estimate estimate, Value slack) {
-  for (Value end : {lowest, highest}) {
-    SmallVector<Value> inputs{end, estimate.values, estimate.errors};
-    if (slack)
-      inputs.push_back(slack);
-    b.map(inputs, end, [&](ValueRange x) -> Value {
-      Value value = b.convert(x[1], b.getF64Type());
-      Value error = slack ? arith::AddFOp::create(b, x[2], x[3]) : x[2];
-      if (end == lowest)
-        return arith::MinimumFOp::create(b, x[0], arith::SubFOp::create(b, value, error));
-      return arith::MaximumFOp::create(b, x[0], arith::AddFOp::create(b, value, error));
+  auto extend = [&](Ends ends, Value values, ValueRange errors) {
+    for (Value end : {ends.lowest, ends.highest}) {
+      SmallVector<Value> inputs{end, values};
+      llvm::append_range(inputs, errors);
+      b.map(inputs, end, [&](ValueRange x) -> Value {
+        Value value = b.convert(x[1], b.getF64Type()), error = b.constant(b.getF64Type(), 0);
+        for (Value part : x.slice(2, errors.size()))
+          error = arith::AddFOp::create(b, error, part);
+        if (end == ends.lowest)
+          return arith::MinimumFOp::create(b, x[0], arith::SubFOp::create(b, value, error));
+        return arith::MaximumFOp::create(b, x[0], arith::AddFOp::create(b, value, error));
+      });
+    }
+  };
+  SmallVector<Value> errors;
+  if (slack)
+    errors.push_back(slack);
+  extend(exact, estimate.values, errors);
+  if (estimate.drifted)
+    extend(exact, estimate.drifted, errors);
+  errors.push_back(estimate.errors);
+  extend(allowed, estimate.values, errors);
+}
+
+/// The sum of the f64 that `term` makes of the elements at each place.
+static Value sumOver(BufferBuilder &b, ValueRange buffers, function_ref<Value(ValueRange)> term) {
+  Value total = memref::AllocaOp::create(b, MemRefType::get({}, b.getF64Type()));
+  memref::StoreOp::create(b, b.constant(b.getF64Type(), 0), total, ValueRange());
+  forEachIndex(b, getShape(buffers[0]), [&](ValueRange place) {
+    Value next = term(llvm::map_to_vector(
+        buffers, [&](Value buffer) -> Value { return memref::LoadOp::create(b, buffer, place); }));
+    Value soFar = memref::LoadOp::create(b, total, ValueRange());
+    memref::StoreOp::create(b, arith::AddFOp::create(b, soFar, next), total, ValueRange());
+  });
+  return memref::LoadOp::create(b, total, ValueRange());
+}
+
+/// The geometric mean, which outliers move little, of what is finite and not 0; or else 1.
+static Value findTypicalMagnitude(BufferBuilder &b, Value buffer) {
+  auto real = [&](double value) { return b.constant(b.getF64Type(), value); };
+  auto sumOverLogs = [&](function_ref<Value(Value)> term) {
+    return sumOver(b, buffer, [&](ValueRange x) -> Value {
+      Value log = math::LogOp::create(b, math::AbsFOp::create(b, b.convert(x[0], b.getF64Type())));
+      Value isFinite =
+          arith::CmpFOp::create(b, Predicate::OLT, math::AbsFOp::create(b, log), real(INFINITY));
+      return arith::SelectOp::create(b, isFinite, term(log), real(0));
     });
-  }
+  };
+  Value count = arith::MaxNumFOp::create(b, sumOverLogs([&](Value) { return real(1); }), real(1));
+  Value logs = sumOverLogs([](Value log) { return log; });
+  return math::ExpOp::create(b, arith::DivFOp::create(b, logs, count));
+}
+
+Value AllowedRange::findFarOff(Value got, Value expected) {
+  Type type = getElementType(got), f64 = b.getF64Type();
+  bool isFloat = isa<FloatType>(type);
+  auto real = [&](double value) { return b.constant(f64, value); };
+  auto minus = [&](Value x, Value y) -> Value { return arith::SubFOp::create(b, x, y); };
+  auto larger = [&](Value x, Value y) -> Value { return arith::MaxNumFOp::create(b, x, y); };
+  auto exceeds = [&](Value x, Value y) -> Value {
+    return arith::CmpFOp::create(b, Predicate::OGT, x, y);
+  };
+  // An overflow is near whatever else is as large.
+  auto read = [&](Value x) -> Value {
+    double largest = isFloat ? getLargest(type) : INFINITY;
+    Value capped = arith::MinimumFOp::create(b, b.convert(x, f64), real(largest));
+    return arith::MaximumFOp::create(b, capped, real(-largest));
+  };
+  // A tenth of the element or of a typical one, and at least one step of the type.
+  Value typical = findTypicalMagnitude(b, expected);
+  auto margin = [&](Value right) {
+    Value share = real(std::max(0.1, isFloat ? 2 * getRoundoff(type) : 0));
+    Value magnitude = larger(math::AbsFOp::create(b, read(right)), typical);
+    return larger(arith::MulFOp::create(b, magnitude, share),
+                  real(isFloat ? getSmallestNormal(type) : 1));
+  };
+
+  Value loose = sumOver(b, {expected, allowed.highest, exact.highest}, [&](ValueRange x) -> Value {
+    return arith::SelectOp::create(b, exceeds(minus(x[1], x[2]), margin(x[0])), real(1), real(0));
+  });
+  Value isTooLoose = exceeds(loose, real(llvm::product_of(getShape(got)) / 100.0));
+  return b.mapToNew(
+      {got, expected, exact.lowest, exact.highest}, b.getI8Type(), [&](ValueRange x) -> Value {
+        Value value = read(x[0]);
+        Value distance =
+            arith::MinNumFOp::create(b, math::AbsFOp::create(b, minus(value, read(x[1]))),
+                                     larger(minus(read(x[2]), value), minus(value, read(x[3]))));
+        return arith::AndIOp::create(b, isTooLoose, exceeds(distance, margin(x[1])));
+      });
 }
 
 /// The reference is rounded to the type of what it is compared with.
@@ -167,8 +252,9 @@ static Value isEqual(BufferBuilder &b, Value got, Value expected) {
 
 Value AllowedRange::judge(Value got, Value expected) {
   Type type = getElementType(got), f64 = b.getF64Type();
-  Value isAllowed =
-      b.mapToNew({got, expected, lowest, highest}, b.getI8Type(), [&](ValueRange x) -> Value {
+  Value farOff = findFarOff(got, expected);
+  Value isAllowed = b.mapToNew(
+      {got, expected, allowed.lowest, allowed.highest}, b.getI8Type(), [&](ValueRange x) -> Value {
         Value wide = b.convert(x[0], f64), low = x[2], high = x[3];
         auto is = [&](Value left, Predicate predicate, Value right) -> Value {
           return arith::CmpFOp::create(b, predicate, left, right);
@@ -187,8 +273,12 @@ Value AllowedRange::judge(Value got, Value expected) {
                 is(low, Predicate::OLT, b.constant(f64, -getLargest(type))));
         return verdict;
       });
-  for (Value end : {lowest, highest})
-    memref::DeallocOp::create(b, end);
+  b.map({isAllowed, farOff}, isAllowed, [&](ValueRange x) {
+    return arith::SelectOp::create(b, b.convert(x[1], b.getI1Type()), b.constant(b.getI8Type(), 0),
+                                   x[0]);
+  });
+  for (Value buffer : {allowed.lowest, allowed.highest, exact.lowest, exact.highest, farOff})
+    memref::DeallocOp::create(b, buffer);
   return isAllowed;
 }
 

@@ -7,6 +7,12 @@ import unittest
 REALS = "-rand 1 -rand_type float -rand_min -1"
 GEMM = "-m 20 -n 24"
 ATTENTION = "-seq_len_q 5 -seq_len_k 600 -head_dim 32"
+LONG_SUMS = [
+    f"-m 8 -n 4096 -k 16 -t bf16 -epilogue mul:7 -reduce sum:2 {REALS}",
+    "-m 8 -n 4096 -k 16 -t bf16 -epilogue mul:7,min:300 -reduce sum:2 -rand 1 -rand_min_int -4",
+    f"-m 2 -n 2 -k 16384 -t bf16 -prologue mul:7 {REALS}",
+    f"-m 2 -n 8192 -k 16 -gemmO 2 -t bf16 -scores mul:7 {REALS}",
+]
 
 
 def run(command, text=""):
@@ -42,6 +48,11 @@ def one_element_times(factor):
     return after_launch(-1, code)
 
 
+def instead_of_7(factor):
+    """The first constant in the text is the kernel's."""
+    return lambda text: text.replace("constant 7.000000e+00", f"constant {factor}", 1)
+
+
 def lose_a_term(text):
     """The kernel sees a 0 in its first argument, and the references do not."""
     call = re.search(r"call @rock_\w+_gpu\((%\w+).*? : \((memref<\d+x(\w+)>)", text)
@@ -65,6 +76,11 @@ class Verdicts(unittest.TestCase):
             f"{GEMM} -k 96 -t f16 -store-method atomic_add -kernel-repeats 3 {REALS}",
             f"{GEMM} -k 96 -t f32 -epilogue tanh -reduce sum:2 {REALS}",
             f"{GEMM} -k 48 -gemmO 16 -t bf16 -scores gelu {REALS}",
+            f"{GEMM} -k 4096 -t bf16 -prologue add:0.3,mul:7 -prologue-b abs {REALS}",
+            f"{GEMM} -k 4096 -t bf16 -prologue add:0.3 -epilogue mul:0.001,gelu -rand 1",
+            f"{GEMM} -k 96 -t bf16 -epilogue recip {REALS}",
+            f"{GEMM} -k 256 -t bf16 -prologue add:0.1,mul:1.3 -epilogue tanh -rand 2",
+            *LONG_SUMS,
             f"{ATTENTION} -t f32 -with-attn-bias -return_lse {REALS}",
             f"{ATTENTION} -t bf16 -return_lse -split_kv 4 -current_seq_len 140 -rand 1",
         ]:
@@ -85,6 +101,16 @@ class Verdicts(unittest.TestCase):
                 lines, status = judge(flags, spoil)
                 self.assertEqual(status, 1)
                 self.assertRegex(lines.pop(), r"\[. 1 0\]")
+
+    def test_roundings_do_not_pile_up_in_long_sums(self):
+        for flags in LONG_SUMS:
+            with self.subTest(flags):
+                self.assertEqual(judge(flags, instead_of_7(7.25))[1], 1)
+
+    def test_a_wide_bound_excuses_no_large_difference(self):
+        flags = f"{GEMM} -k 16 -t bf16 -epilogue add:1000,add:-1000,mul:7 {REALS}"
+        self.assertEqual(judge(flags), ({"[1 1 1]"}, 0))
+        self.assertEqual(judge(flags, instead_of_7(9.0))[1], 1)
 
 
 unittest.main()
