@@ -108,7 +108,7 @@ class Verdicts(unittest.TestCase):
                 self.assertEqual(judge(flags, instead_of_7(7.25))[1], 1)
 
     def test_a_wide_bound_excuses_no_large_difference(self):
-        flags = f"{GEMM} -k 16 -t bf16 -epilogue add:1000,add:-1000,mul:7 {REALS}"
+        flags = f"{GEMM} -k 16 -t bf16 -epilogue add:1000,add:-1000,mul:7,silu {REALS}"
         self.assertEqual(judge(flags), ({"[1 1 1]"}, 0))
         self.assertEqual(judge(flags, instead_of_7(9.0))[1], 1)
 
