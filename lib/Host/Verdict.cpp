@@ -220,7 +220,7 @@ Value AllowedRange::findFarOff(Value got, Value expected) {
     return arith::MaximumFOp::create(b, capped, real(-largest));
   };
   // A tenth of the element or of a typical one, and at least one step of the type.
-  Value typical = findTypicalMagnitude(b, expected);
+  Value typical = findTypicalMagnitude(b, exact.highest);
   auto margin = [&](Value right) {
     Value share = real(std::max(0.1, isFloat ? 2 * getRoundoff(type) : 0));
     Value magnitude = larger(math::AbsFOp::create(b, read(right)), typical);
@@ -228,8 +228,8 @@ Value AllowedRange::findFarOff(Value got, Value expected) {
                   real(isFloat ? getSmallestNormal(type) : 1));
   };
 
-  Value loose = sumOver(b, {expected, allowed.highest, exact.highest}, [&](ValueRange x) -> Value {
-    return arith::SelectOp::create(b, exceeds(minus(x[1], x[2]), margin(x[0])), real(1), real(0));
+  Value loose = sumOver(b, {allowed.highest, exact.highest}, [&](ValueRange x) -> Value {
+    return arith::SelectOp::create(b, exceeds(minus(x[0], x[1]), margin(x[1])), real(1), real(0));
   });
   Value isTooLoose = exceeds(loose, real(llvm::product_of(getShape(got)) / 100.0));
   return b.mapToNew(
@@ -238,7 +238,8 @@ Value AllowedRange::findFarOff(Value got, Value expected) {
         Value distance =
             arith::MinNumFOp::create(b, math::AbsFOp::create(b, minus(value, read(x[1]))),
                                      larger(minus(read(x[2]), value), minus(value, read(x[3]))));
-        return arith::AndIOp::create(b, isTooLoose, exceeds(distance, margin(x[1])));
+        return arith::AndIOp::create(b, isTooLoose,
+                                     exceeds(distance, larger(margin(x[2]), margin(x[3]))));
       });
 }
 
