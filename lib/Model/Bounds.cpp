@@ -18,8 +18,9 @@ double times(double a, double b) { return a == 0 || b == 0 ? 0 : a * b; }
 
 int64_t countColumns(Value value) { return value->rank() ? value->shape.back() : 1; }
 
-/// x / sqrt(s) or x * rsqrt(s), where s sums the squares of x.
-std::optional<SumOfSquares> matchNormalization(Value node) {
+} // namespace
+
+std::optional<SumOfSquares> model::matchNormalization(Value node) {
   for (int side : {1, 0}) {
     bool divides = node->is("div") && side == 1 && node->operands[1]->is("sqrt");
     if (!divides && !(node->is("mul") && node->operands[side]->is("rsqrt")))
@@ -30,8 +31,6 @@ std::optional<SumOfSquares> matchNormalization(Value node) {
   }
   return std::nullopt;
 }
-
-} // namespace
 
 std::optional<SumOfSquares> model::matchSumOfSquares(Value value) {
   auto takesPositive = [&](std::string_view name) {

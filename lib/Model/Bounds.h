@@ -18,6 +18,8 @@ struct SumOfSquares {
 };
 
 std::optional<SumOfSquares> matchSumOfSquares(Value value);
+/// x / sqrt(s) or x * rsqrt(s), where s sums the squares of x.
+std::optional<SumOfSquares> matchNormalization(Value node);
 
 class Bounds {
 public:

@@ -181,13 +181,14 @@ Tensor foldReduce(const Node &node, const Tensor &source) {
   return result;
 }
 
+template <typename Real>
 Tensor foldDot(const Node &node, const Tensor &left, const Tensor &right) {
   int64_t m = node.shape.end()[-2], n = node.shape.back(), depth = left.shape.back();
-  std::vector<float> b(right.size());
+  std::vector<Real> b(right.size());
   std::memcpy(b.data(), right.bytes.data(), right.bytes.size());
-  Tensor result = Tensor::zeros(f32, node.shape);
+  Tensor result = Tensor::zeros(node.type, node.shape);
   for (int64_t row = 0; row * n < result.size(); ++row) {
-    const float *matrix = b.data() + (right.shape.size() > 2 ? row / m * depth * n : 0);
+    const Real *matrix = b.data() + (right.shape.size() > 2 ? row / m * depth * n : 0);
     std::vector<double> sums(n);
     for (int64_t k = 0; k < depth; ++k) {
       double a = left.getReal(row * depth + k);
@@ -211,7 +212,7 @@ Tensor fold(const Node &node, const Tensors &operands) {
   case Op::Reduce:
     return foldReduce(node, *operands[0]);
   case Op::Dot:
-    return foldDot(node, *operands[0], *operands[1]);
+    return (node.type == f64 ? foldDot<double> : foldDot<float>)(node, *operands[0], *operands[1]);
   default:
     return foldView(node, *operands[0]);
   }

@@ -48,7 +48,7 @@ Integers permute(const Integers &values, const Integers &permutation) {
 }
 
 void requireFloat(Value value) {
-  if (value->type != f32)
+  if (!value->type->isFloat())
     reject("it needs floats, not ", value->type->name);
 }
 
@@ -117,8 +117,6 @@ Value Graph::add(Node node) {
   if (size == 0)
     return constant(Tensor::zeros(node.type, node.shape));
   node.isConstant = std::ranges::all_of(node.operands, &Node::isConstant);
-  if (node.type == f64 && !node.isConstant)
-    reject("it computes in double, which kernels cannot; export the model with float in its place");
   node.precision = node.isConstant && !node.is("round") ? f32 : precision;
   for (Value operand : node.operands)
     node.deferredSteps =
@@ -126,10 +124,14 @@ Value Graph::add(Node node) {
   bool canWait =
       node.op == Op::Broadcast || ((node.isView() || node.op == Op::Concat) &&
                                    size > smallElements && node.deferredSteps < maxDeferredSteps);
-  if (node.isConstant && !canWait)
-    return constant(evaluate(&node));
   std::string key = describe(node);
-  return intern(std::move(node), key);
+  if (!node.isConstant || canWait)
+    return intern(std::move(node), key);
+  // A large constant is not compared by value, so it is known by how it was made.
+  Value &folded = known[key];
+  if (!folded)
+    folded = constant(evaluate(&node));
+  return folded;
 }
 
 Value Graph::input(const std::string &name, Type type, Integers shape) {
@@ -164,7 +166,10 @@ Value Graph::integers(const Integers &values) {
 Value Graph::positions(const Integers &shape, int64_t axis) {
   Integers lengths(shape.size(), 1);
   lengths[axis] = shape[axis];
-  return constant(Tensor::fromIntegers(iota(shape[axis]), lengths));
+  Value &made = known["positions " + formatShape(lengths)];
+  if (!made)
+    made = constant(Tensor::fromIntegers(iota(shape[axis]), lengths));
+  return made;
 }
 
 Value Graph::raiseRank(Value value, int64_t rank) {
@@ -420,7 +425,7 @@ Value Graph::mean(Value value, int64_t axis) {
 Value Graph::softmax(Value value, int64_t axis, bool zeroesEmptyRows) {
   requireFloat(value);
   if (!value->isConstant)
-    return add({Op::Softmax, f32, value->shape, {value}, {axis, zeroesEmptyRows}});
+    return add({Op::Softmax, value->type, value->shape, {value}, {axis, zeroesEmptyRows}});
   Value powers = pointwise("exp", {pointwise("sub", {value, reduce("reduce_max", value, axis)})});
   return pointwise("div", {powers, reduce("reduce_sum", powers, axis)});
 }
@@ -428,6 +433,8 @@ Value Graph::softmax(Value value, int64_t axis, bool zeroesEmptyRows) {
 Value Graph::dot(Value left, Value right) {
   requireFloat(left);
   requireFloat(right);
+  if (left->type != right->type)
+    reject("cannot multiply ", left->type->name, " by ", right->type->name);
   if (left->rank() < 2 || right->rank() < 2 || left->shape.back() != right->shape.end()[-2] ||
       left->shape.back() == 0)
     reject("cannot multiply ", formatShape(left->shape), " by ", formatShape(right->shape));
@@ -443,7 +450,7 @@ Value Graph::dot(Value left, Value right) {
       right->operands[0]->shape.back() == n && right->operands[0]->shape.end()[-2] == k)
     right = right->operands[0];
   right = right->size() == k * n ? reshape(right, {k, n}) : broadcast(right, batched(k, n));
-  return add({Op::Dot, f32, batched(m, n), {broadcast(left, batched(m, k)), right}});
+  return add({Op::Dot, left->type, batched(m, n), {broadcast(left, batched(m, k)), right}});
 }
 
 Value Graph::rebuild(Value node, const Values &operands) {

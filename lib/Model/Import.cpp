@@ -207,6 +207,11 @@ public:
       outputs.push_back({output.name, type, value});
     }
     model.outputs.insert(model.outputs.begin(), outputs.begin(), outputs.end());
+    for (Uses uses(model.getResults()); Value node : uses.nodes())
+      if (node->type == f64 && !node->isConstant)
+        reject("'", node->label,
+               "' computes in double, which kernels cannot; export the model with float in its "
+               "place");
   }
 
 private:

@@ -1,7 +1,7 @@
 // From ONNX operators to Graph's primitives, for opsets 11 to 20.
 //
 // Inside the graph f16 and bf16 are held as f32, and a node's `precision` says what the model
-// declares. Only constants may be f64.
+// declares. Of what the outputs need, only constants may be f64.
 
 #pragma once
 
@@ -10,6 +10,9 @@
 #include "rocmlir/Model/Model.h"
 
 namespace rocmlir::model {
+
+/// f32 holds every integer up to this.
+constexpr double largestExact = 0x1p24;
 
 /// An input or output of the model.
 struct Port {
@@ -35,9 +38,10 @@ struct ImportedModel {
   /// "reduce_sum", "reduce_max" or "reduce_min" of any type. Kernels reduce in f32, so large
   /// integers are reduced digit by digit.
   Value reduceExactly(std::string_view name, Value value, int64_t axis);
+  /// Makes it an error for integers to lie outside `valid`, which the message calls `place`.
+  Value confine(Value value, NumberRange valid, const std::string &place);
 
 private:
-  Value confine(Value value, NumberRange valid, const std::string &place);
   void addCheck(Value faults, const std::string &what);
 };
 

@@ -37,21 +37,73 @@ Value compareOrEqual(const Call &call, std::string_view name) {
                                         graph.pointwise("equal", {call[0], call[1]})});
 }
 
-Value convertPow(const Call &call) {
-  Graph &graph = call.graph;
-  auto raiseIn = [&](Type type) {
-    Value power =
-        graph.pointwise("pow", {graph.convert(call[0], type), graph.convert(call[1], type)});
-    return graph.convert(power, call[0]->type);
-  };
-  if (call[0]->type->isFloat())
-    return raiseIn(call[0]->isConstant && call[1]->isConstant ? f64 : call[0]->type);
-  if (!call[1]->type->isFloat())
-    return raiseIn(call[0]->type == call[1]->type ? call[0]->type : i64);
-  // f32 would round the larger powers of integers.
-  Value isWhole = graph.pointwise("equal", {call[1], graph.pointwise("floor", {call[1]})});
-  return graph.pointwise("where", {isWhole, raiseIn(i64), raiseIn(f32)});
+/// Rounded down. One of Newton's steps brings the root in f32 to within 1.
+Value buildIntegerRoot(Graph &graph, Value square) {
+  constexpr double largestRoot = 3037000499;
+  Value guess = graph.convert(graph.pointwise("sqrt", {graph.convert(square, f32)}), i64);
+  Value other = graph.pointwise("div", {square, graph.pointwise("max", guess, 1)});
+  Value root = graph.pointwise("div", graph.pointwise("add", {guess, other}), 2);
+  root = graph.pointwise("min", root, largestRoot);
+  Value isAbove = graph.pointwise("greater", {graph.pointwise("mul", {root, root}), square});
+  return graph.pointwise("sub", {root, graph.convert(isAbove, i64)});
 }
+
+Value raiseIn(Type type, const Call &call) {
+  return call.graph.pointwise(
+      "pow", {call.graph.convert(call[0], type), call.graph.convert(call[1], type)});
+}
+
+/// From 2^24 on, every f32 is even.
+Value raiseFloatToInteger(const Call &call) {
+  Graph &graph = call.graph;
+  Value power = raiseIn(call[0]->type, call);
+  Value isOdd = graph.convert(graph.pointwise("fmod", call[1], 2), boolean);
+  Value isKept =
+      graph.pointwise("less", graph.pointwise("abs", {graph.convert(call[1], f32)}), largestExact);
+  Value losesSign = graph.pointwise("logical_and", {isOdd, graph.pointwise("not", {isKept})});
+  Value mended = graph.pointwise(
+      "where", {graph.pointwise("less", call[0], 0), graph.pointwise("neg", {power}), power});
+  return graph.pointwise("where", {losesSign, mended, power});
+}
+
+/// Whole powers and square roots are exact. The others are taken in f32, and are an error if it
+/// rounds the base, or may have rounded a large result up to a whole number.
+Value raiseIntegerToFloat(const Call &call) {
+  constexpr double largestTrusted = 4096;
+  Graph &graph = call.graph;
+  auto choose = [&](Value test, Value yes, Value no) {
+    return graph.pointwise("where", {test, yes, no});
+  };
+  auto isWhole = [&](Value x) {
+    return graph.pointwise("equal", {x, graph.pointwise("floor", {x})});
+  };
+  if (call[0]->isConstant && call[1]->isConstant)
+    return choose(isWhole(call[1]), raiseIn(i64, call), graph.convert(raiseIn(f64, call), i64));
+
+  Value base = graph.convert(call[0], i64), rough = raiseIn(f32, call);
+  Value isRoot = graph.pointwise("equal", call[1], 0.5), zero = graph.scalar(0, i64);
+  Value isExact = graph.pointwise("logical_or", {isRoot, isWhole(call[1])});
+  Value mayBeRounded = graph.pointwise(
+      "logical_and", {isWhole(rough), graph.pointwise("greater", rough, largestTrusted)});
+  Value isDoubtful =
+      graph.pointwise("logical_or", {mayBeRounded, graph.pointwise("greater", base, largestExact)});
+  call.model.confine(choose(isExact, zero, choose(isDoubtful, base, zero)), {0, 0},
+                     "those that f32 can raise to a fractional power");
+  Value root = buildIntegerRoot(graph, graph.pointwise("max", base, 0));
+  return choose(isExact, choose(isRoot, root, raiseIn(i64, call)), graph.convert(rough, i64));
+}
+
+Value buildPower(const Call &call) {
+  Type base = call[0]->type, exponent = call[1]->type;
+  if (!base->isFloat())
+    return exponent->isFloat() ? raiseIntegerToFloat(call)
+                               : raiseIn(base == exponent ? base : i64, call);
+  if (call[0]->isConstant && call[1]->isConstant)
+    return raiseIn(f64, call);
+  return exponent->isFloat() ? raiseIn(base, call) : raiseFloatToInteger(call);
+}
+
+Value convertPow(const Call &call) { return call.graph.convert(buildPower(call), call[0]->type); }
 
 Value convertSign(const Call &call) {
   Graph &graph = call.graph;
@@ -153,15 +205,6 @@ Value buildProduct(Graph &graph, Value x, int64_t axis) {
                     : product;
 }
 
-/// Rounded down. One of Newton's steps brings the root in f32 to within 1.
-Value buildIntegerRoot(Graph &graph, Value square) {
-  Value guess = graph.convert(graph.pointwise("sqrt", {graph.convert(square, f32)}), i64);
-  Value other = graph.pointwise("div", {square, graph.pointwise("max", guess, 1)});
-  Value root = graph.pointwise("div", graph.pointwise("add", {guess, other}), 2);
-  Value isAbove = graph.pointwise("greater", {graph.pointwise("mul", {root, root}), square});
-  return graph.pointwise("sub", {root, graph.convert(isAbove, i64)});
-}
-
 /// `before` and `after` name pointwise ops, or are empty; "mul" squares.
 Converter reduction(std::string_view name, std::string_view before = "",
                     std::string_view after = "") {
@@ -249,9 +292,10 @@ Values convertLayerNorm(const Call &call) {
   Value mean = graph.mean(x, x->rank() - 1);
   Value centered = graph.pointwise("sub", {x, mean});
   Value variance = graph.mean(graph.pointwise("pow", centered, 2), x->rank() - 1);
-  Value scale =
-      graph.pointwise("rsqrt", {graph.pointwise("add", variance, call.getReal("epsilon", 1e-5))});
-  Value y = graph.reshape(graph.pointwise("mul", {centered, scale}), shape);
+  Value deviation =
+      graph.pointwise("sqrt", {graph.pointwise("add", variance, call.getReal("epsilon", 1e-5))});
+  Value scale = graph.pointwise("recip", {deviation});
+  Value y = graph.reshape(graph.pointwise("div", {centered, deviation}), shape);
   y = graph.pointwise("mul", {y, graph.broadcast(call[1], shape)});
   if (call.has(2))
     y = graph.pointwise("add", {y, graph.broadcast(call[2], shape)});
@@ -374,7 +418,7 @@ Value convertEinsum(const Call &call) {
   int64_t ellipsisAxes = 0;
   for (std::string letters; std::getline(operands, letters, ',');) {
     Value value = call[terms.size()];
-    if (value->type != f32)
+    if (!value->type->isFloat())
       reject("it needs floats, not ", value->type->name);
     letters = expandEllipsis(letters, value->rank() + 3 - std::ssize(letters));
     auto repeats = [&](char letter) { return std::ranges::count(letters, letter) > 1; };

@@ -1,6 +1,6 @@
 #include "Precision.h"
 
-#include "Bounds.h"
+#include "Subnormals.h"
 
 #include <algorithm>
 #include <cmath>
@@ -41,13 +41,13 @@ public:
       if (isHalfProduct(node) && node->precision != f16)
         for (size_t i = cut.attentions.contains(node); i < node->operands.size(); ++i)
           checkOperand(node->operands[i], node);
-    findTiny();
+    keepSubnormals();
     return std::move(checks);
   }
 
 private:
-  /// Products of two activations, which reach the square of either's size, and what follows from
-  /// them element by element.
+  /// Products of two activations or float inputs, which reach the square of either's size, and what
+  /// follows from them element by element.
   void findGated() {
     std::set<Value> activations;
     for (Value node : uses.nodes()) {
@@ -58,7 +58,8 @@ private:
       };
       if (node->isConstant || node->type != f32)
         continue;
-      if (node->op == Op::Dot || (node->op == Op::Gather && node->operands[0]->isConstant) ||
+      if (node->op == Op::Input || node->op == Op::Dot ||
+          (node->op == Op::Gather && node->operands[0]->isConstant) ||
           std::ranges::any_of(node->operands, isActivation))
         activations.insert(node);
       bool mayBe = node->op != Op::Dot && (std::ranges::any_of(node->operands, isGated) ||
@@ -69,24 +70,20 @@ private:
     }
   }
 
-  /// What shrinks with a float input, until something of an ordinary size is added to it.
-  void findTiny() {
-    std::set<Value> shrinking;
-    auto shrinks = [&](Value value) { return shrinking.contains(value); };
-    auto isOrdinary = [&](Value value) {
-      return !shrinks(value) && bounds.getLargest(value) >= smallForHalf;
-    };
+  void keepSubnormals() {
+    if (formats.readingHalves.empty())
+      return;
+    formats.mayBeTiny = findTiny(uses, cut, bounds);
     for (Value node : uses.nodes()) {
-      bool isLifted = (node->is("add") || node->is("sub")) &&
-                      std::ranges::any_of(node->operands, shrinks) &&
-                      std::ranges::any_of(node->operands, isOrdinary);
-      if (node->type != f32 || isLifted ||
-          (node->op != Op::Input && std::ranges::none_of(node->operands, shrinks)))
+      if (!isHalfProduct(node))
         continue;
-      shrinking.insert(node);
-      auto buffer = formats.buffers.find(node);
-      if (node->precision != f16 && buffer != formats.buffers.end() && buffer->second == f16)
-        formats.mayBeTiny.insert(node);
+      for (Value operand : node->operands) {
+        if (operand->op == Op::Broadcast)
+          operand = operand->operands[0];
+        // A right operand is stored transposed.
+        if (operand->isConstant && dependsOnSubnormals(*evaluate(skipViews(operand))))
+          formats.mayBeTiny.insert({operand, graph.swapLastAxes(operand)});
+      }
     }
   }
 

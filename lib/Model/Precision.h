@@ -16,7 +16,7 @@ struct Formats {
   /// For each stored value that may overflow, what is stored in its place: a value that is 65504
   /// only after an overflow. Infinity could not tell that from an infinity of the model's own.
   std::map<Value, Value> marked;
-  /// Values that we narrowed to f16 although small inputs can make all their elements subnormal.
+  /// Values whose subnormals must count wherever they are stored in f16.
   std::set<Value> mayBeTiny;
 
   Type getOperandType(Value node) const { return readingHalves.contains(node) ? f16 : node->type; }

@@ -13,9 +13,6 @@ using namespace rocmlir::model;
 
 namespace {
 
-/// f32 holds every integer up to this.
-constexpr double largestExact = 0x1p24;
-
 NumberRange span(std::initializer_list<double> values) {
   return {std::min(values), std::max(values)};
 }

@@ -61,8 +61,7 @@ Value joinEmptyRowGuard(Graph &graph, Value node) {
   return graph.softmax(softmax->operands[0], softmax->axis(), true);
 }
 
-/// The scale of a layer norm, which its epsilon keeps from ever being exact. In f16 the epsilon
-/// may have become zero.
+/// The scale of a layer norm. In f16 its epsilon may have become zero.
 Value joinInverseRoot(Graph &graph, Value node) {
   Value square = nullptr;
   if ((node->is("div") || node->is("recip")) && node->operands.back()->is("sqrt"))
@@ -75,12 +74,39 @@ Value joinInverseRoot(Graph &graph, Value node) {
   return node->is("div") ? graph.pointwise("mul", {node->operands[0], scale}) : scale;
 }
 
+bool isApproximateFunction(Value node) {
+  return node->op == Op::Softmax || node->is("erf") || node->is("exp") || node->is("rsqrt") ||
+         node->is("sigmoid") || node->is("tanh");
+}
+
+/// Whether an operand's last bit can change its result by a whole step.
+bool isStepFunction(Value node) {
+  return node->is("floor") || node->is("ceil") || node->is("nearbyint") || node->is("sign") ||
+         node->is("mod") || node->is("fmod") || node->is("equal") || node->is("greater") ||
+         node->is("less") || (node->is("convert") && node->type != f32);
+}
+
+/// 41 times the inverse root of its square is less than 1, so a norm keeps its division if a step
+/// function sees it. A later norm hides it, or one ArgMax would slow every layer.
+void useInverseRoots(ImportedModel &model) {
+  Uses uses(model.getResults());
+  std::set<Value> seen;
+  for (size_t i = uses.nodes().size(); i-- > 0;) {
+    Value node = uses.nodes()[i];
+    if (isStepFunction(node) || (seen.contains(node) && node->type == f32 &&
+                                 !isApproximateFunction(node) && !matchNormalization(node)))
+      seen.insert(node->operands.begin(), node->operands.end());
+  }
+  rewrite(model, [&](Value node, const Replacements &done) {
+    return seen.contains(node) ? nullptr : joinInverseRoot(model.graph, done.at(node));
+  });
+}
+
 /// The values that are only used by functions which are themselves approximate.
 std::set<Value> findApproximate(const Uses &uses) {
   std::set<Value> found;
   auto tolerates = [&](Value user) {
-    if (user->op == Op::Softmax || user->is("erf") || user->is("exp") || user->is("rsqrt") ||
-        user->is("sigmoid") || user->is("tanh"))
+    if (isApproximateFunction(user))
       return true;
     return found.contains(user) &&
            (user->isView() || user->op == Op::Dot || user->is("add") || user->is("sub") ||
@@ -266,10 +292,11 @@ void mergeProjections(ImportedModel &model) {
 } // namespace
 
 void model::optimize(ImportedModel &model, bool fp16) {
-  for (auto pattern : {joinSoftmax, joinEmptyRowGuard, joinInverseRoot})
+  for (auto pattern : {joinSoftmax, joinEmptyRowGuard})
     rewrite(model, [&](Value node, const Replacements &done) {
       return pattern(model.graph, done.at(node));
     });
+  useInverseRoots(model);
   useReciprocals(model);
   moveScales(model, fp16);
   mergeProjections(model);

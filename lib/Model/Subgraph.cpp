@@ -162,7 +162,7 @@ private:
       arguments.push_back(storage);
       subgraph.signature += (index ? ", " : "") + operand.name + ": !migraphx.shaped" +
                             formatType(operand.shape, operand.type);
-      if (formats.mayBeTiny.contains(storage.value))
+      if (storage.type == f16 && formats.mayBeTiny.contains(storage.value))
         subgraph.signature += " {rock.keep_subnormals}";
     }
     return operand;

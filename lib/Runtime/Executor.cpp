@@ -3,6 +3,8 @@
 #include "rocmlir/Support/Process.h"
 #include "rocmlir/Support/Try.h"
 
+#include <algorithm>
+#include <cmath>
 #include <iomanip>
 #include <map>
 
@@ -210,6 +212,38 @@ Status Executor::checkGuards() {
   return ok();
 }
 
+/// The first buffer of that role that holds NaN or infinity, or null.
+template <typename Download>
+static Result<const PackageBuffer *> findNonFinite(const Package &package, Role role,
+                                                   Download download) {
+  for (size_t index = 0; index < package.buffers.size(); ++index) {
+    const PackageBuffer &buffer = package.buffers[index];
+    if (buffer.role != role || !buffer.type().isFloat())
+      continue;
+    Result<std::string> data = download(index);
+    if (!data)
+      return data.failure();
+    if (!std::ranges::all_of(buffer.type().decodeAll(*data, countElements(buffer.shape)),
+                             [](double value) { return std::isfinite(value); }))
+      return &buffer;
+  }
+  return static_cast<const PackageBuffer *>(nullptr);
+}
+
+/// Without checks, an overflow shows only where it reaches an output.
+template <typename Download>
+static Status checkOutputsAreFinite(const Package &package, Download download) {
+  Result<const PackageBuffer *> output = findNonFinite(package, Role::Output, download);
+  if (!output || !*output)
+    return output ? ok() : output.failure();
+  Result<const PackageBuffer *> input = findNonFinite(package, Role::Input, download);
+  if (!input || *input)
+    return input ? ok() : input.failure();
+  return fail("'", (*output)->name,
+              "' holds NaN or infinity although the inputs are finite, and this package of version "
+              "1 has no checks for an overflow of f16; compile the model again");
+}
+
 Status Executor::checkModel() {
   if (!isUnchecked || !unset.empty())
     return ok();
@@ -235,6 +269,8 @@ Status Executor::checkModel() {
     else if (status)
       status = fail("these inputs lead to ", buffer.name);
   }
+  if (status && package->lacksOverflowChecks)
+    status = checkOutputsAreFinite(*package, [&](int64_t index) { return download(index); });
   isUnchecked = !status;
   return status;
 }

@@ -105,7 +105,8 @@ Result<int64_t> Package::findBuffer(std::string_view name) const {
       continue;
     if (buffers[i].name == name)
       return int64_t(i);
-    names += (names.empty() ? "'" : ", '") + buffers[i].name + "'";
+    if (!buffers[i].isCheck())
+      names += (names.empty() ? "'" : ", '") + buffers[i].name + "'";
   }
   return fail("no input or output is named '", name, "'; there are ", names);
 }

@@ -130,7 +130,7 @@ uint64_t checksum(std::string_view bytes) {
 
 /// Version 1 did not mark a model's inputs, and held their samples as defaults. A kernel's inputs
 /// have seeds, and the trials of a tuning run are only ever timed.
-void markModelInputs(Package &package) {
+void upgradeModel(Package &package) {
   if (!package.description.ends_with(" in f16") && !package.description.ends_with(" in f32"))
     return;
   for (PackageBuffer &buffer : package.buffers) {
@@ -138,6 +138,7 @@ void markModelInputs(Package &package) {
       continue;
     buffer.isRequired = true;
     buffer.sample = std::exchange(buffer.data, {});
+    package.lacksOverflowChecks = package.description.ends_with(" in f16");
   }
 }
 
@@ -182,7 +183,7 @@ Result<Package> rocmlir::parsePackage(std::string_view bytes) {
     return fail("the package is damaged: its fields do not fit its size");
   ROCMLIR_TRY(package.validate());
   if (version == 1)
-    markModelInputs(package);
+    upgradeModel(package);
   return package;
 }
 

@@ -1,6 +1,7 @@
 #include "Bench.h"
 
 #include "rocmlir/Runtime/Json.h"
+#include "rocmlir/Support/Try.h"
 
 #include <algorithm>
 #include <iomanip>
@@ -63,10 +64,25 @@ Result<Executor> prepareTiming(Device &device, const Package &package) {
              : Executor::create(device, package);
 }
 
+/// Timing makes none of a model's checks, so inputs that are all given get one real run.
+Status checkGivenInputs(Device &device, const Package &package, const Progress &progress) {
+  auto isUnset = [](const PackageBuffer &buffer) {
+    return buffer.isRequired && buffer.data.empty();
+  };
+  if (std::ranges::any_of(package.buffers, isUnset) ||
+      !(package.lacksOverflowChecks ||
+        std::ranges::any_of(package.buffers, &PackageBuffer::isCheck)))
+    return ok();
+  progress("checking the inputs");
+  Result<Executor> executor = Executor::create(device, package);
+  return executor ? executor->run() : executor.failure();
+}
+
 } // namespace
 
 Result<std::string> rocmlir::benchmarkModel(Device &device, const Package &package, bool json,
                                             const Progress &progress) {
+  ROCMLIR_TRY(checkGivenInputs(device, package, progress));
   Result<Executor> executor = prepareTiming(device, package);
   if (!executor)
     return executor.failure();

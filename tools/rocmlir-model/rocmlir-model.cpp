@@ -126,6 +126,23 @@ bool namesPackage() {
   return isPackage(start);
 }
 
+/// The flags that would have no effect on this command.
+std::vector<StringRef> listIdleFlags() {
+  if (command == "digest")
+    return {"arch",  "device", "fp16",        "input",          "digest",
+            "shape", "dim",    "perf-config", "dump-subgraphs", "jobs"};
+  std::vector<StringRef> idle;
+  if (command == "plan")
+    idle.push_back("jobs");
+  if (command == "tune")
+    idle.push_back("perf-config");
+  // Where nothing runs, the device can only choose the chip.
+  bool needsChip = arch.empty() && (command != "plan" || !subgraphDir.empty());
+  if ((command == "plan" || !packagePath.empty()) && !needsChip)
+    idle.push_back("device");
+  return idle;
+}
+
 Status checkFlags() {
   if (!llvm::is_contained<StringRef>({"run", "compile", "bench", "tune", "plan", "digest"},
                                      StringRef(command)))
@@ -139,6 +156,10 @@ Status checkFlags() {
     return fail("--json belongs to bench");
   if (storeSamples && (command != "compile" || inputFlags.empty()))
     return fail("--store-samples belongs to compile, with --input");
+  for (StringRef flag : listIdleFlags())
+    if (cl::getRegisteredOptions().lookup(flag)->getNumOccurrences())
+      return fail("--", flag.str(), " has no effect on this ", command.getValue(),
+                  " command; leave it out");
   if (!packagePath.empty()) {
     std::filesystem::path folder = std::filesystem::absolute(packagePath.getValue()).parent_path();
     if (std::error_code error; !std::filesystem::is_directory(folder, error))
@@ -244,7 +265,8 @@ private:
 
   Status loadPackage() {
     if ((command != "run" && command != "bench") || fp16 || !shapeFlags.empty() ||
-        !dimFlags.empty() || !configFlags.empty() || !subgraphDir.empty() || !digest.empty())
+        !dimFlags.empty() || !configFlags.empty() || !subgraphDir.empty() || !digest.empty() ||
+        threads.getNumOccurrences())
       return fail(modelPath.getValue(),
                   " is compiled already: it can only be run or timed as it is");
     Result<Package> read = readPackage(modelPath);
@@ -271,6 +293,9 @@ private:
     Result<PlannedModel> model = planModel(modelPath, options);
     if (!model)
       return model.failure();
+    for (const auto &[name, config] : options.perfConfigs)
+      if (std::ranges::count(model->subgraphs, name, &ModelSubgraph::name) == 0)
+        return fail("the model has no kernel named '", name, "'");
     ROCMLIR_TRY(setInputs(model->package, arrays, command == "run"));
     if (!subgraphDir.empty()) {
       FileContents files;

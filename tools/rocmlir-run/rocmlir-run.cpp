@@ -179,6 +179,8 @@ Status execute(const Package &package) {
                                          : Executor::create(**device, package);
   if (!executor)
     return executor.failure();
+  if (!timing && !estimating && reportPath.empty())
+    ROCMLIR_TRY(executor->checkInputs());
 
   Status status = estimating ? estimate(*executor, **device) : executor->run();
   if (!reportPath.empty() && (status || !(*device)->findings().empty()))

@@ -70,6 +70,8 @@ struct Package {
   int64_t arenaBytes = 0;
   std::vector<PackageLaunch> launches;
   std::optional<SplitKv> splitKv;
+  /// Set on reading a model in f16 from version 1, which has no checks for an overflow. Not stored.
+  bool lacksOverflowChecks = false;
 
   const std::string &chip() const { return kernels.front().chip; }
   /// The input or output of that name. The error lists the names that exist.

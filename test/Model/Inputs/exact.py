@@ -37,6 +37,43 @@ class Exact(ModelTest):
             lambda b, x: [b("Pow", x, whole), b("Pow", x, 21)], x, [3**17, -(3**39), 2], x**21
         )
 
+    def test_roots_of_integers(self):
+        x = np.array([(2**24 + 1) ** 2, 2**24 - 1, 94906265**2, 0])
+        self.check(lambda b, x: [b("Pow", x, 0.5)], x, [2**24 + 1, 4095, 94906265, 0])
+
+        def build(b, x):
+            return [b("Pow", x, 1.5)]
+
+        self.check(build, np.array([4, 1000]), [8, 31622])
+        for base in 2**24 + 1, 100001:
+            self.refuse(
+                f"fractional power in Pow0, such as {base}",
+                *self.command(build, {"x": np.array([4, base])}),
+            )
+
+    def test_large_odd_exponents(self):
+        x = np.array([2**24 + 1, 2**24 + 2, -(2**40) - 1, 3])
+        self.check(lambda b, x: [b("Pow", -1.0, x), b("Pow", 1.0, x)], x, [-1, 1, -1, -1], 1)
+
+    def test_norms_before_a_step(self):
+        def build(b, x):
+            row = b("Pad", x, [0, 0, 0, 1])
+            square = b("Add", b("ReduceSum", b("Mul", row, row), [1]), 1e-12)
+            unit = b("Div", row, b("Sqrt", square))
+            layer = b(
+                "LayerNormalization",
+                b("Concat", x, b("Neg", x), axis=1),
+                [np.float32(1)] * 2,
+                epsilon=1e-12,
+            )
+            return [
+                b("ReduceSum", b("Floor", unit), [1]),
+                b("Cast", b("MatMul", unit, np.ones((2, 1), "f")), to=TensorProto.INT32),
+                b("Equal", b("Abs", layer), 1.0),
+            ]
+
+        self.check(build, np.arange(1, 200, dtype="f")[:, None], 1, 1, True)
+
     def test_integers_at_their_ends(self):
         def build(b, x):
             ends = [b(op, x, [1], keepdims=0) for op in ("ReduceMin", "ReduceMax")]

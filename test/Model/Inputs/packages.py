@@ -59,7 +59,11 @@ class Packages(ModelTest):
         self.compile("--store-samples")
         for command in list_runners("m.rpk", ["ids"]):
             self.refuse("given for .*'x'", *command)
-        for command in *list_runners("m.rpk", []), ["rocmlir-launch", "m.rpk"]:
+        for command in (
+            *list_runners("m.rpk", []),
+            ["rocmlir-launch", "m.rpk"],
+            ["rocmlir-run", "m.rpk"],
+        ):
             self.refuse("given for .*'ids'", *command)
         self.assertFalse(Path("y0.npy").exists())
 
@@ -89,8 +93,39 @@ class Packages(ModelTest):
     def test_every_runner_reports_an_overflow(self):
         self.compile("--fp16")
         save_inputs(Path(), INPUTS | {"x": INPUTS["x"] * 10})
-        for command in list_runners("m.rpk", INPUTS):
+        bench = ["rocmlir-model", "bench", "m.rpk", "--input=ids=ids.npy", "--input=x=x.npy"]
+        for command in *list_runners("m.rpk", INPUTS), bench:
             self.refuse("overflow of f16.*without --fp16", *command)
+
+    def test_an_overflow_that_shows_in_a_package_of_version_1(self):
+        for command in list_runners(Path(__file__).parent / "unchecked-f16.rpk", ["x"]):
+            np.save("x.npy", INPUTS["x"] * 4)
+            self.refuse("'y0' holds NaN or infinity.*compile the model again", *command)
+            self.assertFalse(Path("y0.npy").exists())
+            for x, want in ([[1, 2], [3, 4]], [[12, 12], [28, 28]]), ([[np.inf, 1]] * 2, np.inf):
+                np.save("x.npy", np.float32(x))
+                self.succeed(*command)
+                assert_array_equal(np.load("y0.npy"), want)
+                Path("y0.npy").unlink()
+
+    def test_checks_are_not_listed_as_outputs(self):
+        self.compile("--fp16")
+        self.refuse("there are 'ids', 'x', 'y0'\n", "rocmlir-run", "m.rpk", "--out=z=z.npy")
+
+    def test_flags_without_effect_are_refused(self):
+        model = save_model(build, INPUTS)
+        for command, *flags in (
+            ["digest", "--digest=00"],
+            ["digest", "--fp16"],
+            ["plan", "--device=hip"],
+            ["plan", "--jobs=2"],
+            ["tune", "--perf-config=gemm_2x2x2=x"],
+            ["compile", "--device=sim", "--arch=gfx942", "-o", "m.rpk"],
+        ):
+            self.refuse(
+                f"{flags[0].split('=')[0]} has no effect", "rocmlir-model", command, model, *flags
+            )
+        self.refuse("no kernel named 'z'", "rocmlir-model", "plan", model, "--perf-config=z=x")
 
     def test_timing_needs_no_inputs(self):
         self.compile()

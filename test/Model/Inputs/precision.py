@@ -6,6 +6,8 @@ from pathlib import Path
 
 import ml_dtypes
 import numpy as np
+import onnx
+from encoder import Config, make_encoder
 from model_accuracy import measure_error, run_reference
 from numpy.testing import assert_allclose, assert_array_equal
 from onnx import TensorProto
@@ -121,6 +123,22 @@ class Precision(ModelTest):
             *self.command(lambda b, x: subtract(b, b("Cast", x, to=DOUBLE)), x),
         )
 
+    def test_products_of_double_constants(self):
+        left, right = np.array([[1e9, 1]]), np.array([[1.0, 1], [0, 1]])
+
+        def build(b, x):
+            products = b("MatMul", left, right), b("Einsum", left, right, equation="ij,jk")
+            return [b("Add", x, b("Cast", b("Softmax", y), to=FLOAT)) for y in products]
+
+        for y in self.run_model(build, {"x": np.float32([0])}):
+            assert_allclose(y, [[1 / (1 + np.e), 1 / (1 + 1 / np.e)]], 1e-6)
+
+    def test_double_that_no_output_needs(self):
+        def build(b, x):
+            return b("Reshape", b("Neg", x), b("Shape", b("Exp", b("Cast", x, to=DOUBLE))))
+
+        assert_array_equal(self.run_model(build, {"x": np.float32([1, 2])}), [[-1, -2]])
+
     def test_residuals_and_gated_values_stay_wide(self):
         def residual(b, x):
             hidden = b("Relu", b("MatMul", rms(b, x), normal(32, 64, 1000)))
@@ -131,7 +149,12 @@ class Precision(ModelTest):
             hidden = b("Mul", b("Mul", gate, b("Sigmoid", gate)), value)
             return rms(b, b("MatMul", hidden, normal(64, 32)))
 
-        for build in residual, gated:
+        def gated_by_input(b, x):
+            large = b("Mul", x, 1000.0)
+            gates = b("Relu", b("MatMul", x, normal(32, 32, 1000))), b("Relu", large)
+            return [b("MatMul", b("Mul", gate, large), normal(32, 32)) for gate in gates]
+
+        for build in residual, gated, gated_by_input:
             self.compare(build, normal(16, 32, 4), 5e-3, "--fp16")
 
     def test_what_provably_fits_is_narrow_and_unchecked(self):
@@ -188,6 +211,53 @@ class Precision(ModelTest):
         self.compare(
             lambda b, x: b("MatMul", b("Softmax", x), np.ones((2000, 8), "f")), sink, 2e-3, *flags
         )
+
+    def test_small_values_of_an_f16_model_survive_that_chip(self):
+        ones, sink = np.ones((2000, 8), "e"), np.float16([[10] + [0] * 1999])
+
+        def build(b, ids):
+            scores = b("Cast", ids, to=HALF)
+            low, unit = (
+                b("Sub", b("Sign", scores), np.float16(11)),
+                b("Cos", b("Sub", *[scores] * 2)),
+            )
+            small = b("Mul", unit, np.float16(2**-5))
+            weights = [
+                b("Mul", b("Softmax", scores), b("Cast", b("Add", b("Mul", ids, 0), 1), to=HALF)),
+                b("Exp", b("LogSoftmax", scores)),
+                b("Div", unit, b("Mul", b("ReduceSum", unit, [1]), np.float16(16))),
+                b("Sigmoid", low),
+                b("Softplus", low),
+                b("Mul", b("Mul", b("Max", scores, unit), np.float16(2**-5)), np.float16(2**-10)),
+                b("Pow", small, np.float16(3)),
+            ]
+            rows = b("Expand", b("Transpose", unit), [2000, 8])
+            folded = b("MatMul", b("Softmax", sink), b("Abs", rows))
+            return [*(b("MatMul", each, ones) for each in weights), folded]
+
+        tail = np.exp(-10) + 1999 * np.exp(-11)
+        expected = 1, 1, 1 / 16, tail, tail, 2009 / 2**15, 2000 / 2**15, 1
+        results = self.run_model(build, {"ids": sink.astype(int)}, "--arch=gfx90a")
+        for index, (got, want) in enumerate(zip(results, expected, strict=True)):
+            assert_allclose(got, want, 5e-3, err_msg=f"y{index}")
+
+    def test_an_encoder_does_not_pay_for_subnormals(self):
+        config = Config(layers=2, hidden=72, heads=3, ffn=136, vocabulary=101, positions=40)
+        for opset, attention in (11, "eager"), (14, "where"), (20, "sdpa"):
+            onnx.save(make_encoder(config, opset, attention), "m.onnx")
+            flags = "--fp16", "--shape=input_ids=3x19", f"--dump-subgraphs={opset}"
+            self.succeed("rocmlir-model", "plan", "m.onnx", *flags)
+            text = "".join(path.read_text() for path in Path(str(opset)).iterdir())
+            self.assertNotIn("keep_subnormals", text)
+            self.assertIn("migraphx.rsqrt", text)
+
+    def test_a_long_softmax_that_is_spelt_out_joins_its_attention(self):
+        def build(b, x):
+            scores = b("MatMul", x, normal(8, 5000))
+            powers = b("Exp", b("Sub", scores, b("ReduceMax", scores, [1])))
+            return b("MatMul", b("Div", powers, b("ReduceSum", powers, [1])), normal(5000, 8))
+
+        self.assertEqual(self.plan(build, normal(4, 8)), (["f32"], ["f32", "f32"]))
 
 
 unittest.main()
