@@ -9,7 +9,7 @@ import argparse
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from peers.triton_peer import Config, compile_peer, estimate
+from benchmarks.peers.triton_peer import Config, compile_peer, estimate
 
 ROOT = Path(__file__).resolve().parent.parent
 

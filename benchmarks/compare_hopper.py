@@ -146,7 +146,7 @@ def load(image: Path, tensors: list[Any], early: bool = True) -> Callable[[], No
 
 def take_turns(calls: dict[str, Callable[[], Any]], replays: int) -> dict[str, float]:
     """The card slows down as it draws power, so each contender has each place in the order once."""
-    from peers.nvidia_peers import Replay
+    from benchmarks.peers.nvidia_peers import Replay
 
     graphs = [(name, Replay(call)) for name, call in calls.items()]
     times: dict[str, list[float]] = {name: [] for name in calls}
@@ -157,7 +157,7 @@ def take_turns(calls: dict[str, Callable[[], Any]], replays: int) -> dict[str, f
 
 
 def compete(contest: Any, kernels: list[Path], pool: ThreadPoolExecutor) -> dict[str, Any]:
-    from peers.nvidia_peers import Replay
+    from benchmarks.peers.nvidia_peers import Replay
 
     trials: list[dict[str, Any]] = []
     for ptx, report in zip(kernels, list(pool.map(assemble, kernels)), strict=True):
@@ -208,7 +208,7 @@ def run(flags: argparse.Namespace, workloads: list[Workload], pool: ThreadPoolEx
     if not torch.cuda.is_available() or torch.cuda.get_device_capability() != (9, 0):
         sys.exit("error: the comparison needs a Hopper GPU")
     sys.path.insert(0, str(ROOT))
-    from peers.nvidia_peers import make_attention, make_gemm
+    from benchmarks.peers.nvidia_peers import make_attention, make_gemm
 
     card = f"{torch.cuda.get_device_name()}, torch {torch.__version__}, triton {triton.__version__}"
     print(f"{card}; microseconds, then our speed over the peer's")

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
-from peers.triton_peer import Config, compile_peer, estimate
+from benchmarks.peers.triton_peer import Config, compile_peer, estimate
 
 ROOT = Path(__file__).resolve().parent.parent
 CHIPS = ["gfx90a", "gfx942", "gfx950"]

@@ -51,7 +51,7 @@ file(GLOB upstream_archives ${LLVM_LIBRARY_DIR}/libMLIR*.a ${LLVM_LIBRARY_DIR}/l
 list(FILTER upstream_archives EXCLUDE REGEX "/libMLIR(CAPI|.*Test)[^/]*$")
 find_package(ZLIB REQUIRED)
 find_library(ZSTD_LIBRARY zstd REQUIRED)
-set(exports ${PROJECT_SOURCE_DIR}/lib/CAPI/Exports.map)
+set(exports ${PROJECT_SOURCE_DIR}/lib/Driver/CAPI/Exports.map)
 
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/rockCompiler.cpp CONTENT "")
 add_library(rockCompiler SHARED ${PROJECT_BINARY_DIR}/rockCompiler.cpp)

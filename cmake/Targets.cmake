@@ -21,11 +21,20 @@ function(rocmlir_configure_target name)
   endif()
 endfunction()
 
-# rocmlir_library(Name [USES_MLIR] [LINK libraries...])
+# rocmlir_library(Name [USES_MLIR] [LINK libraries...]). A folder below that has a CMakeLists.txt
+# makes its own targets.
 function(rocmlir_library name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-  add_library(${name} STATIC ${sources})
+  add_library(${name} STATIC)
   rocmlir_configure_target(${name} ${ARGN})
+  file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt */*/CMakeLists.txt)
+  foreach(list ${lists})
+    cmake_path(GET list PARENT_PATH folder)
+    file(GLOB own ${folder}/*.cpp)
+    list(REMOVE_ITEM sources ${own})
+    add_subdirectory(${folder})
+  endforeach()
+  target_sources(${name} PRIVATE ${sources})
 endfunction()
 
 # rocmlir_tool(name [USES_MLIR] [LINK libraries...]); tests depend on every tool.

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # sanitize.sh fuzz|asan|tsan [FLAGS]: builds under sanitizers, in a folder of build/, and runs the
-# fuzzers or the tests there. The flags go to fuzz/run.py or to lit.
+# fuzzers or the tests there. The flags go to test/Fuzz/Targets/run.py or to lit.
 set -euo pipefail
 source "$(dirname "$0")/environment.sh"
 
@@ -52,7 +52,7 @@ preload_address_sanitizer() {
 case $job in
 fuzz)
   build asan address,undefined rocmlir-fuzzers
-  PATH=$root/build/bin:$llvm/bin:$PATH "$venv/bin/python" -B "$root/fuzz/run.py" "$folder" \
+  PATH=$root/build/bin:$llvm/bin:$PATH "$venv/bin/python" -B "$root/test/Fuzz/Targets/run.py" "$folder" \
     --jobs "$jobs" "$@"
   ;;
 asan)

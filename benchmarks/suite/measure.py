@@ -9,11 +9,11 @@ import tempfile
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from benchmarks.peers import hot_loop
 from benchmarks.suite import roofline
 from benchmarks.suite.problems import Attention
 from benchmarks.suite.store import Record
 from benchmarks.suite.workloads import BadInput, Workload
-from peers import hot_loop
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,10 @@ from pathlib import Path
 
 import triton
 
+from benchmarks.peers.triton_peer import Config, NarrowConfig, Peer, compile_peer, estimate
 from benchmarks.suite.problems import Gemm
 from benchmarks.suite.store import Record, digest_file, remember
 from benchmarks.suite.workloads import ROOT, Workload
-from peers.triton_peer import Config, NarrowConfig, Peer, compile_peer, estimate
 
 TRITON_VERSION: str = triton.__version__
 # Compute units, chiplets and bytes of LDS.
@@ -170,10 +170,10 @@ class Sweeper:
         """None if Triton or the chip refuses the settings."""
         if cannot_fit(config):
             return None
-        kernels = digest_file(ROOT / "peers/triton_kernels.py")
+        kernels = digest_file(ROOT / "benchmarks/peers/triton_kernels.py")
         source = [TRITON_VERSION, kernels, asdict(config)]
         if isinstance(config, NarrowConfig):
-            source.append(digest_file(ROOT / "peers/triton_narrow_kernels.py"))
+            source.append(digest_file(ROOT / "benchmarks/peers/triton_narrow_kernels.py"))
         built = remember(self.cache / "triton", source, lambda: compile_warm(config))
         if "error" in built or built["dynamic_lds"] > CHIPS[config.arch][2]:
             return None

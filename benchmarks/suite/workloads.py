@@ -1,4 +1,4 @@
-"""Workloads are rows of tab-separated files, and each file in workloads/ is a named set."""
+"""Workloads are rows of tab-separated files, and each file in benchmarks/workloads is a set."""
 
 import json
 import re
@@ -10,7 +10,7 @@ from benchmarks.suite import problems
 from benchmarks.suite.roofline import DEVICES
 
 ROOT = Path(__file__).resolve().parents[2]
-SETS = ROOT / "workloads"
+SETS = ROOT / "benchmarks/workloads"
 VERSIONS = {"workloads": 2, "baseline": 1}
 LARGEST_FILE = 256 << 20
 LARGEST_EXTENT = 2**31 - 1

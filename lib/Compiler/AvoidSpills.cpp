@@ -2,7 +2,7 @@
 
 #include "Passes.h"
 
-#include "rocmlir/Analysis/KernelInfo.h"
+#include "lib/Compiler/Common/KernelInfo.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 
@@ -18,12 +18,13 @@ bool markSpilledDefaults(ModuleOp source, ModuleOp compiled) {
     if (gpu::KernelTableAttr table = cast<gpu::ObjectAttr>(binary.getObjects()[0]).getKernels())
       for (gpu::KernelMetadataAttr entry : table)
         if (entry.getAttr(spillsAttrName))
-          spilledPlans[entry.getName()] = entry.getAttr(planAttrName);
+          spilledPlans[entry.getName()] = entry.getAttr(rock::planAttrName);
   });
   bool isMarked = false;
   for (func::FuncOp kernel : rock::findKernels(source)) {
     Attribute plan = spilledPlans.lookup(kernel.getSymNameAttr());
-    if (plan && plan != kernel->getAttr(spilledPlanAttrName) && !kernel->hasAttr(planAttrName) &&
+    if (plan && plan != kernel->getAttr(spilledPlanAttrName) &&
+        !kernel->hasAttr(rock::planAttrName) &&
         rock::lookupPerfConfig(kernel).value_or("").empty()) {
       kernel->setAttr(spilledPlanAttrName, plan);
       isMarked = true;

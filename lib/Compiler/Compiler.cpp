@@ -1,9 +1,9 @@
 #include "Passes.h"
 
+#include "lib/Compiler/Backend/Backend.h"
+#include "lib/Compiler/Common/KernelInfo.h"
 #include "mlir/Rock/Encodings.h"
 #include "mlir/Rock/Extents.h"
-#include "rocmlir/Analysis/KernelInfo.h"
-#include "rocmlir/Backend/Backend.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -95,7 +95,7 @@ std::vector<Kernel> rocmlir::collectKernels(ModuleOp module) {
     if (!signature || !target || !llvm::all_of(signature.getInputs(), llvm::IsaPred<MemRefType>))
       return;
     Kernel kernel{entry.getName().str(),     target->chip->name.str(), object.getObject().str(),
-                  text(planAttrName),        number(gridSizeAttrName), number(blockSizeAttrName),
+                  text(rock::planAttrName),  number(gridSizeAttrName), number(blockSizeAttrName),
                   number(dynamicLdsAttrName)};
     auto attrs = entry.getAttr<ArrayAttr>(argumentsAttrName);
     for (auto [index, type] : llvm::enumerate(signature.getInputs()))

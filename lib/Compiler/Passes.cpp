@@ -2,9 +2,9 @@
 
 #include "KernelSize.h"
 
-#include "rocmlir/Analysis/KernelInfo.h"
-#include "rocmlir/Backend/Backend.h"
-#include "rocmlir/Transforms/Passes.h"
+#include "lib/Compiler/Backend/Backend.h"
+#include "lib/Compiler/Common/KernelInfo.h"
+#include "lib/Compiler/Common/Steps.h"
 
 using namespace mlir;
 using namespace rocmlir;

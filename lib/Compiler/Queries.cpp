@@ -3,9 +3,9 @@
 #include "KernelSize.h"
 #include "Passes.h"
 
-#include "rocmlir/Analysis/KernelInfo.h"
-#include "rocmlir/Transforms/Passes.h"
-#include "rocmlir/Tuning/Plan.h"
+#include "lib/Compiler/Common/KernelInfo.h"
+#include "lib/Compiler/Common/Steps.h"
+#include "lib/Compiler/Planner/Plan.h"
 
 using namespace mlir;
 using namespace rocmlir;

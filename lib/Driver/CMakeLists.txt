@@ -1,1 +1,2 @@
-rocmlir_library(RocmlirDriver USES_MLIR LINK RocmlirHost RocmlirRuntime RocmlirTarget)
+rocmlir_library(RocmlirDriver USES_MLIR
+  LINK RocmlirCompiler RocmlirFrontend RocmlirOnnx RocmlirReference RocmlirSim)

@@ -1,9 +1,9 @@
 #include "rocmlir/Driver/Emit.h"
 
 #include "mlir/Rock/KernelAttrs.h"
+#include "rocmlir/Core/Target.h"
 #include "rocmlir/Driver/Stages.h"
 #include "rocmlir/Runtime/Bundle.h"
-#include "rocmlir/Target/Target.h"
 
 #include "llvm/Support/JSON.h"
 

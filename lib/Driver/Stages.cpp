@@ -1,8 +1,8 @@
 #include "rocmlir/Driver/Stages.h"
 
-#include "rocmlir/Frontend/Frontend.h"
-#include "rocmlir/Highlevel/Highlevel.h"
-#include "rocmlir/Host/Pipelines.h"
+#include "rocmlir/Driver/HostPipelines.h"
+#include "rocmlir/Frontend/Bufferize.h"
+#include "rocmlir/Frontend/MigraphxToRock.h"
 
 using namespace mlir;
 using namespace rocmlir;

@@ -1,8 +1,8 @@
 #include "rocmlir/Driver/TargetFlags.h"
 
 #include "mlir/Rock/KernelAttrs.h"
+#include "rocmlir/Core/Target.h"
 #include "rocmlir/Support/Try.h"
-#include "rocmlir/Target/Target.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/ROCDLDialect.h"

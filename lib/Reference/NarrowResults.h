@@ -1,6 +1,6 @@
 #pragma once
 
-#include "Numbers.h"
+#include "Bounds.h"
 
 namespace rocmlir::reference {
 

@@ -6,7 +6,7 @@
 
 #pragma once
 
-#include "Numbers.h"
+#include "Bounds.h"
 
 #include <optional>
 #include <set>

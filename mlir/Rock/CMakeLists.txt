@@ -1,4 +1,4 @@
-rocmlir_library(RocmlirRockDialect USES_MLIR LINK RocmlirLayout RocmlirView)
+rocmlir_library(RocmlirRockDialect USES_MLIR LINK RocmlirCore)
 rocmlir_tablegen(RocmlirRockDialect RockAttrs.td
   RockDialect.h.inc "-gen-dialect-decls -dialect=rock"
   RockDialect.cpp.inc "-gen-dialect-defs -dialect=rock"

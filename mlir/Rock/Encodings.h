@@ -3,8 +3,8 @@
 #pragma once
 
 #include "mlir/Rock/RockDialect.h"
-#include "rocmlir/Layout/SharedLayout.h"
-#include "rocmlir/View/View.h"
+#include "rocmlir/Core/SharedLayout.h"
+#include "rocmlir/Core/View.h"
 
 #include "mlir/IR/AffineMap.h"
 #include "mlir/IR/BuiltinTypes.h"

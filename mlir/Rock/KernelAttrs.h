@@ -24,6 +24,11 @@ inline constexpr StringLiteral perfConfigAttrName = "perf_config";
 inline constexpr StringLiteral prefillAttrName = "rock.prefill";
 /// On an argument: its subnormals must count, even on a matrix unit that reads them as 0.
 inline constexpr StringLiteral keepSubnormalsAttrName = "rock.keep_subnormals";
+/// The perf_config that rock-plan settled on: every tunable choice, with its version.
+inline constexpr StringLiteral planAttrName = "rock.plan";
+/// An argument attribute, an array<i32>: the values that a test should put in a buffer of
+/// positions or indices, where random numbers would make no sense.
+inline constexpr StringLiteral sampleValuesAttrName = "rock.sample_values";
 
 bool isKernel(Operation *function);
 /// Takes away the mark that isKernel looks for.

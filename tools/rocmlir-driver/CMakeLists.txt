@@ -1,1 +1,1 @@
-rocmlir_tool(rocmlir-driver USES_MLIR LINK RocmlirDriver RocmlirToolSupport RocmlirTuningDatabase)
+rocmlir_tool(rocmlir-driver USES_MLIR LINK RocmlirDriver)

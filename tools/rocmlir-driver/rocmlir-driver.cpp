@@ -1,17 +1,17 @@
 // Runs kernel and host stages on a file, and writes MLIR or a kernel's code.
 
 #include "mlir/Rock/KernelAttrs.h"
+#include "rocmlir/Core/Target.h"
+#include "rocmlir/Driver/ApplyDatabase.h"
 #include "rocmlir/Driver/Emit.h"
+#include "rocmlir/Driver/HostPipelines.h"
 #include "rocmlir/Driver/Stages.h"
 #include "rocmlir/Driver/TargetFlags.h"
-#include "rocmlir/Frontend/Frontend.h"
-#include "rocmlir/Highlevel/Highlevel.h"
-#include "rocmlir/Host/Pipelines.h"
+#include "rocmlir/Driver/Tool.h"
+#include "rocmlir/Frontend/Bufferize.h"
+#include "rocmlir/Frontend/MigraphxToRock.h"
 #include "rocmlir/Support/Files.h"
 #include "rocmlir/Support/Try.h"
-#include "rocmlir/Target/Target.h"
-#include "rocmlir/ToolSupport/Tool.h"
-#include "rocmlir/TuningDatabase/Apply.h"
 
 #include "mlir/IR/AsmState.h"
 #include "mlir/Support/Timing.h"
@@ -224,8 +224,8 @@ Status writeOutputs(const Emitted &emitted) {
 
 int main(int argc, char **argv) {
   registerCompilerPasses();
-  registerFrontendPasses();
-  registerHighlevelPasses();
+  registerMigraphxPasses();
+  registerBufferizePasses();
   registerHostPasses();
   registerCanonicalizer();
   registerCSE();

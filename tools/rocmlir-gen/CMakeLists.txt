@@ -1,1 +1,1 @@
-rocmlir_tool(rocmlir-gen USES_MLIR LINK RocmlirProblem RocmlirDriver RocmlirToolSupport)
+rocmlir_tool(rocmlir-gen USES_MLIR LINK RocmlirDriver)

@@ -3,7 +3,7 @@
 #include "mlir/MIGraphX/MIGraphX.h"
 #include "mlir/Rock/GraphOps.h"
 #include "mlir/Rock/KernelAttrs.h"
-#include "rocmlir/Highlevel/Buffers.h"
+#include "rocmlir/Frontend/BufferBuilder.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/Matchers.h"

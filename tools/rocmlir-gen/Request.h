@@ -3,8 +3,8 @@
 #pragma once
 
 #include "rocmlir/Compiler/Queries.h"
-#include "rocmlir/Host/Harness.h"
-#include "rocmlir/Problem/Problem.h"
+#include "rocmlir/Driver/Harness.h"
+#include "rocmlir/Frontend/Problem.h"
 
 namespace rocmlir {
 

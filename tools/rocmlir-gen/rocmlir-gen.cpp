@@ -4,13 +4,13 @@
 #include "Request.h"
 
 #include "mlir/Rock/KernelAttrs.h"
+#include "rocmlir/Core/Target.h"
+#include "rocmlir/Driver/HostPipelines.h"
 #include "rocmlir/Driver/TargetFlags.h"
-#include "rocmlir/Frontend/Frontend.h"
-#include "rocmlir/Highlevel/Highlevel.h"
-#include "rocmlir/Host/Pipelines.h"
+#include "rocmlir/Driver/Tool.h"
+#include "rocmlir/Frontend/Bufferize.h"
+#include "rocmlir/Frontend/MigraphxToRock.h"
 #include "rocmlir/Support/Files.h"
-#include "rocmlir/Target/Target.h"
-#include "rocmlir/ToolSupport/Tool.h"
 
 #include "mlir/IR/AsmState.h"
 

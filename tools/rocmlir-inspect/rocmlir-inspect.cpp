@@ -3,8 +3,8 @@
 
 #include "Measure.h"
 #include "Peaks.h"
-#include "rocmlir/Execution/SimulatedChip.h"
-#include "rocmlir/Runtime/Json.h"
+#include "rocmlir/Sim/SimulatedChip.h"
+#include "rocmlir/Support/Json.h"
 #include "rocmlir/Support/PlainFlags.h"
 #include "rocmlir/Support/Process.h"
 #include "rocmlir/Support/Try.h"

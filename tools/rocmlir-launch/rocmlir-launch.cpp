@@ -2,8 +2,8 @@
 
 #include "Options.h"
 #include "rocmlir/Runtime/Executor.h"
-#include "rocmlir/Runtime/Json.h"
 #include "rocmlir/Runtime/Npy.h"
+#include "rocmlir/Support/Json.h"
 #include "rocmlir/Support/Process.h"
 #include "rocmlir/Support/Try.h"
 

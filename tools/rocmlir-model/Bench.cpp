@@ -1,6 +1,6 @@
 #include "Bench.h"
 
-#include "rocmlir/Runtime/Json.h"
+#include "rocmlir/Support/Json.h"
 #include "rocmlir/Support/Try.h"
 
 #include <algorithm>

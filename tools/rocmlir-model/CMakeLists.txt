@@ -1,1 +1,1 @@
-rocmlir_tool(rocmlir-model USES_MLIR LINK RocmlirExecution RocmlirModel RocmlirToolSupport)
+rocmlir_tool(rocmlir-model USES_MLIR LINK RocmlirDriver)

@@ -2,11 +2,11 @@
 
 #include "Bench.h"
 #include "Files.h"
+#include "rocmlir/Core/Target.h"
+#include "rocmlir/Driver/Tool.h"
 #include "rocmlir/Execution/Devices.h"
 #include "rocmlir/Model/Model.h"
 #include "rocmlir/Support/Try.h"
-#include "rocmlir/Target/Target.h"
-#include "rocmlir/ToolSupport/Tool.h"
 
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/WithColor.h"

@@ -1,1 +1,1 @@
-rocmlir_tool(rocmlir-opt USES_MLIR LINK RocmlirHost RocmlirToolSupport)
+rocmlir_tool(rocmlir-opt USES_MLIR LINK RocmlirDriver)

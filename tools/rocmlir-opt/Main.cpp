@@ -1,12 +1,12 @@
 // rocmlir-opt: mlir-opt with our dialects and passes.
 
 #include "rocmlir/Compiler/Compiler.h"
-#include "rocmlir/Frontend/Frontend.h"
-#include "rocmlir/Highlevel/Highlevel.h"
-#include "rocmlir/Host/Pipelines.h"
+#include "rocmlir/Driver/HostPipelines.h"
+#include "rocmlir/Driver/Tool.h"
+#include "rocmlir/Frontend/Bufferize.h"
+#include "rocmlir/Frontend/MigraphxToRock.h"
 #include "rocmlir/Support/Files.h"
 #include "rocmlir/Support/MlirSource.h"
-#include "rocmlir/ToolSupport/Tool.h"
 
 #include "mlir/IR/AsmState.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
@@ -19,8 +19,8 @@ int main(int argc, char **argv) {
   mlir::DialectRegistry registry;
   registerInputDialects(registry);
   registerCompilerPasses();
-  registerFrontendPasses();
-  registerHighlevelPasses();
+  registerMigraphxPasses();
+  registerBufferizePasses();
   registerHostPasses();
   mlir::registerTransformsPasses();
   mlir::MlirOptMainConfig::registerCLOptions(registry);

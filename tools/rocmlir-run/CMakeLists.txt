@@ -1,1 +1,1 @@
-rocmlir_tool(rocmlir-run USES_MLIR LINK RocmlirExecution RocmlirPackaging RocmlirToolSupport)
+rocmlir_tool(rocmlir-run USES_MLIR LINK RocmlirDriver)

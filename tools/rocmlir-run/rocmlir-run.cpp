@@ -1,13 +1,13 @@
 // Compiles a kernel, runs it on a GPU or the simulator, and checks it against the CPU reference.
 
+#include "rocmlir/Driver/Tool.h"
 #include "rocmlir/Execution/Devices.h"
-#include "rocmlir/Highlevel/Highlevel.h"
+#include "rocmlir/Frontend/Bufferize.h"
 #include "rocmlir/Packaging/Packaging.h"
 #include "rocmlir/Reference/HardInputs.h"
 #include "rocmlir/Runtime/Executor.h"
 #include "rocmlir/Runtime/Npy.h"
 #include "rocmlir/Support/Try.h"
-#include "rocmlir/ToolSupport/Tool.h"
 
 using namespace rocmlir;
 namespace cl = llvm::cl;

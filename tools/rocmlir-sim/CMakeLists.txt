@@ -1,1 +1,1 @@
-rocmlir_tool(rocmlir-sim LINK RocmlirSim RocmlirRuntime)
+rocmlir_tool(rocmlir-sim LINK RocmlirSim)

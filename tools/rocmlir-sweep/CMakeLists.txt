@@ -1,2 +1,1 @@
-rocmlir_tool(rocmlir-sweep USES_MLIR
-  LINK RocmlirExecution RocmlirPackaging RocmlirProblem RocmlirToolSupport)
+rocmlir_tool(rocmlir-sweep USES_MLIR LINK RocmlirDriver)

@@ -1,9 +1,9 @@
 #include "CaseLists.h"
 
-#include "rocmlir/Problem/Problem.h"
+#include "rocmlir/Core/Target.h"
+#include "rocmlir/Frontend/Problem.h"
 #include "rocmlir/Support/Text.h"
 #include "rocmlir/Support/Try.h"
-#include "rocmlir/Target/Target.h"
 
 using namespace llvm;
 using namespace rocmlir;

@@ -4,15 +4,15 @@
 #include "RandomCases.h"
 #include "Workers.h"
 #include "rocmlir/Compiler/Queries.h"
+#include "rocmlir/Core/Target.h"
+#include "rocmlir/Driver/Tool.h"
 #include "rocmlir/Execution/Devices.h"
+#include "rocmlir/Frontend/Problem.h"
 #include "rocmlir/Packaging/Packaging.h"
-#include "rocmlir/Problem/Problem.h"
 #include "rocmlir/Reference/HardInputs.h"
 #include "rocmlir/Runtime/Executor.h"
 #include "rocmlir/Support/Files.h"
 #include "rocmlir/Support/Try.h"
-#include "rocmlir/Target/Target.h"
-#include "rocmlir/ToolSupport/Tool.h"
 
 #include "llvm/Support/FileSystem.h"
 

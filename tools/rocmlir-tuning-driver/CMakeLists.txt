@@ -1,2 +1,1 @@
-rocmlir_tool(rocmlir-tuning-driver USES_MLIR
-  LINK RocmlirDriver RocmlirProblem RocmlirSearch RocmlirToolSupport RocmlirTuningDatabase)
+rocmlir_tool(rocmlir-tuning-driver USES_MLIR LINK RocmlirDriver)

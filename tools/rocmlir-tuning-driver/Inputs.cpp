@@ -1,12 +1,12 @@
 #include "Inputs.h"
 
-#include "rocmlir/Frontend/Frontend.h"
-#include "rocmlir/Highlevel/Highlevel.h"
-#include "rocmlir/Problem/Problem.h"
+#include "rocmlir/Core/PerfConfig.h"
+#include "rocmlir/Driver/Database.h"
+#include "rocmlir/Frontend/Bufferize.h"
+#include "rocmlir/Frontend/MigraphxToRock.h"
+#include "rocmlir/Frontend/Problem.h"
 #include "rocmlir/Support/Text.h"
 #include "rocmlir/Support/Try.h"
-#include "rocmlir/Tuning/PerfConfig.h"
-#include "rocmlir/TuningDatabase/Database.h"
 
 using namespace mlir;
 using namespace rocmlir;

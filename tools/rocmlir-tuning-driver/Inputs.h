@@ -3,7 +3,7 @@
 #pragma once
 
 #include "rocmlir/Driver/TargetFlags.h"
-#include "rocmlir/ToolSupport/Tool.h"
+#include "rocmlir/Driver/Tool.h"
 
 namespace rocmlir {
 

@@ -3,11 +3,11 @@
 #include "Inputs.h"
 
 #include "rocmlir/Compiler/Queries.h"
+#include "rocmlir/Core/Target.h"
+#include "rocmlir/Driver/ApplyDatabase.h"
+#include "rocmlir/Driver/Search.h"
 #include "rocmlir/Packaging/Packaging.h"
-#include "rocmlir/Search/Search.h"
 #include "rocmlir/Support/Try.h"
-#include "rocmlir/Target/Target.h"
-#include "rocmlir/TuningDatabase/Apply.h"
 
 #include "llvm/Support/FileSystem.h"
 

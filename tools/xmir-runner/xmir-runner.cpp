@@ -1,11 +1,11 @@
 // mlir-runner, which first does the runner stage if a file still needs it.
 
 #include "rocmlir/Compiler/Compiler.h"
+#include "rocmlir/Core/Target.h"
+#include "rocmlir/Driver/HostPipelines.h"
 #include "rocmlir/Driver/TargetFlags.h"
-#include "rocmlir/Host/Pipelines.h"
+#include "rocmlir/Driver/Tool.h"
 #include "rocmlir/Runtime/Device.h"
-#include "rocmlir/Target/Target.h"
-#include "rocmlir/ToolSupport/Tool.h"
 
 #include "mlir/ExecutionEngine/JitRunner.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"

@@ -5,7 +5,7 @@
 
 #pragma once
 
-#include "rocmlir/Backend/BinaryFormat.h"
+#include "rocmlir/Compiler/BinaryFormat.h"
 #include "rocmlir/Runtime/Kernel.h"
 
 #include "mlir/IR/BuiltinOps.h"

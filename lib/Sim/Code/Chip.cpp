@@ -1,4 +1,4 @@
-#include "Code/Chip.h"
+#include "Chip.h"
 
 #include "rocmlir/Sim/Sim.h"
 

@@ -1,7 +1,7 @@
 // Turns machine code into Instructions, through LLVM's disassembler.
 
-#include "Code/Program.h"
-#include "Ops/Ops.h"
+#include "Program.h"
+#include "lib/Sim/Ops/Ops.h"
 
 #include "llvm-c/Disassembler.h"
 #include "llvm-c/Target.h"

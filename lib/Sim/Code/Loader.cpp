@@ -1,6 +1,6 @@
 // Loads a linked ELF code object as the HSA loader would. A damaged file gives an error.
 
-#include "Code/Program.h"
+#include "Program.h"
 
 #include "llvm/BinaryFormat/MsgPackDocument.h"
 #include "llvm/BinaryFormat/MsgPackReader.h"

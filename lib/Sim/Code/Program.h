@@ -2,8 +2,8 @@
 
 #pragma once
 
-#include "Code/Chip.h"
-#include "Code/Instruction.h"
+#include "Chip.h"
+#include "Instruction.h"
 #include "rocmlir/Sim/Sim.h"
 
 namespace rocmlir::sim {

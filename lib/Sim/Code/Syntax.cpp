@@ -1,6 +1,6 @@
-#include "Code/Syntax.h"
+#include "Syntax.h"
 
-#include "Ops/Numbers.h"
+#include "lib/Sim/Ops/Formats.h"
 
 #include <algorithm>
 #include <charconv>

@@ -3,7 +3,7 @@
 
 #pragma once
 
-#include "Code/Instruction.h"
+#include "Instruction.h"
 
 #include <optional>
 #include <string_view>

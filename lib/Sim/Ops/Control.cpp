@@ -1,6 +1,6 @@
 // Branches, waits, barriers and the other instructions that steer a wave.
 
-#include "Ops/Ops.h"
+#include "Ops.h"
 
 namespace rocmlir::sim {
 namespace {

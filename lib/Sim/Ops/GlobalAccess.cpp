@@ -4,7 +4,7 @@
 // src[0] is the vector address, src[1] the data, src[2] the scalar base or buffer descriptor,
 // src[3] the scalar offset and src[4] an atomic's second operand.
 
-#include "Ops/Transfer.h"
+#include "Transfer.h"
 
 #include <algorithm>
 #include <cstring>

@@ -1,6 +1,6 @@
 // Everything that moves values between lanes: DPP patterns, lane reads, swaps and LDS permutes.
 
-#include "Ops/Ops.h"
+#include "Ops.h"
 
 namespace rocmlir::sim {
 namespace {

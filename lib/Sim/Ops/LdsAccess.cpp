@@ -1,6 +1,6 @@
 // The ds_* instructions, and the checks on every access to LDS.
 
-#include "Ops/Transfer.h"
+#include "Transfer.h"
 
 #include <cstring>
 

@@ -4,7 +4,7 @@
 // lanes gives rows of the matrices with no transposition. Products are summed in the accumulator's
 // precision, and C is added last.
 
-#include "Ops/Ops.h"
+#include "Ops.h"
 
 #include <cstring>
 

@@ -1,7 +1,7 @@
 // Conversions to and from fp8, bf8, fp6, bf6 and fp4, scaled or not. The name says it all:
 // v_cvt_[scalef32_][pk_|pk32_|2xpk16_]TO_FROM. Stochastic rounding is not implemented.
 
-#include "Ops/Ops.h"
+#include "Ops.h"
 
 namespace rocmlir::sim {
 namespace {

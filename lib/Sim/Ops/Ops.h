@@ -3,8 +3,8 @@
 
 #pragma once
 
-#include "Code/Syntax.h"
-#include "Run/Wave.h"
+#include "lib/Sim/Code/Syntax.h"
+#include "lib/Sim/Run/Wave.h"
 
 namespace rocmlir::sim {
 

@@ -1,6 +1,6 @@
 // The scalar ALU. A row is a function of two operands and SCC; their widths follow from its name.
 
-#include "Ops/Ops.h"
+#include "Ops.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "Ops/Transfer.h"
+#include "Transfer.h"
 
 #include <algorithm>
 #include <cstring>

@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "Ops/Ops.h"
+#include "Ops.h"
 
 namespace rocmlir::sim {
 

@@ -1,7 +1,7 @@
 // Runs any VectorOp in any encoding. Source selection, DPP, neg and abs come before the operation;
 // omod, clamp, destination selection and EXEC come after it. A packed instruction is two passes.
 
-#include "Ops/VectorOp.h"
+#include "VectorOp.h"
 
 #include <algorithm>
 #include <unordered_map>

@@ -1,7 +1,7 @@
 // The floating-point operations of the vector ALU. Approximate instructions, such as v_rcp and
 // v_exp, give the correctly rounded value, from which the hardware's differs by up to 1 ulp.
 
-#include "Ops/VectorOp.h"
+#include "VectorOp.h"
 
 #include <algorithm>
 #include <numbers>

@@ -1,6 +1,6 @@
 // The integer and bit operations of the vector ALU. "name clamp" is the saturating form.
 
-#include "Ops/VectorOp.h"
+#include "VectorOp.h"
 
 #include <algorithm>
 

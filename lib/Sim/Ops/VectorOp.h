@@ -5,7 +5,7 @@
 
 #pragma once
 
-#include "Ops/Ops.h"
+#include "Ops.h"
 
 #include <limits>
 #include <utility>

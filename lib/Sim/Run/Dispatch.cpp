@@ -1,6 +1,6 @@
 // What the runtime and the hardware set up before a kernel's first instruction.
 
-#include "Run/Workgroup.h"
+#include "Workgroup.h"
 
 #include <algorithm>
 #include <cstring>

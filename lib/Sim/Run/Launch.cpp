@@ -1,7 +1,7 @@
 // Spreads a launch's workgroups over the host's threads and gathers one report.
 
-#include "Model/Model.h"
-#include "Run/Workgroup.h"
+#include "Workgroup.h"
+#include "lib/Sim/Timing/Estimate.h"
 
 #include "llvm/Support/Threading.h"
 

@@ -1,6 +1,6 @@
-#include "Run/Lds.h"
+#include "Lds.h"
 
-#include "Run/Wave.h"
+#include "Wave.h"
 
 #include <algorithm>
 #include <cstring>

@@ -5,7 +5,7 @@
 
 #pragma once
 
-#include "Code/Chip.h"
+#include "lib/Sim/Code/Chip.h"
 
 #include "llvm/ADT/STLFunctionalExtras.h"
 

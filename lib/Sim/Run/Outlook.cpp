@@ -1,4 +1,4 @@
-#include "Run/Outlook.h"
+#include "Outlook.h"
 
 #include "llvm/ADT/ScopeExit.h"
 

@@ -5,8 +5,8 @@
 
 #pragma once
 
-#include "Run/Slice.h"
-#include "Run/Wave.h"
+#include "Slice.h"
+#include "Wave.h"
 
 #include <atomic>
 #include <mutex>

@@ -1,7 +1,7 @@
 // Backward liveness from the branches and addresses. An MFMA is never computed in an estimate, so
 // nothing is needed on its account.
 
-#include "Run/Slice.h"
+#include "Slice.h"
 
 #include <algorithm>
 #include <utility>

@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "Code/Program.h"
+#include "lib/Sim/Code/Program.h"
 
 namespace rocmlir::sim {
 

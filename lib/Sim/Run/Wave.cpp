@@ -1,4 +1,4 @@
-#include "Run/Wave.h"
+#include "Wave.h"
 
 #include <algorithm>
 

@@ -8,9 +8,9 @@
 
 #pragma once
 
-#include "Code/Program.h"
-#include "Ops/Numbers.h"
-#include "Run/Lds.h"
+#include "Lds.h"
+#include "lib/Sim/Code/Program.h"
+#include "lib/Sim/Ops/Formats.h"
 
 #include <array>
 

@@ -1,4 +1,4 @@
-#include "Run/Workgroup.h"
+#include "Workgroup.h"
 
 #include <algorithm>
 #include <random>

@@ -3,8 +3,8 @@
 
 #pragma once
 
-#include "Run/Hazards.h"
-#include "Run/Outlook.h"
+#include "Outlook.h"
+#include "WaitStates.h"
 
 namespace rocmlir::sim {
 

@@ -219,7 +219,7 @@ class Fusion(Case):
 
 
 class Addressing(Case):
-    """Offsets past 2 and 4 GiB are in test/unit/Execution, which can leave memory untouched."""
+    """Offsets past 2 and 4 GiB are in test/Driver/Unit, which can leave memory untouched."""
 
     def test_tails_shorter_than_a_dword(self):
         for chip in CHIPS:

@@ -11,7 +11,7 @@ import ml_dtypes
 import numpy as np
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[3]))
-from peers.hot_loop import disassemble  # noqa: E402
+from benchmarks.peers.hot_loop import disassemble  # noqa: E402
 
 CHIPS = ["gfx90a", "gfx942", "gfx950"]
 OCP = dict(fp8=ml_dtypes.float8_e4m3fn, bf8=ml_dtypes.float8_e5m2, fp4=ml_dtypes.float4_e2m1fn)

@@ -10,7 +10,7 @@ import ml_dtypes
 import numpy as np
 from harness import FNUZ, OCP, WORK, compile_c, launch, simulate_clean
 
-from peers.hot_loop import llvm
+from benchmarks.peers.hot_loop import llvm
 
 WORKGROUPS = 256
 generator = np.random.default_rng(7)

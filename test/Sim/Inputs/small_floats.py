@@ -11,7 +11,7 @@ import ml_dtypes
 import numpy as np
 from harness import FNUZ, OCP, WORK, compile_c, launch, simulate_clean
 
-from peers.hot_loop import disassemble, llvm
+from benchmarks.peers.hot_loop import disassemble, llvm
 
 WIDE = dict(f32=np.float32, f16=np.float16, bf16=ml_dtypes.bfloat16)
 COUNT = 1 << 18

@@ -13,8 +13,8 @@ from harness import FNUZ, OCP, WORK, launch, simulate_clean
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
 
-from peers.hot_loop import llvm
-from peers.triton_peer import NarrowConfig, compile_peer
+from benchmarks.peers.hot_loop import llvm
+from benchmarks.peers.triton_peer import NarrowConfig, compile_peer
 
 generator = np.random.default_rng(8)
 

@@ -10,8 +10,8 @@ import ml_dtypes
 import numpy as np
 from harness import CHIPS, WORK, check_mutants, simulate_clean
 
-from peers.hot_loop import disassemble
-from peers.triton_peer import Config, compile_peer
+from benchmarks.peers.hot_loop import disassemble
+from benchmarks.peers.triton_peer import Config, compile_peer
 
 LDS_BYTES = {"gfx90a": 65536, "gfx942": 65536, "gfx950": 163840}
 LIST = [

@@ -1,5 +1,0 @@
-// The released path of Support/Try.h.
-
-#pragma once
-
-#include "rocmlir/Support/Try.h"

@@ -1,1 +1,0 @@
-rocmlir_library(RocmlirAnalysis USES_MLIR LINK RocmlirRockDialect RocmlirTarget)

@@ -1,8 +1,0 @@
-rocmlir_library(RocmlirBackend USES_MLIR LINK RocmlirAnalysis RocmlirSupport lldELF lldCommon)
-# See AMDGPU/CodeObject.cpp.
-target_link_options(RocmlirBackend INTERFACE LINKER:--wrap=_ZN4llvm2cl25ResetAllOptionOccurrencesEv)
-
-find_path(ROCMLIR_DEVICE_LIBS ocml.bc REQUIRED
-  PATHS /usr/lib/${CMAKE_LIBRARY_ARCHITECTURE} /opt/rocm ENV ROCM_PATH PATH_SUFFIXES amdgcn/bitcode)
-set_source_files_properties(AMDGPU/CodeObject.cpp PROPERTIES
-  COMPILE_DEFINITIONS ROCMLIR_DEVICE_LIBS="${ROCMLIR_DEVICE_LIBS}")

@@ -1,0 +1,265 @@
+// The thread ops as Hopper's instructions: mma.sync, wgmma, ldmatrix and cp.async.
+
+#include "Nvidia.h"
+
+#include "lib/Compiler/Common/Views.h"
+
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+
+using namespace mlir;
+using namespace rocmlir;
+
+namespace {
+
+class NvidiaEmitter : public Emitter {
+public:
+  using Emitter::Emitter;
+
+  LogicalResult run() override {
+    module.walk([&](rock::LdsMatrixOp) { productsReadLds = true; });
+    if (failed(expandLibraryMath(module)) || failed(Emitter::run()))
+      return failure();
+    // The launch may overlap the kernel before, since nothing is touched until that has finished.
+    // Under an ordinary launch both instructions do nothing.
+    for (auto kernel : module.getOps<gpu::GPUFuncOp>()) {
+      builder.setInsertionPointToStart(&kernel.front());
+      emitPtx("griddepcontrol.wait;");
+      emitPtx("griddepcontrol.launch_dependents;");
+    }
+    return success();
+  }
+
+  Value exp2(Value x) override { return callIntrinsic("llvm.nvvm.ex2.approx.ftz", x.getType(), x); }
+  Value log2(Value x) override { return callIntrinsic("llvm.nvvm.lg2.approx.f", x.getType(), x); }
+  Value reciprocal(Value x) override {
+    return callIntrinsic("llvm.nvvm.rcp.approx.ftz.f", x.getType(), x);
+  }
+
+private:
+  Type structOf(Type element, int64_t count) {
+    return LLVM::LLVMStructType::getLiteral(builder.getContext(),
+                                            SmallVector<Type>(count, element));
+  }
+
+  /// Splits `value` into 32-bit registers of `type`.
+  void appendRegisters(SmallVector<Value> &registers, Value value, Type type) {
+    if (!isa<VectorType>(dwordsFor(value.getType())))
+      return registers.push_back(bitcast(value, type));
+    if (getElementTypeOrSelf(value) != type)
+      value = bitcast(value, dwordsFor(value.getType()));
+    for (Value dword : vector::ToElementsOp::create(builder, value).getResults())
+      registers.push_back(bitcast(dword, type));
+  }
+
+  Value pack(ValueRange elements) {
+    return vector::FromElementsOp::create(
+        builder, VectorType::get(elements.size(), elements.front().getType()), elements);
+  }
+
+  SmallVector<Value> fieldsOf(Value structure) {
+    SmallVector<Value> fields;
+    for (size_t i = 0; i < cast<LLVM::LLVMStructType>(structure.getType()).getBody().size(); ++i)
+      fields.push_back(LLVM::ExtractValueOp::create(builder, structure, i));
+    return fields;
+  }
+
+  Value fromStruct(Value structure, Type type) { return bitcast(pack(fieldsOf(structure)), type); }
+
+  /// Inline PTX that stays in order with all memory accesses. `results` are the first operands.
+  SmallVector<Value> emitPtx(const Twine &text, ArrayRef<Type> results = {},
+                             ValueRange operands = {}, size_t tied = 0) {
+    auto letter = [](Type type) { return type.isF32() ? "f" : type.isInteger(32) ? "r" : "l"; };
+    std::string constraints;
+    for (Type type : results)
+      constraints += llvm::formatv("={},", letter(type));
+    for (auto [index, operand] : llvm::enumerate(operands))
+      constraints += (index < tied ? std::to_string(index) : letter(operand.getType())) + ",";
+    Type type = results.size() > 1 ? LLVM::LLVMStructType::getLiteral(builder.getContext(), results)
+                : results.empty()  ? Type()
+                                   : results.front();
+    auto call = LLVM::InlineAsmOp::create(
+        builder, type, operands, text.str(), constraints + "~{memory}", /*has_side_effects=*/true,
+        /*is_align_stack=*/false, LLVM::tailcallkind::TailCallKind::None, nullptr, nullptr);
+    return results.size() > 1 ? fieldsOf(call.getRes()) : SmallVector<Value>(call.getResults());
+  }
+
+  FailureOr<Value> replace(Operation *op) override {
+    if (auto matrix = dyn_cast<rock::LdsMatrixOp>(op))
+      return describe(matrix);
+    if (isa<rock::MmaFenceOp>(op))
+      NVVM::WgmmaFenceAlignedOp::create(builder);
+    else if (isa<rock::MmaCommitOp>(op))
+      NVVM::WgmmaGroupSyncAlignedOp::create(builder);
+    else if (auto wait = dyn_cast<rock::MmaWaitOp>(op))
+      waitForProducts(wait);
+    else
+      return Emitter::replace(op);
+    return Value();
+  }
+
+  /// The matrix descriptor of the PTX ISA. Its addresses count 16 bytes.
+  Value describe(rock::LdsMatrixOp op) {
+    Value address = LLVM::PtrToIntOp::create(builder, builder.getI32Type(),
+                                             ldsPointer(op.getBuffer(), op.getOffset(), 0));
+    address = arith::AndIOp::create(builder, arith::ShRUIOp::create(builder, address, i32(4)),
+                                    i32(0x3fff));
+    Value low = arith::AddIOp::create(
+        builder, address, i32(int64_t(op.getConstant()) / 16 + (op.getLeadingBytes() / 16 << 16)));
+    uint32_t swizzleMode = 8 - llvm::Log2_64(op.getSwizzleBytes());
+    Value high = i32(int32_t(op.getStrideBytes() / 16 | swizzleMode << 30));
+    return bitcast(pack({low, high}), builder.getI64Type());
+  }
+
+  /// The values pass through the instruction, so that LLVM cannot move their uses above it.
+  void waitForProducts(rock::MmaWaitOp op) {
+    SmallVector<Value> registers;
+    for (Value value : op.getValues())
+      appendRegisters(registers, value,
+                      getElementTypeOrSelf(value).isF32() ? Type(builder.getF32Type())
+                                                          : builder.getI32Type());
+    registers =
+        emitPtx("wgmma.wait_group.sync.aligned " + Twine(op.getPending()) + ";",
+                llvm::to_vector(ValueRange(registers).getTypes()), registers, registers.size());
+    ArrayRef<Value> rest = registers;
+    for (Value result : op.getResults()) {
+      auto dwords = dyn_cast<VectorType>(dwordsFor(result.getType()));
+      size_t count = dwords ? dwords.getNumElements() : 1;
+      result.replaceAllUsesWith(bitcast(pack(rest.take_front(count)), result.getType()));
+      rest = rest.drop_front(count);
+    }
+  }
+
+  /// Inline, because upstream's op cannot take A from registers.
+  Value warpGroupMma(rock::MmaOp op, const MmaAtom &atom) {
+    auto sums = cast<VectorType>(op.getType());
+    int64_t count = sums.getNumElements();
+    bool accumulates =
+        !matchPattern(op.getC(), m_AnyZeroFloat()) && !matchPattern(op.getC(), m_Zero());
+    SmallVector<Value> operands;
+    if (accumulates)
+      appendRegisters(operands, op.getC(), sums.getElementType());
+    size_t tied = operands.size();
+    auto list = [](int64_t first, int64_t end) {
+      return "{" +
+             llvm::join(llvm::map_range(llvm::seq(first, end),
+                                        [](int64_t i) { return "$" + std::to_string(i); }),
+                        ", ") +
+             "}";
+    };
+    std::string sources, transposes;
+    for (Value operand : {op.getA(), op.getB()}) {
+      int64_t first = count + operands.size();
+      if (operand.getType().isInteger(64)) {
+        auto matrix = operand.getDefiningOp<rock::LdsMatrixOp>();
+        operands.push_back(operand);
+        sources += ", $" + std::to_string(first);
+        transposes += matrix && matrix.getTransposed() ? ", 1" : ", 0";
+      } else {
+        appendRegisters(operands, operand, builder.getI32Type());
+        sources += ", " + list(first, count + operands.size());
+      }
+    }
+    bool isInteger = atom.aType == "i8";
+    std::string text = llvm::formatv(
+        "wgmma.mma_async.sync.aligned.m64n{0}k{1}.{2}.{3}.{3} {4}{5}, {6}{7};", 2 * count,
+        atom.shape.k(), isInteger ? "s32" : "f32", isInteger ? "s8" : atom.aType, list(0, count),
+        sources, int(accumulates), isInteger ? "" : ", 1, 1" + transposes);
+    return pack(emitPtx(text, SmallVector<Type>(count, sums.getElementType()), operands, tied));
+  }
+
+  void loadToLds(rock::GlobalLoadToLdsOp op) override {
+    Value thread = convertElements(builder, gpu::ThreadIdOp::create(builder, gpu::Dimension::x),
+                                   builder.getI32Type());
+    Value lane = arith::RemUIOp::create(builder, thread, i32(chip.waveSize));
+    Value offset = arith::AddIOp::create(
+        builder, arith::MulIOp::create(builder, lane, i32(op.getBytes())), op.getWaveOffset());
+    // A copy that reads no bytes fills its place with zeros.
+    Value bytesRead =
+        op.getValid() ? arith::SelectOp::create(builder, op.getValid(), i32(op.getBytes()), i32(0))
+                      : Value();
+    NVVM::CpAsyncOp::create(
+        builder, ldsPointer(op.getBuffer(), offset, 0),
+        globalPointer(op.getMemory(), op.getUniform(), op.getLane(), op.getConstant()),
+        op.getBytes(),
+        op.getBytes() == 16 ? NVVM::LoadCacheModifierKind::CG : NVVM::LoadCacheModifierKind::CA,
+        bytesRead);
+    if (op.getLast())
+      NVVM::CpAsyncCommitGroupOp::create(builder);
+  }
+
+  Value matrixRead(StringRef name, Type type, Value pointer) override {
+    StringRef intrinsic = name.ends_with("trans")
+                              ? "llvm.nvvm.ldmatrix.sync.aligned.m8n8.x4.trans.b16"
+                              : "llvm.nvvm.ldmatrix.sync.aligned.m8n8.x4.b16";
+    return fromStruct(callIntrinsic(intrinsic, structOf(builder.getI32Type(), 4), pointer), type);
+  }
+
+  Value mma(rock::MmaOp op, const MmaAtom &atom) override {
+    if (atom.completion == MmaAtom::Completion::Asynchronous)
+      return warpGroupMma(op, atom);
+    Type sum = getElementTypeOrSelf(op.getType());
+    Type operand =
+        atom.aType == "f16" ? Type(VectorType::get(2, builder.getF16Type())) : builder.getI32Type();
+    SmallVector<Value> registers;
+    appendRegisters(registers, op.getA(), operand);
+    appendRegisters(registers, op.getB(), operand);
+    appendRegisters(registers, op.getC(), sum);
+    StringRef types = atom.aType == "f16" ? "f32.f32" : atom.aType == "i8" ? "s8" : atom.aType;
+    std::string name = llvm::formatv("llvm.nvvm.mma.m16n8k{}.row.col.{}", atom.shape.k(), types);
+    return fromStruct(callIntrinsic(name, structOf(sum, 4), registers), op.getType());
+  }
+
+  std::pair<Value, Value> exchange(Value bits, int64_t distance) override {
+    return {bits, callIntrinsic("llvm.nvvm.shfl.sync.bfly.i32", bits.getType(),
+                                {i32(-1), bits, i32(distance), i32(31)})};
+  }
+
+  Value anyLane(Value condition) override {
+    return callIntrinsic("llvm.nvvm.vote.any.sync", condition.getType(), {i32(-1), condition});
+  }
+
+  Value firstLane(Value value) override {
+    return callIntrinsic("llvm.nvvm.shfl.sync.idx.i32", value.getType(),
+                         {i32(-1), value, i32(0), i32(31)});
+  }
+
+  void ldsBarrier() override {
+    // wgmma reads LDS by a path of its own, which a barrier alone does not order.
+    if (productsReadLds)
+      emitPtx("fence.proxy.async.shared::cta;");
+    gpu::BarrierOp::create(builder);
+  }
+
+  void waitForCopies(rock::AsyncWaitOp op) override {
+    NVVM::CpAsyncWaitGroupOp::create(builder, op.getCopies());
+  }
+
+  void annotateAtomic(LLVM::AtomicRMWOp atomic) override {
+    atomic.setSyncscope("device");
+    auto pair = dyn_cast<VectorType>(atomic.getType());
+    if (!pair || pair.getNumElements() != 2 || pair.getElementTypeBitWidth() != 16 ||
+        atomic.getBinOp() != LLVM::AtomicBinOp::fadd)
+      return;
+    // LLVM would make a compare-and-swap loop of it.
+    emitPtx(Twine("red.global.add.noftz.") + (pair.getElementType().isF16() ? "f16" : "bf16") +
+                "x2 [$0], $1;",
+            {}, {atomic.getPtr(), bitcast(atomic.getVal(), builder.getI32Type())});
+    atomic.erase();
+  }
+
+  /// Static shared memory ends at 48 KiB, so all of it is asked for at launch.
+  LLVM::GlobalOp declareLds(int64_t) override {
+    return LLVM::GlobalOp::create(builder, LLVM::LLVMArrayType::get(builder.getI8Type(), 0), false,
+                                  LLVM::Linkage::External, "$lds", Attribute(), 1024,
+                                  ldsAddressSpace);
+  }
+
+  bool productsReadLds = false;
+};
+
+} // namespace
+
+std::unique_ptr<Emitter> rocmlir::makeNvidiaEmitter(gpu::GPUModuleOp module, const Chip &chip,
+                                                    const LLVMTypeConverter &types) {
+  return std::make_unique<NvidiaEmitter>(module, chip, types);
+}

@@ -1,0 +1,124 @@
+#include "lib/Compiler/Common/BufferUses.h"
+
+#include "lib/Compiler/Common/KernelInfo.h"
+#include "lib/Compiler/Common/Steps.h"
+#include "mlir/Rock/Extents.h"
+#include "mlir/Rock/ThreadOps.h"
+
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+using namespace mlir;
+using namespace rocmlir;
+
+/// Two to a byte, the first in its low half. LLVM would give each element a byte.
+static DenseElementsAttr packNibbles(DenseElementsAttr nibbles) {
+  Builder builder(nibbles.getContext());
+  SmallVector<uint8_t> bytes(llvm::divideCeil(nibbles.size(), 2));
+  for (auto [i, nibble] : llvm::enumerate(nibbles.bitcast(builder.getI4Type()).getValues<APInt>()))
+    bytes[i / 2] |= nibble.getZExtValue() << i % 2 * 4;
+  return DenseElementsAttr::get(RankedTensorType::get(std::ssize(bytes), builder.getI8Type()),
+                                ArrayRef(bytes));
+}
+
+/// Gives the device its own copy of each constant that the kernel reads, in global memory.
+static void copyConstants(gpu::GPUFuncOp kernel, ModuleOp host) {
+  auto device = kernel->getParentOfType<gpu::GPUModuleOp>();
+  OpBuilder builder(kernel);
+  auto space = gpu::AddressSpaceAttr::get(kernel.getContext(), gpu::AddressSpace::Global);
+  kernel.walk([&](memref::GetGlobalOp get) {
+    MemRefType type = MemRefType::Builder(get.getType()).setMemorySpace(space);
+    auto original = host.lookupSymbol<memref::GlobalOp>(get.getName());
+    auto nibbles = dyn_cast_if_present<DenseElementsAttr>(original.getInitialValueAttr());
+    bool packs =
+        nibbles && type.getElementType().isIntOrFloat() && type.getElementTypeBitWidth() == 4 &&
+        llvm::any_of(get->getUsers(), llvm::IsaPred<rock::GlobalLoadOp, rock::GlobalLoadToLdsOp>);
+    if (packs)
+      type = MemRefType::get(rock::getSizeInBytes(type), builder.getI8Type(), AffineMap(), space);
+    if (!device.lookupSymbol(get.getName())) {
+      auto global = cast<memref::GlobalOp>(builder.clone(*original));
+      if (packs)
+        global.setInitialValueAttr(packNibbles(nibbles));
+      global.setType(type);
+      global.setPrivate();
+      global.setAlignment(16);
+    }
+    get.getResult().setType(type);
+  });
+}
+
+static void launchInsteadOfCalls(func::FuncOp old, gpu::GPUFuncOp kernel, int64_t workgroups,
+                                 int64_t threads) {
+  auto host = old->getParentOfType<ModuleOp>();
+  host.walk([&](func::CallOp call) {
+    if (call.getCallee() != old.getName() || call->getParentOfType<ModuleOp>() != host)
+      return;
+    ImplicitLocOpBuilder builder(call.getLoc(), call);
+    auto size = [&](int64_t x) {
+      Value one = arith::ConstantIndexOp::create(builder, 1);
+      return gpu::KernelDim3{arith::ConstantIndexOp::create(builder, x), one, one};
+    };
+    gpu::KernelDim3 grid = size(workgroups), block = size(threads);
+    gpu::LaunchFuncOp::create(builder, kernel, grid, block, Value(), call.getOperands());
+    call.erase();
+  });
+}
+
+static LogicalResult outline(func::FuncOp old) {
+  FailureOr<Target> target = getTarget(old);
+  FailureOr<int64_t> threads = failed(target) ? FailureOr<int64_t>() : getBlockSize(old);
+  if (failed(threads))
+    return failure();
+  auto grid = old->getAttrOfType<IntegerAttr>(gridSizeAttrName);
+  int64_t workgroups = grid ? rock::clampToInt64(grid.getValue()) : 0;
+  if (workgroups < 1 || workgroups > INT32_MAX)
+    return emitError(old.getLoc(), "the kernel needs a grid_size of at least 1, and below 2^31");
+  auto host = old->getParentOfType<ModuleOp>();
+  std::string name = (old.getName() + "_module").str();
+  if (host.lookupSymbol(name))
+    return emitError(old.getLoc())
+           << "the name @" << name << ", which the kernel's module needs, is taken";
+
+  ImplicitLocOpBuilder builder(old.getLoc(), old);
+  for (const BufferUse &use : findBufferUses(old))
+    for (Value root : findRoots(use.memref))
+      if (auto argument = dyn_cast<BlockArgument>(root);
+          use.writes && argument && argument.getOwner() == &old.front())
+        old.setArgAttr(argument.getArgNumber(), writtenAttrName, builder.getUnitAttr());
+
+  auto device = gpu::GPUModuleOp::create(builder, name);
+  builder.setInsertionPointToStart(device.getBody());
+  auto kernel = gpu::GPUFuncOp::create(builder, old.getName(), old.getFunctionType());
+  kernel->setAttr(gpu::GPUDialect::getKernelFuncAttrName(), builder.getUnitAttr());
+  kernel.setKnownBlockSizeAttr(builder.getDenseI32ArrayAttr({int32_t(*threads), 1, 1}));
+  kernel.setKnownGridSizeAttr(builder.getDenseI32ArrayAttr({int32_t(workgroups), 1, 1}));
+  kernel.getBody().takeBody(old.getBody());
+  kernel.walk([](func::ReturnOp op) { IRRewriter(op).replaceOpWithNewOp<gpu::ReturnOp>(op); });
+  copyConstants(kernel, host);
+
+  // The module keeps what the launcher must know, since lowering rewrites the function.
+  device->setAttr(rock::archAttrName, builder.getStringAttr(target->canonical()));
+  device->setAttr(signatureAttrName, TypeAttr::get(old.getFunctionType()));
+  device->setAttr(launchOrderAttrName, builder.getI64IntegerAttr(rock::getLaunchOrder(old)));
+  if (old.getArgAttrs())
+    device->setAttr(argumentsAttrName, old.getArgAttrsAttr());
+  for (StringRef kept : {blockSizeAttrName, gridSizeAttrName, rock::planAttrName,
+                         wavesPerSimdAttrName, ldsBytesAttrName})
+    if (Attribute value = old->getAttr(kept))
+      device->setAttr(kept, value);
+  for (StringRef shown : {blockSizeAttrName, gridSizeAttrName})
+    kernel->setAttr(shown, old->getAttr(shown));
+
+  launchInsteadOfCalls(old, kernel, workgroups, *threads);
+  for (ModuleOp module = host; module; module = module->getParentOfType<ModuleOp>())
+    module->setAttr(gpu::GPUDialect::getContainerModuleAttrName(), builder.getUnitAttr());
+  old.erase();
+  return success();
+}
+
+LogicalResult rocmlir::outlineKernels(ModuleOp module) {
+  for (func::FuncOp kernel : rock::findKernels(module))
+    if (failed(outline(kernel)))
+      return failure();
+  return success();
+}

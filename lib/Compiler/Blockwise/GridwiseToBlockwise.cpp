@@ -1,0 +1,70 @@
+// Replaces the graph of a planned kernel by the program of one workgroup.
+
+#include "Recipes.h"
+#include "lib/Compiler/Common/KernelInfo.h"
+#include "lib/Compiler/Common/Paths.h"
+#include "lib/Compiler/Common/Steps.h"
+#include "mlir/Rock/TileOps.h"
+
+using namespace mlir;
+using namespace rocmlir;
+
+/// Tells the launcher what a buffer must hold before the kernel accumulates into it. A user's own
+/// atomic_add accumulates into what is there.
+static void requestPrefill(func::FuncOp kernel, const Paths &paths, const Plan &plan) {
+  for (auto output : kernel.getOps<rock::OutputOp>()) {
+    std::optional<rock::ReduceMethod> share = paths.lookup(output.getValue()).share;
+    if (output.getMethod() != rock::StoreMethod::Set || (!share && plan.config.splitK == 1))
+      continue;
+    Type type = getElementTypeOrSelf(output.getBuffer());
+    Attribute start = share == rock::ReduceMethod::Max ? FloatAttr::get(type, -INFINITY)
+                                                       : Builder(kernel).getZeroAttr(type);
+    kernel.setArgAttr(cast<BlockArgument>(output.getBuffer()).getArgNumber(), rock::prefillAttrName,
+                      start);
+  }
+}
+
+/// A buffer may be read and written only if each element is read by the thread that writes it. Its
+/// stores then go last, since other outputs may need what it held.
+static LogicalResult orderInPlaceUpdates(func::FuncOp kernel) {
+  for (BlockArgument buffer : kernel.getArguments()) {
+    for (Operation *writer : buffer.getUsers()) {
+      auto store = dyn_cast<rock::TileStoreOp>(writer);
+      auto isOwnElement = [&](Operation *reader) {
+        auto load = dyn_cast<rock::TileLoadOp>(reader);
+        return isa<rock::TileStoreOp>(reader) ||
+               (load && store.getMethod() == rock::StoreMethod::Set &&
+                load->getBlock() == store->getBlock() &&
+                load.getView().getResult(0) == store.getView().getResult(0) &&
+                llvm::equal(load.getSymbols(), store.getSymbols()) &&
+                rock::getLayout(load) == rock::getLayout(store.getTile()));
+      };
+      if (store && !llvm::all_of(buffer.getUsers(), isOwnElement))
+        return emitError(kernel.getLoc()) << "argument " << buffer.getArgNumber()
+                                          << " is written while other workgroups may still read it";
+      if (store && llvm::any_of(buffer.getUsers(), llvm::IsaPred<rock::TileLoadOp>))
+        store->moveBefore(store->getBlock()->getTerminator());
+    }
+  }
+  return success();
+}
+
+LogicalResult rocmlir::lowerGridwiseToBlockwise(func::FuncOp kernel) {
+  if (!isGraph(kernel))
+    return success();
+  auto text = kernel->getAttrOfType<StringAttr>(rock::planAttrName);
+  if (!text)
+    return emitError(kernel.getLoc(), "the kernel has no plan: run rock-plan first");
+  FailureOr<KernelProblem> problem = describeProblem(kernel);
+  FailureOr<Plan> plan = failed(problem) ? FailureOr<Plan>() : planFor(kernel, *problem, text);
+  if (failed(plan))
+    return failure();
+  Paths paths = *tracePaths(kernel);
+  if (problem->wholeSums.empty())
+    requestPrefill(kernel, paths, *plan);
+  buildWorkgroupProgram(kernel, paths, *problem, *plan);
+  for (auto output : llvm::make_early_inc_range(kernel.getOps<rock::OutputOp>()))
+    output.erase();
+  cleanUp(kernel);
+  return orderInPlaceUpdates(kernel);
+}

@@ -1,0 +1,67 @@
+// A loop whose body is written as stages, and the parts that products build from it.
+
+#pragma once
+
+#include "Materializer.h"
+#include "lib/Compiler/Planner/Plan.h"
+#include "lib/Compiler/Planner/StageTimes.h"
+
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+#include <deque>
+
+namespace rocmlir {
+
+class StagedLoop {
+public:
+  /// Runs from 0 up to `steps`, which is at least 1. If not `pipelined`, stages are plain code.
+  StagedLoop(TileBuilder &builder, mlir::Value steps, mlir::ValueRange initial,
+             bool pipelined = true);
+
+  mlir::Value step() { return loop.getInductionVar(); }
+  mlir::ValueRange carried() { return loop.getRegionIterArgs(); }
+  /// For scalar arithmetic, which each stage that uses it repeats for its own iteration.
+  TileBuilder &header() { return top; }
+  /// Appends a stage. Stages may use each other's values freely.
+  TileBuilder &stage(const llvm::Twine &name, StageTime time);
+  mlir::ValueRange finish(mlir::ValueRange next);
+
+  /// Appends the stages that bring a tile of `value` into a new LDS buffer, and returns that.
+  mlir::Value stageOperand(llvm::StringRef name, mlir::Value value, const View &position,
+                           const Staging &staging, const StagingTimes &times, int64_t threads);
+
+private:
+  mlir::scf::ForOp loop;
+  TileBuilder top;
+  std::deque<TileBuilder> stages;
+  llvm::SmallVector<mlir::Operation *> indexStages;
+  bool pipelined;
+};
+
+/// Reads slice number `slice` along k of a staged operand, and of that `part` along the rows.
+mlir::Value readSlice(TileBuilder &builder, mlir::Value buffer, const Staging &staging,
+                      const Layout &layout, mlir::Type element, int64_t slice, int64_t part = 0);
+
+/// `sum` plus the product of `a` and `b`. `scales` is empty, or those of both.
+mlir::Value multiply(TileBuilder &builder, const ProductPlan &product, mlir::Value a, mlir::Value b,
+                     mlir::Value sum, mlir::ValueRange scales = {});
+
+/// Starts an asynchronous product; `a` is a tile or a buffer.
+mlir::rock::TileMmaAsyncOp startProduct(TileBuilder &builder, const ProductPlan &product,
+                                        mlir::Value a, mlir::Value b, mlir::Value sum);
+/// Waits for `started`, or for all products if that is null, and returns `tile` if there is one.
+mlir::Value awaitProduct(TileBuilder &builder, mlir::rock::TileMmaAsyncOp started,
+                         mlir::Value tile);
+
+/// An operand of a product, and where its tile lies when the summed coordinate is `k`.
+struct ProductOperand {
+  mlir::Value value;
+  std::function<View(const Expr &k)> at;
+};
+
+/// The sum over `steps` tiles along k, from tile `first` on.
+mlir::Value buildProductLoop(TileBuilder &builder, const Plan &plan, const ProductOperand &a,
+                             const ProductOperand &b, const Expr &first, int64_t steps,
+                             mlir::Type sumElement);
+
+} // namespace rocmlir

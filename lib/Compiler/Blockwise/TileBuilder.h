@@ -1,0 +1,85 @@
+// Builds tile ops from views whose variables are the tile's two coordinates and named scalars.
+
+#pragma once
+
+#include "lib/Compiler/Common/Views.h"
+#include "mlir/Rock/TileOps.h"
+#include "rocmlir/Core/Target.h"
+
+namespace rocmlir {
+
+/// The run-time values that a kernel's views mention. Variables 0 and 1 are a tile's coordinates.
+class Symbols {
+public:
+  static constexpr unsigned firstId = 2;
+  static bool isTileCoordinate(unsigned id) { return id < firstId; }
+  static Expr coordinate(int axis, int64_t extent) { return Expr::variable(axis, extent); }
+
+  /// `value` is an i32, or a tile of them, in [0, extent).
+  Expr add(mlir::Value value, int64_t extent);
+  mlir::Value valueOf(unsigned id) const { return values[id - firstId]; }
+
+  /// In a grouped GEMM: all rows of the workgroup's tile lie in one group of `sizes`.
+  struct TileGroup {
+    mlir::Value sizes;
+    Expr firstRow, group;
+    int64_t rows = 0;
+  } tileGroup;
+
+private:
+  llvm::SmallVector<mlir::Value> values;
+};
+
+Layout transposed(const Layout &layout);
+
+class TileBuilder : public mlir::ImplicitLocOpBuilder {
+public:
+  TileBuilder(mlir::Location loc, const mlir::OpBuilder &builder, Symbols &symbols)
+      : ImplicitLocOpBuilder(loc, builder), symbols(&symbols) {}
+  /// A builder for the end of `block`, or just before its terminator.
+  TileBuilder in(mlir::Block *block) const;
+
+  Expr symbol(mlir::Value value, int64_t extent) { return symbols->add(value, extent); }
+  Symbols::TileGroup &tileGroup() { return symbols->tileGroup; }
+  /// The i32 value of an expression without tile coordinates.
+  mlir::Value scalar(const Expr &expr);
+  mlir::Value holds(llvm::ArrayRef<Expr> conditions);
+
+  mlir::Value load(mlir::Value memory, const View &view, mlir::RankedTensorType tile);
+  void store(mlir::Value tile, mlir::Value memory, const View &view,
+             mlir::rock::StoreMethod method);
+  void copy(mlir::Value memory, const View &view, mlir::Value buffer, const SharedLayout &shared,
+            int64_t vector, int64_t instructions);
+  mlir::Value index(const Expr &expr, const Layout &layout);
+
+  /// `tile` where the conditions hold and `otherwise` elsewhere.
+  mlir::Value where(llvm::ArrayRef<Expr> conditions, mlir::Value tile, mlir::Value otherwise);
+  mlir::Value zeros(mlir::Type type);
+  mlir::Value convert(mlir::Value tile, const Layout &layout, int64_t firstColumn = 0);
+  /// Exchanges the two axes, which moves no data.
+  mlir::Value transpose(mlir::Value tile);
+  /// Reduces the whole axis.
+  mlir::Value reduce(mlir::Value tile, mlir::rock::ReduceMethod method, int axis);
+  mlir::Value allocateLds(int64_t bytes);
+
+  /// Returns `update(values)` if `condition`, which is rare and the same in the whole wave, and
+  /// else `values`.
+  llvm::SmallVector<mlir::Value>
+  updateIf(mlir::Value condition, llvm::SmallVector<mlir::Value> values,
+           llvm::function_ref<llvm::SmallVector<mlir::Value>(TileBuilder &)> update);
+
+private:
+  struct Operands {
+    llvm::SmallVector<mlir::Value> symbols;
+    mlir::AffineMap map;
+    llvm::SmallVector<int64_t> bounds;
+  };
+  Operands bind(const View &view);
+
+  Symbols *symbols;
+};
+
+/// Nothing unless `op` is a trade between the lanes of a wave that `chip` makes without LDS.
+std::optional<llvm::SmallVector<int>> findLaneOrder(mlir::rock::TileConvertOp op, const Chip &chip);
+
+} // namespace rocmlir

@@ -1,0 +1,91 @@
+#include "ColumnPairs.h"
+#include "Raiser.h"
+
+#include "lib/Compiler/Common/KernelInfo.h"
+#include "lib/Compiler/Common/Paths.h"
+#include "lib/Compiler/Common/Steps.h"
+#include "mlir/Rock/TileOps.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+
+using namespace mlir;
+using namespace rocmlir;
+
+/// Whether the kernel is written below the level that this pass reads, or has been through it.
+static bool isLowLevel(func::FuncOp kernel) {
+  if (!kernel.getOps<rock::OutputOp>().empty())
+    return true;
+  return kernel->hasAttr(blockSizeAttrName) && !rock::findRootOp(kernel) &&
+         kernel.getOps<rock::ReduceOp>().empty() && kernel.getOps<linalg::LinalgOp>().empty();
+}
+
+static LogicalResult checkSignature(func::FuncOp kernel) {
+  if (kernel.isDeclaration() || !kernel.getBody().hasOneBlock())
+    return emitError(kernel.getLoc(), "a kernel needs a body of one block");
+  if (kernel.getNumResults() ||
+      llvm::any_of(kernel.getArgumentTypes(), [](Type type) { return !isa<MemRefType>(type); }))
+    return emitError(kernel.getLoc(),
+                     "a kernel takes only memrefs and returns nothing; the migraphx "
+                     "and highlevel stages bring a function to that form");
+  for (BlockArgument argument : kernel.getArguments()) {
+    auto type = cast<MemRefType>(argument.getType());
+    Type element = type.getElementType();
+    unsigned bits = element.isSignlessIntOrFloat() ? element.getIntOrFloatBitWidth() : 0;
+    if (!element.isIndex() && !llvm::is_contained({1u, 4u, 8u, 16u, 32u, 64u}, bits))
+      return emitError(argument.getLoc(), "a kernel cannot take elements of type ") << element;
+    constexpr double maxElements = double(int64_t(1) << 40);
+    double elements = 1;
+    for (int64_t extent : type.getShape())
+      elements *= double(extent);
+    if (!type.hasStaticShape() || !type.getLayout().isIdentity() || elements > maxElements)
+      return emitError(argument.getLoc(),
+                       "a kernel's argument needs a static row-major shape of at "
+                       "most 2^40 elements, unlike ")
+             << type;
+  }
+  return success();
+}
+
+/// Keeps what the product op says about tuning, since that op is about to go.
+static void moveTuningAttrs(Operation *product, func::FuncOp kernel) {
+  Builder builder(kernel);
+  kernel->setAttr(problemAttrName, builder.getStringAttr(spellProblem(product)));
+  if (std::optional<StringRef> config = rock::lookupPerfConfig(product))
+    kernel->setAttr(rock::perfConfigAttrName, builder.getStringAttr(*config));
+  if (std::optional<rock::GemmFeatures> features = rock::lookupFeatures(product))
+    kernel->setAttr("features", rock::GemmFeaturesAttr::get(kernel.getContext(), *features));
+}
+
+LogicalResult rocmlir::normalize(func::FuncOp kernel) {
+  if (failed(checkSignature(kernel)))
+    return failure();
+  if (isLowLevel(kernel))
+    return success();
+  FailureOr<Target> target = getTarget(kernel);
+  if (failed(target))
+    return failure();
+  SmallVector<Operation *> products = rock::findRootOps(kernel);
+  if (products.size() > 1)
+    return emitError(products[1]->getLoc(), "a kernel can hold only one gemm, attention or "
+                                            "gemm_elementwise_gemm");
+  if (!products.empty())
+    moveTuningAttrs(products.front(), kernel);
+
+  // The values are built in the entry block while the old ops wait in a second one.
+  Block &entry = kernel.front();
+  Block *old = entry.splitBlock(entry.begin());
+  auto builder = ImplicitLocOpBuilder::atBlockEnd(kernel.getLoc(), &entry);
+  builder.setInsertionPoint(func::ReturnOp::create(builder));
+  Raiser raiser(builder, *target->chip);
+  for (Value argument : kernel.getArguments())
+    raiser.memory.addExternal(argument, /*writable=*/true);
+  if (failed(raiser.raise(*old)) || failed(raiser.memory.emitOutputs()))
+    return failure();
+  old->dropAllReferences();
+  old->erase();
+  cleanUp(kernel);
+  if (kernel.getOps<rock::OutputOp>().empty())
+    return emitError(kernel.getLoc(), "the kernel writes none of its arguments");
+  makePairedColumnsNeighbours(kernel);
+  return tracePaths(kernel);
+}

@@ -1,0 +1,471 @@
+#include "KernelProblem.h"
+
+#include "lib/Compiler/Common/KernelInfo.h"
+#include "lib/Compiler/Common/Paths.h"
+#include "mlir/Rock/ThreadOps.h"
+
+#include <cmath>
+#include <set>
+
+using namespace mlir;
+using namespace rocmlir;
+using rock::GemmFeatures;
+
+namespace {
+
+/// `view` gives the flat offset; its variables `rows` and `rows` + 1 run over the matrix.
+void measureRuns(MatrixTraits &traits, const View &view, unsigned rows, const Chip &chip) {
+  int64_t limit = 128 / std::min(traits.bits, traits.storedBits),
+          alignment = std::max(1, chip.globalAlignmentBytes * 8 / traits.bits);
+  int64_t down = findRun(view, rows, limit, alignment),
+          along = findRun(view, rows + 1, limit, alignment);
+  auto stride = [&](unsigned id) {
+    Expr terms = view.coords[0].termsUsing([&](unsigned other) { return other == id; });
+    return terms.isConstant() ? INT64_MAX : terms.commonScale();
+  };
+  traits.contiguousAxis = down == along ? stride(rows + 1) <= stride(rows) : along > down;
+  traits.vector = std::max(down, along);
+}
+
+int countStoredBits(rock::InputOp input) {
+  Type declared = getElementTypeOrSelf(input.getBuffer());
+  return declared.isIntOrFloat() && declared.getIntOrFloatBitWidth() == 4
+             ? 4
+             : input.getType().getElementTypeBitWidth();
+}
+
+/// Judged by the largest tensor that `value` reads.
+MatrixTraits describeMatrix(Value value, Type type, const View &position, unsigned rows,
+                            const Chip &chip) {
+  MatrixTraits traits{.type = spell(type), .isPlain = isPlainRead(value)};
+  traits.storedBits = traits.bits = std::max(8u, type.getIntOrFloatBitWidth());
+  traits.mayFlush = chip.flushesSubnormals && type.isF16() && needsSubnormals(value);
+  std::vector<Read> reads = findReads(value, position);
+  auto largest = llvm::max_element(reads, [](Read a, Read b) {
+    return rock::getSizeInBytes(a.input.getType()) < rock::getSizeInBytes(b.input.getType());
+  });
+  if (largest == reads.end())
+    return traits;
+  traits.storedBits = countStoredBits(largest->input);
+  traits.storedType = spell(getElementTypeOrSelf(largest->input.getBuffer()));
+  traits.canBeTraded = !isGathered(value) && llvm::all_of(reads, [](Read read) {
+    return llvm::is_contained({8u, 16u, 32u}, read.input.getType().getElementTypeBitWidth());
+  });
+  // Packed floats reach the instruction as whole bytes.
+  if (traits.bits == 8)
+    traits.storedBits = std::max(traits.storedBits, 8);
+  measureRuns(traits, largest->view, rows, chip);
+  for (const Read &read : reads) {
+    Expr down = read.view.coords[0].termsUsing([&](unsigned id) { return id == rows; });
+    traits.sideLines += &read != &*largest && !down.isConstant() && down.commonScale() > 1 &&
+                        read.view.coords[0].uses(rows + 1);
+  }
+  // A direct copy reaches only 2 GiB from its workgroup's base.
+  const Expr &offset = largest->view.coords[0];
+  int64_t span = offset.min() < 0
+                     ? offset.max()
+                     : offset.termsUsing([&](unsigned id) { return id >= rows; }).max();
+  traits.isPlain &= span * traits.bits / 8 < INT32_MAX / 2;
+  return traits;
+}
+
+/// Of every `steps[0]`th row and `steps[1]`th column.
+MatrixTraits describeOperand(Value value, Type type, const Chip &chip, Point steps = {1, 1}) {
+  if (auto scaled = value.getDefiningOp<rock::ScaledOp>())
+    value = scaled.getValues();
+  // One line more than there is, so that a ragged edge shows as a condition.
+  ArrayRef<int64_t> shape = shapeOf(value);
+  View position = View::identity(
+      {shape[0], shape[1] / steps[0] + 1, llvm::divideCeilSigned(shape[2], steps[1]) + 1});
+  for (int axis : {0, 1})
+    position.coords[axis + 1] = position.coords[axis + 1] * steps[axis];
+  position.requireBelow(position.coords[1], shape[1]);
+  position.requireBelow(position.coords[2], shape[2]);
+  return describeMatrix(value, type, position, 1, chip);
+}
+
+MatrixTraits describeOutput(func::FuncOp kernel, const Paths &paths, Value root, const Chip &chip) {
+  MatrixTraits traits;
+  for (auto output : kernel.getOps<rock::OutputOp>()) {
+    Path path = paths.lookup(output.getValue());
+    if (path.root != root || path.share)
+      continue;
+    traits.storedBits = traits.bits =
+        getElementTypeOrSelf(output.getValue()).getIntOrFloatBitWidth();
+    measureRuns(traits, rock::decode(output.getView(), 1, path.view.coords), 1, chip);
+    break;
+  }
+  return traits;
+}
+
+SmallVector<KernelProblem::AtomChoice> findAtoms(const Chip &chip, StringRef a, StringRef b) {
+  SmallVector<KernelProblem::AtomChoice> choices;
+  for (const MmaAtom &atom : chip.atoms)
+    if (atom.aType == a && atom.bType == b)
+      choices.push_back({&atom, atom.shape.m(), atom.shape.n(), atom.shape.k(),
+                         atom.shape.threads() / chip.waveSize});
+  return choices;
+}
+
+bool hasFeature(func::FuncOp kernel, const Chip &chip, GemmFeatures feature) {
+  std::optional<GemmFeatures> features = rock::lookupFeatures(kernel);
+  return llvm::is_contained(chip.features, rock::stringifyGemmFeatures(feature)) &&
+         (!features || rock::bitEnumContainsAny(*features, feature));
+}
+
+std::string findSplitKObstacle(func::FuncOp kernel, const Paths &paths, const Chip &chip) {
+  for (auto output : kernel.getOps<rock::OutputOp>()) {
+    if (Operation *op = paths.lookup(output.getValue()).nonlinear)
+      return "the fused " + op->getName().getStringRef().str() + " is not linear in the product";
+    Type type = getElementTypeOrSelf(output.getBuffer());
+    GemmFeatures needed = type.isF16()    ? GemmFeatures::atomic_add_f16
+                          : type.isBF16() ? GemmFeatures::atomic_add_bf16
+                                          : GemmFeatures::atomic_add;
+    if (!(type.isF32() || type.isF16() || type.isBF16()) || !hasFeature(kernel, chip, needed))
+      return "the target cannot add atomically to an output of " + spell(type);
+    if (output.getMethod() == rock::StoreMethod::AtomicMax)
+      return "the output is combined by a maximum";
+    if (output.getMethod() != rock::StoreMethod::Set)
+      continue;
+    if (llvm::any_of(output.getBuffer().getUsers(), llvm::IsaPred<rock::InputOp>))
+      return "the output is read as well, so it cannot be zeroed first";
+    if (!coversBuffer(output))
+      return "the output has gaps, which zeroing it would wipe";
+  }
+  return {};
+}
+
+/// Whether `value` scales the product by a factor that could overflow a part of its sum, and not
+/// the whole.
+bool mayMagnify(Value value) {
+  Operation *op = value.getDefiningOp();
+  if (!isa<arith::MulFOp, arith::DivFOp>(op))
+    return false;
+  APFloat constant(0.0f);
+  if (!matchPattern(op->getOperand(1), m_ConstantFloat(&constant)))
+    return true;
+  double size = std::fabs(constant.convertToDouble());
+  return isa<arith::MulFOp>(op) ? size > 1 : size < 1;
+}
+
+/// Counts are unknown, so this plans for rows that are dealt out at random.
+void describeGroups(int64_t groups, KernelProblem &problem) {
+  problem.groups = groups;
+  problem.groupedRows = problem.m;
+  double rows = problem.m, chance = 1.0 / groups, mean = rows * chance;
+  problem.batch = std::max<int64_t>(1, std::llround(groups * (1 - std::pow(1 - chance, rows))));
+  problem.m = std::min<int64_t>(problem.m, std::ceil(mean + std::sqrt(mean * (1 - chance))));
+  // A group starts at any row, so no run along the rows is aligned.
+  for (MatrixTraits *matrix : {&problem.a, &problem.scalesOfA}) {
+    if (matrix->contiguousAxis == 0) {
+      matrix->vector = 1;
+      matrix->isPlain = false;
+    }
+  }
+}
+
+/// A thread has to hold both columns of a pair, and stores one element for the two.
+void describePairs(rock::GridwiseGemmOp op, KernelProblem &problem) {
+  problem.output.contiguousAxis = 1;
+  problem.output.bits = std::max(8, problem.output.bits / 2);
+  // Columns that alternate between two halves of a row are two runs, which a thread loads apart.
+  MatrixTraits even = describeOperand(op.getB(), op.getBType(), *problem.chip, {2, 1});
+  if (even.contiguousAxis == 0 && even.vector > problem.b.vector) {
+    problem.b = even;
+    problem.b.isPlain = false;
+  }
+}
+
+/// Keeps the instructions that suit the operands' scales: none, f32 ones, or E8M0 bytes.
+void describeScales(rock::GridwiseGemmOp op, KernelProblem &problem) {
+  auto a = op.getA().getDefiningOp<rock::ScaledOp>(), b = op.getB().getDefiningOp<rock::ScaledOp>();
+  if (a || b) {
+    if (!a || !b || a.getBlock() != b.getBlock() ||
+        getElementTypeOrSelf(a.getScales()) != getElementTypeOrSelf(b.getScales()))
+      return problem.firstAtoms.clear();
+    auto describeOne = [&](Value scales) {
+      MatrixTraits traits = describeOperand(scales, getElementTypeOrSelf(scales), *problem.chip,
+                                            {1, problem.scaleBlock});
+      constexpr int64_t instructionRows = 16;
+      View first = View::identity(shapeOf(scales));
+      first.coords[1] = Expr::variable(1, std::min(instructionRows, shapeOf(scales)[1]));
+      traits.repeatsRows = llvm::none_of(
+          findReads(scales, first), [](const Read &read) { return read.view.coords[0].uses(1u); });
+      return traits;
+    };
+    problem.scaleBlock = a.getBlock();
+    problem.scalesOfA = describeOne(a.getScales());
+    problem.scalesOfB = describeOne(b.getScales());
+    problem.packing = op.getAType().getIntOrFloatBitWidth() == 4 ? 2 : 1;
+  }
+  int64_t inHardware = problem.scalesOfA.bits == 8 ? problem.scaleBlock : 0;
+  llvm::erase_if(problem.firstAtoms,
+                 [&](auto choice) { return choice.atom->scaleBlock != inHardware; });
+}
+
+void describe(rock::GridwiseGemmOp op, func::FuncOp kernel, const Paths &paths,
+              KernelProblem &problem) {
+  const Chip &chip = *problem.chip;
+  problem.recipe = Recipe::Gemm;
+  std::tie(problem.batch, problem.m, problem.k) =
+      std::tuple(shapeOf(op.getA())[0], shapeOf(op.getA())[1], shapeOf(op.getA())[2]);
+  problem.n = shapeOf(op.getB())[1];
+  problem.a = describeOperand(op.getA(), op.getAType(), chip);
+  problem.b = describeOperand(op.getB(), op.getBType(), chip);
+  problem.output = describeOutput(kernel, paths, op, chip);
+  if (llvm::any_of(llvm::make_second_range(paths), std::mem_fn(&Path::usesPairs)))
+    describePairs(op, problem);
+  problem.firstAtoms = problem.output.contiguousAxis == 0
+                           ? findAtoms(chip, problem.b.type, problem.a.type)
+                           : findAtoms(chip, problem.a.type, problem.b.type);
+  describeScales(op, problem);
+  for (auto output : kernel.getOps<rock::OutputOp>())
+    for (Read &read : findReads(output.getValue(), View::identity(shapeOf(output.getValue()))))
+      problem.epilogueReadsMatrix |=
+          ShapedType::getNumElements(shapeOf(read.input)) / problem.m >= problem.n;
+  if (op.getGroupSizes())
+    describeGroups(shapeOf(op.getB())[0], problem);
+  if (!hasFeature(kernel, chip, GemmFeatures::mfma) && problem.a.bits == 32)
+    llvm::erase_if(problem.firstAtoms,
+                   [](auto choice) { return choice.atom->unit == MmaAtom::Unit::Matrix; });
+  problem.splitKObstacle = findSplitKObstacle(kernel, paths, chip);
+  bool isBare = llvm::all_of(llvm::make_first_range(paths), [](Value value) {
+    return isa<rock::GridwiseGemmOp, rock::ReindexOp, arith::TruncFOp, arith::TruncIOp>(
+        value.getDefiningOp());
+  });
+  bool isFloat = op.getType().getElementType().isFloat();
+  problem.fusionsForbidSplitK =
+      isFloat && !problem.splitKObstacle.empty() && (!isBare || rock::lookupEnableSplitK(kernel));
+  problem.ignoresSplitK = llvm::any_of(kernel.getOps<rock::OutputOp>(), isNarrow) ||
+                          llvm::any_of(llvm::make_first_range(paths), mayMagnify);
+  problem.maySuggestSplitK =
+      rock::lookupEnableSplitK(kernel) && problem.splitKObstacle.empty() && !problem.ignoresSplitK;
+}
+
+/// Whether all that `value` depends on is what it reads, with no padding and no coordinates.
+bool isFunctionOfReads(Value value) {
+  SetVector<Value> parts;
+  parts.insert(value);
+  for (size_t next = 0; next < parts.size(); ++next) {
+    Operation *op = parts[next].getDefiningOp();
+    if (auto reindex = dyn_cast<rock::ReindexOp>(op)) {
+      if (!sourcePosition(reindex, View::identity(shapeOf(reindex))).conditions.empty())
+        return false;
+    } else if (isa<rock::InputOp, arith::ConstantOp>(op)) {
+      continue;
+    } else if (!op->hasTrait<OpTrait::Elementwise>()) {
+      return false;
+    }
+    parts.insert_range(op->getOperands());
+  }
+  return true;
+}
+
+/// Whether the `group` heads that share their keys also share this run-time limit.
+bool isSharedByGroup(Value limit, int64_t group) {
+  if (!limit)
+    return true;
+  View heads{{Expr::variable(0, shapeOf(limit)[0] / group) * group + Expr::variable(1, group)}};
+  return isFunctionOfReads(limit) && llvm::none_of(findReads(limit, heads), [](const Read &read) {
+           return read.view.coords[0].uses(1u);
+         });
+}
+
+bool areValuesStartOfKeys(rock::GridwiseAttentionOp op) {
+  auto origin = [](Value value, View position) {
+    while (auto reindex = value.getDefiningOp<rock::ReindexOp>()) {
+      position = sourcePosition(reindex, position);
+      value = reindex.getSource();
+    }
+    return std::pair(value, position);
+  };
+  if (shapeOf(op.getValues())[1] > shapeOf(op.getKeys())[2])
+    return false;
+  View inValues = View::identity(shapeOf(op.getValues())), inKeys = inValues;
+  std::swap(inKeys.coords[1], inKeys.coords[2]);
+  return op.getScoreOperandType() == op.getValueOperandType() &&
+         origin(op.getValues(), inValues) == origin(op.getKeys(), inKeys);
+}
+
+void describe(rock::GridwiseAttentionOp op, func::FuncOp kernel, const Paths &paths,
+              KernelProblem &problem) {
+  const Chip &chip = *problem.chip;
+  ArrayRef<int64_t> q = shapeOf(op.getQueries()), v = shapeOf(op.getValues());
+  constexpr int64_t fewQueries = 64;
+  int64_t group = q[0] / v[0];
+  if (q[1] < fewQueries && problem.wholeSums.empty() && isSharedByGroup(op.getLastKey(), group) &&
+      isSharedByGroup(op.getPrefixOffset(), group))
+    problem.foldedHeads = group;
+  problem.recipe = Recipe::Attention;
+  problem.batch = q[0] / problem.foldedHeads;
+  problem.m = q[1] * problem.foldedHeads;
+  problem.k = q[2];
+  problem.n = v[2];
+  problem.o = v[1];
+  problem.a = describeOperand(op.getQueries(), op.getScoreOperandType(), chip);
+  problem.b = describeOperand(op.getKeys(), op.getScoreOperandType(), chip);
+  problem.values = describeOperand(op.getValues(), op.getValueOperandType(), chip);
+  problem.output = describeOutput(kernel, paths, op.getOut(), chip);
+  problem.firstAtoms = findAtoms(chip, problem.a.type, problem.a.type);
+  problem.secondAtoms = findAtoms(chip, problem.values.type, problem.values.type);
+  problem.valuesStartKeys = areValuesStartOfKeys(op);
+  problem.splits = op.getSplits();
+  problem.isCausal = op.getCausal();
+  problem.causalWindow = op.getCausalWindow();
+  problem.hasSoftmax = op.getSoftmax();
+  problem.splitKObstacle = "only a GEMM can be split along K; attention has splitKV";
+
+  Value scores = op.getScores().front().getTerminator()->getOperand(0);
+  for (const Read &read : findReads(scores, View::identity(shapeOf(scores))))
+    problem.scoreReads += read.view.coords[0].uses(2u);
+  op.getScores().walk([&](Operation *inner) {
+    problem.scoreOps +=
+        inner->hasTrait<OpTrait::Elementwise>() && paths.contains(inner->getResult(0));
+  });
+}
+
+/// A walk over whole sums may start a tile at any place where a sum starts.
+void alignToSums(KernelProblem &problem) {
+  bool isGemm = problem.recipe == Recipe::Gemm;
+  auto align = [&](MatrixTraits &matrix, int axis) {
+    if (matrix.contiguousAxis == 0)
+      matrix.vector = findAlignment(problem.wholeSums, axis, matrix.vector);
+  };
+  align(problem.a, 1);
+  align(problem.scalesOfA, 1);
+  align(isGemm ? problem.b : problem.values, 2);
+  align(problem.scalesOfB, 2);
+  problem.valuesStartKeys &= problem.wholeSums.empty();
+}
+
+/// Calls `visit` with each reduction behind `value` and the position of its source, whose reduced
+/// coordinate is variable 1. False if a reduction's result changes with variable 1.
+bool forEachReduction(Value value, const View &position,
+                      function_ref<void(rock::GridwiseReduceOp, const View &)> visit) {
+  std::set<std::pair<void *, View>> seen;
+  std::vector<std::pair<Value, View>> pending{{value, position}};
+  while (!pending.empty()) {
+    auto [current, view] = std::move(pending.back());
+    pending.pop_back();
+    Operation *op = current.getDefiningOp();
+    if (isa<rock::InputOp>(op) || !seen.emplace(current.getAsOpaquePointer(), view).second)
+      continue;
+    if (auto reindex = dyn_cast<rock::ReindexOp>(op))
+      view = sourcePosition(reindex, view);
+    if (auto reduce = dyn_cast<rock::GridwiseReduceOp>(op)) {
+      view.coords[reduce.getAxis()] = 0;
+      if (llvm::any_of(view.coords, [](const Expr &coord) { return coord.uses(1u); }))
+        return false;
+      view.coords[reduce.getAxis()] =
+          Expr::variable(1, shapeOf(reduce.getSource())[reduce.getAxis()]);
+      view.conditions.clear();
+      visit(reduce, view);
+    }
+    for (Value operand : op->getOperands()) {
+      View operandView = view;
+      if (auto gather = dyn_cast<rock::GatherOp>(op); gather && operand == gather.getSource())
+        operandView.coords[gather.getAxisIndex()] = Expr::variable(0, 2) + Expr::variable(1, 2);
+      pending.emplace_back(operand, operandView);
+    }
+  }
+  return true;
+}
+
+LogicalResult describeRows(func::FuncOp kernel, KernelProblem &problem) {
+  problem.recipe = Recipe::Rows;
+  problem.splitKObstacle = "the kernel has no product";
+  for (auto output : kernel.getOps<rock::OutputOp>()) {
+    Value value = output.getValue();
+    std::optional<RowMapping> mapping = mapToRows(value);
+    if (!mapping)
+      return emitError(output.getLoc(),
+                       "cannot fuse this op: the reductions behind it run along different axes");
+    problem.m = std::max(problem.m, mapping->rows);
+    problem.n = std::max(problem.n, mapping->columns);
+    auto describeSource = [&](Value source, const View &position) {
+      Type type = getElementTypeOrSelf(value);
+      problem.a = describeMatrix(source, type, position, 0, *problem.chip);
+    };
+    View position = mapping->positionIn(shapeOf(value), Expr::variable(0, mapping->rows),
+                                        Expr::variable(1, mapping->columns));
+    describeSource(value, position);
+    forEachReduction(value, position, [&](rock::GridwiseReduceOp reduce, const View &source) {
+      problem.reducesRows = true;
+      problem.n = std::max(problem.n, shapeOf(reduce.getSource())[reduce.getAxis()]);
+      if (mapping->columns == 1)
+        describeSource(reduce.getSource(), source);
+    });
+  }
+  return success();
+}
+
+} // namespace
+
+View RowMapping::positionIn(ArrayRef<int64_t> shape, const Expr &row, const Expr &column) const {
+  SmallVector<int64_t> others(shape);
+  if (axis >= 0)
+    others[axis] = 1;
+  View position{delinearize(row, others)};
+  if (axis >= 0)
+    position.coords[axis] = column;
+  position.requireBelow(row, rows);
+  position.requireBelow(column, columns);
+  return position;
+}
+
+std::optional<RowMapping> rocmlir::mapToRows(Value value) {
+  ArrayRef<int64_t> shape = shapeOf(value);
+  for (int axis = int(shape.size()) - 1; axis >= -1; --axis) {
+    int64_t columns = axis < 0 ? 1 : shape[axis];
+    if (axis >= 0 && columns == 1)
+      continue;
+    RowMapping mapping{ShapedType::getNumElements(shape) / columns, columns, axis};
+    View position =
+        mapping.positionIn(shape, Expr::variable(0, mapping.rows), Expr::variable(1, columns));
+    if (forEachReduction(value, position, [](auto, const View &) {}))
+      return mapping;
+  }
+  return std::nullopt;
+}
+
+FailureOr<KernelProblem> rocmlir::describeProblem(func::FuncOp kernel) {
+  FailureOr<Target> target = getTarget(kernel);
+  FailureOr<Paths> paths = failed(target) ? FailureOr<Paths>() : tracePaths(kernel);
+  if (failed(paths))
+    return failure();
+  const Chip &chip = *target->chip;
+  constexpr int64_t mostUnits = 1 << 16;
+  KernelProblem problem{
+      .chip = &chip,
+      .computeUnits = std::min(mostUnits, rock::lookupNumCU(kernel).value_or(chip.computeUnits)),
+      .chiplets = std::min(mostUnits, rock::lookupNumChiplets(kernel).value_or(chip.chiplets)),
+      .allowsDirectCopies = hasFeature(kernel, chip, GemmFeatures::direct_to_lds_32b) ||
+                            hasFeature(kernel, chip, GemmFeatures::direct_to_lds_128b),
+      .forcedSchedule = rock::lookupScheduleVersion(kernel)};
+  // rocmlir-gen writes version 1 when it is asked for none.
+  if (problem.forcedSchedule == 1)
+    problem.forcedSchedule.reset();
+  Operation *product = findProduct(kernel);
+  problem.wholeSums = findWholeSums(kernel, *paths);
+  if (auto gemm = dyn_cast_or_null<rock::GridwiseGemmOp>(product))
+    describe(gemm, kernel, *paths, problem);
+  else if (product)
+    describe(cast<rock::GridwiseAttentionOp>(product), kernel, *paths, problem);
+  else if (failed(describeRows(kernel, problem)))
+    return failure();
+  alignToSums(problem);
+  if (product && (problem.firstAtoms.empty() ||
+                  (problem.recipe == Recipe::Attention && problem.secondAtoms.empty())))
+    return emitError(product->getLoc())
+           << chip.name << " has no instruction that multiplies these types";
+  constexpr int64_t largestExtent = int64_t(1) << 30;
+  if (std::max({problem.batch, problem.m, problem.n, problem.k, problem.o, problem.groupedRows}) >
+      largestExtent)
+    return emitError(kernel.getLoc(), "an extent of the problem is above 2^30");
+  // Each wave keeps the sizes of all groups in its registers.
+  constexpr int64_t mostGroups = 4096;
+  if (problem.groups > mostGroups)
+    return emitError(product->getLoc()) << "a grouped GEMM has at most " << mostGroups
+                                        << " groups, and this one has " << problem.groups;
+  return problem;
+}

@@ -1,0 +1,100 @@
+// All that planning needs to know about a kernel, read off its normalised form.
+
+#pragma once
+
+#include "WholeSums.h"
+#include "rocmlir/Core/PerfConfig.h"
+#include "rocmlir/Core/Target.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace rocmlir {
+
+/// How a matrix of rows (axis 0) by summed elements (axis 1) lies in global memory.
+struct MatrixTraits {
+  std::string type;
+  int bits = 32;
+  int contiguousAxis = 1;
+  /// The aligned run along that axis, up to 16 bytes.
+  int64_t vector = 1;
+  /// It can be copied as it is: no op is fused into it, and its tiles are compact.
+  bool isPlain = false;
+  /// Of an element in memory, which fused ops may widen.
+  int storedBits = 32;
+  std::string storedType;
+  /// Each row of a matrix instruction has the same values, as with a scale for a whole block.
+  bool repeatsRows = false;
+  /// Lanes can trade what they have loaded of it: it has no gather, and no element above a dword.
+  bool canBeTraded = false;
+  /// Smaller tensors, such as scales, of which each row has a cache line of its own.
+  int64_t sideLines = 0;
+  /// The matrix unit would read its subnormals as 0, and they must count.
+  bool mayFlush = false;
+};
+
+struct KernelProblem {
+  Recipe recipe;
+  const Chip *chip;
+  int64_t computeUnits, chiplets;
+  bool allowsDirectCopies = false;
+  std::optional<int64_t> forcedSchedule;
+
+  /// (batch x m x k) * (k x n), in attention then * (n x o). Rows: m rows of n elements.
+  int64_t batch = 1, m = 1, n = 1, k = 1, o = 1;
+  /// Above 0, a grouped GEMM of that many groups and rows. `batch` and `m` are then what to plan
+  /// for: the groups that are likely to have rows, and how many the fuller ones have.
+  int64_t groups = 0, groupedRows = 0;
+  MatrixTraits a, b, values, output;
+  /// If a and b are rock.scaled: the summed elements that share a scale, and the scales.
+  int64_t scaleBlock = 0;
+  MatrixTraits scalesOfA, scalesOfB;
+  /// 2 if each element of a and b is a byte that holds two floats. A perf_config counts the floats.
+  int64_t packing = 1;
+  /// The matrix instructions for the first and the second product.
+  struct AtomChoice {
+    const MmaAtom *atom;
+    int64_t m, n, k, issuerWaves;
+  };
+  llvm::SmallVector<AtomChoice> firstAtoms, secondAtoms;
+  /// Tiles that the fused ops of the scores read, and instructions that they take for an element.
+  int64_t scoreReads = 0, scoreOps = 0;
+
+  /// GEMM: ops on the product's result read a matrix as large as it, such as a residual.
+  bool epilogueReadsMatrix = false;
+
+  /// Query heads that share their keys and are laid side by side along m.
+  int64_t foldedHeads = 1;
+  int64_t splits = 1;
+  bool isCausal = false, hasSoftmax = false;
+  /// Each value is the start of its key, in the same place in memory.
+  bool valuesStartKeys = false;
+  /// Above 0, a query sees at most that many keys.
+  int64_t causalWindow = 0;
+  bool reducesRows = false;
+
+  /// If any, workgroups do not share out tiles but the sums that follow the product.
+  std::vector<WholeSums> wholeSums;
+
+  bool maySuggestSplitK = false;
+  /// Parts would be rounded to 16 bits, or could overflow, so a split in the config is not made.
+  bool ignoresSplitK = false;
+  /// Why split-K would change the result; empty if it would not.
+  std::string splitKObstacle;
+  /// Whether it is the fused ops that stand in the way, and not the problem's own types.
+  bool fusionsForbidSplitK = false;
+};
+
+mlir::FailureOr<KernelProblem> describeProblem(mlir::func::FuncOp kernel);
+
+/// For a kernel without a product: how to see `value` as rows, so that every reduction behind it
+/// gives one number a row. Nothing if no axis will do.
+struct RowMapping {
+  int64_t rows, columns;
+  /// The value's axis that the columns run along; -1 if it has one element a row.
+  int axis;
+
+  View positionIn(llvm::ArrayRef<int64_t> shape, const Expr &row, const Expr &column) const;
+};
+std::optional<RowMapping> mapToRows(mlir::Value value);
+
+} // namespace rocmlir

@@ -1,0 +1,109 @@
+// What follows from a problem and a perf_config. Planning is arithmetic and builds no IR, so it
+// can judge thousands of candidates, and whatever it accepts compiles.
+
+#pragma once
+
+#include "KernelProblem.h"
+#include "StageTimes.h"
+
+namespace rocmlir {
+
+/// How one operand's tile of rows by k gets from global memory into LDS.
+struct Staging {
+  Point shape{};
+  int bits = 0;
+  /// The axis that is contiguous in LDS.
+  int ldsAxis = 1;
+  /// Elements that a thread copies straight into LDS at a time; 0 to go through registers.
+  int64_t directVector = 0;
+  CopyShape copy;
+  /// A matrix instruction reads the tile itself, and dictates the swizzle.
+  bool isReadByMma = false;
+  /// Of an element in global memory.
+  int storedBits = bits;
+  /// No two waves need the same rows, so each loads its own and widens them just before their use.
+  bool bypassesLds = false;
+
+  int64_t bytes() const { return shape[0] * shape[1] * bits / 8; }
+  int64_t ldsBytes() const { return bypassesLds ? 0 : bytes(); }
+  SharedLayout sharedLayout() const;
+};
+
+struct ProductPlan {
+  const MmaAtom *atom = nullptr;
+  /// Of one slice of the k tile: the part that is read from LDS and multiplied at a time.
+  MmaTiling tiling{};
+  int64_t slices = 1;
+  Staging a, b;
+  /// A slice is multiplied in four parts, so that no operand needs a second set of registers.
+  bool isQuartered = false;
+  /// The LDS has room for one more buffer of a, whose copy then starts half an iteration sooner.
+  bool hasSpareBuffer = false;
+  /// Of rock.scaled operands: one for each row and block. Empty if they do not pass through LDS.
+  Staging scalesOfA, scalesOfB;
+  /// Subnormals of a or of b need a product of their own; see MatrixTraits::mayFlush.
+  bool guardsA = false, guardsB = false;
+
+  ProductCut cut() const { return {int(slices), isQuartered, hasSpareBuffer}; }
+  /// The tiling of one rock.tile_mma.
+  MmaTiling part() const;
+  /// The layout of all parts' sums together.
+  Layout sums() const;
+
+  bool bypassesLds() const { return a.bypassesLds || b.bypassesLds; }
+  bool isAsync() const { return atom->completion == MmaAtom::Completion::Asynchronous; }
+  int64_t k() const { return tiling.k * slices; }
+};
+
+struct Plan {
+  PerfConfig config;
+  int64_t threads = 0, workgroups = 0;
+  int64_t ldsBytes = 0;
+  /// An estimate, for one lane.
+  int64_t registers = 0;
+  /// How many waves must fit on a SIMD, and how many workgroups do fit on a compute unit.
+  int64_t wavesPerSimd = 1, residentWorkgroups = 1;
+  /// Workgroups along m, and along n or, in attention, the output's columns.
+  int64_t tilesM = 1, tilesN = 1;
+  /// Iterations of the main loop, at most.
+  int64_t steps = 1;
+  /// The tiles that a workgroup computes, which only whole sums make more than one.
+  double visits = 1;
+  ProductPlan first, second;
+  /// GEMM: the product is computed transposed, because the output is contiguous along m.
+  bool isSwapped = false;
+  /// Results go through LDS on their way out, since the accumulator's runs are too short.
+  bool stagesStores = false;
+  /// GEMM: no registers are free for the epilogue to begin during the last products.
+  bool delaysEpilogue = false;
+  /// Attention: the head is too large for the queries to stay in registers.
+  bool streamsQueries = false;
+  /// Attention: the values are read from the keys' tile in LDS, and have none of their own.
+  bool sharesKeys = false;
+
+  /// Of the result of the last product.
+  PerAxis tile() const { return {1, config.m, second.atom ? second.tiling.n : config.n}; }
+};
+
+/// The reason if the config does not apply.
+Result<Plan> makePlan(const KernelProblem &problem, const PerfConfig &config);
+
+/// The plan for a spelled perf_config. Says at the kernel why there is none.
+mlir::FailureOr<Plan> planFor(mlir::func::FuncOp kernel, const KernelProblem &problem,
+                              llvm::StringRef text);
+
+/// The size of the grid. For a grouped GEMM it is the most that any sizes need, and so more than
+/// the plan's own count of the workgroups that are likely to have rows.
+int64_t countWorkgroups(const KernelProblem &problem, const Plan &plan);
+
+/// Cycles by a rough model, good for ranking the plans of one problem.
+double estimateCycles(const KernelProblem &problem, const Plan &plan);
+
+/// The configs that are worth timing, by estimated cycles. `limit` bounds their number, and a
+/// larger limit only adds to the list. The first never splits K.
+std::vector<PerfConfig> rankConfigs(const KernelProblem &problem, size_t limit);
+
+/// The default among the configs that need clearly fewer registers than `spilled`, if any does.
+std::optional<PerfConfig> chooseLighterThan(const KernelProblem &problem, const Plan &spilled);
+
+} // namespace rocmlir

@@ -1,0 +1,68 @@
+// The pass that settles the perf_config and the launch of a kernel.
+
+#include "Plan.h"
+#include "lib/Compiler/Common/KernelInfo.h"
+#include "lib/Compiler/Common/Paths.h"
+#include "lib/Compiler/Common/Steps.h"
+
+using namespace mlir;
+using namespace rocmlir;
+
+FailureOr<Plan> rocmlir::planFor(func::FuncOp kernel, const KernelProblem &problem,
+                                 StringRef text) {
+  Operation *product = findProduct(kernel);
+  Location loc = product ? product->getLoc() : kernel.getLoc();
+  Result<PerfConfig> config = parsePerfConfig(text, problem.chip->waveSize);
+  if (!config)
+    return emitError(loc, config.message());
+  Result<Plan> plan = makePlan(problem, *config);
+  if (!plan)
+    return emitError(loc) << "perf_config '" << text << "' is not applicable: " << plan.message();
+  return std::move(*plan);
+}
+
+/// Empty if `spilled` was the plan of another kernel with the same name.
+static std::string replaceSpilled(const KernelProblem &problem, StringRef spilled) {
+  Result<PerfConfig> config = parsePerfConfig(spilled, problem.chip->waveSize);
+  Result<Plan> plan = config ? makePlan(problem, *config) : config.failure();
+  return plan ? spell(chooseLighterThan(problem, *plan).value_or(*config)) : "";
+}
+
+LogicalResult rocmlir::planKernel(func::FuncOp kernel) {
+  if (!isGraph(kernel))
+    return success();
+  FailureOr<KernelProblem> problem = describeProblem(kernel);
+  if (failed(problem))
+    return failure();
+  std::string text = rock::lookupPerfConfig(kernel).value_or("").str();
+  if (!text.empty() && problem->forcedSchedule)
+    return emitError(kernel.getLoc(),
+                     "a kernel can have a schedule_version or a perf_config, but not both");
+  if (auto spilled = kernel->getAttrOfType<StringAttr>(spilledPlanAttrName);
+      spilled && text.empty())
+    text = replaceSpilled(*problem, spilled);
+  if (text.empty()) {
+    std::vector<PerfConfig> best = rankConfigs(*problem, 1);
+    if (best.empty() && problem->forcedSchedule)
+      return emitError(kernel.getLoc())
+             << "schedule_version " << *problem->forcedSchedule
+             << " is not applicable: 3 and 4 need a direct_to_lds feature";
+    if (best.empty())
+      return emitError(kernel.getLoc(),
+                       "the problem is too large: no grid of at most 2^32 threads covers it");
+    text = spell(best.front());
+  }
+  FailureOr<Plan> plan = planFor(kernel, *problem, text);
+  if (failed(plan))
+    return failure();
+  int64_t workgroups = countWorkgroups(*problem, *plan);
+  if (workgroups > int64_t(UINT32_MAX) / plan->threads)
+    return emitError(kernel.getLoc())
+           << "perf_config '" << text << "' is not applicable: its grid has more than 2^32 threads";
+  Builder builder(kernel);
+  kernel->setAttr(rock::planAttrName, builder.getStringAttr(text));
+  kernel->setAttr(blockSizeAttrName, builder.getI32IntegerAttr(plan->threads));
+  kernel->setAttr(gridSizeAttrName, builder.getI32IntegerAttr(workgroups));
+  kernel->setAttr(wavesPerSimdAttrName, builder.getI32IntegerAttr(plan->wavesPerSimd));
+  return success();
+}

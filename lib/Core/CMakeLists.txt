@@ -1,0 +1,1 @@
+rocmlir_library(RocmlirCore USES_MLIR LINK RocmlirSupport)

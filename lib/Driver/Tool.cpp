@@ -1,0 +1,58 @@
+#include "rocmlir/Driver/Tool.h"
+
+#include "rocmlir/Support/Files.h"
+#include "rocmlir/Support/MlirSource.h"
+#include "rocmlir/Support/Process.h"
+
+#include "mlir/Parser/Parser.h"
+#include "llvm/Config/llvm-config.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/WithColor.h"
+
+using namespace mlir;
+using namespace rocmlir;
+
+void rocmlir::prepareTool() {
+  reportExhaustedResources();
+  llvm::cl::SetVersionPrinter([](raw_ostream &out) {
+    out << "rocMLIR " ROCMLIR_VERSION " on LLVM " LLVM_VERSION_STRING "\n";
+  });
+}
+
+void rocmlir::parseCommandLine(int argc, char **argv, StringRef overview) {
+  prepareTool();
+  llvm::cl::ParseCommandLineOptions(argc, argv, overview);
+}
+
+int rocmlir::reportError(const Twine &message) {
+  llvm::WithColor::error() << message << "\n";
+  return 1;
+}
+
+ModuleReader::ModuleReader(MLIRContext &context) : context(context), handler(sources, &context) {
+  context.printOpOnDiagnostic(false);
+}
+
+OwningOpRef<ModuleOp> ModuleReader::read(const std::string &path) {
+  Result<std::string> text = readMlirSource(path);
+  if (!text) {
+    reportError(text.message());
+    return nullptr;
+  }
+  std::string name = nameInput(path);
+  unsigned id = sources.AddNewSourceBuffer(
+      llvm::MemoryBuffer::getMemBufferCopy(std::string(std::move(*text)), name), SMLoc());
+  StringRef source = sources.getMemoryBuffer(id)->getBuffer();
+  // The parser may go on to complain of what its first fault has led to.
+  bool hasFailed = false;
+  ScopedDiagnosticHandler firstOnly(&context, [&](Diagnostic &diagnostic) {
+    if (diagnostic.getSeverity() != DiagnosticSeverity::Error)
+      return failure();
+    if (std::exchange(hasFailed, true))
+      return success();
+    if (std::optional<std::string> earlyEnd = explainEarlyEnd(source))
+      diagnostic << "; " << *earlyEnd;
+    return failure();
+  });
+  return parseSourceString<ModuleOp>(source, &context, name);
+}

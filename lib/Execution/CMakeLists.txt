@@ -1,1 +1,0 @@
-rocmlir_library(RocmlirExecution LINK RocmlirRuntime RocmlirSim)

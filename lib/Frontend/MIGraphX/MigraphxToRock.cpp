@@ -1,0 +1,249 @@
+// The pass: it checks signatures, lowers each chosen function, and keeps calls in step.
+
+#include "Import.h"
+#include "RockWriter.h"
+#include "Scalars.h"
+
+#include "mlir/MIGraphX/MIGraphX.h"
+#include "mlir/Rock/KernelAttrs.h"
+
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/IR/Verifier.h"
+#include "mlir/Pass/Pass.h"
+
+using namespace mlir;
+using migraphx::MIXRShapedType;
+
+namespace rocmlir::frontend {
+namespace {
+
+SmallVector<Type> listParameters(func::FuncOp function) {
+  return llvm::to_vector_of<Type>(
+      llvm::concat<const Type>(function.getArgumentTypes(), function.getResultTypes()));
+}
+
+bool usesShapedTypes(func::FuncOp function) {
+  return llvm::any_of(listParameters(function), llvm::IsaPred<MIXRShapedType>);
+}
+
+bool hasGaps(Type type) {
+  auto shaped = cast<MIXRShapedType>(type);
+  return shaped.getSpan() != shaped.getNumElements();
+}
+
+MemRefType getBufferType(Type shaped) {
+  return MemRefType::get(cast<MIXRShapedType>(shaped).getSpan(),
+                         getSignlessType(getElementType(shaped)));
+}
+
+LogicalResult verifyStrides(MIXRShapedType type, bool isResult,
+                            function_ref<InFlightDiagnostic()> emitError) {
+  SmallVector<std::pair<int64_t, int64_t>> axes;
+  for (auto [stride, length] : llvm::zip(type.getStrides(), type.getShape()))
+    if (length > 1)
+      axes.emplace_back(stride, length);
+  llvm::sort(axes);
+  int64_t span = 1;
+  for (auto [stride, length] : axes) {
+    if (stride < 0)
+      return emitError() << "needs static strides of 0 or more, which " << type << " lacks";
+    if (isResult && stride < span)
+      return emitError() << "would write some elements of " << type << " to the same place";
+    if (stride > (migraphx::maxElements - span) / (length - 1))
+      return emitError() << "spans more than 2^40 elements in " << type;
+    span += (length - 1) * stride;
+  }
+  return success();
+}
+
+LogicalResult verifySignature(func::FuncOp function) {
+  if (!function.getBody().hasOneBlock() || !isa<func::ReturnOp>(function.front().back()) ||
+      function.getNumResults() == 0)
+    return function.emitError("a function of migraphx ops needs one block that returns a result");
+  for (auto [position, type] : llvm::enumerate(listParameters(function))) {
+    bool isResult = position >= function.getNumArguments();
+    auto emitError = [&] {
+      return mlir::emitError(function.getLoc())
+             << (isResult ? "result " : "argument ")
+             << position - (isResult ? function.getNumArguments() : 0) << " ";
+    };
+    auto shaped = dyn_cast<MIXRShapedType>(type);
+    if (!shaped)
+      return emitError() << "must be a !migraphx.shaped, not " << type;
+    if (failed(migraphx::verifyShapedType(shaped, emitError)) ||
+        failed(verifyStrides(shaped, isResult, emitError)))
+      return failure();
+  }
+  return success();
+}
+
+LogicalResult fitResultsToProduct(ScalarGraph &graph, func::FuncOp kernel,
+                                  MutableArrayRef<Scalar> results,
+                                  const std::optional<Chain> &chain) {
+  SmallVector<const Source *> products = listProducts(results);
+  if (products.empty())
+    return success();
+  if (products.size() > 1 && !chain)
+    return kernel.emitError(
+        "a product can be sliced or broadcast only if all its users see the same "
+        "view of it");
+  for (auto [result, type] : llvm::zip(results, kernel.getResultTypes())) {
+    int64_t size = cast<MIXRShapedType>(type).getNumElements();
+    result = attachToProduct(graph, moveScalingBeforeSum(graph, result), size, products.back());
+    for (const Source *source : listSources(result, chain ? chain->output : nullptr)) {
+      if (!source->isReduction())
+        continue;
+      if (source != result->source)
+        return emitError(source->loc, "a reduction that shares a kernel with a product is summed "
+                                      "up in a result, so only a constant factor can follow it");
+      // A launcher zeroes such a buffer from end to end.
+      if (hasGaps(type))
+        return emitError(source->loc) << "cannot accumulate into " << type << ", which has gaps";
+    }
+  }
+  return success();
+}
+
+LogicalResult emitOperations(func::FuncOp function, Block *body, SymbolTable &symbols) {
+  ScalarGraph graph(function.getContext());
+  FailureOr<SmallVector<Scalar>> results = importFunction(graph, function);
+  if (failed(results))
+    return failure();
+
+  FunctionKind kind = rock::isKernel(function) ? FunctionKind::Kernel : FunctionKind::Host;
+  FailureOr<std::optional<Chain>> chain = std::optional<Chain>();
+  if (kind == FunctionKind::Kernel &&
+      (failed(chain = fuseProducts(graph, *results)) ||
+       failed(fitResultsToProduct(graph, function, *results, *chain))))
+    return failure();
+
+  RockWriter writer(graph, body, function.getLoc(), symbols, kind, *chain);
+  auto destinations = body->getArguments().take_back(results->size());
+  for (auto [result, type, flat] : llvm::zip(*results, function.getResultTypes(), destinations)) {
+    auto shaped = cast<MIXRShapedType>(type);
+    writer.store(result, Shape(shaped.getShape()), flat,
+                 IndexMap::strided(shaped.getShape(), shaped.getStrides()));
+  }
+  return success();
+}
+
+/// For a function that only hands buffers from call to call, such as a test harness's wrapper.
+LogicalResult emitCalls(func::FuncOp function, Block *body) {
+  OpBuilder builder = OpBuilder::atBlockEnd(body);
+  auto destinations = body->getArguments().take_back(function.getNumResults());
+  OperandRange returned = function.front().back().getOperands();
+  IRMapping buffers;
+  buffers.map(returned, destinations);
+  buffers.map(function.getArguments(), body->getArguments());
+
+  for (Operation &op : function.front().without_terminator()) {
+    auto call = dyn_cast<func::CallOp>(op);
+    if (!call || !llvm::all_of(call.getResultTypes(), llvm::IsaPred<MIXRShapedType>))
+      return op.emitOpError("cannot stand in a function that calls functions of migraphx ops");
+    for (Value result : call.getResults())
+      if (!buffers.contains(result))
+        buffers.map(result,
+                    memref::AllocOp::create(builder, op.getLoc(), getBufferType(result.getType())));
+    SmallVector<Value> operands;
+    for (Value value : llvm::concat<Value>(call.getOperands(), ValueRange(call.getResults())))
+      operands.push_back(buffers.lookup(value));
+    func::CallOp::create(builder, op.getLoc(), call.getCallee(), TypeRange(), operands);
+  }
+  for (auto [value, destination] : llvm::zip(returned, destinations))
+    if (buffers.lookup(value) != destination)
+      memref::CopyOp::create(builder, function.getLoc(), buffers.lookup(value), destination);
+  return success();
+}
+
+LogicalResult lowerFunction(func::FuncOp function, SymbolTable &symbols) {
+  OpBuilder builder(function.getContext());
+  Block *old = &function.front(), *body = builder.createBlock(&function.getBody());
+  for (Type type : listParameters(function))
+    body->addArgument(getBufferType(type), function.getLoc());
+  bool calls = !old->getOps<func::CallOp>().empty();
+  if (failed(calls ? emitCalls(function, body) : emitOperations(function, body, symbols))) {
+    body->erase();
+    return failure();
+  }
+  func::ReturnOp::create(builder, function.getLoc());
+  old->erase();
+
+  unsigned inputs = function.getNumArguments();
+  SmallVector<DictionaryAttr> attributes;
+  function.getAllArgAttrs(attributes);
+  attributes.resize(inputs, builder.getDictionaryAttr({}));
+  attributes.resize(body->getNumArguments(), builder.getDictionaryAttr(builder.getNamedAttr(
+                                                 "mhal.write_access", builder.getUnitAttr())));
+  function.removeResAttrsAttr();
+  function.setType(builder.getFunctionType(body->getArgumentTypes(), {}));
+  function.setAllArgAttrs(attributes);
+  return success();
+}
+
+/// A caller and its callee must change their signatures together, whatever their kinds.
+SetVector<func::FuncOp> selectFunctions(ModuleOp module, bool kernels) {
+  SetVector<func::FuncOp> selected;
+  for (auto function : module.getOps<func::FuncOp>())
+    if (usesShapedTypes(function) && rock::isKernel(function) == kernels)
+      selected.insert(function);
+  for (size_t known = 0; std::exchange(known, selected.size()) != selected.size();)
+    for (auto caller : module.getOps<func::FuncOp>())
+      caller.walk([&](func::CallOp call) {
+        auto callee = module.lookupSymbol<func::FuncOp>(call.getCallee());
+        if (callee && usesShapedTypes(callee) &&
+            (selected.contains(caller) || selected.contains(callee)))
+          selected.insert_range(ArrayRef{caller, callee});
+      });
+  return selected;
+}
+
+void insertDialects(DialectRegistry &registry) {
+  registry.insert<arith::ArithDialect, func::FuncDialect, linalg::LinalgDialect, math::MathDialect,
+                  memref::MemRefDialect, migraphx::MIGraphXDialect, rock::RockDialect>();
+}
+
+struct MigraphxToRock : PassWrapper<MigraphxToRock, OperationPass<ModuleOp>> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(MigraphxToRock)
+
+  MigraphxToRock() = default;
+  MigraphxToRock(const MigraphxToRock &other) : PassWrapper(other) {}
+  explicit MigraphxToRock(FunctionKind kind) { host = kind == FunctionKind::Host; }
+
+  StringRef getName() const override { return "MigraphxToRock"; }
+  StringRef getArgument() const override { return "migraphx-to-rock"; }
+  StringRef getDescription() const override { return "Lower migraphx ops to bufferised rock"; }
+  void getDependentDialects(DialectRegistry &registry) const override { insertDialects(registry); }
+
+  void runOnOperation() override {
+    // A module built through the C API has never been verified.
+    if (failed(verify(getOperation())))
+      return signalPassFailure();
+    WalkResult walk = getOperation().walk([&](ModuleOp module) -> WalkResult {
+      SetVector<func::FuncOp> functions = selectFunctions(module, !host);
+      SymbolTable symbols(module);
+      return success(
+          llvm::all_of(functions, [](func::FuncOp f) { return succeeded(verifySignature(f)); }) &&
+          llvm::all_of(functions,
+                       [&](func::FuncOp f) { return succeeded(lowerFunction(f, symbols)); }));
+    });
+    if (walk.wasInterrupted())
+      signalPassFailure();
+  }
+
+  Option<bool> host{*this, "host", llvm::cl::desc("Lower the functions that are not kernels")};
+};
+
+} // namespace
+} // namespace rocmlir::frontend
+
+void rocmlir::registerMigraphxDialects(DialectRegistry &registry) {
+  frontend::insertDialects(registry);
+}
+
+void rocmlir::registerMigraphxPasses() { PassRegistration<frontend::MigraphxToRock>(); }
+
+void rocmlir::buildMigraphxPipeline(OpPassManager &pm, FunctionKind kind) {
+  pm.addPass(std::make_unique<frontend::MigraphxToRock>(kind));
+}

@@ -1,0 +1,435 @@
+// Binds the model's inputs and walks its nodes, inlining functions and constant branches.
+
+#include "Import.h"
+
+#include <algorithm>
+#include <set>
+
+using namespace rocmlir;
+using namespace rocmlir::model;
+
+namespace {
+
+constexpr int64_t firstOpset = 11, lastOpset = 20;
+constexpr int maxCallDepth = 64;
+/// After inlining. A few functions that each call the next twice would otherwise never end.
+constexpr int maxNodes = 1'000'000;
+
+/// A value of the ONNX graph. Null if it is an optional one that is left out.
+struct Declared {
+  Value value = nullptr;
+  Type type = nullptr;
+  /// Set by a cast to f16 or bf16, whose rounding is put off in case nothing shows it.
+  bool isUnrounded = false;
+};
+
+using Scope = std::map<std::string, Declared>;
+
+Type getDeclaredType(const Tensor &tensor) {
+  return tensor.declared ? tensor.declared : tensor.type;
+}
+
+bool isNarrowFloat(Type type) { return type->isFloat() && type->bits == 16; }
+
+/// The narrow type that all the float operands have, or else f32.
+Type findPrecision(const std::vector<Declared> &operands) {
+  std::set<Type> types;
+  for (const Declared &operand : operands)
+    if (operand.value && operand.type->isFloat())
+      types.insert(operand.type);
+  return types.size() == 1 && isNarrowFloat(*types.begin()) ? *types.begin() : f32;
+}
+
+/// The type that ONNX gives an operator's first result, if that is a float.
+Type findResultType(const std::string &op, const Call &call,
+                    const std::vector<Declared> &operands) {
+  static const std::map<std::string, size_t> deciders = {
+      {"CastLike", 1}, {"Dropout", 0}, {"OneHot", 2}, {"Pow", 0}};
+  if (auto found = deciders.find(op); found != deciders.end() && call.has(found->second))
+    return operands[found->second].type;
+  if (op == "Cast")
+    return getOnnxType(call.getInteger("to"));
+  if (auto value = call.attributes.find("value");
+      value != call.attributes.end() && value->second.tensor)
+    return getDeclaredType(*value->second.tensor);
+  return findPrecision(operands);
+}
+
+template <typename Names>
+std::string join(const Names &names, std::string_view quote = "") {
+  std::string text;
+  for (const std::string &name : names)
+    text += concatenate(text.empty() ? "" : ", ", quote, name, quote);
+  return text.empty() ? "none" : text;
+}
+
+std::string formatAxes(const std::vector<OnnxAxis> &axes) {
+  std::vector<std::string> parts;
+  for (const auto &[length, symbol] : axes)
+    parts.push_back(length ? std::to_string(*length) : symbol.empty() ? "?" : symbol);
+  return axes.empty() ? "[]" : "[" + join(parts) + "]";
+}
+
+/// Chooses each input's shape from the options, holding equal symbols to equal lengths.
+class ShapeResolver {
+public:
+  ShapeResolver(const OnnxGraph &graph, const ModelOptions &options) : options(options) {
+    std::vector<std::string> names, absent;
+    std::set<std::string> symbols;
+    for (const OnnxValue &input : graph.inputs) {
+      bool isGiven = options.shapes.contains(input.name);
+      // An initializer of the same name is the input's default.
+      if (!isGiven && graph.initializers.contains(input.name))
+        continue;
+      inputs.push_back(&input);
+      names.push_back(input.name);
+      if (!isGiven)
+        absent.push_back(input.name);
+      for (const OnnxAxis &axis : input.axes.value_or(std::vector<OnnxAxis>()))
+        if (!axis.symbol.empty())
+          symbols.insert(axis.symbol);
+    }
+    for (const auto &[name, shape] : options.shapes)
+      if (std::ranges::count(names, name) == 0)
+        reject("it has no input '", name, "'; its inputs are ", join(names, "'"));
+    if (options.needsEveryInput && !absent.empty())
+      reject("no --input is given for ", join(absent, "'"));
+    for (const auto &[symbol, length] : options.dimensions) {
+      if (!symbols.contains(symbol))
+        reject("no input has an axis named '", symbol, "'; there are ", join(symbols, "'"));
+      bindings[symbol] = {length, "--dim"};
+    }
+    for (const OnnxValue *input : inputs)
+      if (auto given = options.shapes.find(input->name); given != options.shapes.end())
+        bind(*input, given->second);
+  }
+
+  Integers getShape(const OnnxValue &input) const {
+    if (auto given = options.shapes.find(input.name); given != options.shapes.end())
+      return given->second;
+    if (!input.axes)
+      reject("input '", input.name, "' declares no shape; give it with --shape");
+    Integers shape;
+    for (const auto &[length, symbol] : *input.axes) {
+      if (!length && !bindings.contains(symbol))
+        reject("the shape ", formatAxes(*input.axes), " of input '", input.name,
+               "' is open; give it with --shape, --dim or --input");
+      shape.push_back(length ? *length : bindings.at(symbol).length);
+    }
+    return shape;
+  }
+
+  std::vector<const OnnxValue *> inputs;
+
+private:
+  void bind(const OnnxValue &input, const Integers &shape) {
+    if (!input.axes)
+      return;
+    auto refuse = [&](const auto &...why) {
+      reject("input '", input.name, "' is ", formatShape(shape), ", but the model takes ",
+             formatAxes(*input.axes), why...);
+    };
+    if (shape.size() != input.axes->size())
+      refuse();
+    for (size_t i = 0; i < shape.size(); ++i) {
+      const auto &[length, symbol] = (*input.axes)[i];
+      if (length && length != shape[i])
+        refuse();
+      if (symbol.empty())
+        continue;
+      Binding mine{shape[i], "'" + input.name + "'"};
+      const Binding &bound = bindings.try_emplace(symbol, mine).first->second;
+      if (bound.length != shape[i])
+        refuse(" and ", bound.source, " makes ", symbol, " ", bound.length);
+    }
+  }
+
+  struct Binding {
+    int64_t length;
+    std::string source;
+  };
+  const ModelOptions &options;
+  std::map<std::string, Binding> bindings;
+};
+
+class Importer {
+public:
+  Importer(const OnnxModel &onnx, ImportedModel &model)
+      : onnx(onnx), model(model), graph(model.graph), converters(getMathConverters()) {
+    converters.merge(getMovementConverters());
+  }
+
+  void checkSupport() const {
+    std::set<std::string> ops, visited, types(onnx.missingTypes.begin(), onnx.missingTypes.end());
+    findMissing(onnx.graph, ops, visited);
+    std::vector<std::string> needs;
+    if (onnx.opset < firstOpset || onnx.opset > lastOpset)
+      needs.push_back(concatenate("opset ", onnx.opset, " (export it with one from ", firstOpset,
+                                  " to ", lastOpset, ")"));
+    if (!ops.empty())
+      needs.push_back("the operators " + join(ops));
+    if (!types.empty())
+      needs.push_back("tensors of type " + join(types));
+    std::string message;
+    for (const std::string &need : needs)
+      message += (message.empty() ? "" : "; ") + need;
+    if (!needs.empty())
+      reject("it needs what is not supported: ", message);
+  }
+
+  void run(const ModelOptions &options) {
+    ShapeResolver resolver(onnx.graph, options);
+    Scope scope;
+    for (const OnnxValue *input : resolver.inputs) {
+      Integers shape = resolver.getShape(*input);
+      if (countChecked(shape) == 0)
+        reject("input '", input->name, "' is empty: its shape is ", formatShape(shape));
+      if (scope.contains(input->name))
+        reject("it has two inputs named '", input->name, "'");
+      Type type = getPortType(*input);
+      graph.precision = isNarrowFloat(type) ? type : f32;
+      scope[input->name] = {graph.input(input->name, getComputeType(type), shape), type};
+      model.inputs.push_back({input->name, type, scope[input->name].value});
+    }
+    std::vector<Declared> results = importGraph(onnx.graph, scope, {}, 0);
+    if (results.empty())
+      reject("it has no output");
+    std::vector<Port> outputs;
+    for (size_t i = 0; i < results.size(); ++i) {
+      const OnnxValue &output = onnx.graph.outputs[i];
+      Value value = results[i].value;
+      Type type = output.typeCode ? getPortType(output) : results[i].type;
+      if (getComputeType(type) != value->type || type == f64)
+        reject("output '", output.name, "' is declared ",
+               output.typeCode ? type->name : "with no type", " but is ", value->type->name);
+      if (value->size() == 0)
+        reject("output '", output.name, "' is empty");
+      outputs.push_back({output.name, type, value});
+    }
+    model.outputs.insert(model.outputs.begin(), outputs.begin(), outputs.end());
+    for (Uses uses(model.getResults()); Value node : uses.nodes())
+      if (node->type == f64 && !node->isConstant)
+        reject("'", node->label,
+               "' computes in double, which kernels cannot; export the model with float in its "
+               "place");
+  }
+
+private:
+  static Type getPortType(const OnnxValue &port) try {
+    Type type = getOnnxType(port.typeCode);
+    if (type->isFloat() && type->bits > 32)
+      reject("the element type double is not supported");
+    return type;
+  } catch (const ModelError &error) {
+    reject("'", port.name, "': ", error.what());
+  }
+
+  void findMissing(const OnnxGraph &body, std::set<std::string> &missing,
+                   std::set<std::string> &visited) const {
+    for (const OnnxNode &node : body.nodes) {
+      if (auto function = onnx.functions.find(node.op); function != onnx.functions.end()) {
+        if (visited.insert(node.op).second)
+          findMissing(function->second.body, missing, visited);
+      } else if (node.op != "If" && !converters.contains(node.op)) {
+        missing.insert(node.op);
+      }
+      for (const auto &[name, attribute] : node.attributes)
+        if (attribute.graph)
+          findMissing(*attribute.graph, missing, visited);
+    }
+  }
+
+  static Declared find(const Scope &scope, const std::string &name) {
+    auto found = scope.find(name);
+    if (found == scope.end())
+      reject("nothing before it defines the value '", name, "'");
+    return found->second;
+  }
+
+  std::vector<Declared> importGraph(const OnnxGraph &body, Scope scope, const OnnxAttributes &outer,
+                                    int depth) {
+    if (depth > maxCallDepth)
+      reject("functions call each other without end");
+    for (const auto &[name, tensor] : body.initializers) {
+      graph.label = name;
+      if (depth > 0 || !scope.contains(name))
+        scope[name] = {graph.constant(tensor), getDeclaredType(*tensor)};
+    }
+    for (const OnnxNode &node : body.nodes) {
+      std::string label = node.name.empty() && !node.outputs.empty() ? node.outputs[0] : node.name;
+      try {
+        graph.label = label;
+        importNode(node, scope, outer, depth);
+      } catch (const ModelError &error) {
+        if (depth > 1)
+          throw;
+        reject(node.op, " '", label, "': ", error.what());
+      }
+    }
+    std::vector<Declared> results;
+    for (const OnnxValue &output : body.outputs) {
+      if (!scope.contains(output.name) || !scope[output.name].value)
+        reject("no node gives the output '", output.name, "'");
+      results.push_back(scope[output.name]);
+    }
+    return results;
+  }
+
+  std::vector<Declared> convert(const std::string &op, Call &call,
+                                const std::vector<Declared> &operands) {
+    // To other operators an unrounded value is only a more precise one.
+    static const std::set<std::string> showsRounding = {
+        "ArgMax",         "ArgMin", "Cast", "CastLike",    "Ceil", "Equal", "Floor", "Greater",
+        "GreaterOrEqual", "IsInf",  "Less", "LessOrEqual", "Mod",  "Round", "Sign"};
+    Type type = findResultType(op, call, operands);
+    bool isCast = op.starts_with("Cast");
+    for (size_t i = 0; i < operands.size(); ++i)
+      if (operands[i].isUnrounded && showsRounding.contains(op) &&
+          !(isCast && operands[i].type == type))
+        call.inputs[i] = graph.round(operands[i].value, operands[i].type);
+    graph.precision = findPrecision(operands);
+
+    std::vector<Declared> results;
+    for (Value value : converters.at(op)(call)) {
+      // A layer norm's statistics are f32.
+      bool isNarrow =
+          value->type == f32 && isNarrowFloat(type) && (results.empty() || op == "Split");
+      bool isUnrounded =
+          isNarrow && call.has(0) &&
+          ((isCast && operands[0].type != type) ||
+           (operands[0].isUnrounded && skipViews(value) == skipViews(operands[0].value)));
+      results.push_back({value, isNarrow ? type : value->type, isUnrounded});
+    }
+    return results;
+  }
+
+  void importNode(const OnnxNode &node, Scope &scope, const OnnxAttributes &outer, int depth) {
+    if (++importedNodes > maxNodes)
+      reject("with its functions inlined, the model has more than ", maxNodes, " nodes");
+    Call call{model, graph, onnx.opset, {}, {}, node.outputs.size()};
+    std::vector<Declared> operands;
+    for (const std::string &name : node.inputs) {
+      operands.push_back(name.empty() ? Declared() : find(scope, name));
+      call.inputs.push_back(operands.back().value);
+    }
+    for (const auto &[name, attribute] : node.attributes) {
+      if (attribute.reference.empty())
+        call.attributes[name] = attribute;
+      else if (auto given = outer.find(attribute.reference); given != outer.end())
+        call.attributes[name] = given->second;
+    }
+
+    std::vector<Declared> results;
+    if (auto function = onnx.functions.find(node.op); function != onnx.functions.end()) {
+      const auto &[body, defaults] = function->second;
+      Scope arguments;
+      for (size_t i = 0; i < body.inputs.size(); ++i)
+        arguments[body.inputs[i].name] = call.has(i) ? operands[i] : Declared();
+      call.attributes.insert(defaults.begin(), defaults.end());
+      results = importGraph(body, arguments, call.attributes, depth + 1);
+    } else if (node.op == "If") {
+      const char *name = call.getScalar(0)->getInteger(0) ? "then_branch" : "else_branch";
+      if (!call.attributes[name].graph)
+        reject("it lacks the attribute '", name, "'");
+      results = importGraph(*call.attributes[name].graph, scope, outer, depth + 1);
+    } else {
+      results = convert(node.op, call, operands);
+    }
+
+    for (size_t i = 0; i < node.outputs.size(); ++i) {
+      if (node.outputs[i].empty())
+        continue;
+      if (i >= results.size())
+        reject("it has no output number ", i);
+      scope[node.outputs[i]] = results[i];
+    }
+  }
+
+  const OnnxModel &onnx;
+  ImportedModel &model;
+  TensorGraph &graph;
+  Converters converters;
+  int importedNodes = 0;
+};
+
+} // namespace
+
+void model::importModel(const OnnxModel &onnx, const ModelOptions &options, ImportedModel &model) {
+  Importer importer(onnx, model);
+  importer.checkSupport();
+  importer.run(options);
+}
+
+Values ImportedModel::getResults() const {
+  Values results;
+  for (const Port &output : outputs)
+    results.push_back(output.value);
+  return results;
+}
+
+Value Call::operator[](size_t index) const {
+  if (!has(index))
+    reject("it lacks input number ", index);
+  return inputs[index];
+}
+
+std::shared_ptr<const Tensor> Call::getConstant(size_t index) const {
+  if (!(*this)[index]->isConstant)
+    reject("its input number ", index, " depends on the values of the model's inputs, but must ",
+           "follow from their shapes alone");
+  return evaluate(inputs[index]);
+}
+
+std::shared_ptr<const Tensor> Call::getScalar(size_t index) const {
+  if ((*this)[index]->size() != 1)
+    reject("its input number ", index, " must have one element");
+  return getConstant(index);
+}
+
+int64_t Call::getInteger(std::string_view name, std::optional<int64_t> fallback) const {
+  auto found = attributes.find(name);
+  if (found == attributes.end() ? !fallback : found->second.integers.size() != 1)
+    reject("it needs an integer attribute '", name, "'");
+  return found == attributes.end() ? *fallback : found->second.integers[0];
+}
+
+double Call::getReal(std::string_view name, double fallback) const {
+  auto found = attributes.find(name);
+  if (found != attributes.end() && found->second.reals.size() != 1)
+    reject("its attribute '", name, "' must be a float");
+  return found == attributes.end() ? fallback : found->second.reals[0];
+}
+
+std::string Call::getText(std::string_view name, std::string_view fallback) const {
+  auto found = attributes.find(name);
+  return found == attributes.end() ? std::string(fallback) : found->second.text;
+}
+
+int64_t Call::getAxis(std::optional<int64_t> fallback) const {
+  return wrapAxis(getInteger("axis", fallback), (*this)[0]->rank());
+}
+
+Integers Call::getList(std::string_view name, size_t index) const {
+  auto found = attributes.find(name);
+  return has(index)                  ? getIntegers(index)
+         : found == attributes.end() ? Integers()
+                                     : found->second.integers;
+}
+
+int64_t model::wrapAxis(int64_t axis, int64_t rank) {
+  if (axis < -rank || axis >= rank)
+    reject("there is no axis ", axis, " in a tensor of rank ", rank);
+  return axis < 0 ? axis + rank : axis;
+}
+
+Integers model::wrapAxes(Integers axes, int64_t rank) {
+  for (int64_t &axis : axes)
+    axis = wrapAxis(axis, rank);
+  if (std::set(axes.begin(), axes.end()).size() != axes.size())
+    reject("it names an axis twice");
+  return axes;
+}
+
+Value model::flatten(TensorGraph &graph, Value value, int64_t axis) {
+  return graph.reshape(value, {countOuter(value->shape, axis), countInner(value->shape, axis - 1)});
+}

@@ -1,0 +1,36 @@
+// One kernel as text in the migraphx dialect. The text holds shapes, types and scalars but no
+// names or weights, so equal layers give equal text.
+//
+// Only memory and the operands of dots are ever f16; all arithmetic is written in f32.
+
+#pragma once
+
+#include "Precision.h"
+
+namespace rocmlir::model {
+
+/// A value as it lies in memory, row-major.
+struct Storage {
+  Value value;
+  Type type;
+
+  auto operator<=>(const Storage &) const = default;
+};
+
+struct Subgraph {
+  /// Such as "gemm_384x2304x768". Different kernels may share one.
+  std::string name;
+  /// Names an ONNX node that it computes.
+  std::string label;
+  /// The inputs, then the result.
+  std::vector<Storage> arguments;
+  /// The function's signature and body.
+  std::string signature, body;
+
+  std::string formatModule(const std::string &uniqueName, const std::string &arch) const;
+};
+
+/// `root` is one of the stored values.
+Subgraph writeSubgraph(TensorGraph &graph, Value root, const Formats &formats);
+
+} // namespace rocmlir::model

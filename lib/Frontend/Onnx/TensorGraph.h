@@ -1,0 +1,161 @@
+// The graph that a model is imported into: a dozen primitives with static shapes.
+//
+// Nodes never change, and asking twice for the same one gives the same pointer. The builders check
+// their operands, fold constants and simplify, so these hold of every node:
+//   - its operands are older than it is;
+//   - if it depends on no input it is a Constant, or a view or Concat of constants, which is left
+//     unevaluated so that a weight is copied only into its final layout;
+//   - a pointwise node's operands have its rank and stretch their axes of length 1. None is a
+//     Broadcast, so a padding mask stays [batch, 1, 1, keys] however early an exporter expands it.
+
+#pragma once
+
+#include "Tensor.h"
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <optional>
+
+namespace rocmlir::model {
+
+enum class Op {
+  Input,
+  Constant,
+  Pointwise,
+  Reshape,
+  /// `parameters` is the permutation.
+  Transpose,
+  /// `parameters` is the start on each axis.
+  Slice,
+  /// Keeps the rank.
+  Broadcast,
+  // For these four, `parameters[0]` is the axis.
+  Concat,
+  Gather,
+  /// Keeps the axis, with length 1.
+  Reduce,
+  /// If `parameters[1]` is set, a row that is all minus infinity gives zeros.
+  Softmax,
+  /// The right operand has the left one's batch axes, or none.
+  Dot
+};
+
+struct Node;
+using Value = const Node *;
+using Values = std::vector<Value>;
+
+struct Node {
+  Op op;
+  Type type;
+  Integers shape;
+  Values operands;
+  Integers parameters;
+  /// The migraphx name of a pointwise op or reduction, or the name of an input.
+  std::string name;
+  std::shared_ptr<const Tensor> tensor;
+
+  int64_t id = 0;
+  bool isConstant = false;
+  /// Of a constant that is left unevaluated: how many operands evaluating it visits.
+  int deferredSteps = 0;
+  /// The float type in which the model computes it, or reads its operands: f32, f16 or bf16.
+  Type precision = f32;
+  /// The ONNX node that it first came from.
+  std::string label;
+
+  int64_t rank() const { return std::ssize(shape); }
+  int64_t size() const { return countElements(shape); }
+  int64_t axis() const { return parameters[0]; }
+  bool is(std::string_view wanted) const { return op != Op::Input && name == wanted; }
+  bool isView() const {
+    return op == Op::Reshape || op == Op::Transpose || op == Op::Slice || op == Op::Broadcast;
+  }
+  /// The value of a constant with one element.
+  std::optional<double> getScalar() const;
+};
+
+class TensorGraph {
+public:
+  Value input(const std::string &name, Type type, Integers shape);
+  Value constant(std::shared_ptr<const Tensor> tensor);
+  Value constant(Tensor tensor);
+  Value scalar(double value, Type type = f32);
+  /// Of rank 1.
+  Value integers(const Integers &values);
+  /// Holds each element's index along `axis`; the other axes have length 1.
+  Value positions(const Integers &shape, int64_t axis);
+
+  /// Broadcasts as NumPy does. Comparisons give booleans.
+  Value pointwise(std::string_view name, Values operands);
+  Value pointwise(std::string_view name, Value left, double right);
+  Value convert(Value value, Type type);
+  /// The nearest value of a narrower float type, still held as f32.
+  Value round(Value value, Type type);
+  /// A node that is computed on the device, and differs from every other.
+  Value copy(Value value);
+
+  Value reshape(Value value, Integers shape);
+  Value transpose(Value value, Integers permutation);
+  Value swapLastAxes(Value value);
+  Value slice(Value value, int64_t axis, int64_t start, int64_t length);
+  Value broadcast(Value value, const Integers &shape);
+  Value concat(Values parts, int64_t axis);
+  /// Negative indices wrap. Those that are not constant must be known to be in range.
+  Value gather(Value data, Value indices, int64_t axis);
+
+  /// "reduce_sum", or "reduce_max", which skips NaN. Of floats.
+  Value reduce(std::string_view name, Value value, int64_t axis);
+  /// As in ONNX Runtime: NaN if the first element is, and any other NaN is skipped.
+  Value maximum(Value value, int64_t axis);
+  Value mean(Value value, int64_t axis);
+  Value softmax(Value value, int64_t axis, bool zeroesEmptyRows = false);
+  /// NumPy's matmul, for operands of rank 2 or more.
+  Value dot(Value left, Value right);
+
+  /// `node` with other operands of the same shapes.
+  Value rebuild(Value node, const Values &operands);
+
+  /// Given to new nodes.
+  std::string label;
+  Type precision = f32;
+  /// Takes those two from `node`.
+  void imitate(Value node);
+
+private:
+  Value add(Node node);
+  Value intern(Node node, const std::string &key);
+  Value raiseRank(Value value, int64_t rank);
+  Value narrow(Value value);
+  Value buildPointwise(std::string_view name, Type type, Values operands);
+  Value simplify(std::string_view name, const Values &operands);
+  Value sliceFrom(Value value, Integers starts, Integers shape);
+
+  std::deque<Node> nodes;
+  std::map<std::string, Value> known;
+};
+
+Integers broadcastShapes(const Integers &left, const Integers &right);
+bool isComparison(std::string_view name);
+Value skipViews(Value value);
+
+/// The elements of a node that depends on no input.
+std::shared_ptr<const Tensor> evaluate(Value value);
+
+/// The nodes that some roots depend on, oldest first, and who uses each. Constants are leaves.
+class Uses {
+public:
+  explicit Uses(const Values &roots);
+
+  const Values &nodes() const { return order; }
+  const Values &getUsers(Value value) const { return users.at(value); }
+  bool isRoot(Value value) const;
+  /// Null for a root, or if there are several.
+  Value getSoleUser(Value value) const;
+
+private:
+  Values roots, order;
+  std::map<Value, Values> users;
+};
+
+} // namespace rocmlir::model

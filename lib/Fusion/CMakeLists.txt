@@ -1,1 +1,0 @@
-rocmlir_library(RocmlirFusion USES_MLIR LINK RocmlirAnalysis)

@@ -1,1 +1,0 @@
-rocmlir_library(RocmlirHighlevel USES_MLIR LINK RocmlirRockDialect)

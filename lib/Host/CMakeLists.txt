@@ -1,1 +1,0 @@
-rocmlir_library(RocmlirHost USES_MLIR LINK RocmlirHighlevel RocmlirFrontend RocmlirCompiler)

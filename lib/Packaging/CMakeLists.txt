@@ -1,2 +1,0 @@
-rocmlir_library(RocmlirPackaging USES_MLIR
-  LINK RocmlirCompiler RocmlirFrontend RocmlirHighlevel RocmlirReference)

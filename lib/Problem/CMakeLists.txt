@@ -1,1 +1,0 @@
-rocmlir_library(RocmlirProblem USES_MLIR LINK RocmlirHighlevel RocmlirTarget)

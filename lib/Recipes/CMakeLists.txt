@@ -1,1 +1,0 @@
-rocmlir_library(RocmlirRecipes USES_MLIR LINK RocmlirFusion RocmlirTuning)

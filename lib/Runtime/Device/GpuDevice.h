@@ -1,0 +1,76 @@
+// One device class for both vendors' GPUs. Hip.cpp and Cuda.cpp add what differs.
+
+#pragma once
+
+#include "VendorLibrary.h"
+#include "rocmlir/Runtime/Transfers.h"
+#include "rocmlir/Support/Try.h"
+
+namespace rocmlir {
+
+class GpuDevice : public Device {
+public:
+  const DeviceProperties &properties() const override { return gpu; }
+  Result<DeviceAddress> allocate(int64_t bytes) override;
+  void free(DeviceAddress address) override;
+  Status copyToDevice(DeviceAddress to, const void *from, int64_t bytes) override;
+  Status copyToHost(void *to, DeviceAddress from, int64_t bytes) override;
+  Status copyOnDevice(DeviceAddress to, DeviceAddress from, int64_t bytes, Stream stream) override;
+  Status fill(DeviceAddress to, std::span<const uint8_t> pattern, int64_t bytes,
+              Stream stream) override;
+  Status synchronize(Stream stream) override;
+  Result<Timing> time(std::span<const Launch> launches, const TimingOptions &options) override;
+  /// See Runtime/Transfers.h.
+  Result<TransferTiming> timeTransfer(Transfer transfer, GpuDevice &peer, int64_t bytes,
+                                      const TimingOptions &timing);
+
+protected:
+  using Handle = Driver::Handle;
+  using Work = std::function<Status()>;
+  /// Destroys a driver object when it goes out of scope.
+  using Owner = std::unique_ptr<void, int (*)(Handle)>;
+
+  GpuDevice(const Driver &driver, DeviceProperties gpu, DeviceOptions options)
+      : driver(driver), gpu(std::move(gpu)), options(std::move(options)) {}
+
+  Result<std::unique_ptr<LoadedKernel>> loadBinary(Kernel kernel) override;
+  Status enqueue(const Launch &launch, Stream stream) override;
+  void notifyOnce(const std::string &message);
+
+  /// Makes this the thread's current device, and returns what `leave` needs to undo that.
+  virtual int enter() = 0;
+  virtual void leave(int earlier) = 0;
+  virtual Result<Handle> loadModule(const Kernel &kernel) = 0;
+  virtual Status prepareFunction(Handle function, const Kernel &kernel) { return ok(); }
+  virtual void prepareManagedMemory(DeviceAddress address, int64_t bytes) {}
+  /// Lets this device, which is current, reach the other's memory. Returns the driver's code.
+  virtual int enablePeerAccess(GpuDevice &peer) = 0;
+  /// Queues a kernel that waits for the one before by itself. Returns the driver's code.
+  virtual int launchEarly(Handle function, const Kernel &kernel, void **arguments, Stream stream) {
+    return -1;
+  }
+  /// What to time in place of `work`, which queues launches on `stream`.
+  virtual Result<Work> record(const Work &work, Stream stream) { return work; }
+
+private:
+  class Current;
+  class GpuKernel;
+
+  /// Times what `prepare` returns, which queues `timing.repeats` passes on the stream it is given.
+  Result<Timing> timeOnStream(const std::function<Result<Work>(Stream)> &prepare,
+                              const TimingOptions &timing);
+
+  const Driver &driver;
+  DeviceProperties gpu;
+  DeviceOptions options;
+  std::vector<std::string> notices;
+};
+
+Result<std::vector<DeviceProperties>> listHipDevices();
+Result<std::vector<DeviceProperties>> listCudaDevices();
+Result<std::unique_ptr<Device>> openHipDevice(const DeviceProperties &gpu,
+                                              const DeviceOptions &options);
+Result<std::unique_ptr<Device>> openCudaDevice(const DeviceProperties &gpu,
+                                               const DeviceOptions &options);
+
+} // namespace rocmlir

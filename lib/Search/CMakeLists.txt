@@ -1,1 +1,0 @@
-rocmlir_library(RocmlirSearch USES_MLIR LINK RocmlirExecution RocmlirPackaging)

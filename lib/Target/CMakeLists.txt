@@ -1,1 +1,0 @@
-rocmlir_library(RocmlirTarget USES_MLIR LINK RocmlirLayout)

@@ -1,1 +1,0 @@
-rocmlir_library(RocmlirToolSupport USES_MLIR LINK RocmlirSupport)

@@ -1,1 +1,0 @@
-rocmlir_library(RocmlirTransforms USES_MLIR LINK RocmlirRecipes)

@@ -1,1 +1,0 @@
-rocmlir_library(RocmlirTuning USES_MLIR LINK RocmlirAnalysis RocmlirSchedule)

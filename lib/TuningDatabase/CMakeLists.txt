@@ -1,1 +1,0 @@
-rocmlir_library(RocmlirTuningDatabase USES_MLIR LINK RocmlirCompiler RocmlirSupport)

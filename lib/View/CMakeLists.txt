@@ -1,1 +1,0 @@
-rocmlir_library(RocmlirView USES_MLIR)

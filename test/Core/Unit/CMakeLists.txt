@@ -1,0 +1,1 @@
+rocmlir_unit_test(core-tests USES_MLIR LINK RocmlirCore)

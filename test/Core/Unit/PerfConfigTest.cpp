@@ -1,0 +1,102 @@
+// Every spelling of a perf_config that rocMLIR has used, and our own.
+
+#include "rocmlir/Core/PerfConfig.h"
+#include "test/Draw.h"
+
+#include <gtest/gtest.h>
+
+using namespace rocmlir;
+
+namespace {
+
+void expectMeans(const char *text, const PerfConfig &expected) {
+  Result<PerfConfig> config = parsePerfConfig(text);
+  ASSERT_TRUE(config) << config.message();
+  EXPECT_TRUE(*config == expected) << text << " is read as " << spell(*config);
+}
+
+TEST(PerfConfig, MatrixSpellings) {
+  PerfConfig config{.m = 64, .n = 128, .k = 32, .mPerWave = 32, .nPerWave = 64};
+  expectMeans("64,128,4,32,16,8,1,1", config);
+  expectMeans("v1:64,128,4,32,16,8,1,1", config);
+  config.splitK = 3;
+  expectMeans("v2:64,128,4,32,16,8,3,1,1", config);
+  config.schedule = 2;
+  expectMeans("v3:64,128,4,32,16,8,3,2,2,1,1", config);
+  expectMeans("v4:64,128,4,32,64,16,8,3,2,2,1,1", config);
+  config.wavesPerSimd = 4;
+  config.gridGroup = 5;
+  expectMeans("v4:64,128,4,32,64,16,8,3,2,0,4,5,0,1", config);
+  // Without nPerWave there are at most four waves.
+  expectMeans("v3:256,64,2,32,32,8,1,1,2,1,1",
+              {.m = 256, .n = 64, .k = 16, .mPerWave = 64, .nPerWave = 64, .atomRows = 32});
+}
+
+TEST(PerfConfig, VectorSpellings) {
+  PerfConfig config{.m = 64, .n = 128, .k = 16, .mPerWave = 32, .nPerWave = 64, .atomRows = 0};
+  expectMeans("v1:256,64,128,16,2,4", config);
+  config.splitK = 3;
+  expectMeans("v2:256,64,128,16,2,4,3", config);
+  config.schedule = 2;
+  expectMeans("v3:256,64,128,16,2,4,3,2,2", config);
+}
+
+TEST(PerfConfig, AttentionSpellingsCountKeysFirst) {
+  PerfConfig config{.recipe = Recipe::Attention, .m = 128, .n = 64, .mPerWave = 32, .nPerWave = 64};
+  expectMeans("attn:v1:64,128,128,4,64,16,8,1", config);
+  config.schedule = 2;
+  expectMeans("attn:v2:64,128,128,4,64,16,8,1,2,2,1", config);
+  expectMeans("attn:v3:64,128,128,4,64,32,16,8,1,2,2,1", config);
+  config.wavesPerSimd = 3;
+  expectMeans("attn:v3:64,128,128,4,64,32,16,8,1,2,2,3,1", config);
+}
+
+TEST(PerfConfig, AFaultIsNamed) {
+  const std::pair<const char *, const char *> cases[] = {
+      {"v4:64,0,4,32,64,16,8,1,1,2,0,0,1,1", "nPerBlock is '0'"},
+      {"v4:64,x,4,32,64,16,8,1,1,2,0,0,1,1", "nPerBlock is 'x'"},
+      {"v4:64,99999999999999999999,4,32,64,16,8,1,1,2,0,0,1,1", "nPerBlock"},
+      {"v4:64,128,4,32,64,16,8,1,1,2,0,0,1", "it has 13 fields"},
+      {"v4:64,128,4,32,64,16,8,1,5,2,0,0,1,1", "scheduleVersion is 5"},
+      {"v4:64,128,2048,32,64,16,1024,1,1,2,0,0,1,1", "kpackPerBlock times kpack is 2097152"},
+      {"v99:1", "unknown version 'v99'"},
+      {"attn:v3:64,96,128,4,64,32,16,8,1,1,2,0,1", "a multiple of mPerBlockG0"},
+      {"gemm:v1:64,64,64,1,1,4,16,1,2,0,0", "Triton-based"},
+      {"attn:v1:64,64,64,1,1,4,16,1,2,0,0", "Triton-based"}};
+  for (auto [text, cause] : cases) {
+    Result<PerfConfig> config = parsePerfConfig(text);
+    ASSERT_FALSE(config) << text;
+    EXPECT_NE(config.message().find(cause), std::string::npos) << config.message();
+  }
+}
+
+TEST(PerfConfig, KpackDividesTheKeysThatAreSpelled) {
+  EXPECT_EQ(spell(*parsePerfConfig("attn:v3:6,6,128,4,32,32,16,2,1,1,2,0,1")),
+            "attn:v3:6,6,128,4,32,32,16,1,1,1,2,0,1");
+}
+
+TEST(PerfConfig, WhatIsSpelledReadsBack) {
+  Draw draw;
+  for (int round = 0; round < 1000; ++round) {
+    PerfConfig config{.recipe = draw(0, 1) ? Recipe::Gemm : Recipe::Attention,
+                      .m = 16 * draw(1, 16),
+                      .n = 16 * draw(1, 16),
+                      .mPerWave = 16 * draw(1, 4),
+                      .nPerWave = 16 * draw(1, 4),
+                      .atomRows = draw.among({0, 16, 32}),
+                      .schedule = draw(1, 5),
+                      .prefetch = draw.among({0, 0, 1}),
+                      .wavesPerSimd = draw(0, 2)};
+    if (config.recipe == Recipe::Gemm) {
+      config.k = 4 * draw(1, 32);
+      config.splitK = draw(1, 4);
+      config.gridGroup = draw(0, 8);
+    } else {
+      config.k = draw.among({0, 0, 64});
+      config.valueTile = draw.among({0, 0, 128});
+    }
+    expectMeans(spell(config).c_str(), config);
+  }
+}
+
+} // namespace

@@ -1,0 +1,1 @@
+rocmlir_unit_test(driver-tests USES_MLIR LINK RocmlirDriver)

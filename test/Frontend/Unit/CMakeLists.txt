@@ -1,0 +1,1 @@
+rocmlir_unit_test(frontend-tests USES_MLIR LINK RocmlirFrontend)

@@ -1,0 +1,1 @@
+rocmlir_unit_test(sim-tests LINK RocmlirSim)

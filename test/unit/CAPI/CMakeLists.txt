@@ -1,3 +1,0 @@
-# Linked as a graph compiler links: the shared library and nothing else of ours or of LLVM.
-rocmlir_unit_test(CApiTests LINK rockCompiler Threads::Threads ${CMAKE_DL_LIBS})
-target_compile_definitions(CApiTests PRIVATE SHARED_LLVM="$<TARGET_FILE:LLVM>")

@@ -1,1 +1,0 @@
-rocmlir_unit_test(execution-tests USES_MLIR LINK RocmlirExecution RocmlirPackaging)

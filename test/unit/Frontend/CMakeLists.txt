@@ -1,1 +1,0 @@
-rocmlir_unit_test(FrontendTests USES_MLIR LINK RocmlirFrontend)

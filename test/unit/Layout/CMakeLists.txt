@@ -1,1 +1,0 @@
-rocmlir_unit_test(layout-tests LINK RocmlirTarget)

@@ -1,1 +1,0 @@
-rocmlir_unit_test(perf-config-tests LINK RocmlirTuning)

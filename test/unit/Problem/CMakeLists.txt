@@ -1,1 +1,0 @@
-rocmlir_unit_test(problem-tests USES_MLIR LINK RocmlirProblem)

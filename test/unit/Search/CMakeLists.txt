@@ -1,1 +1,0 @@
-rocmlir_unit_test(search-tests USES_MLIR LINK RocmlirSearch RocmlirTuningDatabase)

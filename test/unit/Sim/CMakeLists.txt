@@ -1,1 +1,0 @@
-rocmlir_unit_test(rocmlir-sim-test LINK RocmlirSim)

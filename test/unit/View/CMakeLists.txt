@@ -1,1 +1,0 @@
-rocmlir_unit_test(view-tests LINK RocmlirView)

@@ -1,5 +1,0 @@
-# The tool is benchmarks/suite. It is Python because Triton is, and it runs from the source tree.
-find_package(Python3 COMPONENTS Interpreter)
-if(Python3_FOUND)
-  configure_file(rocmlir-bench.in ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/rocmlir-bench @ONLY)
-endif()
