@@ -236,7 +236,7 @@ private:
       Shape own = getShape(value);
       std::copy(own.end() - 2, own.end(), shape.end() - 2);
       Matrices matrices{batch, own.end()[-2], own.back(), stretch(value, shape)};
-      prepareOperand(matrices.data, typeOf(value), environment.matrixUnit, weights);
+      prepareOperand(matrices, typeOf(value), environment.matrixUnit, weights);
       if (scale)
         applyScales(matrices.data, stretch(scale, shape));
       return matrices;

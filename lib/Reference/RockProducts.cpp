@@ -24,7 +24,7 @@ Matrices RockInterpreter::readMatrices(Value value, bool transposed) const {
 
 Matrices RockInterpreter::readOperand(Value value, bool transposed) const {
   Matrices matrices = readMatrices(value, transposed);
-  prepareOperand(matrices.data, typeOf(value), environment.matrixUnit);
+  prepareOperand(matrices, typeOf(value), environment.matrixUnit);
   return matrices;
 }
 
@@ -67,7 +67,8 @@ static Matrices multiplyGroups(const Matrices &a, const Matrices &b, const Offse
                                const ProductOptions &options) {
   auto part = [](const Matrices &whole, int64_t first, int64_t rows) {
     auto begin = whole.data.begin() + first * whole.columns;
-    return Matrices{1, rows, whole.columns, {begin, begin + rows * whole.columns}};
+    return Matrices{
+        1, rows, whole.columns, {begin, begin + rows * whole.columns}, whole.smallestKept};
   };
   Matrices product{1, a.rows, b.columns};
   for (int64_t group = 0; group < b.batch; ++group)
@@ -165,6 +166,15 @@ Status RockInterpreter::runAttention(rock::AttentionOp op) {
                              {.integers = !typeOf(op.getQueries()).isFloat()});
   ROCMLIR_TRY(runRegion(op.getElementwiseBlock(), op.getOtherIns(), scores.data));
   applyMasks(op, scores);
+  // A part whose log-sum-exp overflows downwards looks empty, so such a row cannot be merged.
+  std::vector<int64_t> lostRows;
+  for (int64_t row = 0; op.getSplitKV() > 1 && row < scores.batch * scores.rows; ++row)
+    if (llvm::any_of(scores.row(row), [&](Number score) {
+          return std::isinf(score.value)
+                     ? score.isOverflowed()
+                     : std::isinf(typeOf(op.getLse()).round(score.value - score.error));
+        }))
+      lostRows.push_back(row);
   Numbers lse;
   // Weights in 8 bits would be too coarse, so beside such values they must be as good as bf16.
   const ElementType &valueType = typeOf(op.getValues());
@@ -181,6 +191,9 @@ Status RockInterpreter::runAttention(rock::AttentionOp op) {
   if (op.getCurrentSeqLen())
     clearStaleValues(values, read(op.getCurrentSeqLen()), op.getSlidingWindowSize());
   Matrices out = multiply(scores, values, {.weights = true});
+  for (int64_t row : lostRows)
+    for (Number &number : out.row(row))
+      number = Number::unknown(number.value);
 
   // All keys go to the first split, which is the form that mergeSplits gives a kernel's result.
   auto addEmptySplits = [&](const Numbers &data, double empty) {
@@ -201,7 +214,7 @@ Status RockInterpreter::runGemmGemm(rock::GemmElementwiseGemmOp op) {
                              readOperand(op.getB(), op.getBTransposed()),
                              {.integers = !typeOf(op.getA()).isFloat()});
   ROCMLIR_TRY(runRegion(op.getElementwiseBlock(), op.getOtherIns(), middle.data));
-  prepareOperand(middle.data, typeOf(op.getC()), environment.matrixUnit);
+  prepareOperand(middle, typeOf(op.getC()), environment.matrixUnit);
   Matrices out = multiply(middle, readOperand(op.getC(), op.getCTransposed()), {});
   store(getMatrixView(op.getOut(), op.getOTransposed()), std::move(out.data), op.getStoreMethod());
   return ok();

@@ -133,7 +133,10 @@ private:
         continue;
       }
       // A kernel may skip a hidden key, or round a small weight to zero.
-      auto mayVanish = [](Number z) { return z.error > 0 && z.error >= std::fabs(z.value); };
+      auto mayVanish = [&](Number z) {
+        return (z.error > 0 && z.error >= std::fabs(z.value)) ||
+               (z.value != 0 && std::fabs(z.value) < options.smallestKept);
+      };
       if (x.isUnknown() || y.isUnknown() || x.isOverflowed() || y.isOverflowed() ||
           (options.weights && x.value == 0) || (std::isinf(y.value) && mayVanish(x)) ||
           (std::isinf(x.value) && mayVanish(y)))
@@ -182,7 +185,8 @@ std::optional<Number> findLostRow(std::span<const Number> row, Number largest) {
 
 } // namespace
 
-Matrices reference::multiply(const Matrices &a, const Matrices &b, const ProductOptions &options) {
+Matrices reference::multiply(const Matrices &a, const Matrices &b, ProductOptions options) {
+  options.smallestKept = std::max(a.smallestKept, b.smallestKept);
   int64_t m = a.rows, k = a.columns, n = b.columns;
   Matrices product{a.batch, m, n};
   product.data.reserve(a.batch * m * n);
@@ -212,13 +216,15 @@ void reference::clearUnseenValues(const Matrices &weights, Matrices &values) {
         value = {};
 }
 
-void reference::prepareOperand(Numbers &operand, const ElementType &type, const MatrixUnit &unit,
+void reference::prepareOperand(Matrices &operand, const ElementType &type, const MatrixUnit &unit,
                                bool weights) {
   if (type.bits < 16)
     return;
   ScalarFunction round{[&](double x, double, double) { return type.round(x); }};
   double largest = type.largest(), roundoff = type.unitRoundoff();
-  for (Number &number : operand) {
+  if (unit.flushesSubnormals && type.bits == 16)
+    operand.smallestKept = type.smallestNormal();
+  for (Number &number : operand.data) {
     // Where the rounding can be foreseen, repeating it adds no error at all.
     bool foreseen = !weights && 4 * number.error <= roundoff * std::fabs(number.value);
     number = foreseen || sizeOf(number) > largest ? round(number) : allowRounding(number, type);

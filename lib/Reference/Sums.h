@@ -17,6 +17,8 @@ namespace rocmlir::reference {
 struct Matrices {
   int64_t batch = 0, rows = 0, columns = 0;
   Numbers data;
+  /// Smaller numbers may be read as 0, and so give NaN where they meet an infinity.
+  double smallestKept = 0;
 
   std::span<Number> row(int64_t index) { return {&data[index * columns], size_t(columns)}; }
 };
@@ -27,6 +29,8 @@ struct ProductOptions {
   bool weights = false;
   /// One side is all ones.
   bool isReduction = false;
+  /// `multiply` takes this from its operands.
+  double smallestKept = 0;
 };
 
 /// A chip's matrix unit may read the subnormal 16-bit floats that the user gave as 0. Those that
@@ -38,7 +42,7 @@ struct MatrixUnit {
 };
 
 /// Batch g of `a` meets batch g / (a.batch / b.batch) of `b`.
-Matrices multiply(const Matrices &a, const Matrices &b, const ProductOptions &options);
+Matrices multiply(const Matrices &a, const Matrices &b, ProductOptions options);
 
 void applyScales(Numbers &operand, const Numbers &scales);
 
@@ -47,7 +51,7 @@ void clearUnseenValues(const Matrices &weights, Matrices &values);
 
 /// Rounds an operand of a matrix unit to its `type`. Softmax `weights` are only allowed for, since
 /// a kernel rounds them at another scale.
-void prepareOperand(Numbers &operand, const ElementType &type, const MatrixUnit &unit,
+void prepareOperand(Matrices &operand, const ElementType &type, const MatrixUnit &unit,
                     bool weights = false);
 
 /// Replaces a row of scores by its weights and returns its log-sum-exp. If all are minus infinity,
