@@ -84,16 +84,19 @@ Result<PerfConfig> interpret(Recipe recipe, const Fields &fields, int waveSize) 
                     .nPerWave = field("nPerWave"),
                     .atomRows = field("atomRows", field("mnPerXdl")),
                     .splitK = field("splitKFactor", 1),
-                    .schedule = field("scheduleVersion", 1),
+                    .schedule = findSchedule(field("scheduleVersion", 1)),
                     .prefetch = field("prefetch"),
                     .wavesPerSimd = field("wavesPerEU"),
                     .gridGroup = field("gridGroupSize"),
                     .valueTile = field("valueTile")};
   if (Status derived = deriveWaveTile(fields, waveSize, config); !derived)
     return derived.failure();
-  int64_t newestSchedule = fields.contains("prefetch") ? 5 : 4;
-  if (config.schedule > newestSchedule)
-    return fail("scheduleVersion is ", config.schedule, ", but must be from 1 to ", newestSchedule);
+  auto canName = [&](const LoopSchedule &row) {
+    return !row.isOurs || fields.contains("prefetch");
+  };
+  if (!config.schedule || !canName(*config.schedule))
+    return fail("scheduleVersion is ", field("scheduleVersion"), ", but must be from 1 to ",
+                llvm::count_if(allSchedules(), canName));
   if (recipe == Recipe::Attention) {
     if (field("mPerBlockG1") % config.m || config.m % field("kpack", 1))
       return fail("mPerBlockG1 must be a multiple of mPerBlockG0, and that a multiple of kpack");
@@ -153,7 +156,7 @@ std::string write(const Spelling &spelling, const PerfConfig &config) {
                       {"mnPerXdl", config.atomRows},
                       {"atomRows", config.atomRows},
                       {"splitKFactor", config.splitK},
-                      {"scheduleVersion", config.schedule},
+                      {"scheduleVersion", config.schedule->version},
                       {"prefetch", config.prefetch},
                       {"outputSwizzle", 2},
                       {"wavesPerEU", config.wavesPerSimd},
@@ -173,8 +176,8 @@ Result<PerfConfig> rocmlir::parsePerfConfig(StringRef text, int waveSize) {
 }
 
 std::string rocmlir::spell(const PerfConfig &config) {
-  bool isOurs = !config.atomRows || config.schedule > 4 || config.prefetch || config.valueTile ||
-                (config.recipe == Recipe::Attention && config.k);
+  bool isOurs = !config.atomRows || config.schedule->isOurs || config.prefetch ||
+                config.valueTile || (config.recipe == Recipe::Attention && config.k);
   const Spelling *first = llvm::find_if(
       spellings, [&](const Spelling &spelling) { return spelling.recipe == config.recipe; });
   return write(first[isOurs && config.recipe != Recipe::Rows], config);

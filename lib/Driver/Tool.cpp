@@ -4,7 +4,9 @@
 #include "rocmlir/Support/MlirSource.h"
 #include "rocmlir/Support/Process.h"
 
+#include "mlir/IR/Remarks.h"
 #include "mlir/Parser/Parser.h"
+#include "llvm/ADT/StringSet.h"
 #include "llvm/Config/llvm-config.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/WithColor.h"
@@ -55,4 +57,21 @@ OwningOpRef<ModuleOp> ModuleReader::read(const std::string &path) {
     return failure();
   });
   return parseSourceString<ModuleOp>(source, &context, name);
+}
+
+void rocmlir::printRemarks(MLIRContext &context) {
+  struct Printer : remark::detail::MLIRRemarkStreamerBase {
+    void streamOptimizationRemark(const remark::detail::Remark &remark) override {
+      std::string line = (remark.getFunction() + ": " + remark.getRemarkName() + ":").str();
+      for (const remark::detail::Remark::Arg &part : remark.getArgs())
+        line += " " + part.val;
+      // A kernel is compiled twice for its text, and again if it spills.
+      if (printed.insert(line).second)
+        llvm::WithColor::remark() << line << "\n";
+    }
+    llvm::StringSet<> printed;
+  };
+  (void)remark::enableOptimizationRemarks(context, std::make_unique<Printer>(),
+                                          std::make_unique<remark::RemarkEmittingPolicyAll>(),
+                                          {.missed = "rock", .analysis = "rock"});
 }

@@ -27,6 +27,7 @@ namespace {
 constexpr const char *overview = R"(Compiles rock and migraphx files.
 
   rocmlir-driver kernel.mlir -arch gfx942 --emit=hsaco -o kernel.hsaco --launch-info=kernel.json
+  rocmlir-driver kernel.mlir -arch gfx942 --explain
   rocmlir-gen -operation gemm -arch gfx942 -m 64 -n 64 -k 64 -pv | rocmlir-driver -c | rocm-run
 )";
 
@@ -63,6 +64,9 @@ cl::opt<std::string> kernelName("kernel", cl::desc("Which of several kernels to 
                                 cl::value_desc("NAME"), ours);
 cl::opt<std::string> launchInfoPath("launch-info", cl::value_desc("FILE"), ours,
                                     cl::desc("Writes the grid, arguments and prefills as JSON"));
+cl::opt<bool> explain("explain", ours,
+                      cl::desc("Says which plan was chosen, what came next, and what fell back; "
+                               "alone, it compiles and writes nothing else"));
 cl::opt<bool> verifyPasses("verify-passes", cl::desc("Verifies the IR after every pass"), ours);
 cl::opt<bool> dumpPipelines("dump-pipelines", cl::desc("Prints each pipeline before it runs"),
                             ours);
@@ -79,6 +83,11 @@ struct Plan {
   std::string chip;
 };
 
+bool onlyExplains() {
+  return explain && !compileAll && kernelList.empty() && hostList.empty() &&
+         !format.getNumOccurrences();
+}
+
 /// Refuses a flag that the plan would pass over.
 Status checkEffects(const Plan &plan, bool hasNamedPasses) {
   bool emits = format.getNumOccurrences() > 0;
@@ -86,6 +95,8 @@ Status checkEffects(const Plan &plan, bool hasNamedPasses) {
     return fail("--kernel needs --emit");
   if (!perfConfig.empty() && !emits && !plan.kernel.gpu && !plan.kernel.applicability)
     return fail("--perf-config needs --emit, or the kernel stage 'gpu' or 'applicability'");
+  if (explain && !emits && !plan.kernel.gpu && !plan.kernel.applicability)
+    return fail("--explain needs a stage that plans: 'gpu' or 'applicability'");
   if (!perfConfig.empty() && !databasePath.empty())
     return fail("--perf-config replaces all that --tuning-database would give");
   if (optLevel != 3 && !emits && !plan.kernel.binary)
@@ -114,7 +125,10 @@ Status applyTargetFlags(ModuleOp module) {
 }
 
 Result<Plan> readPlan(bool hasNamedPasses) {
-  Result<KernelStages> kernel = parseKernelStages((compileAll ? "gpu,binary," : "") + kernelList);
+  std::string implied = onlyExplains() ? "migraphx,highlevel,gpu,binary,"
+                        : compileAll   ? "gpu,binary,"
+                                       : "";
+  Result<KernelStages> kernel = parseKernelStages(implied + kernelList);
   Result<HostStages> host = parseHostStages((compileAll ? "runner," : "") + hostList);
   ROCMLIR_TRY(kernel);
   ROCMLIR_TRY(host);
@@ -216,7 +230,8 @@ Status writeOutputs(const Emitted &emitted) {
   FileBatch files;
   if (!launchInfoPath.empty())
     ROCMLIR_TRY(files.add(launchInfoPath, formatLaunchInfo(emitted.kernels)));
-  ROCMLIR_TRY(files.add(outputPath, emitted.bytes));
+  if (!onlyExplains() || outputPath.getNumOccurrences())
+    ROCMLIR_TRY(files.add(outputPath, emitted.bytes));
   return files.commit();
 }
 
@@ -245,6 +260,8 @@ int main(int argc, char **argv) {
   DialectRegistry registry;
   registerInputDialects(registry);
   MLIRContext context(registry, MLIRContext::Threading::DISABLED);
+  if (explain)
+    printRemarks(context);
   ModuleReader reader(context);
   OwningOpRef<ModuleOp> module = reader.read(inputPath);
   if (!module)

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include "rocmlir/Core/LoopSchedule.h"
 #include "rocmlir/Support/Result.h"
 
 #include "llvm/ADT/StringRef.h"
@@ -20,7 +21,7 @@ struct PerfConfig {
   /// The rows of the matrix instruction; 0 for the vector unit.
   int64_t atomRows = 16;
   int64_t splitK = 1;
-  int64_t schedule = 1;
+  const LoopSchedule *schedule = &allSchedules().front();
   /// How many more iterations the global loads run ahead.
   int64_t prefetch = 0;
   // For the rest, 0 leaves the choice to the compiler.
@@ -28,6 +29,9 @@ struct PerfConfig {
   int64_t gridGroup = 0;
   /// Attention only: the output columns of a workgroup.
   int64_t valueTile = 0;
+
+  /// Of each operand in LDS. A direct copy that starts early needs a buffer to land in.
+  int64_t countBuffers() const { return schedule->buffers + (schedule->isDirect ? prefetch : 0); }
 
   auto operator<=>(const PerfConfig &) const = default;
 };

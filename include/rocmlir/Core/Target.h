@@ -49,6 +49,8 @@ struct ChipCosts {
   /// Cycles of the LDS for a byte that is read, and for one that is written from registers.
   double ldsRead = 0.0078, ldsWrite = 0.016;
   double lineBytes = 128;
+  /// Whether the planner's fit had samples of the chip.
+  bool areFitted = false;
 };
 
 struct Chip {
@@ -63,8 +65,8 @@ struct Chip {
   /// Of those, the ones that every instruction can name.
   int generalRegisters = 256;
   int64_t ldsBytes;
-  /// What one compute unit moves in a cycle.
-  int ldsBytesPerCycle, cacheBytesPerCycle;
+  /// What one compute unit takes from L2 in a cycle.
+  int cacheBytesPerCycle;
   /// Issue cycles of one plain and one transcendental instruction.
   int aluCycles = 4, transcendentalCycles = 16;
   /// Global accesses wider than this need only be aligned to it.
@@ -77,6 +79,10 @@ struct Chip {
   bool hasOcpFloat8;
   /// Whether instructions issue in the order we emit them, so that interleaving is our job.
   bool keepsInstructionOrder;
+  /// Whether a large slice is multiplied in quarters, which saves registers if that order holds.
+  bool quartersProducts = false;
+  /// Whether scales can stay apart from narrow operands, and meet the instruction or its sums.
+  bool multipliesScaledOperands = false;
   /// Whether one instruction exchanges rows of 16 or 32 lanes between two registers.
   bool swapsLaneRows = false;
   /// Whether a global access is fast only if lanes with neighbouring numbers touch neighbouring

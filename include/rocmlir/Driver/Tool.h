@@ -32,4 +32,7 @@ private:
   mlir::SourceMgrDiagnosticHandler handler;
 };
 
+/// Prints each of the compiler's remarks once, on standard error.
+void printRemarks(mlir::MLIRContext &context);
+
 } // namespace rocmlir

@@ -5,7 +5,6 @@
 #include "Recipe.h"
 #include "Softmax.h"
 #include "StagedLoop.h"
-#include "SumWalk.h"
 
 #include "mlir/Rock/ThreadOps.h"
 
@@ -38,19 +37,18 @@ class AttentionRecipe {
 public:
   AttentionRecipe(TileBuilder &builder, const RecipeContext &context, rock::GridwiseAttentionOp op,
                   ResultSink sink)
-      : builder(builder), context(context), problem(context.problem), plan(context.plan), op(op),
+      : builder(builder), context(context), problem(context.problem), plan(context.plan),
+        scoreProduct(plan.products.front()), outputProduct(plan.products.back()), op(op),
         sink(sink), times(getAttentionTimes(plan.config, problem.chip->keepsInstructionOrder)),
         range(problem.n, plan.config.n) {}
 
-  /// `start` is the batch, the first query and the first column of the output.
-  void build(ArrayRef<Expr> start, const Expr &ownSplit) {
-    locate(start);
-    split = ownSplit;
+  void build(const Work &work) {
+    locate(work);
     Value steps = limitKeys();
     if (!plan.streamsQueries)
       loadQueries();
     Value scores = op.getScores().front().getTerminator()->getOperand(0);
-    Value output = builder.zeros(rock::getTileType(plan.second.tiling.c(), builder.getF32Type()));
+    Value output = builder.zeros(rock::getTileType(outputProduct.tiling.c(), builder.getF32Type()));
     if (op.getSoftmax())
       buildWithSoftmax(steps, scores, output);
     else
@@ -58,15 +56,16 @@ public:
   }
 
 private:
-  void locate(ArrayRef<Expr> start) {
-    Expr row = start[1] + Symbols::coordinate(0, plan.config.m);
+  void locate(const Work &work) {
+    Expr row = work.firstRow + Symbols::coordinate(0, plan.config.m);
     int64_t queryCount = problem.m / problem.foldedHeads;
-    firstHead = start[0] * problem.foldedHeads;
+    firstHead = work.batch * problem.foldedHeads;
     head = problem.foldedHeads > 1 ? firstHead + row.floorDiv(queryCount) : firstHead;
     query = problem.foldedHeads > 1 ? row.mod(queryCount) : row;
     realRows.requireBelow(row, problem.m);
     keyHead = firstHead.floorDiv(shapeOf(op.getQueries())[0] / shapeOf(op.getKeys())[0]);
-    firstColumn = start[2];
+    firstColumn = work.firstColumn;
+    split = work.part;
   }
 
   View queryPoint(Value value, const Expr &batch, const Expr &column) const {
@@ -104,19 +103,19 @@ private:
   }
 
   void loadQueries() {
-    int64_t width = plan.first.tiling.k;
-    for (int64_t slice = 0; slice < plan.first.slices; ++slice)
+    int64_t width = scoreProduct.tiling.k;
+    for (int64_t slice = 0; slice < scoreProduct.slices; ++slice)
       queries.push_back(Materializer(builder).getZeroPadded(
           op.getQueries(),
           queryPoint(op.getQueries(), head, Symbols::coordinate(1, width) + slice * width),
-          plan.first.tiling.a()));
+          scoreProduct.tiling.a()));
   }
 
   Expr keyAt(const Expr &tile, int axis) const {
     return tile * plan.config.n + Symbols::coordinate(axis, plan.config.n);
   }
   Expr valueColumn(int axis) const {
-    return firstColumn + Symbols::coordinate(axis, plan.second.tiling.n);
+    return firstColumn + Symbols::coordinate(axis, outputProduct.tiling.n);
   }
 
   /// Adds to `sum` the product of operands in registers with one in LDS.
@@ -129,8 +128,8 @@ private:
     }
     for (auto [slice, left] : llvm::enumerate(slices)) {
       Type element = getElementTypeOrSelf(left);
-      Value right = plan.sharesKeys && &product == &plan.second
-                        ? at.transpose(readSlice(at, buffer, plan.first.b,
+      Value right = plan.sharesKeys && &product == &outputProduct
+                        ? at.transpose(readSlice(at, buffer, scoreProduct.b,
                                                  transposed(product.tiling.b()), element, 0, slice))
                         : readSlice(at, buffer, product.b, product.tiling.b(), element, slice);
       sum = multiply(at, product, left, right, sum);
@@ -139,7 +138,7 @@ private:
   }
 
   Value stageOutput(StagedLoop &loop, ValueRange weights, Value values, Value sum) const {
-    return stageProduct(loop, "output", times.output, times.outputDone, plan.second, weights,
+    return stageProduct(loop, "output", times.output, times.outputDone, outputProduct, weights,
                         values, sum);
   }
 
@@ -152,15 +151,16 @@ private:
       ProductOperand rows{op.getQueries(),
                           [&](const Expr &k) { return queryPoint(op.getQueries(), head, k); }};
       return buildProductLoop(loop.header(), plan, rows, keys, 0,
-                              llvm::divideCeil(problem.k, plan.first.k()), element);
+                              llvm::divideCeil(problem.k, scoreProduct.k()), element);
     }
-    Value buffer =
-        plan.sharesKeys
-            ? values
-            : loop.stageOperand("keys", keys.value, keys.at(Symbols::coordinate(1, plan.first.k())),
-                                plan.first.b, times.keys, plan.threads);
-    return stageProduct(loop, "scores", times.scores, times.scoresDone, plan.first, queries, buffer,
-                        loop.header().zeros(rock::getTileType(plan.first.tiling.c(), element)));
+    Value buffer = plan.sharesKeys
+                       ? values
+                       : loop.stageOperand("keys", keys.value,
+                                           keys.at(Symbols::coordinate(1, scoreProduct.k())),
+                                           scoreProduct.b, times.keys, plan.threads);
+    return stageProduct(loop, "scores", times.scores, times.scoresDone, scoreProduct, queries,
+                        buffer,
+                        loop.header().zeros(rock::getTileType(scoreProduct.tiling.c(), element)));
   }
 
   /// Returns the value `scores` of the region, and the stage that computes it.
@@ -178,12 +178,12 @@ private:
   Value stageValues(StagedLoop &loop, const Expr &tile) {
     Value source = plan.sharesKeys ? op.getKeys() : op.getValues();
     View position = plan.sharesKeys ? pointIn(source, keyHead, keyAt(tile, 0),
-                                              Symbols::coordinate(1, plan.first.k()))
+                                              Symbols::coordinate(1, scoreProduct.k()))
                                     : pointIn(source, keyHead, valueColumn(0), keyAt(tile, 1));
     int keyAxis = !plan.sharesKeys;
     // A zero weight would not cancel a NaN in an unused part of the cache.
     position.restrictTo(range.visibleToSome(tile, keyAxis));
-    Staging staging = plan.sharesKeys ? plan.first.b : plan.second.b;
+    Staging staging = plan.sharesKeys ? scoreProduct.b : outputProduct.b;
     if (staging.copy.axis == keyAxis && staging.directVector &&
         findRun(findReads(source, position).front().view, keyAxis, staging.directVector, 1) <
             staging.directVector)
@@ -192,22 +192,23 @@ private:
   }
 
   SmallVector<Value> toOperand(TileBuilder &at, Value weights) {
-    MmaTiling whole = plan.second.tiling;
-    whole.k = plan.second.k();
+    MmaTiling whole = outputProduct.tiling;
+    whole.k = outputProduct.k();
     weights = convertElements(at, weights, getElementTypeOrSelf(op.getValues()));
     // A softmax's weights are not negative, and a NaN reaches the result through their sum.
     if (auto rounding = weights.getDefiningOp<arith::TruncFOp>(); rounding && op.getSoftmax())
       rounding.setFastmath(arith::FastMathFlags::nnan | arith::FastMathFlags::nsz);
     weights = at.convert(weights, whole.a());
     SmallVector<Value> slices;
-    for (int64_t slice = 0; slice < plan.second.slices; ++slice)
-      slices.push_back(at.convert(weights, plan.second.tiling.a(), slice * plan.second.tiling.k));
+    for (int64_t slice = 0; slice < outputProduct.slices; ++slice)
+      slices.push_back(
+          at.convert(weights, outputProduct.tiling.a(), slice * outputProduct.tiling.k));
     return slices;
   }
 
   void buildWithSoftmax(Value steps, Value scaledScores, Value output) {
     auto [scores, scale] = peelScale(scaledScores);
-    OnlineSoftmax softmax(problem, plan.first.tiling.c(), scale);
+    OnlineSoftmax softmax(problem, scoreProduct.tiling.c(), scale);
     StagedLoop loop(builder, steps, softmax.start(builder, output).values(), !plan.streamsQueries);
     auto state = OnlineSoftmax::State::from(loop.carried());
     Expr tile = range.tileAt(loop.header(), loop.step());
@@ -275,6 +276,7 @@ private:
   const RecipeContext &context;
   const KernelProblem &problem;
   const Plan &plan;
+  const ProductPlan &scoreProduct, &outputProduct;
   rock::GridwiseAttentionOp op;
   ResultSink sink;
   AttentionTimes times;
@@ -287,26 +289,9 @@ private:
 
 } // namespace
 
-void rocmlir::buildAttention(TileBuilder &builder, const RecipeContext &context,
-                             rock::GridwiseAttentionOp op) {
-  const KernelProblem &problem = context.problem;
-  const Plan &plan = context.plan;
-  if (!problem.wholeSums.empty())
-    return buildWholeSums(builder, context,
-                          [&](TileBuilder &at, ArrayRef<Expr> start, ResultSink sink) {
-                            AttentionRecipe(at, context, op, sink).build(start, 0);
-                          });
-  std::vector<Expr> id = splitId(builder, getChipletLocalId(builder, context),
-                                 {problem.batch, problem.splits, plan.tilesM, plan.tilesN});
-  // Under a causal mask the last queries have the most work, so they start first.
-  if (problem.isCausal)
-    id[2] = builder.symbol(builder.scalar(plan.tilesM - 1 - id[2]), plan.tilesM);
-  auto store = [&](TileBuilder &at, Value result, Value tile, const View &position) {
-    Materializer epilogue(at);
-    epilogue.bind(context.paths, result, tile, position);
-    epilogue.storeBoundOutputs(context.kernel,
-                               plan.stagesStores && result == op.getOut() ? plan.ldsBytes : 0);
-  };
-  AttentionRecipe(builder, context, op, store)
-      .build({id[0], id[2] * plan.config.m, id[3] * plan.second.tiling.n}, id[1]);
+void rocmlir::buildAttention(TileBuilder &builder, const RecipeContext &context, const Work &work,
+                             ResultSink sink) {
+  AttentionRecipe(builder, context, cast<rock::GridwiseAttentionOp>(findProduct(context.kernel)),
+                  sink)
+      .build(work);
 }

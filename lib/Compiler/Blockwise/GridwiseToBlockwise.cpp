@@ -1,6 +1,6 @@
 // Replaces the graph of a planned kernel by the program of one workgroup.
 
-#include "Recipes.h"
+#include "Work.h"
 #include "lib/Compiler/Common/KernelInfo.h"
 #include "lib/Compiler/Common/Paths.h"
 #include "lib/Compiler/Common/Steps.h"
@@ -62,7 +62,13 @@ LogicalResult rocmlir::lowerGridwiseToBlockwise(func::FuncOp kernel) {
   Paths paths = *tracePaths(kernel);
   if (problem->wholeSums.empty())
     requestPrefill(kernel, paths, *plan);
-  buildWorkgroupProgram(kernel, paths, *problem, *plan);
+  Symbols symbols;
+  Operation *product = findProduct(kernel);
+  TileBuilder builder(product ? product->getLoc() : kernel.getLoc(),
+                      OpBuilder::atBlockTerminator(&kernel.front()), symbols);
+  // In the order of Recipe.
+  const TileRecipe recipes[] = {buildGemm, buildAttention, buildRows};
+  forEachWork(builder, {kernel, *problem, *plan, paths}, recipes[int(problem->recipe)]);
   for (auto output : llvm::make_early_inc_range(kernel.getOps<rock::OutputOp>()))
     output.erase();
   cleanUp(kernel);

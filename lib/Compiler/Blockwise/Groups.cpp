@@ -1,4 +1,10 @@
-#include "Groups.h"
+// Shares a grouped GEMM out among workgroups, whose number is fixed before the sizes are known.
+//
+// Each group is cut into tiles of its own, and the tiles are numbered group after group. Every wave
+// sums up the sizes for itself, a few in each lane, and so finds the tile that has its workgroup's
+// number. Rows that no group has come last, as one more group. Workgroups beyond those do nothing.
+
+#include "Work.h"
 
 #include "mlir/Rock/ThreadOps.h"
 
@@ -19,7 +25,7 @@ public:
         lane(op<arith::RemUIOp>(toNumber(rock::WorkitemIdOp::create(b, b.getIndexType())),
                                 number(lanes))) {}
 
-  GroupedTile locate(Value sizes, int64_t bandHeight) {
+  GroupedWork locate(Value sizes, int64_t bandHeight) {
     Sums rows = sumUp(loadSizes(sizes));
     SmallVector<Value> tileCounts;
     for (int64_t i = 0; i < perLane; ++i)
@@ -53,15 +59,16 @@ public:
     auto [row, column] = walkBands(within, countTiles(subtract(end, begin)), bandHeight);
     Value firstRow = add(begin, multiply(row, tileRows));
     Expr place = b.symbol(column, plan.tilesN * plan.config.splitK);
-    return {{.batch = 0,
-             .matrixB = b.symbol(group, problem.groups),
-             .split = b.symbol(b.scalar(place.floorDiv(plan.tilesN)), plan.config.splitK),
-             .firstRow = b.symbol(firstRow, problem.groupedRows),
-             .firstColumn = b.symbol(b.scalar(place.mod(plan.tilesN)), plan.tilesN) * plan.config.n,
-             .rows = b.symbol(minimum(subtract(end, firstRow), tileRows), plan.config.m + 1)},
-            b.symbol(group, problem.groups + 1),
-            hasRows,
-            hasGroup};
+    Expr matrix = b.symbol(group, problem.groups);
+    Work work{.part = b.symbol(b.scalar(place.floorDiv(plan.tilesN)), plan.config.splitK),
+              .steps = plan.steps};
+    work.firstStep = work.part * plan.steps;
+    work.firstRow = b.symbol(firstRow, problem.groupedRows);
+    work.firstColumn = b.symbol(b.scalar(place.mod(plan.tilesN)), plan.tilesN) * plan.config.n;
+    work.group = {matrix, b.symbol(minimum(subtract(end, firstRow), tileRows), plan.config.m + 1),
+                  hasGroup};
+    b.tileGroup() = {sizes, work.firstRow, b.symbol(group, problem.groups + 1), plan.config.m};
+    return {work, hasRows};
   }
 
 private:
@@ -148,7 +155,8 @@ private:
 
 } // namespace
 
-GroupedTile rocmlir::locateGroupedTile(TileBuilder &builder, const RecipeContext &context,
-                                       Value sizes, int64_t bandHeight) {
+GroupedWork rocmlir::locateGroupedWork(TileBuilder &builder, const RecipeContext &context,
+                                       int64_t bandHeight) {
+  Value sizes = cast<rock::GridwiseGemmOp>(findProduct(context.kernel)).getGroupSizes();
   return GroupSearch(builder, context).locate(sizes, bandHeight);
 }

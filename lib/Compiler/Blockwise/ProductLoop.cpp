@@ -24,7 +24,7 @@ Layout coarsen(const Layout &layout, int64_t block) {
 class ProductLoop {
 public:
   ProductLoop(TileBuilder &builder, const Plan &plan, int64_t steps, Type sumElement)
-      : builder(builder), plan(plan), product(plan.first), part(product.part()),
+      : builder(builder), plan(plan), product(plan.products.front()), part(product.part()),
         times(product.isAsync() ? getAsyncProductTimes(plan.config)
                                 : getProductTimes(plan.config, product.cut())),
         loop(builder, builder.scalar(steps),

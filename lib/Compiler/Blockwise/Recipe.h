@@ -1,9 +1,9 @@
-// What the recipes share.
+// A recipe writes what a workgroup computes for one tile. Work.h says which tiles those are.
 
 #pragma once
 
 #include "Materializer.h"
-#include "Recipes.h"
+#include "lib/Compiler/Planner/Plan.h"
 
 namespace rocmlir {
 
@@ -14,17 +14,40 @@ struct RecipeContext {
   const Paths &paths;
 };
 
-void buildGemm(TileBuilder &builder, const RecipeContext &context, mlir::rock::GridwiseGemmOp op);
-void buildAttention(TileBuilder &builder, const RecipeContext &context,
-                    mlir::rock::GridwiseAttentionOp op);
-void buildRows(TileBuilder &builder, const RecipeContext &context);
+/// One tile of the kernel's result.
+struct Work {
+  Expr batch, firstRow, firstColumn;
+  /// Which share of the summed axis it covers, under split K or split KV.
+  Expr part;
+  /// A GEMM's steps along k.
+  Expr firstStep;
+  int64_t steps = 0;
 
-/// A number for this workgroup such that neighbouring numbers run on one chiplet, and so share its
-/// cache. Hardware deals workgroups out to the chiplets in turn.
-Expr getChipletLocalId(TileBuilder &builder, const RecipeContext &context);
+  /// In a grouped GEMM: the group of all the tile's rows. Without it a tile may span groups.
+  struct Group {
+    Expr number;
+    /// How many of the tile's rows count.
+    Expr rows;
+    /// An i1: false for the rows that no group has, whose product is zero.
+    mlir::Value exists;
+  };
+  std::optional<Group> group;
+};
 
-/// The digits of `id` in `shape`, each as a symbol of its own.
-std::vector<Expr> splitId(TileBuilder &builder, const Expr &id, llvm::ArrayRef<int64_t> shape);
+/// Takes `tile`, which holds the product's result `root` at `position`.
+using ResultSink = llvm::function_ref<void(TileBuilder &builder, mlir::Value root, mlir::Value tile,
+                                           const View &position)>;
+
+using TileRecipe = void (*)(TileBuilder &builder, const RecipeContext &context, const Work &work,
+                            ResultSink sink);
+
+void buildGemm(TileBuilder &builder, const RecipeContext &context, const Work &work,
+               ResultSink sink);
+void buildAttention(TileBuilder &builder, const RecipeContext &context, const Work &work,
+                    ResultSink sink);
+/// With no product there is nothing for `sink`, and the recipe stores the outputs itself.
+void buildRows(TileBuilder &builder, const RecipeContext &context, const Work &work,
+               ResultSink sink);
 
 /// One element of a list of i32, which all threads share.
 mlir::Value readUniform(TileBuilder &builder, const RecipeContext &context, mlir::Value list,

@@ -1,16 +1,16 @@
 // Kernels without a product: elementwise ops, gathers, and reductions along rows.
 
 #include "Recipe.h"
+#include "lib/Compiler/Planner/RowMapping.h"
 
 using namespace mlir;
 using namespace rocmlir;
 
-void rocmlir::buildRows(TileBuilder &builder, const RecipeContext &context) {
+void rocmlir::buildRows(TileBuilder &builder, const RecipeContext &context, const Work &work,
+                        ResultSink) {
   const Plan &plan = context.plan;
   const PerfConfig &config = plan.config;
   const MatrixTraits &memory = context.problem.a;
-  std::vector<Expr> id =
-      splitId(builder, getChipletLocalId(builder, context), {plan.tilesM, plan.tilesN});
   CopyShape copy{.axis = memory.contiguousAxis, .vector = memory.vector};
   if (config.nPerWave == config.n)
     copy.neighbours = context.problem.chip->waveSize;
@@ -24,8 +24,9 @@ void rocmlir::buildRows(TileBuilder &builder, const RecipeContext &context) {
     int64_t width = own.shape()[1];
     materializer.store(output,
                        mapping.positionIn(shapeOf(output.getValue()),
-                                          id[0] * config.m + Symbols::coordinate(0, config.m),
-                                          id[1] * width + Symbols::coordinate(1, width)),
+                                          work.firstRow + Symbols::coordinate(0, config.m),
+                                          work.firstColumn.floorDiv(config.n) * width +
+                                              Symbols::coordinate(1, width)),
                        own);
   }
 }

@@ -124,7 +124,7 @@ Value isAnyNotFinite(TileBuilder &b, Value tile) {
 
 Value rocmlir::finishScaledSums(TileBuilder &builder, const Plan &plan, rock::GridwiseGemmOp op,
                                 const ProductOperand &a, const ProductOperand &b, const Expr &first,
-                                Value sums) {
+                                int64_t steps, Value sums) {
   auto bias = op->getAttrOfType<FloatAttr>(scaleBiasAttrName);
   Type type = sums.getType();
   if (bias && getElementTypeOrSelf(type).isF32())
@@ -140,9 +140,9 @@ Value rocmlir::finishScaledSums(TileBuilder &builder, const Plan &plan, rock::Gr
   Layout layout = rock::getLayout(sums);
   if (outer.columnIn(layout).registers.count() < inner.columnIn(layout).registers.count())
     std::swap(outer, inner);
-  int64_t k = plan.first.k();
-  return builder.updateIf(
-      isAnyNotFinite(builder, sums), {sums}, [&](TileBuilder &again) -> SmallVector<Value> {
-        return {sumTermByTerm(again, outer, inner, first * k, plan.steps * k, sums)};
-      })[0];
+  int64_t k = plan.products.front().k();
+  return builder.updateIf(isAnyNotFinite(builder, sums), {sums},
+                          [&](TileBuilder &again) -> SmallVector<Value> {
+                            return {sumTermByTerm(again, outer, inner, first * k, steps * k, sums)};
+                          })[0];
 }

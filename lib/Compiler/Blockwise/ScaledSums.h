@@ -10,10 +10,10 @@
 
 namespace rocmlir {
 
-/// The result of `op` from the `sums` of its loop, which ran over `a` and `b` from tile `first` on.
-/// Without such scales, that is `sums`.
+/// The result of `op` from the `sums` of its loop, which ran over `steps` tiles of `a` and `b` from
+/// `first` on. Without such scales, that is `sums`.
 mlir::Value finishScaledSums(TileBuilder &builder, const Plan &plan, mlir::rock::GridwiseGemmOp op,
                              const ProductOperand &a, const ProductOperand &b, const Expr &first,
-                             mlir::Value sums);
+                             int64_t steps, mlir::Value sums);
 
 } // namespace rocmlir

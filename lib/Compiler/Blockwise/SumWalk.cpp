@@ -1,4 +1,6 @@
-#include "SumWalk.h"
+// Runs a recipe over all the tiles that a sum has.
+
+#include "Work.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
@@ -50,7 +52,11 @@ public:
       isInside.requireBelow(walk.start, extent);
       starts.push_back(walk.start = walk.start.mod(extent));
     }
-    recipe(body, starts, [&](TileBuilder &at, Value root, Value tile, const View &position) {
+    Work work{.batch = starts[0],
+              .firstRow = starts[1],
+              .firstColumn = starts[2],
+              .steps = context.plan.steps};
+    recipe(body, context, work, [&](TileBuilder &at, Value root, Value tile, const View &position) {
       take(at, root, tile, position, storesOthers);
     });
     for (scf::ForOp loop : llvm::reverse(loops))
@@ -166,8 +172,7 @@ private:
 
 } // namespace
 
-void rocmlir::buildWholeSums(TileBuilder &builder, const RecipeContext &context,
-                             TileRecipe recipe) {
+void rocmlir::walkWholeSums(TileBuilder &builder, const RecipeContext &context, TileRecipe recipe) {
   Expr id = getChipletLocalId(builder, context);
   for (auto [number, sums] : llvm::enumerate(context.problem.wholeSums))
     SumWalk(builder, context, sums, id).build(recipe, number == 0);

@@ -2,6 +2,7 @@
 
 #include "ComputeTypes.h"
 #include "Memory.h"
+#include "lib/Compiler/Common/Remarks.h"
 
 #include "lib/Compiler/Common/KernelInfo.h"
 #include "lib/Compiler/Common/Paths.h"
@@ -123,14 +124,20 @@ std::optional<std::array<Value, 2>> rocmlir::keepScalesApart(ImplicitLocOpBuilde
   auto atom = llvm::find_if(chip.atoms, [&](const MmaAtom &atom) {
     return atom.aType == spell(a.valueType) && atom.bType == spell(b.valueType);
   });
-  if (atom == chip.atoms.end() || !isSmallFloat(a.valueType) ||
-      atom->source != MmaAtom::Source::Registers || !chip.keepsInstructionOrder)
+  auto fallBack = [&](const char *reason) {
+    remarkFallback(product->getParentOfType<func::FuncOp>(), "fusion",
+                   "the operands are widened and their scales multiplied in, since {}", reason);
     return std::nullopt;
+  };
+  if (atom == chip.atoms.end() || !isSmallFloat(a.valueType) ||
+      atom->source != MmaAtom::Source::Registers || !chip.multipliesScaledOperands)
+    return fallBack("the chip has no scaled product of these types");
   if (StringRef text = rock::lookupPerfConfig(product).value_or(""); !text.empty()) {
     Result<PerfConfig> config = parsePerfConfig(text, chip.waveSize);
     if (!config || config->k % longBlock || !config->atomRows ||
         (atom->scaleBlock && config->atomRows != atom->shape.m()))
-      return std::nullopt;
+      return fallBack(
+          "the perf_config has another instruction, or a depth that is no multiple of 128");
   }
   int64_t block = atom->scaleBlock ? 2 * atom->scaleBlock : longBlock;
   for (const ScaledMatrices &operand : {a, b})
@@ -138,7 +145,8 @@ std::optional<std::array<Value, 2>> rocmlir::keepScalesApart(ImplicitLocOpBuilde
         findReads(operand.scales, runs).empty() || !isEqualWithinRuns(operand.scales, runs) ||
         (atom->scaleBlock &&
          (!getElementTypeOrSelf(operand.scales).isInteger() || shapeOf(operand.values)[2] % 2)))
-      return std::nullopt;
+      return fallBack("the scales do not come from memory in the blocks and the type that the "
+                      "instruction needs");
 
   auto scale = [&](const ScaledMatrices &operand) -> Value {
     Value values = toStorageType(builder, operand.values, operand.valueType);

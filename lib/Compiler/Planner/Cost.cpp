@@ -5,8 +5,6 @@
 #include "Cost.h"
 #include "CostWeights.h"
 
-#include "StageTimes.h"
-
 #include <cmath>
 
 using namespace rocmlir;
@@ -43,24 +41,23 @@ double overlapped(std::initializer_list<double> demands, double sharpness) {
 }
 
 const CostWeights &chooseWeights(const KernelProblem &problem) {
-  return !problem.chip->keepsInstructionOrder ? reasonedWeights
-         : problem.recipe == Recipe::Gemm     ? fittedGemmWeights
-                                              : fittedAttentionWeights;
+  return !problem.chip->costs.areFitted   ? reasonedWeights
+         : problem.recipe == Recipe::Gemm ? fittedGemmWeights
+                                          : fittedAttentionWeights;
 }
 
 class CostModel {
 public:
   CostModel(const KernelProblem &problem, const Plan &plan)
       : problem(problem), chip(*problem.chip), costs(chip.costs), weights(chooseWeights(problem)),
-        plan(plan), config(plan.config), schedule(getScheduleTraits(config)),
-        overlaps(schedule.overlaps && !plan.streamsQueries), hasWideAtom(config.atomRows == 32),
-        waves(double(plan.threads) / chip.waveSize),
+        plan(plan), config(plan.config), schedule(*config.schedule), overlaps(plan.overlaps()),
+        hasWideAtom(config.atomRows == 32), waves(double(plan.threads) / chip.waveSize),
         share(double(plan.workgroups) / double(problem.computeUnits)),
         cacheRate(weights.cacheScale *
                   std::min(costs.peakBytes, costs.sharedBytes / std::min(share, 1.0))),
         steps(plan.steps), registers(estimateRegisters(problem, plan)) {
-    addProduct(plan.first, problem.recipe == Recipe::Gemm || plan.streamsQueries);
-    step.barriers = schedule.buffers > 1 ? 1 : 2;
+    addProduct(plan.products.front(), problem.recipe == Recipe::Gemm || plan.streamsQueries);
+    step.barriers = config.countBuffers() > 1 ? 1 : 2;
     outputs = config.m * config.n;
     if (problem.recipe == Recipe::Attention)
       addAttention();
@@ -174,16 +171,16 @@ private:
     bool readsLds = product.atom->source == MmaAtom::Source::Lds;
     step.matrixCount += readsLds ? count * shape.n() * tiling.issuersN / tiling.n : count;
     const MatrixTraits &a = plan.isSwapped ? problem.b : problem.a;
-    const MatrixTraits &b = &product == &plan.second ? problem.values
-                            : plan.isSwapped         ? problem.a
-                                                     : problem.b;
+    const MatrixTraits &b = &product != plan.products.begin() ? problem.values
+                            : plan.isSwapped                  ? problem.a
+                                                              : problem.b;
     if (stagesA)
       addStaging(product.a, a, tiling.issuersN, readsLds);
     addStaging(product.b, b, readsLds ? tiling.m / shape.m() : tiling.issuersM, readsLds);
   }
 
   void addScales() {
-    const ProductPlan &product = plan.first;
+    const ProductPlan &product = plan.products.front();
     addStaging(product.scalesOfA, problem.scalesOfA, product.tiling.issuersN, false);
     addStaging(product.scalesOfB, problem.scalesOfB, product.tiling.issuersM, false);
     if (product.atom->scaleBlock)
@@ -196,12 +193,12 @@ private:
 
   void addAttention() {
     if (plan.streamsQueries)
-      step.scale(divideCeil(problem.k, plan.first.k()));
-    addProduct(plan.second, false);
-    outputs = config.m * plan.second.tiling.n;
+      step.scale(divideCeil(problem.k, plan.products.front().k()));
+    addProduct(plan.products.back(), false);
+    outputs = config.m * plan.products.back().tiling.n;
     if (plan.sharesKeys)
-      addLdsReads(double(config.n * plan.second.tiling.n * plan.second.tiling.issuersM *
-                         problem.values.bits) /
+      addLdsReads(double(config.n * plan.products.back().tiling.n *
+                         plan.products.back().tiling.issuersM * problem.values.bits) /
                       8,
                   0);
     queryBytes = double(config.m * problem.k * problem.a.bits) / 8;
@@ -219,7 +216,7 @@ private:
     double instructions =
         scores * (1 + std::max<int64_t>(problem.scoreOps - 1, 0) + problem.scoreReads);
     if (problem.hasSoftmax) {
-      const MmaTiling &tiling = plan.first.tiling;
+      const MmaTiling &tiling = plan.products.front().tiling;
       double rows = double(tiling.m * tiling.instruction->c.registers.countAlong(0)) /
                     double(tiling.issuersM * tiling.instruction->m());
       instructions +=
@@ -243,10 +240,10 @@ private:
     if (!overlaps)
       return own * step.matrix + others * weights.exposedSerial +
              step.lds * weights.ldsExposedSerial + weights.serialReadCycles + barriers;
-    bool isQuartered = plan.first.isQuartered;
-    double ldsExposed = isQuartered            ? weights.ldsExposedQuartered
-                        : schedule.buffers > 1 ? weights.ldsExposedOverlapped
-                                               : weights.ldsExposedSingleBuffer;
+    bool isQuartered = plan.products.front().isQuartered;
+    double ldsExposed = isQuartered                 ? weights.ldsExposedQuartered
+                        : config.countBuffers() > 1 ? weights.ldsExposedOverlapped
+                                                    : weights.ldsExposedSingleBuffer;
     return std::max(own * step.matrix, others + step.matrixCount * issueCycles) +
            others * (isQuartered ? weights.exposedQuartered : weights.exposedOverlapped) +
            step.lds * ldsExposed + barriers;
@@ -254,10 +251,10 @@ private:
 
   double iteration(double resident) const {
     double sharing = std::ceil(resident * waves / chip.simdsPerUnit), alone = iterationAlone();
-    double window = !overlaps              ? weights.serialLoadWindow
-                    : schedule.isDirect    ? weights.directLoadWindow
-                    : schedule.buffers > 1 ? weights.stagedLoadWindow
-                                           : weights.singleBufferLoadWindow;
+    double window = !overlaps                   ? weights.serialLoadWindow
+                    : schedule.isDirect         ? weights.directLoadWindow
+                    : config.countBuffers() > 1 ? weights.stagedLoadWindow
+                                                : weights.singleBufferLoadWindow;
     double missShare =
         std::min(1.0, distinctBytes() / (plan.workgroups * steps * step.globalBytes));
     double load =
@@ -266,7 +263,9 @@ private:
     double vector = step.vector + step.matrixCount * costs.matrixBlocksVector +
                     weights.issueShare * issueTime();
     // Such loads have to wait until the iteration is done with their buffer or registers.
-    bool loadsLate = (config.schedule == 3 || plan.first.bypassesLds()) && !config.prefetch;
+    bool loadsLate =
+        ((schedule.isDirect && !schedule.overlaps) || plan.products.front().bypassesLds()) &&
+        !config.prefetch;
     double cycles =
         overlapped({sharing * step.matrix, sharing * vector, resident * step.lds,
                     resident * step.globalBytes / cacheRate, alone, load + (loadsLate ? alone : 0)},
@@ -316,7 +315,7 @@ private:
   const CostWeights &weights;
   const Plan &plan;
   const PerfConfig &config;
-  ScheduleTraits schedule;
+  const LoopSchedule &schedule;
   bool overlaps, hasWideAtom, copiesUnevenly = false, stagesInRegisters = false;
   /// Of a workgroup; workgroups for each compute unit; bytes a cycle for each that has work.
   double waves, share, cacheRate;

@@ -1,11 +1,11 @@
 #include "KernelProblem.h"
+#include "RowMapping.h"
 
 #include "lib/Compiler/Common/KernelInfo.h"
 #include "lib/Compiler/Common/Paths.h"
 #include "mlir/Rock/ThreadOps.h"
 
 #include <cmath>
-#include <set>
 
 using namespace mlir;
 using namespace rocmlir;
@@ -25,6 +25,13 @@ void measureRuns(MatrixTraits &traits, const View &view, unsigned rows, const Ch
   };
   traits.contiguousAxis = down == along ? stride(rows + 1) <= stride(rows) : along > down;
   traits.vector = std::max(down, along);
+
+  using enum MatrixTraits::RunLimit;
+  unsigned id = rows + traits.contiguousAxis;
+  traits.runLimit = traits.vector == limit                                             ? None
+                    : stride(id) != 1                                                  ? Stride
+                    : findRun(View{view.coords}, id, limit, alignment) > traits.vector ? Edge
+                                                                                       : Alignment;
 }
 
 int countStoredBits(rock::InputOp input) {
@@ -338,39 +345,6 @@ void alignToSums(KernelProblem &problem) {
   problem.valuesStartKeys &= problem.wholeSums.empty();
 }
 
-/// Calls `visit` with each reduction behind `value` and the position of its source, whose reduced
-/// coordinate is variable 1. False if a reduction's result changes with variable 1.
-bool forEachReduction(Value value, const View &position,
-                      function_ref<void(rock::GridwiseReduceOp, const View &)> visit) {
-  std::set<std::pair<void *, View>> seen;
-  std::vector<std::pair<Value, View>> pending{{value, position}};
-  while (!pending.empty()) {
-    auto [current, view] = std::move(pending.back());
-    pending.pop_back();
-    Operation *op = current.getDefiningOp();
-    if (isa<rock::InputOp>(op) || !seen.emplace(current.getAsOpaquePointer(), view).second)
-      continue;
-    if (auto reindex = dyn_cast<rock::ReindexOp>(op))
-      view = sourcePosition(reindex, view);
-    if (auto reduce = dyn_cast<rock::GridwiseReduceOp>(op)) {
-      view.coords[reduce.getAxis()] = 0;
-      if (llvm::any_of(view.coords, [](const Expr &coord) { return coord.uses(1u); }))
-        return false;
-      view.coords[reduce.getAxis()] =
-          Expr::variable(1, shapeOf(reduce.getSource())[reduce.getAxis()]);
-      view.conditions.clear();
-      visit(reduce, view);
-    }
-    for (Value operand : op->getOperands()) {
-      View operandView = view;
-      if (auto gather = dyn_cast<rock::GatherOp>(op); gather && operand == gather.getSource())
-        operandView.coords[gather.getAxisIndex()] = Expr::variable(0, 2) + Expr::variable(1, 2);
-      pending.emplace_back(operand, operandView);
-    }
-  }
-  return true;
-}
-
 LogicalResult describeRows(func::FuncOp kernel, KernelProblem &problem) {
   problem.recipe = Recipe::Rows;
   problem.splitKObstacle = "the kernel has no product";
@@ -401,33 +375,6 @@ LogicalResult describeRows(func::FuncOp kernel, KernelProblem &problem) {
 
 } // namespace
 
-View RowMapping::positionIn(ArrayRef<int64_t> shape, const Expr &row, const Expr &column) const {
-  SmallVector<int64_t> others(shape);
-  if (axis >= 0)
-    others[axis] = 1;
-  View position{delinearize(row, others)};
-  if (axis >= 0)
-    position.coords[axis] = column;
-  position.requireBelow(row, rows);
-  position.requireBelow(column, columns);
-  return position;
-}
-
-std::optional<RowMapping> rocmlir::mapToRows(Value value) {
-  ArrayRef<int64_t> shape = shapeOf(value);
-  for (int axis = int(shape.size()) - 1; axis >= -1; --axis) {
-    int64_t columns = axis < 0 ? 1 : shape[axis];
-    if (axis >= 0 && columns == 1)
-      continue;
-    RowMapping mapping{ShapedType::getNumElements(shape) / columns, columns, axis};
-    View position =
-        mapping.positionIn(shape, Expr::variable(0, mapping.rows), Expr::variable(1, columns));
-    if (forEachReduction(value, position, [](auto, const View &) {}))
-      return mapping;
-  }
-  return std::nullopt;
-}
-
 FailureOr<KernelProblem> rocmlir::describeProblem(func::FuncOp kernel) {
   FailureOr<Target> target = getTarget(kernel);
   FailureOr<Paths> paths = failed(target) ? FailureOr<Paths>() : tracePaths(kernel);
@@ -440,11 +387,14 @@ FailureOr<KernelProblem> rocmlir::describeProblem(func::FuncOp kernel) {
       .computeUnits = std::min(mostUnits, rock::lookupNumCU(kernel).value_or(chip.computeUnits)),
       .chiplets = std::min(mostUnits, rock::lookupNumChiplets(kernel).value_or(chip.chiplets)),
       .allowsDirectCopies = hasFeature(kernel, chip, GemmFeatures::direct_to_lds_32b) ||
-                            hasFeature(kernel, chip, GemmFeatures::direct_to_lds_128b),
-      .forcedSchedule = rock::lookupScheduleVersion(kernel)};
-  // rocmlir-gen writes version 1 when it is asked for none.
-  if (problem.forcedSchedule == 1)
-    problem.forcedSchedule.reset();
+                            hasFeature(kernel, chip, GemmFeatures::direct_to_lds_128b)};
+  if (std::optional<int64_t> version = rock::lookupScheduleVersion(kernel)) {
+    const LoopSchedule *asked = findSchedule(*version);
+    if (!asked)
+      return emitError(kernel.getLoc()) << "there is no schedule_version " << *version;
+    // rocmlir-gen names the plainest when it is asked for none.
+    problem.forcedSchedule = asked == allSchedules().begin() ? nullptr : asked;
+  }
   Operation *product = findProduct(kernel);
   problem.wholeSums = findWholeSums(kernel, *paths);
   if (auto gemm = dyn_cast_or_null<rock::GridwiseGemmOp>(product))

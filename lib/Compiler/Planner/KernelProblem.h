@@ -17,6 +17,8 @@ struct MatrixTraits {
   int contiguousAxis = 1;
   /// The aligned run along that axis, up to 16 bytes.
   int64_t vector = 1;
+  /// What keeps the run shorter than that: gaps between elements, an edge, or where runs start.
+  enum class RunLimit { None, Stride, Edge, Alignment } runLimit = RunLimit::None;
   /// It can be copied as it is: no op is fused into it, and its tiles are compact.
   bool isPlain = false;
   /// Of an element in memory, which fused ops may widen.
@@ -37,7 +39,7 @@ struct KernelProblem {
   const Chip *chip;
   int64_t computeUnits, chiplets;
   bool allowsDirectCopies = false;
-  std::optional<int64_t> forcedSchedule;
+  const LoopSchedule *forcedSchedule = nullptr;
 
   /// (batch x m x k) * (k x n), in attention then * (n x o). Rows: m rows of n elements.
   int64_t batch = 1, m = 1, n = 1, k = 1, o = 1;
@@ -85,16 +87,5 @@ struct KernelProblem {
 };
 
 mlir::FailureOr<KernelProblem> describeProblem(mlir::func::FuncOp kernel);
-
-/// For a kernel without a product: how to see `value` as rows, so that every reduction behind it
-/// gives one number a row. Nothing if no axis will do.
-struct RowMapping {
-  int64_t rows, columns;
-  /// The value's axis that the columns run along; -1 if it has one element a row.
-  int axis;
-
-  View positionIn(llvm::ArrayRef<int64_t> shape, const Expr &row, const Expr &column) const;
-};
-std::optional<RowMapping> mapToRows(mlir::Value value);
 
 } // namespace rocmlir

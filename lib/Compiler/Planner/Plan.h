@@ -53,14 +53,35 @@ struct ProductPlan {
   bool bypassesLds() const { return a.bypassesLds || b.bypassesLds; }
   bool isAsync() const { return atom->completion == MmaAtom::Completion::Asynchronous; }
   int64_t k() const { return tiling.k * slices; }
+  int64_t ldsBytes() const {
+    return a.ldsBytes() + b.ldsBytes() + scalesOfA.bytes() + scalesOfB.bytes();
+  }
+  /// The matrix instructions that one issuer needs for a slice, along m, n and k.
+  std::array<int64_t, 3> steps() const;
+};
+
+/// The 32-bit registers of one lane that hold tiles during the main loop.
+struct RegisterUse {
+  /// The accumulators of the last product.
+  int64_t sums = 0;
+  /// What the first product multiplies: fragments from LDS, or attention's queries.
+  int64_t operands = 0;
+  /// Attention: scores, the weights made of them, and what their fused ops read.
+  int64_t scores = 0;
+  /// Tiles on their way from global memory to LDS.
+  int64_t loads = 0;
+  /// Addresses, masks and temporaries.
+  int64_t spare = 0;
+
+  /// This decides which perf_configs are refused, so no fit may change it.
+  int64_t least() const { return sums + operands + scores + loads + spare; }
 };
 
 struct Plan {
   PerfConfig config;
   int64_t threads = 0, workgroups = 0;
   int64_t ldsBytes = 0;
-  /// An estimate, for one lane.
-  int64_t registers = 0;
+  RegisterUse registers;
   /// How many waves must fit on a SIMD, and how many workgroups do fit on a compute unit.
   int64_t wavesPerSimd = 1, residentWorkgroups = 1;
   /// Workgroups along m, and along n or, in attention, the output's columns.
@@ -69,7 +90,8 @@ struct Plan {
   int64_t steps = 1;
   /// The tiles that a workgroup computes, which only whole sums make more than one.
   double visits = 1;
-  ProductPlan first, second;
+  /// In the order in which they run: one in a GEMM, two in attention, none in a kernel of rows.
+  llvm::SmallVector<ProductPlan, 2> products;
   /// GEMM: the product is computed transposed, because the output is contiguous along m.
   bool isSwapped = false;
   /// Results go through LDS on their way out, since the accumulator's runs are too short.
@@ -82,7 +104,11 @@ struct Plan {
   bool sharesKeys = false;
 
   /// Of the result of the last product.
-  PerAxis tile() const { return {1, config.m, second.atom ? second.tiling.n : config.n}; }
+  PerAxis tile() const {
+    return {1, config.m, products.size() > 1 ? products.back().tiling.n : config.n};
+  }
+  /// Whether the main loop runs some stages ahead of others.
+  bool overlaps() const { return config.schedule->overlaps && !streamsQueries; }
 };
 
 /// The reason if the config does not apply.
@@ -95,9 +121,6 @@ mlir::FailureOr<Plan> planFor(mlir::func::FuncOp kernel, const KernelProblem &pr
 /// The size of the grid. For a grouped GEMM it is the most that any sizes need, and so more than
 /// the plan's own count of the workgroups that are likely to have rows.
 int64_t countWorkgroups(const KernelProblem &problem, const Plan &plan);
-
-/// Cycles by a rough model, good for ranking the plans of one problem.
-double estimateCycles(const KernelProblem &problem, const Plan &plan);
 
 /// The configs that are worth timing, by estimated cycles. `limit` bounds their number, and a
 /// larger limit only adds to the list. The first never splits K.

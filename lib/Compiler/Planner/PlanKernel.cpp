@@ -1,6 +1,6 @@
 // The pass that settles the perf_config and the launch of a kernel.
 
-#include "Plan.h"
+#include "Explain.h"
 #include "lib/Compiler/Common/KernelInfo.h"
 #include "lib/Compiler/Common/Paths.h"
 #include "lib/Compiler/Common/Steps.h"
@@ -38,14 +38,18 @@ LogicalResult rocmlir::planKernel(func::FuncOp kernel) {
   if (!text.empty() && problem->forcedSchedule)
     return emitError(kernel.getLoc(),
                      "a kernel can have a schedule_version or a perf_config, but not both");
+  std::string origin = "as given";
   if (auto spilled = kernel->getAttrOfType<StringAttr>(spilledPlanAttrName);
-      spilled && text.empty())
+      spilled && text.empty()) {
     text = replaceSpilled(*problem, spilled);
+    origin = "chosen again because " + spilled.str() + " spilled registers";
+  }
   if (text.empty()) {
+    origin = "the default";
     std::vector<PerfConfig> best = rankConfigs(*problem, 1);
     if (best.empty() && problem->forcedSchedule)
       return emitError(kernel.getLoc())
-             << "schedule_version " << *problem->forcedSchedule
+             << "schedule_version " << problem->forcedSchedule->version
              << " is not applicable: 3 and 4 need a direct_to_lds feature";
     if (best.empty())
       return emitError(kernel.getLoc(),
@@ -59,6 +63,7 @@ LogicalResult rocmlir::planKernel(func::FuncOp kernel) {
   if (workgroups > int64_t(UINT32_MAX) / plan->threads)
     return emitError(kernel.getLoc())
            << "perf_config '" << text << "' is not applicable: its grid has more than 2^32 threads";
+  explainPlan(kernel, *problem, *plan, origin);
   Builder builder(kernel);
   kernel->setAttr(rock::planAttrName, builder.getStringAttr(text));
   kernel->setAttr(blockSizeAttrName, builder.getI32IntegerAttr(plan->threads));

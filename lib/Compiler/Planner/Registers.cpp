@@ -2,6 +2,7 @@
 // which errs on the high side; docs/tuning.md says how far it can be trusted.
 
 #include "Cost.h"
+#include "PlanSteps.h"
 
 #include <cmath>
 
@@ -12,11 +13,10 @@ namespace {
 class RegisterModel {
 public:
   RegisterModel(const KernelProblem &problem, const Plan &plan)
-      : problem(problem), plan(plan), config(plan.config),
-        overlaps(getScheduleTraits(config).overlaps && !plan.streamsQueries) {}
+      : problem(problem), plan(plan), config(plan.config), overlaps(plan.overlaps()) {}
 
   double gemm() const {
-    const ProductPlan &product = plan.first;
+    const ProductPlan &product = plan.products.front();
     if (product.bypassesLds())
       return bypassingGemm();
     double fragments =
@@ -28,7 +28,7 @@ public:
                                     : product.slices > 1 ? 1.66
                                                          : 2.1) +
                        (config.nPerWave > config.mPerWave ? 4 : 0) +
-                       (getScheduleTraits(config).buffers > 1 ? 12 : 0);
+                       (config.countBuffers() > 1 ? 12 : 0);
     for (const Staging *staging : {&product.a, &product.b}) {
       registers += 1.1 * inFlight(*staging) + 1.2 * directCopies(*staging);
       // Each access gets a condition of its own.
@@ -43,9 +43,10 @@ public:
   }
 
   double attention() const {
-    const MmaTiling &output = plan.second.tiling;
-    double queries =
-        plan.streamsQueries ? 0 : perLane(config.mPerWave * plan.first.k(), problem.a.bits);
+    const MmaTiling &output = plan.products.back().tiling;
+    double queries = plan.streamsQueries
+                         ? 0
+                         : perLane(config.mPerWave * plan.products.front().k(), problem.a.bits);
     double scores = perLane(config.mPerWave * config.nPerWave, 32);
     double sums = perLane(config.mPerWave * output.n / output.issuersN, 32);
     double registers =
@@ -53,7 +54,8 @@ public:
         scores * (1.22 + 0.67 * overlaps + 0.06 * problem.isCausal + 0.75 * problem.scoreReads) +
         22 * overlaps - (config.atomRows == 32 ? 20 : 0) +
         (llvm::isPowerOf2_64(plan.threads) ? 0 : 30);
-    for (const Staging *staging : {&plan.first.a, &plan.first.b, &plan.second.b})
+    for (const Staging *staging :
+         {&plan.products.front().a, &plan.products.front().b, &plan.products.back().b})
       registers += (plan.sharesKeys && config.prefetch ? 1.8 : 1.15) * inFlight(*staging) +
                    (staging->copy.across == 1                ? 0
                     : llvm::isPowerOf2_64(staging->shape[0]) ? 1.4 * share(*staging)
@@ -79,7 +81,7 @@ private:
   /// Fragments live only briefly, but each packed run brings its scale along.
   double bypassingGemm() const {
     double loaded = 0, rows = 0;
-    for (const Staging *staging : {&plan.first.a, &plan.first.b}) {
+    for (const Staging *staging : {&plan.products.front().a, &plan.products.front().b}) {
       loaded += share(*staging) * (staging->bypassesLds ? 1.5 : 1);
       rows += staging->bypassesLds ? 0 : staging->shape[0];
     }
@@ -88,10 +90,10 @@ private:
   }
 
   double scales() const {
-    const ProductPlan &product = plan.first;
+    const ProductPlan &product = plan.products.front();
     double rows = double(product.slices * (config.mPerWave + config.nPerWave)) / 16;
     if (product.atom->scaleBlock)
-      return rows * (getScheduleTraits(config).isDirect ? 0.4 : 2);
+      return rows * (config.schedule->isDirect ? 0.4 : 2);
     return rows * (product.isQuartered ? 2.4 : 3) +
            (product.isQuartered ? 0 : 36 + 14 * product.slices) +
            (llvm::isPowerOf2_64(product.tiling.n) ? 0 : 40);
@@ -106,8 +108,69 @@ private:
 } // namespace
 
 int64_t rocmlir::estimateRegisters(const KernelProblem &problem, const Plan &plan) {
-  if (problem.recipe == Recipe::Rows || plan.first.isAsync())
-    return plan.registers;
+  if (problem.recipe == Recipe::Rows || plan.products.front().isAsync())
+    return plan.registers.least();
   RegisterModel model(problem, plan);
   return std::lround(problem.recipe == Recipe::Gemm ? model.gemm() : model.attention());
+}
+
+namespace {
+
+/// Of a wave's tile, for one lane.
+int64_t perLane(const Chip &chip, int64_t bits) {
+  return llvm::divideCeil(bits, 32 * chip.waveSize);
+}
+
+int64_t countLoads(const Plan &plan, const Staging &staging) {
+  constexpr int64_t forAddress = 2;
+  int64_t bits = staging.shape[0] * staging.shape[1] * staging.storedBits;
+  return staging.directVector
+             ? forAddress
+             : llvm::divideCeil(bits, 32 * plan.threads) * (1 + plan.config.prefetch);
+}
+
+/// Of one slice of both operands.
+int64_t countFragments(const Plan &plan, const ProductPlan &product) {
+  if (product.atom->source == MmaAtom::Source::Lds)
+    return 0;
+  const MmaShape &shape = product.atom->shape;
+  auto [stepsM, stepsN, stepsK] = product.steps();
+  int64_t fragments = (stepsM * shape.a.registers.count() + stepsN * shape.b.registers.count()) *
+                      stepsK * product.a.bits / 32;
+  // What bypasses LDS is widened one step at a time.
+  if (product.bypassesLds())
+    fragments /= stepsK;
+  // Half of the next slice has arrived before this one is done, unless quarters take turns.
+  return plan.config.schedule->overlaps && !product.isQuartered ? fragments * 3 / 2 : fragments;
+}
+
+} // namespace
+
+RegisterUse rocmlir::countRegisters(const KernelProblem &problem, const Plan &plan) {
+  const Chip &chip = *problem.chip;
+  const PerfConfig &config = plan.config;
+  RegisterUse use{.spare = 20};
+  if (plan.products.empty()) {
+    constexpr int64_t tilesAlive = 4;
+    use.operands = tilesAlive * llvm::divideCeil(config.m * config.n, plan.threads);
+    return use;
+  }
+  for (const ProductPlan &product : plan.products)
+    use.loads += countLoads(plan, product.a) + countLoads(plan, product.b);
+  const ProductPlan &first = plan.products.front(), &last = plan.products.back();
+  use.sums = last.tiling.m * last.tiling.n / plan.threads;
+  bool keepsQueries = config.recipe == Recipe::Attention && !plan.streamsQueries;
+  use.operands = keepsQueries ? first.steps()[0] * first.k() / first.atom->shape.k() *
+                                    first.atom->shape.a.registers.count() * problem.a.bits / 32
+                              : countFragments(plan, first);
+  if (config.recipe == Recipe::Attention) {
+    // An overlapped loop holds the next scores too. Weights are used as they are made, and the
+    // tiles that fused ops read are mostly narrower than the scores.
+    int64_t scores = perLane(chip, config.mPerWave * config.nPerWave * 32);
+    int64_t weights = perLane(chip, config.mPerWave * config.n * problem.values.bits);
+    use.scores = scores * (1 + plan.overlaps()) + weights / 2 + scores * problem.scoreReads * 3 / 4;
+    constexpr int64_t fragmentsOfKeysAndValues = 28;
+    use.spare += fragmentsOfKeysAndValues;
+  }
+  return use;
 }

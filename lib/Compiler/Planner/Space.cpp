@@ -1,6 +1,7 @@
 // The perf_configs among which defaults are chosen and tuners search.
 
 #include "Cost.h"
+#include "PlanSteps.h"
 
 #include <cmath>
 #include <map>
@@ -38,17 +39,19 @@ void forEachPipeline(const KernelProblem &problem, PerfConfig config, Visitor vi
   if (llvm::all_of(problem.firstAtoms,
                    [](auto choice) { return choice.atom->unit == MmaAtom::Unit::Vector; }))
     sizes.insert(0);
-  const std::pair<int, int> pipelines[] = {{1, 0}, {1, 1}, {2, 0}, {2, 1}, {3, 0},
-                                           {4, 0}, {4, 1}, {4, 2}, {5, 0}, {5, 1}};
   for (int64_t size : sizes) {
-    for (auto pipeline : pipelines) {
-      config.atomRows = size;
-      std::tie(config.schedule, config.prefetch) = pipeline;
-      if (pipeline == std::pair(1, 1) && !problem.valuesStartKeys && !mayBypassLds(problem, config))
+    config.atomRows = size;
+    for (const LoopSchedule &schedule : allSchedules()) {
+      bool isPossible = !schedule.isDirect || problem.allowsDirectCopies;
+      if (problem.forcedSchedule ? problem.forcedSchedule != &schedule
+                                 : !schedule.isOffered || !isPossible)
         continue;
-      if (problem.forcedSchedule
-              ? config.schedule == problem.forcedSchedule
-              : config.schedule != 3 && (config.schedule != 4 || problem.allowsDirectCopies))
+      config.schedule = &schedule;
+      // A serial loop gains from prefetch only where it does what no overlapped loop can.
+      bool mayPrefetch =
+          schedule.overlaps || problem.valuesStartKeys || mayBypassLds(problem, config);
+      for (config.prefetch = 0; config.prefetch <= (mayPrefetch ? schedule.mostPrefetch : 0);
+           ++config.prefetch)
         visit(config);
     }
   }
@@ -151,13 +154,15 @@ void forEachAsyncConfig(const KernelProblem &problem, Visitor visit) {
   bool isDirect =
       problem.allowsDirectCopies && (!isGemm || (problem.a.isPlain && problem.b.isPlain));
   auto visitPipelines = [&](PerfConfig config) {
-    config.schedule = problem.forcedSchedule.value_or(isDirect ? 4 : 2);
+    config.schedule =
+        problem.forcedSchedule ? problem.forcedSchedule : getSchedule(isDirect, /*overlaps=*/true);
     // With no prefetch a GEMM's copy has less than one iteration to arrive.
-    bool needsPrefetch = isGemm && config.schedule == 4 && problem.k > 2 * config.k;
+    bool needsPrefetch = isGemm && config.schedule->isDirect && config.schedule->overlaps &&
+                         problem.k > 2 * config.k;
     for (config.prefetch = needsPrefetch; config.prefetch <= (isGemm ? 3 : 1); ++config.prefetch)
       visit(config);
     if (!isGemm && isDirect && !problem.forcedSchedule) {
-      config.schedule = 3;
+      config.schedule = getSchedule(/*isDirect=*/true, /*overlaps=*/false);
       config.prefetch = 1;
       for (int64_t waves : {0, 4}) {
         config.wavesPerSimd = waves;
@@ -216,7 +221,7 @@ struct Ranking {
 
   void operator()(const PerfConfig &config) {
     if (Result<Plan> plan = makePlan(problem, config);
-        plan && (plan->registers <= mostRegisters || config == always) &&
+        plan && (plan->registers.least() <= mostRegisters || config == always) &&
         (!mostEstimated || estimateRegisters(problem, *plan) <= *mostEstimated))
       entries.emplace_back(estimateCycles(problem, *plan), config);
   }
@@ -235,16 +240,17 @@ std::optional<PerfConfig> chooseAsyncAttention(const KernelProblem &problem) {
                     .mPerWave = atom->m / atom->issuerWaves,
                     .nPerWave = keys,
                     .atomRows = atom->m,
-                    .schedule = 4};
+                    .schedule = getSchedule(/*isDirect=*/true, /*overlaps=*/true)};
   if (std::max(problem.k, problem.o) <= narrowHead) {
     config.prefetch = 1;
     if (problem.batch * problem.splits * problem.m > 2 * problem.computeUnits * config.m) {
-      config.schedule = 3;
+      config.schedule = getSchedule(/*isDirect=*/true, /*overlaps=*/false);
       config.wavesPerSimd = problem.scoreReads ? 3 : 4;
     }
   }
   Result<Plan> plan = makePlan(problem, config);
-  bool fits = plan && plan->registers <= problem.chip->generalRegisters && problem.n > keys / 2;
+  bool fits =
+      plan && plan->registers.least() <= problem.chip->generalRegisters && problem.n > keys / 2;
   return fits ? std::optional(config) : std::nullopt;
 }
 

@@ -5,13 +5,6 @@
 
 using namespace rocmlir;
 
-ScheduleTraits rocmlir::getScheduleTraits(const PerfConfig &config) {
-  bool isDirect = config.schedule == 3 || config.schedule == 4;
-  int64_t buffers = config.schedule == 2 || config.schedule == 4 ? 2 : 1;
-  return {isDirect, config.schedule != 1 && config.schedule != 3,
-          buffers + (isDirect ? config.prefetch : 0)};
-}
-
 /// Starts the loads `prefetch` iterations earlier, by delaying all else.
 static void delayAllButLoads(int prefetch, std::initializer_list<StagingTimes *> operands,
                              std::vector<StageTime *> others) {
@@ -26,7 +19,7 @@ static void delayAllButLoads(int prefetch, std::initializer_list<StagingTimes *>
 /// before it hide.
 static ProductTimes getQuarteredTimes(const PerfConfig &config, ProductCut cut) {
   ProductTimes times;
-  int count = 4 * cut.slices, late = config.schedule == 5 ? 1 : 2;
+  int count = 4 * cut.slices;
   auto at = [&](int position, int rank = 0) {
     return StageTime{2 + position / count, position % count, rank};
   };
@@ -34,7 +27,7 @@ static ProductTimes getQuarteredTimes(const PerfConfig &config, ProductCut cut) 
     times.reads.push_back(at(number, -1));
     times.mmas.push_back(at(number + 2));
   }
-  if (late == 1) {
+  if (config.schedule->refillsInPlace()) {
     // One buffer: | read(i) & load(i+1) & mma | write(i+1) & mma
     for (int number = 0; number < count; ++number) {
       times.reads[number] = at(std::clamp(number - 1, 0, std::max(count - 3, 1)), -1);
@@ -52,20 +45,16 @@ static ProductTimes getQuarteredTimes(const PerfConfig &config, ProductCut cut) 
   return times;
 }
 
-ProductTimes rocmlir::getProductTimes(const PerfConfig &config, int slices) {
-  return getProductTimes(config, ProductCut{slices});
-}
-
 ProductTimes rocmlir::getProductTimes(const PerfConfig &config, ProductCut cut) {
   ProductTimes times;
   int slices = cut.slices, last = slices - 1;
   if (cut.isQuartered) {
     times = getQuarteredTimes(config, cut);
-  } else if (!getScheduleTraits(config).overlaps) {
+  } else if (!config.schedule->overlaps) {
     // load(i+1) | read(i), mma(i) | write(i+1)      or      read(i), mma(i) | copy(i+1) |
     times.a = times.b = {.load = {0, 0}, .write = {0, 2}, .copy = {0, 2}};
     times.reads = times.mmas = std::vector<StageTime>(slices, {1, 1});
-  } else if (slices == 1 && config.schedule == 2) {
+  } else if (slices == 1 && !config.schedule->isDirect && !config.schedule->refillsInPlace()) {
     // | write(i+2) & load(i+3) & read(i+1) & mma(i)
     times = {{{0}, {1}}, {{0}, {1}}, {{2}}, {{3}}};
   } else {
@@ -80,8 +69,8 @@ ProductTimes rocmlir::getProductTimes(const PerfConfig &config, ProductCut cut) 
     // One buffer:   read(i) & mma(i) | write(i+1) & load(i+2) & mma(i) | read(i+1) & mma(i)
     // Two buffers:  read(i) & write(i+1) & load(i+2) & mma(i) | read(i+1) & mma(i)
     // Direct:       read(i) & mma(i) | read(i+1) & copy(i+2) & mma(i)
-    times.a = staged(config.schedule == 5 ? last : 0);
-    times.b = staged(config.schedule == 5 ? last : std::max(last - 1, 0));
+    times.a = staged(config.schedule->refillsInPlace() ? last : 0);
+    times.b = staged(config.schedule->refillsInPlace() ? last : std::max(last - 1, 0));
     // A short last cluster has no room for both copies.
     if (slices > 2 || (slices == 2 && config.prefetch))
       times.b.copy = {1, 0};
@@ -118,13 +107,9 @@ static AttentionTimes getMidBarrierTimes() {
           .outputDone = {4, 1, 3}};
 }
 
-AttentionTimes rocmlir::getAttentionTimes(const PerfConfig &config) {
-  return getAttentionTimes(config, /*isInOrder=*/false);
-}
-
 AttentionTimes rocmlir::getAttentionTimes(const PerfConfig &config, bool isInOrder) {
   AttentionTimes times;
-  if (!getScheduleTraits(config).overlaps) {
+  if (!config.schedule->overlaps) {
     // load(i+1) | scores(i), softmax(i), output(i) | write(i+1)
     times = {.keys = {{0, 0}, {0, 4}, {0, 4}},
              .values = {{0, 0}, {0, 4}, {0, 4}},
@@ -136,13 +121,13 @@ AttentionTimes rocmlir::getAttentionTimes(const PerfConfig &config, bool isInOrd
              .output = {1, 3},
              .scoresDone = {1, 1},
              .outputDone = {1, 3}};
-  } else if (isInOrder && config.schedule != 5) {
+  } else if (isInOrder && !config.schedule->refillsInPlace()) {
     times = getMidBarrierTimes();
   } else {
     // The exponentials of one tile hide behind the next tile's first product:
     // | scores(i+1) & weights(i), output(i) & maximum(i+1), rescale(i+1)
     // With two buffers each operand is refilled while it is read; with one, while the other is.
-    bool single = config.schedule == 5;
+    bool single = config.schedule->refillsInPlace();
     times = {.keys = {{0, single, 1}, {1, single, 1}, {1, 0, 2}},
              .values = {{1 + single, !single, 1}, {2 + single, !single, 1}, {2, 0, 1}},
              .scoreInputs = {2, 0, -1},

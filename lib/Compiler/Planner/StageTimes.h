@@ -1,5 +1,5 @@
-// The schedules, as tables: when each stage of a recipe's loop runs. Nothing else distinguishes
-// them; order, buffer counts, barriers and waits are derived.
+// When each stage of a recipe's loop runs under a schedule. Nothing else distinguishes the
+// schedules; order, buffer counts, barriers and waits are derived.
 
 #pragma once
 
@@ -35,23 +35,11 @@ struct AttentionTimes {
   StageTime scoresDone, outputDone;
 };
 
-struct ScheduleTraits {
-  bool isDirect;
-  /// Whether LDS reads, or the next scores, run ahead of their use.
-  bool overlaps;
-  /// Of each operand in LDS.
-  int64_t buffers;
-};
-
-ScheduleTraits getScheduleTraits(const PerfConfig &config);
-/// Kept for released callers, as is getAttentionTimes without `isInOrder`.
-ProductTimes getProductTimes(const PerfConfig &config, int slices);
 ProductTimes getProductTimes(const PerfConfig &config, ProductCut cut);
 /// For instructions that read LDS themselves while the wave goes on.
 ProductTimes getAsyncProductTimes(const PerfConfig &config);
 int64_t countAsyncBuffers(const PerfConfig &config);
 /// `isInOrder`: the chip issues instructions in the order we emit them.
 AttentionTimes getAttentionTimes(const PerfConfig &config, bool isInOrder);
-AttentionTimes getAttentionTimes(const PerfConfig &config);
 
 } // namespace rocmlir

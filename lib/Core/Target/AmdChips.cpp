@@ -52,14 +52,15 @@ std::vector<Chip> rocmlir::makeAmdChips() {
               // LLVM 22 keeps accumulators out of the AGPRs unless a global option says otherwise.
               .registersPerWave = 256,
               .ldsBytes = 64 << 10,
-              .ldsBytesPerCycle = 128,
               .cacheBytesPerCycle = 22,
               .globalAlignmentBytes = 4,
               .features = {"mfma", "dot", "atomic_add", "atomic_add_f16"},
               .hasOcpFloat8 = false,
               .keepsInstructionOrder = true,
+              .quartersProducts = true,
+              .multipliesScaledOperands = true,
               .coalescesNeighbours = true,
-              .costs = {500, 0.15, 0.003, 4, 30, 22, 7.3, 0.0078, 0.012, 64},
+              .costs = {500, 0.15, 0.003, 4, 30, 22, 7.3, 0.0078, 0.012, 64, true},
               .readRules = {runsOf32, runsOf16, {32, {1, 2, 20}}},
               .writeRules = {runsOf32, runsOf16, runsOf8}};
   addVectorAtoms(gfx90a);
@@ -74,7 +75,7 @@ std::vector<Chip> rocmlir::makeAmdChips() {
   gfx942.computeUnits = 304;
   gfx942.chiplets = 8;
   gfx942.cacheBytesPerCycle = 40;
-  gfx942.costs = {450, 0.556, 0.024, 4, 55, 40, 6.6, 0.0078, 0.012};
+  gfx942.costs = {450, 0.556, 0.024, 4, 55, 40, 6.6, 0.0078, 0.012, 128, true};
   gfx942.directCopyBytes = {4};
   gfx942.features.push_back("direct_to_lds_32b");
   addMfmas(gfx942, {"f16"}, 16, 16);
@@ -88,9 +89,8 @@ std::vector<Chip> rocmlir::makeAmdChips() {
   gfx950.name = "gfx950";
   gfx950.computeUnits = 256;
   gfx950.ldsBytes = 160 << 10;
-  gfx950.ldsBytesPerCycle = 256;
   gfx950.transcendentalCycles = 8;
-  gfx950.costs = {500, 0.39, 0.007, 8, 55, 45, 8.7, 0.0039, 0.008};
+  gfx950.costs = {500, 0.39, 0.007, 8, 55, 45, 8.7, 0.0039, 0.008, 128, true};
   gfx950.directCopyBytes = {16, 4};
   gfx950.features.append({"atomic_add_bf16", "direct_to_lds_128b"});
   gfx950.hasOcpFloat8 = true;

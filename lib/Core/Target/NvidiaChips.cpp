@@ -24,7 +24,6 @@ std::vector<Chip> rocmlir::makeNvidiaChips() {
             .registersPerWave = 255,
             .generalRegisters = 255,
             .ldsBytes = 227 << 10,
-            .ldsBytesPerCycle = 128,
             .cacheBytesPerCycle = 32,
             .aluCycles = 1,
             .transcendentalCycles = 8,

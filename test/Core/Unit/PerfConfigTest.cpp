@@ -21,7 +21,7 @@ TEST(PerfConfig, MatrixSpellings) {
   expectMeans("v1:64,128,4,32,16,8,1,1", config);
   config.splitK = 3;
   expectMeans("v2:64,128,4,32,16,8,3,1,1", config);
-  config.schedule = 2;
+  config.schedule = findSchedule(2);
   expectMeans("v3:64,128,4,32,16,8,3,2,2,1,1", config);
   expectMeans("v4:64,128,4,32,64,16,8,3,2,2,1,1", config);
   config.wavesPerSimd = 4;
@@ -37,14 +37,14 @@ TEST(PerfConfig, VectorSpellings) {
   expectMeans("v1:256,64,128,16,2,4", config);
   config.splitK = 3;
   expectMeans("v2:256,64,128,16,2,4,3", config);
-  config.schedule = 2;
+  config.schedule = findSchedule(2);
   expectMeans("v3:256,64,128,16,2,4,3,2,2", config);
 }
 
 TEST(PerfConfig, AttentionSpellingsCountKeysFirst) {
   PerfConfig config{.recipe = Recipe::Attention, .m = 128, .n = 64, .mPerWave = 32, .nPerWave = 64};
   expectMeans("attn:v1:64,128,128,4,64,16,8,1", config);
-  config.schedule = 2;
+  config.schedule = findSchedule(2);
   expectMeans("attn:v2:64,128,128,4,64,16,8,1,2,2,1", config);
   expectMeans("attn:v3:64,128,128,4,64,32,16,8,1,2,2,1", config);
   config.wavesPerSimd = 3;
@@ -84,7 +84,7 @@ TEST(PerfConfig, WhatIsSpelledReadsBack) {
                       .mPerWave = 16 * draw(1, 4),
                       .nPerWave = 16 * draw(1, 4),
                       .atomRows = draw.among({0, 16, 32}),
-                      .schedule = draw(1, 5),
+                      .schedule = findSchedule(draw(1, 5)),
                       .prefetch = draw.among({0, 0, 1}),
                       .wavesPerSimd = draw(0, 2)};
     if (config.recipe == Recipe::Gemm) {

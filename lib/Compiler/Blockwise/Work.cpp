@@ -1,0 +1,112 @@
+#include "Work.h"
+
+#include "mlir/Rock/ThreadOps.h"
+
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+#include <cmath>
+
+using namespace mlir;
+using namespace rocmlir;
+
+Expr rocmlir::getChipletLocalId(TileBuilder &builder, const RecipeContext &context) {
+  int64_t count = context.plan.workgroups, chiplets = context.problem.chiplets;
+  Value raw = rock::WorkgroupIdOp::create(builder, builder.getIndexType());
+  Expr id = builder.symbol(convertElements(builder, raw, builder.getI32Type()), count);
+  Expr chiplet = id.mod(chiplets);
+  Value local = builder.scalar(chiplet * (count / chiplets) + id.floorDiv(chiplets));
+  // The first chiplets have one workgroup more than the others.
+  if (int64_t extra = count % chiplets; extra && count > chiplets)
+    local = arith::AddIOp::create(
+        builder, local,
+        arith::MinUIOp::create(builder, builder.scalar(chiplet), builder.scalar(extra)));
+  return count > chiplets ? builder.symbol(local, count) : id;
+}
+
+std::vector<Expr> rocmlir::splitId(TileBuilder &builder, const Expr &id, ArrayRef<int64_t> shape) {
+  std::vector<Expr> digits = delinearize(id, shape);
+  for (auto [digit, extent] : llvm::zip_equal(digits, shape))
+    digit = builder.symbol(builder.scalar(digit), extent);
+  return digits;
+}
+
+/// How many rows of tiles to walk down before moving right, so that the workgroups that run on a
+/// chiplet at one time cover a square of the output and share the most operand data.
+static int64_t chooseBandHeight(const KernelProblem &problem, const Plan &plan) {
+  if (plan.config.gridGroup)
+    return std::min(plan.config.gridGroup, plan.tilesM);
+  double together =
+      double(std::min(plan.workgroups, plan.residentWorkgroups * problem.computeUnits)) /
+      problem.chiplets;
+  double height =
+      std::max(std::sqrt(together * plan.config.n / plan.config.m), together / plan.tilesN);
+  return std::min<int64_t>(llvm::PowerOf2Ceil(std::lround(std::max(height * 0.75, 1.0))),
+                           plan.tilesM);
+}
+
+/// The row and column of tile number `tile`.
+static std::pair<Expr, Expr> locateTile(TileBuilder &builder, const RecipeContext &context,
+                                        const Expr &tile) {
+  const Plan &plan = context.plan;
+  int64_t height = chooseBandHeight(context.problem, plan);
+  Expr top = tile.floorDiv(height * plan.tilesN) * height, within = tile.mod(height * plan.tilesN);
+  auto locate = [&](int64_t rows) {
+    return std::pair(builder.scalar(top + within.mod(rows)), builder.scalar(within.floorDiv(rows)));
+  };
+  auto [row, column] = locate(height);
+  if (int64_t lastHeight = plan.tilesM % height) {
+    Value isLast = builder.holds(top - (plan.tilesM - lastHeight));
+    auto [lastRow, lastColumn] = locate(lastHeight);
+    row = arith::SelectOp::create(builder, isLast, lastRow, row);
+    column = arith::SelectOp::create(builder, isLast, lastColumn, column);
+  }
+  return {builder.symbol(row, plan.tilesM), builder.symbol(column, plan.tilesN)};
+}
+
+static Work locateInGrid(TileBuilder &builder, const RecipeContext &context) {
+  const KernelProblem &problem = context.problem;
+  const Plan &plan = context.plan;
+  Expr number = getChipletLocalId(builder, context);
+  int64_t parts = problem.splits * plan.config.splitK;
+  std::vector<Expr> id;
+  if (problem.recipe == Recipe::Gemm) {
+    id = splitId(builder, number, {problem.batch, parts, plan.tilesM * plan.tilesN});
+    auto [row, column] = locateTile(builder, context, id[2]);
+    id = {id[0], id[1], row, column};
+  } else {
+    id = splitId(builder, number, {problem.batch, parts, plan.tilesM, plan.tilesN});
+  }
+  // Under a causal mask the last queries have the most work, so they start first.
+  if (problem.isCausal)
+    id[2] = builder.symbol(builder.scalar(plan.tilesM - 1 - id[2]), plan.tilesM);
+  return {.batch = id[0],
+          .firstRow = id[2] * plan.tile()[1],
+          .firstColumn = id[3] * plan.tile()[2],
+          .part = id[1],
+          .firstStep = id[1] * plan.steps,
+          .steps = plan.steps};
+}
+
+void rocmlir::forEachWork(TileBuilder &builder, const RecipeContext &context, TileRecipe recipe) {
+  const Plan &plan = context.plan;
+  if (!context.problem.wholeSums.empty())
+    return walkWholeSums(builder, context, recipe);
+  GroupedWork own =
+      context.problem.groups
+          ? locateGroupedWork(builder, context, chooseBandHeight(context.problem, plan))
+          : GroupedWork{locateInGrid(builder, context)};
+  auto store = [&](TileBuilder &after, Value root, Value tile, const View &position) {
+    // This branch follows the product's, and is not around it, so that it can use its LDS again.
+    TileBuilder at =
+        own.hasRows ? after.in(scf::IfOp::create(after, own.hasRows, false).thenBlock()) : after;
+    if (plan.delaysEpilogue)
+      rock::OrderFenceOp::create(at);
+    Materializer epilogue(at);
+    epilogue.bind(context.paths, root, tile, position);
+    if (plan.config.splitK > 1)
+      epilogue.bindAsPartialSum(own.work.part * -1);
+    bool isMatrix = cast<OpResult>(root).getResultNumber() == 0;
+    epilogue.storeBoundOutputs(context.kernel, plan.stagesStores && isMatrix ? plan.ldsBytes : 0);
+  };
+  recipe(builder, context, own.work, store);
+}

@@ -1,0 +1,35 @@
+// The one source of work for all recipes: which tiles a workgroup computes, and what becomes of
+// their results. A workgroup has one tile of a regular grid (Work.cpp), or one tile of a group
+// whose size is known only at run time (Groups.cpp), or all the tiles of some sums (SumWalk.cpp).
+
+#pragma once
+
+#include "Recipe.h"
+
+namespace rocmlir {
+
+/// Writes the whole program of a workgroup. Its loops are sequential and hold no barriers.
+void forEachWork(TileBuilder &builder, const RecipeContext &context, TileRecipe recipe);
+
+// What the sources share.
+
+/// A number for this workgroup such that neighbouring numbers run on one chiplet, and so share its
+/// cache. Hardware deals workgroups out to the chiplets in turn.
+Expr getChipletLocalId(TileBuilder &builder, const RecipeContext &context);
+
+/// The digits of `id` in `shape`, each as a symbol of its own.
+std::vector<Expr> splitId(TileBuilder &builder, const Expr &id, llvm::ArrayRef<int64_t> shape);
+
+struct GroupedWork {
+  Work work;
+  /// An i1: whether the workgroup has rows at all.
+  mlir::Value hasRows;
+};
+/// Workgroups walk down `bandHeight` tiles of a group before they move right.
+GroupedWork locateGroupedWork(TileBuilder &builder, const RecipeContext &context,
+                              int64_t bandHeight);
+
+/// For a problem that has `wholeSums`; Planner/WholeSums.h says when and why.
+void walkWholeSums(TileBuilder &builder, const RecipeContext &context, TileRecipe recipe);
+
+} // namespace rocmlir
