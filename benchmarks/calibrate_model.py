@@ -1,6 +1,7 @@
 """Compare the cycle model with published hardware results, on kernels that Triton rebuilds.
 
-Prints the error table of docs/cycle-model.md. With --check, fails if that page shows another one.
+Prints the error table of docs/cycle-model.md. With --check, fails if that page shows another one,
+or if a kernel that does not spill is further from its published time than the page promises.
 
   python -m benchmarks.calibrate_model [--simulator build/bin/rocmlir-sim] [--check]
 """
@@ -12,6 +13,7 @@ from pathlib import Path
 from benchmarks.peers.triton_peer import Config, compile_peer, estimate
 
 ROOT = Path(__file__).resolve().parent.parent
+LARGEST_ERROR = 0.15
 
 
 @dataclass(frozen=True)
@@ -52,8 +54,11 @@ ROWS = [
 ]
 
 
-def describe(row: Row, simulator: Path) -> list[str]:
-    """One line of the table, or two if this Triton spills with the published kpack."""
+def describe(row: Row, simulator: Path) -> list[tuple[str, float]]:
+    """One line of the table, or two if this Triton spills with the published kpack.
+
+    Each comes with its error, or with 0 if it spills and so is another kernel.
+    """
     config, peer = row.config, compile_peer(row.config)
     report = estimate(peer, simulator)
     modelled = (
@@ -70,7 +75,8 @@ def describe(row: Row, simulator: Path) -> list[str]:
         f"{modelled / row.measured - 1:+.1%}",
         "fitted" if row.fitted else "held out",
     ]
-    lines = ["| " + " | ".join(cells) + " |"]
+    error = 0 if peer.spills else abs(modelled / row.measured - 1)
+    lines = [("| " + " | ".join(cells) + " |", error)]
     if peer.spills and config.kpack > 1:
         lines += describe(replace(row, config=replace(config, kpack=1)), simulator)
     return lines
@@ -81,13 +87,17 @@ def main() -> None:
     parser.add_argument("--simulator", type=Path, default=ROOT / "build/bin/rocmlir-sim")
     parser.add_argument("--check", action="store_true")
     options = parser.parse_args()
+    results = [result for row in ROWS for result in describe(row, options.simulator)]
     lines = [
         "| Source | Device | M x N x K | Tile, kpack | Published | Model | Error | Use |",
         "|---|---|---|---|---|---|---|---|",
-        *(line for row in ROWS for line in describe(row, options.simulator)),
+        *(line for line, _ in results),
     ]
     table = "\n".join(lines)
     print(table)
+    line, error = max(results, key=lambda result: result[1])
+    if options.check and error > LARGEST_ERROR:
+        raise SystemExit(f"error: the model is over {LARGEST_ERROR:.0%} off for {line}")
     if options.check and table not in (ROOT / "docs/cycle-model.md").read_text():
         raise SystemExit("error: docs/cycle-model.md shows another table; put this one there")
 

@@ -11,8 +11,8 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.process_cost import measure
+from benchmarks.suite.roofline import CHIPS
 
-CHIPS = ("gfx90a", "gfx942", "gfx950")
 KERNELS = {
     "QKV projection": "-operation gemm -t f16 -m 384 -n 2304 -k 768",
     "attention": "-operation attention -t f16 -g 12 -seq_len 384 -head_dim 64 -transK"

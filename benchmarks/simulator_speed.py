@@ -16,9 +16,9 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.peers.triton_peer import Config, compile_peer, estimate
+from benchmarks.suite.roofline import CHIPS
 
 ROOT = Path(__file__).resolve().parent.parent
-CHIPS = ["gfx90a", "gfx942", "gfx950"]
 # A problem to run, and a large shape of the same kind to estimate.
 PROBLEMS = [
     (Config("gemm", "", (1536, 2304, 768), (128, 128, 64)), (8192, 8192, 8192)),

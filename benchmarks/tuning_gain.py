@@ -9,6 +9,7 @@ from statistics import geometric_mean
 
 from benchmarks.suite import workloads
 from benchmarks.suite.measure import run_tool
+from benchmarks.suite.roofline import CHIPS
 from benchmarks.suite.workloads import BadInput, Workload
 
 
@@ -40,7 +41,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tools", type=Path, help="the folder of the built tools")
     parser.add_argument("--workloads", default="default", help="as rocmlir-bench's WORKLOADS")
-    parser.add_argument("--arch", default="gfx90a,gfx942,gfx950", help="chips, with commas")
+    parser.add_argument("--arch", default=",".join(CHIPS), help="chips, with commas")
     parser.add_argument("--tuning-space", default="quick")
     flags = parser.parse_args()
     chosen = workloads.select(flags.workloads)

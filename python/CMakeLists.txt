@@ -18,7 +18,7 @@ endif()
 
 file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
 nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN rocmlir ${sources})
-target_link_libraries(_native PRIVATE RocmlirSim)
+target_link_libraries(_native PRIVATE RocmlirSim RocmlirCore)
 target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL)
 set(package ${PROJECT_BINARY_DIR}/python/rocmlir)
 set_target_properties(_native PROPERTIES

@@ -4,7 +4,7 @@ import lit.formats
 
 config.name = "rocmlir"
 config.test_format = lit.formats.ShTest(execute_external=True)
-config.suffixes = [".mlir", ".test", ".ll"]
+config.suffixes = [".mlir", ".test"]
 config.excludes = ["Inputs", "Targets"]
 config.test_source_root = os.path.join(config.source_dir, "test")
 config.test_exec_root = os.path.join(config.build_dir, "test")

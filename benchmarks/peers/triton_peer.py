@@ -24,6 +24,7 @@ from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
 
 from benchmarks.peers import triton_kernels, triton_narrow_kernels
+from benchmarks.suite.roofline import CHIPS
 
 # Triton's names for the inputs and the output. e4m3 is the chip's own kind of 8-bit float.
 TRITON_TYPES = {
@@ -210,7 +211,7 @@ def main() -> None:
         argument_default=argparse.SUPPRESS,
     )
     parser.add_argument("op", choices=["gemm", "attention", "narrow_gemm"])
-    parser.add_argument("--arch", required=True, choices=["gfx90a", "gfx942", "gfx950"])
+    parser.add_argument("--arch", required=True, choices=CHIPS)
     parser.add_argument("--shape", required=True, type=numbers, help="M,N,K or heads,S,D")
     parser.add_argument("--tile", required=True, type=numbers, help="BM,BN,BK or BM,BN")
     parser.add_argument("--dtype", choices=TRITON_TYPES)

@@ -19,10 +19,10 @@ from typing import NoReturn
 
 from benchmarks.suite import gate, report, workloads
 from benchmarks.suite.measure import Settings, measure, run_tool
+from benchmarks.suite.roofline import CHIPS
 from benchmarks.suite.store import Record, write_whole
 from benchmarks.suite.workloads import ROOT, BadInput, Workload
 
-CHIPS = ["gfx90a", "gfx942", "gfx950"]
 # Each shows the sets that it names in comments, such as <!-- default -->.
 PAGES = [ROOT / "docs/performance.md", ROOT / "docs/language-models.md"]
 

@@ -13,6 +13,8 @@ LAUNCH_MICROSECONDS = 3
 class Device:
     name: str
     compute_units: int
+    chiplets: int
+    lds_bytes: int
     peak_megahertz: int
     flops_per_cycle: dict[int, int]
     """Of a compute unit, by the operands' bits. A type that the chip lacks is widened to 16."""
@@ -27,10 +29,11 @@ class Device:
 
 
 DEVICES = {
-    "gfx90a": Device("MI250X (one GCD)", 110, 1700, {16: 1024}, 1.37),
-    "gfx942": Device("MI300X", 304, 2100, {16: 2048, 8: 4096}, 4.2),
-    "gfx950": Device("MI355X", 256, 2400, {16: 4096, 8: 8192, 4: 16384}, 5.33),
+    "gfx90a": Device("MI250X (one GCD)", 110, 1, 64 << 10, 1700, {16: 1024}, 1.37),
+    "gfx942": Device("MI300X", 304, 8, 64 << 10, 2100, {16: 2048, 8: 4096}, 4.2),
+    "gfx950": Device("MI355X", 256, 8, 160 << 10, 2400, {16: 4096, 8: 8192, 4: 16384}, 5.33),
 }
+CHIPS = list(DEVICES)
 
 
 def streaming_launch_microseconds(arch: str, count: int) -> float:

@@ -14,12 +14,11 @@ import triton
 
 from benchmarks.peers.triton_peer import Config, NarrowConfig, Peer, compile_peer, estimate
 from benchmarks.suite.problems import Gemm
+from benchmarks.suite.roofline import DEVICES
 from benchmarks.suite.store import Record, digest_file, remember
 from benchmarks.suite.workloads import ROOT, Workload
 
 TRITON_VERSION: str = triton.__version__
-# Compute units, chiplets and bytes of LDS.
-CHIPS = {"gfx90a": (110, 1, 64 << 10), "gfx942": (304, 8, 64 << 10), "gfx950": (256, 8, 160 << 10)}
 # The flags that the 16-bit kernels and the narrow one know.
 WIDE_FLAGS = {"f16", "bf16", "trans-b", "causal"}
 NARROW_FLAGS = {"fp8", "mxfp4", "trans-b", "trans-scales"}
@@ -93,7 +92,7 @@ def compile_warm(config: Config) -> Record:
 
 def base_config(workload: Workload, arch: str) -> Config | None:
     """None if Triton has no such kernel here. Narrow types need the chip's own instructions."""
-    problem, flags, chiplets = workload.problem, workload.flags, CHIPS[arch][1]
+    problem, flags, chiplets = workload.problem, workload.flags, DEVICES[arch].chiplets
     if flags <= WIDE_FLAGS:
         config = Config(workload.op, arch, workload.shape, (), workload.dtype, chiplets=chiplets)
         return replace(config, trans_b="trans-b" in flags, causal="causal" in flags)
@@ -127,7 +126,7 @@ def first_tiles(base: Config) -> list[Config]:
     else:
         tiles, count = [(t, w) for t, w in ATTENTION_TILES if b % t[0] == 0 and b % t[1] == 0], 3
         grids = [a * b // tile[0] for tile, _ in tiles]
-    too_large = sum(3 * grid < CHIPS[base.arch][0] for grid in grids)
+    too_large = sum(3 * grid < DEVICES[base.arch].compute_units for grid in grids)
     start = max(0, min(too_large, len(tiles) - count))
     return [replace(base, tile=tile, warps=warps) for tile, warps in tiles[start : start + count]]
 
@@ -157,7 +156,7 @@ def cannot_fit(config: Config) -> bool:
     if config.op == "attention":
         return False
     m, n, k = config.tile
-    return 2 * (m + n) * k // packing(config) * (config.stages - 1) > CHIPS[config.arch][2]
+    return 2 * (m + n) * k // packing(config) * (config.stages - 1) > DEVICES[config.arch].lds_bytes
 
 
 @dataclass(frozen=True)
@@ -175,7 +174,7 @@ class Sweeper:
         if isinstance(config, NarrowConfig):
             source.append(digest_file(ROOT / "benchmarks/peers/triton_narrow_kernels.py"))
         built = remember(self.cache / "triton", source, lambda: compile_warm(config))
-        if "error" in built or built["dynamic_lds"] > CHIPS[config.arch][2]:
+        if "error" in built or built["dynamic_lds"] > DEVICES[config.arch].lds_bytes:
             return None
         peer = Peer(**built | {"code": base64.b64decode(built["code"])})
         flags = self.simulator_flags

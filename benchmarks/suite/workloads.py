@@ -61,11 +61,10 @@ def read_text(path: Path) -> str:
             data = file.read(LARGEST_FILE + 1)
         if len(data) > LARGEST_FILE:
             raise BadInput(f"cannot read {path}: it is larger than {LARGEST_FILE >> 20} MiB")
-        encoding = json.detect_encoding(data)
-        # A comment may be in any 8-bit code page.
-        text = data.decode(encoding, "replace" if encoding.startswith("utf-8") else "strict")
-    except (OSError, UnicodeError) as error:
+    except OSError as error:
         raise BadInput(f"cannot read {path}: {error}") from None
+    # A comment may be in any 8-bit code page.
+    text = data.decode(json.detect_encoding(data), "replace")
     return re.sub(r"\r\n?", "\n", text).replace("\n\ufeff", "\n")
 
 

@@ -1,4 +1,5 @@
-rocmlir_library(RocmlirCompiler USES_MLIR LINK RocmlirRockDialect lldELF lldCommon)
+rocmlir_library(RocmlirCompiler USES_MLIR
+  LINK RocmlirRockDialect RocmlirRuntime lldELF lldCommon)
 # See Backend/AMDGPU/CodeObject.cpp.
 target_link_options(RocmlirCompiler INTERFACE LINKER:--wrap=_ZN4llvm2cl25ResetAllOptionOccurrencesEv)
 

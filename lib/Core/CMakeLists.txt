@@ -1,1 +1,1 @@
-rocmlir_library(RocmlirCore USES_MLIR LINK RocmlirSupport)
+rocmlir_library(RocmlirCore LINK RocmlirSupport LLVM)

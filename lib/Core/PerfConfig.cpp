@@ -1,5 +1,6 @@
 #include "rocmlir/Core/PerfConfig.h"
 
+#include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringMap.h"
 

@@ -4,8 +4,7 @@
 #include "rocmlir/Core/Target.h"
 #include "rocmlir/Driver/Stages.h"
 #include "rocmlir/Runtime/Bundle.h"
-
-#include "llvm/Support/JSON.h"
+#include "rocmlir/Support/Json.h"
 
 using namespace mlir;
 using namespace rocmlir;
@@ -87,39 +86,32 @@ FailureOr<Emitted> rocmlir::emit(ModuleOp module, const EmitOptions &options) {
   return emitted;
 }
 
-static void writeLaunch(llvm::json::OStream &json, const Kernel &kernel) {
-  json.attribute("kernel",
-                 llvm::json::isUTF8(kernel.name) ? kernel.name : llvm::json::fixUTF8(kernel.name));
-  json.attribute("chip", kernel.chip);
-  json.attribute("workgroups", kernel.workgroups);
-  json.attribute("workgroup_size", kernel.workgroupSize);
-  json.attribute("dynamic_lds_bytes", kernel.dynamicLdsBytes);
-  json.attribute("perf_config", kernel.perfConfig);
-  json.attributeArray("arguments", [&] {
-    for (const KernelArgument &argument : kernel.arguments)
-      json.object([&] {
-        json.attribute("element_type", argument.elementType);
-        json.attribute("shape", llvm::json::Array(argument.shape));
-        json.attribute("bytes", argument.bytes);
-        json.attribute("written", argument.written);
-        if (!argument.prefill.empty())
-          json.attribute("prefill_bytes", llvm::json::Array(argument.prefill));
-      });
-  });
+static Json describeLaunch(const Kernel &kernel) {
+  Json arguments = Json::array();
+  for (const KernelArgument &argument : kernel.arguments) {
+    arguments.push_back({{"element_type", argument.elementType},
+                         {"shape", argument.shape},
+                         {"bytes", argument.bytes},
+                         {"written", argument.written}});
+    if (!argument.prefill.empty())
+      arguments.back()["prefill_bytes"] = argument.prefill;
+    if (argument.isScalar)
+      arguments.back()["scalar"] = true;
+  }
+  return {{"kernel", kernel.name},
+          {"chip", kernel.chip},
+          {"workgroups", kernel.grid ? Json(*kernel.grid->spell()) : Json(kernel.workgroups)},
+          {"workgroup_size", kernel.workgroupSize},
+          {"dynamic_lds_bytes", kernel.dynamicLdsBytes},
+          {"perf_config", kernel.perfConfig},
+          {"arguments", arguments}};
 }
 
 std::string rocmlir::formatLaunchInfo(ArrayRef<Kernel> kernels) {
-  std::string text;
-  llvm::raw_string_ostream stream(text);
-  llvm::json::OStream json(stream, 2);
-  json.object([&] {
-    json.attribute("version", 1);
-    writeLaunch(json, kernels.front());
-    if (kernels.size() > 1)
-      json.attributeArray("launches", [&] {
-        for (const Kernel &kernel : kernels)
-          json.object([&] { writeLaunch(json, kernel); });
-      });
-  });
-  return text + "\n";
+  Json json{{"version", 1}};
+  json.update(describeLaunch(kernels.front()));
+  if (kernels.size() > 1)
+    for (const Kernel &kernel : kernels)
+      json["launches"].push_back(describeLaunch(kernel));
+  return formatJson(json);
 }

@@ -5,6 +5,8 @@
 #include "rocmlir/Compiler/Compiler.h"
 #include "rocmlir/Compiler/FirstError.h"
 #include "rocmlir/Compiler/Queries.h"
+#include "rocmlir/Driver/ApplyDatabase.h"
+#include "rocmlir/Driver/Tuner.h"
 #include "rocmlir/Frontend/MigraphxToRock.h"
 #include "rocmlir/Support/Try.h"
 
@@ -43,17 +45,57 @@ Result<T> withLowered(const ModelSubgraph &subgraph, function_ref<FailureOr<T>(M
   return fail("cannot compile the kernel ", subgraph.name, ": ", error.failure().message);
 }
 
-/// Gives the package one kernel for each job.
+/// Puts the launches of each problem where the package launches it. One problem is done before the
+/// next starts, so their workspaces all lie at the end of the arena.
+void expandLaunches(Package &package, MutableArrayRef<Result<Package>> problems) {
+  std::vector<int64_t> firstKernels;
+  for (Result<Package> &problem : problems) {
+    firstKernels.push_back(std::ssize(package.kernels));
+    llvm::move(problem->kernels, std::back_inserter(package.kernels));
+  }
+  int64_t workspace = llvm::alignTo(package.arenaBytes, arenaAlignment);
+  for (PackageLaunch &outer : std::exchange(package.launches, {})) {
+    const Package &problem = *problems[outer.kernel];
+    for (PackageBuffer buffer : llvm::drop_begin(problem.buffers, outer.buffers.size())) {
+      buffer.arenaOffset += workspace;
+      outer.buffers.push_back(std::ssize(package.buffers));
+      package.buffers.push_back(buffer);
+      package.arenaBytes = std::max(package.arenaBytes, workspace + problem.arenaBytes);
+    }
+    for (PackageLaunch inner : problem.launches) {
+      inner.kernel += firstKernels[outer.kernel];
+      inner.label = outer.label;
+      for (int64_t &buffer : inner.buffers)
+        buffer = outer.buffers[buffer];
+      package.launches.push_back(inner);
+    }
+  }
+}
+
+/// `package` has one launch for each use of a job, which stands where the kernel's number will.
 Result<Package> addKernels(Package package, ArrayRef<Job> jobs, const ModelOptions &options) {
-  std::vector<Result<std::vector<Kernel>>> results(jobs.size(), Failure{});
+  std::optional<TuningDatabase> database;
+  if (!options.tuningDatabase.empty()) {
+    Result<TuningDatabase> read = TuningDatabase::read(options.tuningDatabase);
+    ROCMLIR_TRY(read);
+    database = std::move(*read);
+  }
+  std::vector<Result<Package>> results(jobs.size(), Failure{});
   size_t finished = 0;
   std::mutex progressLock;
   llvm::DefaultThreadPool pool(llvm::hardware_concurrency(options.threads));
   for (size_t i = 0; i < jobs.size(); ++i) {
     pool.async([&, i] {
-      results[i] = withLowered<std::vector<Kernel>>(*jobs[i].subgraph, [&](ModuleOp module) {
-        return compile(module, {.arch = options.arch, .perfConfig = jobs[i].perfConfig});
-      });
+      results[i] =
+          withLowered<Package>(*jobs[i].subgraph, [&](ModuleOp module) -> FailureOr<Package> {
+            if ((database && failed(applyTuningDatabase(module, *database))) ||
+                failed(compile(module, {.arch = options.arch, .perfConfig = jobs[i].perfConfig})))
+              return failure();
+            Result<Package> launches = collectLaunches(module);
+            if (!launches)
+              return emitError(module.getLoc(), launches.message());
+            return std::move(*launches);
+          });
       std::lock_guard<std::mutex> lock(progressLock);
       if (results[i])
         options.progress(llvm::formatv("compiled {0} of {1}: {2}", ++finished, jobs.size(),
@@ -62,11 +104,9 @@ Result<Package> addKernels(Package package, ArrayRef<Job> jobs, const ModelOptio
   }
   pool.wait();
 
-  for (Result<std::vector<Kernel>> &kernels : results) {
-    if (!kernels)
-      return kernels.failure();
-    package.kernels.push_back(std::move(kernels->front()));
-  }
+  for (Result<Package> &problem : results)
+    ROCMLIR_TRY(problem);
+  expandLaunches(package, results);
   ROCMLIR_TRY(package.validate());
   return package;
 }
@@ -108,6 +148,19 @@ Result<Package> rocmlir::compileModel(const std::string &path, const ModelOption
   if (!model)
     return model.failure();
   return compileModel(std::move(*model), options);
+}
+
+Result<std::map<std::string, std::string>>
+rocmlir::tuneModel(const PlannedModel &model, const ModelOptions &options, Tuner &tuner) {
+  std::map<std::string, std::string> winners;
+  for (const ModelSubgraph &subgraph : model.subgraphs) {
+    options.progress("tuning " + subgraph.name);
+    Result<std::string> winner =
+        withLowered<std::string>(subgraph, [&](ModuleOp module) { return tuner.tune(module); });
+    ROCMLIR_TRY(winner);
+    winners[subgraph.name] = *winner;
+  }
+  return winners;
 }
 
 Result<Package> rocmlir::compileTrials(const PlannedModel &model, const ModelOptions &options) {

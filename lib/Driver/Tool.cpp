@@ -33,6 +33,12 @@ int rocmlir::reportError(const Twine &message) {
 
 ModuleReader::ModuleReader(MLIRContext &context) : context(context), handler(sources, &context) {
   context.printOpOnDiagnostic(false);
+  // MLIR would print "<unknown>:0:" before an error that belongs to no place.
+  context.getDiagEngine().registerHandler([](Diagnostic &diagnostic) {
+    return success(isa<UnknownLoc>(diagnostic.getLocation()) &&
+                   diagnostic.getSeverity() == DiagnosticSeverity::Error &&
+                   reportError(diagnostic.str()));
+  });
 }
 
 OwningOpRef<ModuleOp> ModuleReader::read(const std::string &path) {

@@ -21,6 +21,9 @@ NumberRange indicesBelow(int64_t count) { return {0, double(count - 1)}; }
 void collectUses(Value value, SmallVector<OpOperand *> &uses) {
   using namespace migraphx;
   for (OpOperand &use : value.getUses()) {
+    if (auto call = dyn_cast<func::CallOp>(use.getOwner()))
+      if (func::FuncOp kernel = findKernel(call))
+        collectUses(kernel.getArgument(use.getOperandNumber()), uses);
     uses.push_back(&use);
     if (use.getOperandNumber() == 0 &&
         isa<ViewLikeOpInterface, ReshapeOp, TransposeOp, SliceOp, BroadcastOp, MultiBroadcastOp,
@@ -111,16 +114,21 @@ Result<PackageBuffer> describe(Type type, size_t index) {
 
 Result<std::vector<PackageBuffer>> rocmlir::describeBuffers(func::FuncOp function) {
   std::vector<PackageBuffer> buffers;
-  for (Type type :
-       llvm::concat<const Type>(function.getArgumentTypes(), function.getResultTypes())) {
-    Result<PackageBuffer> buffer = describe(type, buffers.size());
+  auto types = llvm::to_vector(
+      llvm::concat<const Type>(function.getArgumentTypes(), function.getResultTypes()));
+  for (auto [position, type] : llvm::enumerate(types)) {
+    if (type.isInteger())
+      continue;
+    Result<PackageBuffer> buffer = describe(type, position);
     if (!buffer)
       return buffer.failure();
-    if (buffers.size() >= function.getNumArguments())
+    if (position >= function.getNumArguments())
       buffer->role = PackageBuffer::Role::Output;
     buffers.push_back(std::move(*buffer));
   }
-  for (auto [argument, buffer] : llvm::zip(function.getArguments(), buffers)) {
+  auto isBuffer = [](Value argument) { return !argument.getType().isInteger(); };
+  for (auto [argument, buffer] :
+       llvm::zip(llvm::filter_to_vector(function.getArguments(), isBuffer), buffers)) {
     SmallVector<OpOperand *> uses;
     collectUses(argument, uses);
     if (isReadFirst(uses))

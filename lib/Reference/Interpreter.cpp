@@ -1,6 +1,7 @@
 #include "Interpreter.h"
 
 #include "mlir/MIGraphX/MIGraphX.h"
+#include "mlir/Rock/KernelAttrs.h"
 
 using namespace mlir;
 using namespace rocmlir;
@@ -48,6 +49,13 @@ Result<Numbers> reference::readConstant(Attribute attribute) {
       break;
   }
   return numbers;
+}
+
+func::FuncOp reference::findKernel(func::CallOp call) {
+  auto callee = SymbolTable::lookupNearestSymbolFrom<func::FuncOp>(call, call.getCalleeAttr());
+  bool isLaunch = callee && !callee.isDeclaration() && rock::isKernel(callee) &&
+                  !rock::isKernel(call->getParentOfType<func::FuncOp>());
+  return isLaunch ? callee : nullptr;
 }
 
 Failure reference::refuse(Operation *op) {

@@ -42,6 +42,8 @@ std::optional<ScalarFunction> findFloatFunction(llvm::StringRef name);
 Result<const ElementType *> getElementType(mlir::Type type);
 /// The elements of a scalar or dense constant, or one element for a splat.
 Result<Numbers> readConstant(mlir::Attribute attribute);
+/// The kernel that `call` launches. Null for any other callee, and for a call within a kernel.
+mlir::func::FuncOp findKernel(mlir::func::CallOp call);
 Failure refuse(mlir::Operation *op);
 
 } // namespace rocmlir::reference

@@ -64,11 +64,15 @@ MatrixUnit describeMatrixUnit(func::FuncOp function, StringRef chip, ArrayRef<St
 }
 
 Environment makeEnvironment(func::FuncOp function, const Package &package) {
-  const Kernel &kernel = package.kernels.front();
   Environment environment;
   for (auto [index, buffer] : llvm::enumerate(package.buffers)) {
+    if (buffer.role == PackageBuffer::Role::Scratch)
+      break;
     const ElementType &type = buffer.type();
-    const std::vector<uint8_t> &prefill = kernel.arguments[index].prefill;
+    // In a list of launches, the interpreter applies the prefills as it comes to them.
+    std::vector<uint8_t> prefill;
+    if (package.launches.size() == 1 && rock::isKernel(function))
+      prefill = package.kernels.front().arguments[index].prefill;
     std::string contents = buffer.makeContents(index);
     for (size_t i = 0; i < contents.size() && !prefill.empty(); ++i)
       contents[i] = char(prefill[i % prefill.size()]);
@@ -78,7 +82,7 @@ Environment makeEnvironment(func::FuncOp function, const Package &package) {
     for (int64_t i = 0; i < count; ++i)
       storage.data[i].value = type.load(contents, i);
   }
-  environment.matrixUnit = describeMatrixUnit(function, kernel.chip, environment.buffers);
+  environment.matrixUnit = describeMatrixUnit(function, package.chip(), environment.buffers);
   return environment;
 }
 
@@ -134,7 +138,13 @@ Result<SplitKv> locateSplits(func::FuncOp function, rock::AttentionOp op, Enviro
 } // namespace
 
 Status rocmlir::addExpectations(func::FuncOp function, Package &package) {
+  if (!package.scalars.empty() ||
+      llvm::any_of(function.getArgumentTypes(), llvm::IsaPred<IntegerType>))
+    return fail("the CPU reference cannot evaluate a kernel with scalar arguments");
   ROCMLIR_TRY(checkSize(function));
+  for (auto call : function.getOps<func::CallOp>())
+    if (func::FuncOp kernel = findKernel(call))
+      ROCMLIR_TRY(checkSize(kernel));
   Environment environment = makeEnvironment(function, package);
   for (auto attention : function.getOps<rock::AttentionOp>()) {
     if (attention.getSplitKV() == 1)

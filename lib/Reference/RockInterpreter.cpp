@@ -2,6 +2,8 @@
 
 #include "RockInterpreter.h"
 
+#include "mlir/Rock/KernelAttrs.h"
+
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
@@ -197,6 +199,8 @@ Status RockInterpreter::run(Operation *op) {
     return runGemmGemm(gemmGemm);
   if (auto generic = dyn_cast<linalg::GenericOp>(op))
     return runGeneric(generic);
+  if (auto call = dyn_cast<func::CallOp>(op))
+    return runLaunch(call);
   if (auto constant = dyn_cast<arith::ConstantOp>(op))
     return defineConstant(constant, constant.getValue());
   if (auto use = dyn_cast<memref::GetGlobalOp>(op)) {
@@ -226,6 +230,26 @@ Status RockInterpreter::run(Operation *op) {
   else if (!isa<memref::DeallocOp>(op))
     return runScalar(op);
   return ok();
+}
+
+Status RockInterpreter::runLaunch(func::CallOp call) {
+  func::FuncOp kernel = findKernel(call);
+  if (!kernel ||
+      llvm::any_of(kernel.getOps<rock::AttentionOp>(), [](auto op) { return op.getSplitKV() > 1; }))
+    return refuse(call);
+  RockInterpreter inner(environment);
+  for (auto [argument, operand] : llvm::zip_equal(kernel.getArguments(), call.getOperands())) {
+    View view = inner.views[argument] = views.at(operand);
+    // A workspace lies in memory, so it rounds as the caller's buffers do.
+    view.storage->type = *getElementType(operand.getType());
+    view.storage->written.resize(view.storage->data.size());
+    if (Attribute start = kernel.getArgAttr(argument.getArgNumber(), rock::prefillAttrName)) {
+      Result<Numbers> number = readConstant(start);
+      ROCMLIR_TRY(number);
+      write(view, Numbers(view.storage->data.size(), number->front()));
+    }
+  }
+  return inner.run(kernel.front());
 }
 
 Status RockInterpreter::runRegion(Block *block, ValueRange otherIns, Numbers &scores) {

@@ -25,6 +25,7 @@ private:
 
   Status run(mlir::Block &block);
   Status run(mlir::Operation *op);
+  Status runLaunch(mlir::func::CallOp call);
   Status runScalar(mlir::Operation *op);
   Status runGeneric(mlir::linalg::GenericOp op);
   Status defineConstant(mlir::Value value, mlir::Attribute attribute);

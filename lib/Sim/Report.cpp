@@ -1,69 +1,49 @@
-// A report as JSON and as text, and the progress line.
+// A report as JSON and as text, the timeline, and the progress line.
 
+#include "lib/Sim/Timing/Explain.h"
 #include "rocmlir/Sim/Sim.h"
+#include "rocmlir/Support/Json.h"
 
 #include "llvm/Support/Format.h"
-#include "llvm/Support/JSON.h"
+#include "llvm/Support/FormatVariadic.h"
 
 #include <chrono>
+#include <set>
 #include <unistd.h>
 
 namespace rocmlir::sim {
 namespace {
 
 using llvm::format;
-using llvm::json::OStream;
 
 constexpr int reportVersion = 1;
 
-void put(OStream &json, llvm::StringRef key, uint64_t value) { json.attribute(key, value); }
-void put(OStream &json, llvm::StringRef key, double value) {
-  json.attributeBegin(key);
-  json.rawValue([&](llvm::raw_ostream &out) { out << format("%.6g", value); });
-  json.attributeEnd();
-}
-void put(OStream &json, llvm::StringRef key, const std::string &text) {
-  json.attribute(key, llvm::json::isUTF8(text) ? text : llvm::json::fixUTF8(text));
-}
-template <typename T>
-void put(OStream &json, llvm::StringRef key, const std::map<std::string, T> &values) {
-  json.attributeObject(key, [&] {
-    for (const auto &[name, value] : values)
-      put(json, name, value);
-  });
+Json describe(const HotLoop &loop) {
+  return {{"first_pc", loop.firstPc},
+          {"last_pc", loop.lastPc},
+          {"instructions", loop.instructions},
+          {"matrix_flops", loop.matrixFlops},
+          {"lds_conflict_cycles", loop.ldsConflictCycles},
+          {"cycles_per_trip", loop.cyclesPerTrip},
+          {"mfma_busy", loop.mfmaBusy},
+          {"stalls", loop.stalls}};
 }
 
-void putTiming(OStream &json, const Timing &timing) {
-  put(json, "cycles", timing.cycles);
-  put(json, "microseconds", timing.microseconds);
-  put(json, "device", timing.device);
-  put(json, "megahertz", timing.megahertz);
-  put(json, "teraflops", timing.teraflops);
-  put(json, "mfma_busy", timing.mfmaBusy);
-  put(json, "stalls", timing.stalls);
-  put(json, "l2_hit_rate", timing.l2HitRate);
-  json.attributeObject("occupancy", [&] {
-    json.attribute("workgroups_per_cu", timing.workgroupsPerCu);
-    put(json, "waves_per_simd", timing.wavesPerSimd);
-    put(json, "limit", timing.occupancyLimit);
-    put(json, "rounds", timing.rounds);
-  });
-  json.attributeObject("roofline", [&] {
-    put(json, "cycles", timing.rooflineCycles);
-    put(json, "bound", timing.rooflineBound);
-    put(json, "share", double(timing.rooflineCycles) / double(timing.cycles));
-  });
-  if (const std::optional<HotLoop> &loop = timing.hotLoop)
-    json.attributeObject("hot_loop", [&] {
-      put(json, "first_pc", loop->firstPc);
-      put(json, "last_pc", loop->lastPc);
-      put(json, "instructions", loop->instructions);
-      put(json, "matrix_flops", loop->matrixFlops);
-      put(json, "lds_conflict_cycles", loop->ldsConflictCycles);
-      put(json, "cycles_per_trip", loop->cyclesPerTrip);
-      put(json, "mfma_busy", loop->mfmaBusy);
-      put(json, "stalls", loop->stalls);
-    });
+Json describe(const Timing &timing) {
+  Json json{{"cycles", timing.cycles},       {"microseconds", timing.microseconds},
+            {"device", timing.device},       {"megahertz", timing.megahertz},
+            {"teraflops", timing.teraflops}, {"mfma_busy", timing.mfmaBusy},
+            {"stalls", timing.stalls},       {"l2_hit_rate", timing.l2HitRate}};
+  json["occupancy"] = {{"workgroups_per_cu", timing.workgroupsPerCu},
+                       {"waves_per_simd", timing.wavesPerSimd},
+                       {"limit", timing.occupancyLimit},
+                       {"rounds", timing.rounds}};
+  json["roofline"] = {{"cycles", timing.rooflineCycles},
+                      {"bound", timing.rooflineBound},
+                      {"share", double(timing.rooflineCycles) / double(timing.cycles)}};
+  if (timing.hotLoop)
+    json["hot_loop"] = describe(*timing.hotLoop);
+  return json;
 }
 
 auto percent(double share) { return format("%.1f%%", 100 * share); }
@@ -113,37 +93,65 @@ std::string Finding::toString() const {
 }
 
 std::string Report::toJson() const {
-  std::string text;
-  llvm::raw_string_ostream out(text);
-  OStream json(out, 2);
-  json.object([&] {
-    json.attribute("version", reportVersion);
-    put(json, "kernel", kernel);
-    put(json, "chip", chip);
-    json.attribute("sampled", sampled);
-    json.attributeArray("findings", [&] {
-      for (const Finding &finding : findings)
-        json.object([&] {
-          put(json, "kind", finding.kind);
-          put(json, "message", finding.message);
-          put(json, "instruction", finding.instruction);
-          put(json, "pc", finding.pc);
-          put(json, "workgroup", finding.workgroup);
-          json.attribute("wave", finding.wave);
-        });
-    });
-    put(json, "instructions", instructions);
-    put(json, "lds_conflict_cycles", ldsConflictCycles);
-    put(json, "global_bytes", globalBytesRead + globalBytesWritten);
-    put(json, "global_bytes_read", globalBytesRead);
-    put(json, "global_bytes_written", globalBytesWritten);
-    put(json, "matrix_flops", matrixFlops);
-    if (timing.cycles)
-      putTiming(json, timing);
-    else
-      json.attribute("cycles", 0);
-  });
-  return text + "\n";
+  Json found = Json::array();
+  for (const Finding &finding : findings)
+    found.push_back({{"kind", finding.kind},
+                     {"message", finding.message},
+                     {"instruction", finding.instruction},
+                     {"pc", finding.pc},
+                     {"workgroup", finding.workgroup},
+                     {"wave", finding.wave}});
+  Json json{{"version", reportVersion},
+            {"kernel", kernel},
+            {"chip", chip},
+            {"sampled", sampled},
+            {"findings", found},
+            {"instructions", instructions},
+            {"lds_conflict_cycles", ldsConflictCycles},
+            {"global_bytes", globalBytesRead + globalBytesWritten},
+            {"global_bytes_read", globalBytesRead},
+            {"global_bytes_written", globalBytesWritten},
+            {"matrix_flops", matrixFlops},
+            {"cycles", 0}};
+  if (timing.cycles)
+    json.update(describe(timing));
+  return formatJson(json);
+}
+
+std::string formatTimeline(const CuResult &result, double megahertz) {
+  Json events = Json::array();
+  for (unsigned simd = 0; simd < simdsPerCu; ++simd)
+    events.push_back({{"ph", "M"},
+                      {"name", "process_name"},
+                      {"pid", simd + 1},
+                      {"args", {{"name", "SIMD " + std::to_string(simd)}}}});
+  std::set<unsigned> named;
+  // Whole nanoseconds, so that rounding never makes neighbours overlap.
+  auto nanoseconds = [&](uint64_t cycle) { return std::floor(1000 * cycle / megahertz); };
+  for (const CuResult::Span &span : result.spans) {
+    unsigned process = span.simd + 1, thread = 1000 * process + 16 * span.slot + span.wave;
+    if (named.insert(thread).second)
+      events.push_back(
+          {{"ph", "M"},
+           {"name", "thread_name"},
+           {"pid", process},
+           {"tid", thread},
+           {"args", {{"name", llvm::formatv("slot {} wave {}", span.slot, span.wave).str()}}}});
+    Json details{{"pc", llvm::formatv("{:x}", span.pc).str()},
+                 {"workgroup", span.workgroup},
+                 {"cycle", span.start},
+                 {"cycles", span.end - span.start}};
+    events.push_back({{"ph", "X"},
+                      {"name", causeNames[unsigned(span.cause)]},
+                      {"pid", process},
+                      {"tid", thread},
+                      {"ts", nanoseconds(span.start) / 1000},
+                      {"dur", (nanoseconds(span.end) - nanoseconds(span.start)) / 1000},
+                      {"args", std::move(details)}});
+  }
+  return formatJson(
+      {{"version", reportVersion}, {"displayTimeUnit", "ns"}, {"traceEvents", std::move(events)}},
+      /*isIndented=*/false);
 }
 
 std::string Report::summary() const {

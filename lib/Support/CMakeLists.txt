@@ -1,1 +1,2 @@
-rocmlir_library(RocmlirSupport)
+find_package(nlohmann_json 3.9 REQUIRED GLOBAL)
+rocmlir_library(RocmlirSupport LINK nlohmann_json::nlohmann_json)

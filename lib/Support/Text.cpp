@@ -3,6 +3,9 @@
 #include "rocmlir/Support/Files.h"
 #include "rocmlir/Support/Try.h"
 
+#include "llvm/ADT/ArrayRef.h"
+#include "llvm/Support/ConvertUTF.h"
+
 #include <algorithm>
 #include <charconv>
 
@@ -11,54 +14,6 @@ using namespace rocmlir;
 namespace {
 
 constexpr std::string_view utf8Mark = "\xEF\xBB\xBF";
-
-struct Encoding {
-  size_t unitBytes = 1;
-  bool bigEndian = false;
-  size_t markBytes = 0;
-};
-
-/// Without a mark, wide encodings show in the zero bytes of an ASCII first character.
-Encoding detectEncoding(std::string_view bytes) {
-  using namespace std::string_view_literals;
-  const std::pair<std::string_view, Encoding> marks[] = {{"\xFF\xFE\0\0"sv, {4, false, 4}},
-                                                         {"\0\0\xFE\xFF"sv, {4, true, 4}},
-                                                         {"\xFF\xFE", {2, false, 2}},
-                                                         {"\xFE\xFF", {2, true, 2}},
-                                                         {utf8Mark, {1, false, 3}}};
-  for (auto [mark, encoding] : marks)
-    if (bytes.starts_with(mark))
-      return encoding;
-  if (bytes.size() >= 4 && bytes[0] && !bytes[1] && bytes[2] && !bytes[3])
-    return {2, false, 0};
-  if (bytes.size() >= 4 && !bytes[0] && bytes[1] && !bytes[2] && bytes[3])
-    return {2, true, 0};
-  return {};
-}
-
-void appendUtf8(std::string &text, uint32_t code) {
-  int trailing = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-  text += char((trailing ? 0xFF80 >> trailing : 0) | code >> (6 * trailing));
-  while (trailing--)
-    text += char(0x80 | (code >> (6 * trailing) & 0x3F));
-}
-
-std::string toUtf8(std::string_view bytes, Encoding encoding) {
-  std::string text;
-  uint32_t highSurrogate = 0;
-  for (size_t at = 0; at < bytes.size(); at += encoding.unitBytes) {
-    uint32_t unit = 0;
-    for (size_t i = 0; i < encoding.unitBytes; ++i)
-      unit = unit << 8 | uint8_t(bytes[at + (encoding.bigEndian ? i : encoding.unitBytes - 1 - i)]);
-    if (unit >> 10 == 0x36)
-      highSurrogate = unit & 0x3FF;
-    else if (unit >> 10 == 0x37)
-      appendUtf8(text, 0x10000 + (highSurrogate << 10) + (unit & 0x3FF));
-    else
-      appendUtf8(text, unit);
-  }
-  return text;
-}
 
 /// Files that were joined keep their marks, each at the start of a line.
 void unifyLines(std::string &text) {
@@ -85,17 +40,23 @@ constexpr std::string_view blanksAndQuotes = " \t\v\f\"";
 } // namespace
 
 Result<std::string> rocmlir::decodeText(std::string bytes, const std::string &name) {
-  Encoding encoding = detectEncoding(bytes);
-  if (bytes.size() % encoding.unitBytes)
-    return fail("'", name, "' is UTF-", 8 * encoding.unitBytes, " text cut inside a character");
-  std::string text = encoding.unitBytes == 1 ? std::move(bytes) : toUtf8(bytes, encoding);
-  // Binary formats have a zero byte early on; a C string has one only at its end.
-  std::string_view start = std::string_view(text).substr(0, 1024);
-  if (start.find_first_not_of('\0', start.find('\0')) != start.npos)
-    return fail("'", name, "' is a binary file, where text is expected");
+  auto isUtf16 = [](const std::string &text) {
+    return llvm::hasUTF16ByteOrderMark({text.data(), text.size()});
+  };
+  std::string text;
+  if (!isUtf16(bytes))
+    text = std::move(bytes);
+  else if (!llvm::convertUTF16ToUTF8String(llvm::ArrayRef(bytes.data(), bytes.size()), text))
+    return fail("'", name, "' is UTF-16 text cut inside a character");
+  // A C string has a zero byte only at its end.
+  if (size_t zero = text.find('\0'); text.find_first_not_of('\0', zero) != text.npos)
+    return fail("'", name, "' is a binary file or damaged: line ",
+                1 + std::count(&text[0], &text[zero], '\n'),
+                " holds a zero byte. If it is UTF-32, or UTF-16 without a byte-order mark, save it "
+                "as UTF-8");
   unifyLines(text);
   // Such text would read as something else once it was written back without its first mark.
-  if (detectEncoding(text).unitBytes != 1)
+  if (isUtf16(text))
     return fail("'", name, "' starts with the byte-order marks of two different encodings");
   return text;
 }

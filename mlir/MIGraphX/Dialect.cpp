@@ -8,13 +8,6 @@
 
 namespace mlir::migraphx {
 
-SmallVector<int64_t> getRowMajorStrides(ArrayRef<int64_t> shape) {
-  SmallVector<int64_t> strides(shape.size(), 1);
-  for (size_t axis = shape.size(); axis > 1; --axis)
-    strides[axis - 2] = strides[axis - 1] * shape[axis - 1];
-  return strides;
-}
-
 SmallVector<int64_t> getIntegers(ArrayAttr list) {
   return llvm::map_to_vector(list.getAsRange<IntegerAttr>(),
                              [](IntegerAttr entry) { return entry.getInt(); });

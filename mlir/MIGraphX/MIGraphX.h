@@ -4,15 +4,12 @@
 #pragma once
 
 #include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/BuiltinTypes.h"
 #include "mlir/IR/Dialect.h"
 #include "mlir/IR/OpImplementation.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
-
-namespace mlir::migraphx {
-SmallVector<int64_t> getRowMajorStrides(ArrayRef<int64_t> shape);
-} // namespace mlir::migraphx
 
 #include "mlir/MIGraphX/MIGraphXDialect.h.inc"
 

@@ -27,7 +27,7 @@ def Shaped : TypeDef<MIGraphX_Dialect, "MIXRShaped"> {
                         "Type":$elementType);
   let builders = [
     TypeBuilderWithInferredContext<(ins "ArrayRef<int64_t>":$shape, "Type":$elementType), [{
-      return $_get(elementType.getContext(), shape, getRowMajorStrides(shape), elementType);
+      return $_get(elementType.getContext(), shape, mlir::computeStrides(shape), elementType);
     }]>
   ];
   let hasCustomAssemblyFormat = 1;

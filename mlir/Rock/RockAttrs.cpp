@@ -4,6 +4,7 @@
 #include "mlir/Rock/RockDialect.h"
 
 #include "mlir/Rock/Extents.h"
+#include "mlir/Rock/TransformBuilder.h"
 
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/DialectImplementation.h"
@@ -143,20 +144,30 @@ LogicalResult TransformAttr::verify(ErrorEmitter emitError, TransformKind kind,
   return success();
 }
 
+static LogicalResult verifySteps(ErrorEmitter emitError, ArrayRef<TransformAttr> steps,
+                                 ArrayRef<int64_t> upperBounds, ArrayRef<int64_t> lowerBounds);
+
 Attribute TransformMapAttr::parse(AsmParser &parser, Type) {
   SMLoc start = parser.getCurrentLocation();
   AffineMapAttr map;
   SmallVector<TransformAttr> steps;
   SmallVector<int64_t> upper, lower;
   auto parseStep = [&] { return parser.parseCustomAttributeWithFallback(steps.emplace_back()); };
-  if (parser.parseLess() || parser.parseAttribute(map) || parser.parseKeyword("by") ||
+  if (parser.parseLess() ||
+      (failed(parser.parseOptionalKeyword("by")) &&
+       (parser.parseAttribute(map) || parser.parseKeyword("by"))) ||
       parser.parseCommaSeparatedList(Delimiter::Square, parseStep) ||
       parser.parseKeyword("bounds") || parser.parseEqual() ||
       parseIntegers(parser, Delimiter::Square, upper) || parser.parseArrow() ||
       parseIntegers(parser, Delimiter::Square, lower) || parser.parseGreater())
     return {};
-  return getChecked([&] { return parser.emitError(start); }, parser.getContext(), map,
-                    ArrayRef(steps), ArrayRef(upper), ArrayRef(lower));
+  auto emitError = [&] { return parser.emitError(start); };
+  if (!map)
+    return failed(verifySteps(emitError, steps, upper, lower))
+               ? nullptr
+               : makeTransformMap(parser.getContext(), steps, upper, lower);
+  return getChecked(emitError, parser.getContext(), map, ArrayRef(steps), ArrayRef(upper),
+                    ArrayRef(lower));
 }
 
 void TransformMapAttr::print(AsmPrinter &printer) const {
@@ -250,6 +261,11 @@ LogicalResult TransformMapAttr::verify(ErrorEmitter emitError, AffineMapAttr map
     return emitError() << "the affine map takes " << affine.getNumDims() << " coordinates to "
                        << affine.getNumResults() << ", but the bounds take " << upperBounds.size()
                        << " to " << lowerBounds.size();
+  return verifySteps(emitError, steps, upperBounds, lowerBounds);
+}
+
+static LogicalResult verifySteps(ErrorEmitter emitError, ArrayRef<TransformAttr> steps,
+                                 ArrayRef<int64_t> upperBounds, ArrayRef<int64_t> lowerBounds) {
   if (failed(verifySide(emitError, "upper", upperBounds, steps, &TransformAttr::getUpperDims)) ||
       failed(verifySide(emitError, "lower", lowerBounds, steps, &TransformAttr::getLowerDims)))
     return failure();

@@ -66,6 +66,7 @@ def Rock_TransformMapAttr : Rock_Attr<"TransformMap", "transform_map"> {
   let description = [{
     The steps cover every upper and every lower position exactly once and agree with the bounds.
     They alone define the map: `map` is kept for printing, and files exist in which it is wrong.
+    If a file leaves it out, as in `<by [...] bounds = ...>`, the parser derives it.
   }];
   let parameters = (ins
     "AffineMapAttr":$map,

@@ -1,6 +1,7 @@
 // rocmlir._native, which rocmlir/_native.pyi describes. It runs packages and compiles nothing.
 
 #include "Program.h"
+#include "rocmlir/Core/Target.h"
 #include "rocmlir/Execution/Devices.h"
 #include "rocmlir/Support/Files.h"
 #include "rocmlir/Support/Text.h"
@@ -130,6 +131,10 @@ NB_MODULE(_native, module) {
   using Unlocked = nb::call_guard<nb::gil_scoped_release>;
   nb::set_leak_warnings(false);
   module.attr("version") = ROCMLIR_VERSION;
+  nb::list chips;
+  for (const Chip *chip : allChips())
+    chips.append(chip->name.str());
+  module.attr("known_chips") = nb::tuple(chips);
   nb::exception<Error>(module, "Error", PyExc_RuntimeError);
   defineFileFunctions(module);
 

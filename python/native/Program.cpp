@@ -17,7 +17,8 @@ std::vector<int64_t> findPorts(const Package &package) {
 }
 
 static bool isLoneKernel(const Package &package) {
-  if (package.launches.size() != 1 || findPorts(package).size() != package.buffers.size() ||
+  if (package.launches.size() != 1 || !package.scalars.empty() ||
+      findPorts(package).size() != package.buffers.size() ||
       package.launches.front().buffers.size() != package.buffers.size())
     return false;
   for (size_t index = 0; index < package.buffers.size(); ++index)

@@ -4,7 +4,6 @@ from functools import cache
 
 from rocmlir import _native
 
-CHIPS = ("gfx90a", "gfx942", "gfx950", "sm_90")
 SIMULATED_BY_DEFAULT = "gfx942"
 
 open_gpu = cache(_native.open_gpu)
@@ -15,7 +14,7 @@ def find_gpu(arch: str | None) -> _native.Device | None:
     """The first GPU of that chip, or with none given, of any chip that we compile for."""
     for driver in "hip", "cuda":
         for index, chip in enumerate(_native.list_chips(driver)):
-            if chip == arch or (arch is None and chip in CHIPS):
+            if chip == arch or (arch is None and chip in _native.known_chips):
                 return open_gpu(driver, index)
     return None
 

@@ -1,6 +1,7 @@
 from collections.abc import Sequence
 
 version: str
+known_chips: tuple[str, ...]
 
 class Error(RuntimeError): ...
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
 
 from rocmlir import _native
 from rocmlir._calls import Layout, Shape
@@ -67,11 +68,10 @@ class KernelText:
     def typed(self, *values: str) -> str:
         return f"{_commas(values)} : {_commas(self.types[value] for value in values)}"
 
-    def _view(self, source: str, upper: Shape, at: list[str], steps: list[str]) -> str:
+    def _view(self, source: str, upper: Shape, steps: list[str]) -> str:
         name = self._name("view", self.dtypes[source], upper)
-        affine = f"({_commas(f'd{i}' for i in range(len(upper)))}) -> ({_commas(at)})"
         self.lines.append(
-            f"{name} = rock.transform {source} by <affine_map<{affine}> by [{_commas(steps)}] "
+            f"{name} = rock.transform {source} by <by [{_commas(steps)}] "
             f"bounds = {list(upper)} -> {list(self.shapes[source])}> "
             f": {self.types[source]} to {self.types[name]}"
         )
@@ -88,40 +88,28 @@ class KernelText:
             return value
         starts, axes = starts or (0,) * len(shape), range(len(shape))
         bounds = _commas(f"{starts[axis]}, {starts[axis] + shape[axis]}" for axis in axes)
-        at = [f"d{axis} + {starts[axis]}" for axis in axes]
-        return self._view(value, shape, at, [_step(f"Slice{{{bounds}}}", axes, axes)])
+        return self._view(value, shape, [_step(f"Slice{{{bounds}}}", axes, axes)])
 
     def pad(self, value: str, axis: int) -> str:
         """One more slice of zeros at the end of `axis`."""
         axes = range(len(self.shapes[value]))
         shape = tuple(n + (i == axis) for i, n in enumerate(self.shapes[value]))
         amounts = _commas(f"0, {int(i == axis)}" for i in axes)
-        at = [f"d{i}" for i in axes]
-        return self._view(value, shape, at, [_step(f"Pad{{{amounts}}}", axes, axes)])
+        return self._view(value, shape, [_step(f"Pad{{{amounts}}}", axes, axes)])
 
     def strided(self, flat: str, shape: Shape, strides: Shape) -> str:
-        address = " + ".join(f"d{axis} * {stride}" for axis, stride in enumerate(strides))
         step = _step(f"Embed{{{_commas(strides)}}}", range(len(shape)), [0])
-        return self._view(flat, shape, [address], [step])
+        return self._view(flat, shape, [step])
 
     def merge(self, value: str, counts: Sequence[int]) -> str:
         """Each axis of the view stands for the next so many axes of `value`."""
         if max(counts) == 1:
             return value
-        shape: list[int] = []
-        at: list[str] = []
-        steps = []
-        for axis, count in enumerate(counts):
-            sizes = self.shapes[value][len(at) : len(at) + count]
-            steps.append(
-                _step(f"Merge{{{_commas(sizes)}}}", [axis], range(len(at), len(at) + count))
-            )
-            shape.append(math.prod(sizes))
-            at += [
-                f"(d{axis} floordiv {math.prod(sizes[i + 1 :])}) mod {n}"
-                for i, n in enumerate(sizes)
-            ]
-        return self._view(value, tuple(shape), at, steps)
+        starts = [sum(counts[:axis]) for axis in range(len(counts) + 1)]
+        groups = [range(start, end) for start, end in pairwise(starts)]
+        sizes = [self.shapes[value][group.start : group.stop] for group in groups]
+        steps = [_step(f"Merge{{{_commas(sizes[i])}}}", [i], g) for i, g in enumerate(groups)]
+        return self._view(value, tuple(map(math.prod, sizes)), steps)
 
     def argument(self, layout: Layout, batch: Shape, tail: Shape) -> str:
         """A new argument broadcast to `batch` + `tail`, seen with the batch axes as one."""

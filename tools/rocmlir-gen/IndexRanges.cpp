@@ -4,14 +4,13 @@
 #include "mlir/Rock/GraphOps.h"
 #include "mlir/Rock/KernelAttrs.h"
 #include "rocmlir/Frontend/BufferBuilder.h"
+#include "rocmlir/Support/Json.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/Matchers.h"
-#include "llvm/Support/JSON.h"
 
 using namespace mlir;
 using namespace rocmlir;
-using llvm::json::Object;
 
 namespace {
 
@@ -45,8 +44,8 @@ BlockArgument findShownArgument(Value view) {
   return dyn_cast<BlockArgument>(view);
 }
 
-Object between(int64_t lowest, int64_t highest) {
-  return Object{{"lowest", lowest}, {"highest", highest}};
+Json between(int64_t lowest, int64_t highest) {
+  return Json{{"lowest", lowest}, {"highest", highest}};
 }
 
 /// The attention whose keys or values `gather` shows, or null.
@@ -71,7 +70,7 @@ rock::AttentionOp findReader(rock::GatherOp gather) {
 
 /// Entries for rows that no group owns, or for keys that no query sees, may hold anything. False if
 /// it is not known which they are.
-bool limitToUsedEntries(Object &range, BlockArgument table, rock::GatherOp gather) {
+bool limitToUsedEntries(Json &range, BlockArgument table, rock::GatherOp gather) {
   auto gemm =
       dyn_cast_if_present<rock::GemmOp>(rock::findRootOp(gather->getParentOfType<func::FuncOp>()));
   if (gemm && gemm.getGroupSizes() && llvm::product_of(getShape(table)) == gemm.getSizes().m) {
@@ -102,7 +101,7 @@ bool limitToUsedEntries(Object &range, BlockArgument table, rock::GatherOp gathe
 }
 
 /// A list of keys goes through an unsigned minimum, which sends -1 to a row of padding.
-std::optional<Object> describeKeyList(BlockArgument list, linalg::GenericOp map) {
+std::optional<Json> describeKeyList(BlockArgument list, linalg::GenericOp map) {
   if (map.getInputs().size() != 1 || map.getOutputs().size() != 1)
     return std::nullopt;
   auto minimum = map.getBody()->getTerminator()->getOperand(0).getDefiningOp<arith::MinUIOp>();
@@ -112,14 +111,14 @@ std::optional<Object> describeKeyList(BlockArgument list, linalg::GenericOp map)
     return std::nullopt;
   for (OpOperand *use : findUses(map.getOutputs().front())) {
     auto gather = dyn_cast<rock::GatherOp>(use->getOwner());
-    Object range = between(-1, count.getSExtValue() - 1);
+    Json range = between(-1, count.getSExtValue() - 1);
     if (gather && findReader(gather) && limitToUsedEntries(range, list, gather))
       return range;
   }
   return std::nullopt;
 }
 
-std::optional<Object> describeUse(BlockArgument argument, OpOperand &use) {
+std::optional<Json> describeUse(BlockArgument argument, OpOperand &use) {
   Operation *op = use.getOwner();
   if (auto gather = dyn_cast<migraphx::GatherOp>(op); gather && use.getOperandNumber() == 1) {
     ArrayRef<int64_t> shape = migraphx::getShapedType(gather.getData()).getShape();
@@ -127,7 +126,7 @@ std::optional<Object> describeUse(BlockArgument argument, OpOperand &use) {
     return between(-count, count - 1);
   }
   if (auto gather = dyn_cast<rock::GatherOp>(op); gather && use.getOperandNumber() == 1) {
-    Object range = between(0, getShape(gather.getSource())[gather.getAxisIndex()] - 1);
+    Json range = between(0, getShape(gather.getSource())[gather.getAxisIndex()] - 1);
     return limitToUsedEntries(range, argument, gather) ? std::optional(range) : std::nullopt;
   }
   if (auto map = dyn_cast<linalg::GenericOp>(op))
@@ -136,7 +135,7 @@ std::optional<Object> describeUse(BlockArgument argument, OpOperand &use) {
       attention && use.get() == attention.getCurrentSeqLen())
     return between(-1, attention.getSizes().n - 1);
   auto counts = [](int64_t rows) {
-    Object range = between(0, rows);
+    Json range = between(0, rows);
     range["highest_sum"] = rows;
     return range;
   };
@@ -148,13 +147,13 @@ std::optional<Object> describeUse(BlockArgument argument, OpOperand &use) {
 }
 
 /// If any use gives other numbers a meaning, as a mask on the index does, no range is known.
-std::optional<Object> describe(BlockArgument argument) {
-  std::optional<Object> widest;
+std::optional<Json> describe(BlockArgument argument) {
+  std::optional<Json> widest;
   for (OpOperand *use : findUses(argument)) {
-    std::optional<Object> range = describeUse(argument, *use);
+    std::optional<Json> range = describeUse(argument, *use);
     if (!range)
       return std::nullopt;
-    if (!widest || range->getInteger("highest") > widest->getInteger("highest"))
+    if (!widest || (*range)["highest"] > (*widest)["highest"])
       widest = std::move(range);
   }
   return widest;
@@ -166,14 +165,14 @@ FailureOr<std::string> rocmlir::listIndexRanges(ModuleOp module) {
   SmallVector<func::FuncOp> kernels = rock::findKernels(module);
   if (kernels.size() > 1)
     return module.emitError("the input has several kernels; name one with -fut");
-  llvm::json::Array ranges;
+  Json ranges = Json::array();
   for (func::FuncOp kernel : kernels) {
     for (BlockArgument argument : kernel.getArguments()) {
-      if (std::optional<Object> range = describe(argument)) {
+      if (std::optional<Json> range = describe(argument)) {
         (*range)["argument"] = argument.getArgNumber();
         ranges.push_back(std::move(*range));
       }
     }
   }
-  return llvm::formatv("{0}", llvm::json::Value(std::move(ranges))).str();
+  return formatJson(ranges, /*isIndented=*/false);
 }

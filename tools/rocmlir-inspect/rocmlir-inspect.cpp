@@ -4,13 +4,12 @@
 #include "Measure.h"
 #include "Peaks.h"
 #include "rocmlir/Sim/SimulatedChip.h"
+#include "rocmlir/Support/Flags.h"
 #include "rocmlir/Support/Json.h"
-#include "rocmlir/Support/PlainFlags.h"
 #include "rocmlir/Support/Process.h"
 #include "rocmlir/Support/Try.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <iomanip>
 #include <iostream>
@@ -19,49 +18,38 @@ using namespace rocmlir;
 
 namespace {
 
-const char usage[] = R"(Lists the GPUs of this machine, or with none the simulated chips.
+const char overview[] = R"(Lists the GPUs of this machine, or with none the simulated chips.
 
 USAGE: rocmlir-inspect [options]
 
-  --json                Print one JSON document
-  --measure             Also time device memory, copies to and from the host and between every
-                        two GPUs, and an f16 GEMM
-  --bytes=N             The size of one copy (1 GiB within a device, else 256 MiB)
-  --gemm-size=N         M, N and K of the GEMM (4096)
-  --gemm-package=F.rpk  Time this GEMM, of one batch, and compile none. May be repeated, once for
-                        each chip
-  --help, --version
-
 Example:
   rocmlir-inspect --measure --json
+
 )";
 
 struct Options : MeasureOptions {
   bool json = false, measures = false, help = false, version = false;
+  std::string usage;
 };
-
-Status setValue(Options &options, const std::string &flag, const std::string &value) {
-  if (flag == "gemm-package") {
-    options.gemmPackages.push_back(value);
-    return ok();
-  }
-  int64_t &number = flag == "bytes" ? options.bytes : options.gemmSize;
-  auto [end, error] = std::from_chars(value.data(), value.data() + value.size(), number);
-  if (error != std::errc() || *end || number < 1)
-    return fail("--", flag, " needs a positive whole number, not '", value, "'");
-  return ok();
-}
 
 Result<Options> parseOptions(std::span<char *const> words) {
   Options options;
-  PlainFlags flags{{{"json", &options.json},
-                    {"measure", &options.measures},
-                    {"help", &options.help},
-                    {"h", &options.help},
-                    {"version", &options.version}},
-                   {"bytes", "gemm-size", "gemm-package"},
-                   std::bind_front(setValue, std::ref(options))};
-  ROCMLIR_TRY(flags.parse(words));
+  FlagSet flags("--");
+  flags.add("json", options.json, "Print one JSON document");
+  flags.add("measure", options.measures,
+            "Also time device memory, copies to the host and between GPUs, and an f16 GEMM");
+  flags.addCount("bytes", options.bytes, 1,
+                 "The size of one copy (1 GiB within a device, else 256 MiB)");
+  flags.addCount("gemm-size", options.gemmSize, 1, "M, N and K of the GEMM (4096)");
+  flags.addRepeated("gemm-package", options.gemmPackages, "F.rpk",
+                    "Time this GEMM, of one batch, and compile none; one for each chip");
+  flags.add("help h", options.help, "Print this");
+  flags.add("version", options.version, "Print the release");
+  options.usage = overview + flags.help();
+  Result<std::vector<std::string>> others = flags.parse({words.begin(), words.end()});
+  ROCMLIR_TRY(others);
+  if (!others->empty())
+    return fail("'", others->front(), "' is no flag; try --help");
   if (!options.measures && (options.bytes || options.gemmSize || !options.gemmPackages.empty()))
     return fail("--bytes, --gemm-size and --gemm-package need --measure");
   if (options.gemmSize && !options.gemmPackages.empty())
@@ -94,7 +82,7 @@ Survey findGpus() {
 }
 
 void addSimulatedChips(Survey &survey) {
-  for (const char *chip : {"gfx90a", "gfx942", "gfx950"})
+  for (const std::string &chip : sim::listChips())
     survey.devices.push_back(describeSimulated(*sim::deviceInfo(chip)));
 }
 
@@ -158,57 +146,51 @@ void printText(const Survey &survey) {
   printTable(results);
 }
 
-std::string numberOrNull(double value) {
-  return value > 0 && std::isfinite(value) ? fail(value).message : "null";
-}
+Json numberOrNull(double value) { return value > 0 ? Json(value) : Json(); }
 
 void printJson(const Survey &survey) {
-  std::cout << std::boolalpha << R"({"version": 1, "devices": [)";
-  for (size_t i = 0; i < survey.devices.size(); ++i) {
-    const DeviceProperties &device = survey.devices[i];
-    std::string types, peaks;
+  Json devices = Json::array(), measurements = Json::array();
+  for (const DeviceProperties &device : survey.devices) {
+    Json types = Json::array(), peaks = Json::object();
     for (const MatrixPeak &peak : getMatrixPeaks(device)) {
-      peaks += (types.empty() ? "" : ", ") + quoteJson(peak.type) + ": " + fixed(peak.teraops, 1);
-      types += (types.empty() ? "" : ", ") + quoteJson(peak.type);
+      types.push_back(peak.type);
+      peaks[std::string(peak.type)] = std::round(peak.teraops * 10) / 10;
     }
-    std::cout << (i ? "," : "") << "\n  {\"id\": " << quoteJson(survey.id(i))
-              << ", \"name\": " << quoteJson(device.name)
-              << ", \"chip\": " << quoteJson(device.chip)
-              << ", \"features\": " << quoteJson(device.features)
-              << ", \"simulated\": " << device.simulated
-              << ", \"compute_units\": " << device.computeUnits
-              << ", \"clock_mhz\": " << device.clockKilohertz / 1000
-              << ", \"memory_bytes\": " << device.memoryBytes
-              << ", \"lds_bytes\": " << device.ldsBytes << ", \"wave_size\": " << device.waveSize
-              << ", \"matrix_types\": [" << types << "], \"peak_tflops\": {" << peaks
-              << "}, \"peak_memory_gb_per_s\": " << numberOrNull(getBandwidthPeaks(device).memory)
-              << "}";
+    devices.push_back({{"id", survey.id(devices.size())},
+                       {"name", device.name},
+                       {"chip", device.chip},
+                       {"features", device.features},
+                       {"simulated", device.simulated},
+                       {"compute_units", device.computeUnits},
+                       {"clock_mhz", device.clockKilohertz / 1000},
+                       {"memory_bytes", device.memoryBytes},
+                       {"lds_bytes", device.ldsBytes},
+                       {"wave_size", device.waveSize},
+                       {"matrix_types", types},
+                       {"peak_tflops", peaks},
+                       {"peak_memory_gb_per_s", numberOrNull(getBandwidthPeaks(device).memory)}});
   }
-  std::cout << "],\n\"measurements\": [";
-  const char *separator = "";
   for (const Measurement &result : survey.measurements) {
-    std::cout << separator << "\n  {\"device\": " << quoteJson(survey.id(result.device))
-              << ", \"what\": " << quoteJson(result.what);
+    Json row{{"device", survey.id(result.device)}, {"what", result.what}};
     if (result.peer != result.device)
-      std::cout << ", \"to\": " << quoteJson(survey.id(result.peer));
-    std::cout << ", \"value\": " << numberOrNull(result.value)
-              << ", \"unit\": " << quoteJson(result.unit)
-              << ", \"source\": " << quoteJson(getSource(result))
-              << ", \"peak\": " << numberOrNull(result.peak)
-              << (result.error.empty() ? ", \"work\": " + quoteJson(result.detail)
-                                       : ", \"error\": " + quoteJson(result.error))
-              << "}";
-    separator = ",";
+      row["to"] = survey.id(result.peer);
+    row.update({{"value", numberOrNull(result.value)},
+                {"unit", result.unit},
+                {"source", getSource(result)},
+                {"peak", numberOrNull(result.peak)}});
+    row[result.error.empty() ? "work" : "error"] =
+        result.error.empty() ? result.detail : result.error;
+    measurements.push_back(row);
   }
-  std::cout << "],\n\"notes\": [";
-  for (size_t i = 0; i < survey.notes.size(); ++i)
-    std::cout << (i ? ", " : "") << quoteJson(survey.notes[i]);
-  std::cout << "]}\n";
+  std::cout << formatJson({{"version", 1},
+                           {"devices", devices},
+                           {"measurements", measurements},
+                           {"notes", survey.notes}});
 }
 
 Status inspect(const Options &options) {
   if (options.help || options.version) {
-    std::cout << (options.help ? usage : "rocmlir-inspect " ROCMLIR_VERSION "\n");
+    std::cout << (options.help ? options.usage : "rocmlir-inspect " ROCMLIR_VERSION "\n");
     return ok();
   }
   Survey survey = findGpus();

@@ -1,15 +1,16 @@
 #include "Options.h"
 
-#include "rocmlir/Support/PlainFlags.h"
+#include "rocmlir/Support/Flags.h"
 #include "rocmlir/Support/Try.h"
 
 #include <algorithm>
-#include <charconv>
 #include <filesystem>
 
 using namespace rocmlir;
 
-const char rocmlir::launchUsage[] =
+namespace {
+
+constexpr const char *overview =
     R"(Runs packages of compiled kernels on a GPU. Needs only its driver.
 
 USAGE: rocmlir-launch [options] PACKAGE-OR-FOLDER...
@@ -18,51 +19,25 @@ Outputs are checked against the results stored in a package, if it has any. A fo
 the .rpk files in it. A model needs every one of its inputs, unless it is only timed. The exit
 status is 1 if any package fails.
 
-  --time              Also time the whole package
-  --per-launch        Also time each launch alone
-  --repeats=N         Passes in one timed interval (10)
-  --samples=N         Intervals that the median is taken over (15)
-  --input=NAME=PATH   Set an input from a .npy or raw file; stored results are then not checked
-  --output=NAME=PATH  Save a buffer as a .npy or raw file
-  --device=hip|cuda   The driver to use (the one for the package's chip)
-  --device-index=N    The GPU to use (the first with the package's chip)
-  --managed-memory    Allocate managed memory
-  --describe          List each package's buffers and launches, and run nothing
-  --json              Print one JSON document
-  --help, --version
-
 Example:
   rocmlir-run gemm.mlir --arch=sm_90 --package=gemm.rpk
   rocmlir-launch --time gemm.rpk
+
 )";
 
-namespace {
-
-Status parseCount(const std::string &flag, std::string_view text, int lowest, int &count) {
-  auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
-  if (error != std::errc() || end != text.data() + text.size() || count < lowest)
-    return fail("--", flag, " needs a whole number of at least ", lowest, ", not '", text, "'");
+Status addBinding(std::vector<LaunchOptions::Binding> &bindings, std::string_view text) {
+  size_t equals = text.find('=');
+  if (equals == text.npos)
+    return fail("'", text, "' is not NAME=PATH");
+  bindings.emplace_back(text.substr(0, equals), text.substr(equals + 1));
   return ok();
 }
 
-Status setValue(LaunchOptions &options, const std::string &flag, const std::string &value) {
-  if (flag == "repeats" || flag == "samples")
-    return parseCount(flag, value, 1,
-                      flag == "repeats" ? options.timing.repeats : options.timing.samples);
-  if (flag == "device-index")
-    return parseCount(flag, value, 0, options.deviceIndex.emplace());
-  if (flag == "device") {
-    Result<DeviceKind> kind = parseDeviceKind(value);
-    if (!kind || *kind == DeviceKind::Simulator)
-      return fail("--device must be hip or cuda; rocmlir-run runs packages on the simulator");
-    options.driver = *kind;
-    return ok();
-  }
-  size_t equals = value.find('=');
-  if (equals == value.npos)
-    return fail("--", flag, " needs NAME=PATH, not '", value, "'");
-  (flag == "input" ? options.inputs : options.outputs)
-      .emplace_back(value.substr(0, equals), value.substr(equals + 1));
+Status setDriver(LaunchOptions &options, std::string_view name) {
+  Result<DeviceKind> kind = parseDeviceKind(name);
+  if (!kind || *kind == DeviceKind::Simulator)
+    return fail("it must be hip or cuda; rocmlir-run runs packages on the simulator");
+  options.driver = *kind;
   return ok();
 }
 
@@ -86,18 +61,37 @@ Status addPackages(std::vector<std::string> &packages, const std::string &path) 
 
 Result<LaunchOptions> rocmlir::parseLaunchOptions(std::span<char *const> arguments) {
   LaunchOptions options;
-  PlainFlags flags{{{"time", &options.time},
-                    {"per-launch", &options.perLaunch},
-                    {"describe", &options.describe},
-                    {"managed-memory", &options.managedMemory},
-                    {"json", &options.json},
-                    {"help", &options.help},
-                    {"h", &options.help},
-                    {"version", &options.version}},
-                   {"repeats", "samples", "device-index", "device", "input", "output"},
-                   std::bind_front(setValue, std::ref(options)),
-                   std::bind_front(addPackages, std::ref(options.packages))};
-  ROCMLIR_TRY(flags.parse(arguments));
+  FlagSet flags("--");
+  flags.add("time", options.time, "Also time the whole package");
+  flags.add("per-launch", options.perLaunch, "Also time each launch alone");
+  flags.addCount("repeats", options.timing.repeats, 1, "Passes in one timed interval (10)");
+  flags.addCount("samples", options.timing.samples, 1,
+                 "Intervals that the median is taken over (15)");
+  flags.add("input", "NAME=PATH",
+            "Set an input from a .npy or raw file; stored results are then not checked",
+            std::bind_front(addBinding, std::ref(options.inputs)));
+  flags.add("output", "NAME=PATH", "Save a buffer as a .npy or raw file",
+            std::bind_front(addBinding, std::ref(options.outputs)));
+  flags.addRepeated("dim", options.scalars, "NAME=N", "Set a scalar argument");
+  flags.add("device", "hip|cuda", "The driver to use (the one for the package's chip)",
+            std::bind_front(setDriver, std::ref(options)));
+  int deviceIndex = 0;
+  flags.addCount("device-index", deviceIndex, 0,
+                 "The GPU to use (the first with the package's chip)");
+  flags.add("managed-memory", options.managedMemory, "Allocate managed memory");
+  flags.add("describe", options.describe,
+            "List each package's buffers and launches, and run nothing");
+  flags.add("json", options.json, "Print one JSON document");
+  flags.add("help h", options.help, "Print this");
+  flags.add("version", options.version, "Print the release");
+  options.usage = overview + flags.help();
+
+  Result<std::vector<std::string>> paths = flags.parse({arguments.begin(), arguments.end()});
+  ROCMLIR_TRY(paths);
+  for (const std::string &path : *paths)
+    ROCMLIR_TRY(addPackages(options.packages, path));
+  if (flags.isGiven("device-index"))
+    options.deviceIndex = deviceIndex;
   if (options.packages.empty() && !options.help && !options.version)
     return fail("no package is named; try --help");
   if (options.packages.size() > 1 && !options.outputs.empty())

@@ -1,4 +1,4 @@
-// rocmlir-launch's command line, parsed by hand because LLVM's parser is not linked.
+// rocmlir-launch's command line.
 
 #pragma once
 
@@ -13,6 +13,8 @@ struct LaunchOptions {
   std::vector<std::string> packages;
   std::vector<Binding> inputs;
   std::vector<Binding> outputs;
+  /// Each is NAME=N.
+  std::vector<std::string> scalars;
   std::optional<DeviceKind> driver;
   std::optional<int> deviceIndex;
   TimingOptions timing;
@@ -23,9 +25,8 @@ struct LaunchOptions {
   bool json = false;
   bool help = false;
   bool version = false;
+  std::string usage;
 };
-
-extern const char launchUsage[];
 
 /// Folders among the packages are replaced by the .rpk files in them.
 Result<LaunchOptions> parseLaunchOptions(std::span<char *const> arguments);

@@ -46,6 +46,9 @@ public:
     if (!package)
       return package.failure();
     outcome.package = std::move(*package);
+    for (const std::string &binding : options.scalars)
+      if (Status status = outcome.package.setScalar(binding); !status)
+        return fail(outcome.path, ": --dim: ", status.message());
     if (Status status = options.describe ? ok() : execute(outcome); !status) {
       // A fault leaves a CUDA context unusable, so the next package gets a new one.
       devices.clear();
@@ -103,7 +106,7 @@ private:
     if (!options.outputs.empty() || !(options.time || options.perLaunch))
       ROCMLIR_TRY(executor->checkInputs());
     ROCMLIR_TRY(executor->run());
-    if (options.inputs.empty())
+    if (options.inputs.empty() && options.scalars.empty())
       ROCMLIR_TRY(check(*executor, outcome));
     FileBatch files;
     ROCMLIR_TRY(forEach(options.outputs, package, [&](int64_t index, const std::string &path) {
@@ -152,6 +155,10 @@ const char *nameRole(const PackageBuffer &buffer) {
   return buffer.role == PackageBuffer::Role::Input ? "input" : "output";
 }
 
+std::string spellGrid(const Kernel &kernel) {
+  return kernel.grid ? *kernel.grid->spell() : std::to_string(kernel.workgroups);
+}
+
 void printText(const Outcome &outcome, bool describe) {
   const Package &package = outcome.package;
   if (!outcome.error.empty()) {
@@ -175,49 +182,48 @@ void printText(const Outcome &outcome, bool describe) {
                 << formatShape(buffer.shape) << " " << buffer.elementType
                 << (buffer.expected ? ", checked" : "")
                 << (buffer.sample.empty() ? "\n" : ", with a sample\n");
+  for (const PackageScalar &scalar : package.scalars)
+    if (describe)
+      std::cout << "  scalar " << scalar.name
+                << (scalar.value ? " = " + std::to_string(*scalar.value) : "") << "\n";
   for (size_t i = 0; describe && i < package.launches.size(); ++i)
-    std::cout << "  launch " << outcome.label(i) << ": " << outcome.kernel(i).workgroups
+    std::cout << "  launch " << outcome.label(i) << ": " << spellGrid(outcome.kernel(i))
               << " workgroups of " << outcome.kernel(i).workgroupSize << " "
               << outcome.kernel(i).perfConfig << "\n";
   std::cout.flush();
 }
 
-void printJson(const Outcome &outcome) {
+Json toJson(const Outcome &outcome) {
   const Package &package = outcome.package;
-  std::cout << R"({"package": )" << quoteJson(outcome.path) << R"(, "description": )"
-            << quoteJson(package.description) << R"(, "device": )" << quoteJson(outcome.device)
-            << R"(, "status": ")" << outcome.status() << R"(", "error": )"
-            << quoteJson(outcome.error);
+  Json json{{"package", outcome.path},
+            {"description", package.description},
+            {"device", outcome.device},
+            {"status", outcome.status()},
+            {"error", outcome.error}};
   if (outcome.whole)
-    std::cout << R"(, "microseconds": )" << outcome.whole->microseconds << R"(, "measured": )"
-              << std::boolalpha << outcome.whole->measured;
-  std::cout << R"(, "buffers": [)";
-  const char *separator = "";
-  for (size_t i = 0; i < package.buffers.size(); ++i) {
-    const PackageBuffer &buffer = package.buffers[i];
+    json.update(
+        {{"microseconds", outcome.whole->microseconds}, {"measured", outcome.whole->measured}});
+  Json buffers = Json::array(), launches = Json::array();
+  for (const PackageBuffer &buffer : package.buffers) {
     if (!isVisible(buffer))
       continue;
-    std::cout << std::exchange(separator, ", ") << R"({"name": )" << quoteJson(buffer.name)
-              << R"(, "role": ")" << nameRole(buffer) << R"(", "type": )"
-              << quoteJson(buffer.elementType) << R"(, "shape": [)";
-    for (size_t axis = 0; axis < buffer.shape.size(); ++axis)
-      std::cout << (axis ? ", " : "") << buffer.shape[axis];
-    std::cout << "]";
+    buffers.push_back({{"name", buffer.name},
+                       {"role", nameRole(buffer)},
+                       {"type", buffer.elementType},
+                       {"shape", buffer.shape}});
     for (const auto &[checked, comparison] : outcome.checks)
-      if (checked == int64_t(i))
-        std::cout << R"(, "wrong": )" << comparison.wrong << R"(, "largest_error": )"
-                  << comparison.largestError;
-    std::cout << "}";
+      if (&package.buffers[checked] == &buffer)
+        buffers.back().update(
+            {{"wrong", comparison.wrong}, {"largest_error", comparison.largestError}});
   }
-  std::cout << R"(], "launches": [)";
   for (size_t i = 0; i < package.launches.size(); ++i) {
-    std::cout << (i ? ", " : "") << R"({"label": )" << quoteJson(outcome.label(i))
-              << R"(, "perf_config": )" << quoteJson(outcome.kernel(i).perfConfig);
+    launches.push_back(
+        {{"label", outcome.label(i)}, {"perf_config", outcome.kernel(i).perfConfig}});
     if (i < outcome.launches.size())
-      std::cout << R"(, "microseconds": )" << outcome.launches[i].microseconds;
-    std::cout << "}";
+      launches.back()["microseconds"] = outcome.launches[i].microseconds;
   }
-  std::cout << "]}" << std::flush;
+  json.update({{"buffers", buffers}, {"launches", launches}});
+  return json;
 }
 
 } // namespace
@@ -230,27 +236,25 @@ int main(int argc, char **argv) {
     return 1;
   }
   if (options->help || options->version) {
-    std::cout << (options->help ? launchUsage : "rocMLIR " ROCMLIR_VERSION "\n");
+    std::cout << (options->help ? options->usage : "rocMLIR " ROCMLIR_VERSION "\n");
     return 0;
   }
 
   Launcher launcher(*options);
   std::map<std::string_view, int> counts;
-  const char *separator = "{\"version\": 1, \"results\": [\n";
+  Json results = Json::array();
   for (const std::string &path : options->packages) {
     Outcome outcome{path};
     if (Status status = launcher.run(outcome); !status)
       outcome.error = status.message();
     ++counts[outcome.status()];
-    if (options->json) {
-      std::cout << std::exchange(separator, ",\n");
-      printJson(outcome);
-    }
+    if (options->json)
+      results.push_back(toJson(outcome));
     if (!options->json || !outcome.error.empty())
       printText(outcome, options->describe);
   }
   if (options->json)
-    std::cout << "\n]}\n";
+    std::cout << formatJson({{"version", 1}, {"results", results}});
   else if (options->packages.size() > 1 && !options->describe)
     std::cout << counts["passed"] << " passed, " << counts["ran"] << " ran unchecked, "
               << counts["failed"] << " failed\n";

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <iomanip>
-#include <map>
 
 using namespace rocmlir;
 
@@ -42,26 +41,22 @@ std::string formatTable(const Report &report) {
   return out.str();
 }
 
-std::string formatJson(const Report &report) {
-  std::ostringstream out;
-  out << R"({"version": 1, "model": )" << quoteJson(report.model) << R"(, "device": )"
-      << quoteJson(report.device) << R"(, "measured": )" << std::boolalpha << report.whole.measured
-      << R"(, "microseconds": )" << report.whole.microseconds << R"(, "launches": )"
-      << report.launches << R"(, "kernels": [)";
+Json toJson(const Report &report) {
+  Json kernels = Json::array();
   for (const Row &row : report.rows)
-    out << (&row == report.rows.data() ? "\n" : ",\n") << R"(  {"name": )"
-        << quoteJson(row.kernel->name) << R"(, "node": )" << quoteJson(row.label)
-        << R"(, "perf_config": )" << quoteJson(row.kernel->perfConfig) << R"(, "launches": )"
-        << row.launches << R"(, "microseconds": )" << row.microseconds << R"(, "share": )"
-        << row.total() / report.sum << "}";
-  out << "\n]}\n";
-  return out.str();
-}
-
-Result<Executor> prepareTiming(Device &device, const Package &package) {
-  return device.properties().kind == DeviceKind::Simulator
-             ? Executor::createForEstimates(device, package)
-             : Executor::create(device, package);
+    kernels.push_back({{"name", row.kernel->name},
+                       {"node", row.label},
+                       {"perf_config", row.kernel->perfConfig},
+                       {"launches", row.launches},
+                       {"microseconds", row.microseconds},
+                       {"share", row.total() / report.sum}});
+  return {{"version", 1},
+          {"model", report.model},
+          {"device", report.device},
+          {"measured", report.whole.measured},
+          {"microseconds", report.whole.microseconds},
+          {"launches", report.launches},
+          {"kernels", kernels}};
 }
 
 /// Timing makes none of a model's checks, so inputs that are all given get one real run.
@@ -83,7 +78,7 @@ Status checkGivenInputs(Device &device, const Package &package, const Progress &
 Result<std::string> rocmlir::benchmarkModel(Device &device, const Package &package, bool json,
                                             const Progress &progress) {
   ROCMLIR_TRY(checkGivenInputs(device, package, progress));
-  Result<Executor> executor = prepareTiming(device, package);
+  Result<Executor> executor = Executor::createForEstimates(device, package);
   if (!executor)
     return executor.failure();
   Report report{package.description, device.properties().describe(), {}, package.launches.size()};
@@ -112,28 +107,7 @@ Result<std::string> rocmlir::benchmarkModel(Device &device, const Package &packa
   }
   if (simulated)
     report.whole.microseconds = report.sum;
-  std::ranges::stable_sort(report.rows, std::greater(), &Row::total);
-  return json ? formatJson(report) : formatTable(report);
-}
-
-Result<std::string> rocmlir::chooseConfigs(Device &device, const Package &trials,
-                                           const Progress &progress) {
-  Result<Executor> executor = prepareTiming(device, trials);
-  if (!executor)
-    return executor.failure();
-  std::map<std::string, Row> fastest;
-  for (size_t i = 0; i < trials.launches.size(); ++i) {
-    const auto &[kernel, buffers, name] = trials.launches[i];
-    if (!fastest.contains(name))
-      progress("timing " + name);
-    Result<Timing> timing = device.time(executor->getLaunches().subspan(i, 1));
-    if (!timing)
-      return timing.failure();
-    if (Row &best = fastest[name]; !best.kernel || timing->microseconds < best.microseconds)
-      best = {&trials.kernels[kernel], name, 1, timing->microseconds};
-  }
-  std::string flags;
-  for (const auto &[name, best] : fastest)
-    flags += "--perf-config=" + name + "=" + best.kernel->perfConfig + "\n";
-  return flags;
+  std::ranges::sort(report.rows, {},
+                    [](const Row &row) { return std::pair(-row.total(), row.kernel); });
+  return json ? formatJson(toJson(report)) : formatTable(report);
 }

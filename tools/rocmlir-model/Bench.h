@@ -12,7 +12,4 @@ using Progress = std::function<void(const std::string &)>;
 Result<std::string> benchmarkModel(Device &device, const Package &package, bool json,
                                    const Progress &progress);
 
-/// Times the result of compileTrials. Returns a --perf-config flag for each kernel, one to a line.
-Result<std::string> chooseConfigs(Device &device, const Package &trials, const Progress &progress);
-
 } // namespace rocmlir

@@ -4,8 +4,10 @@
 #include "Files.h"
 #include "rocmlir/Core/Target.h"
 #include "rocmlir/Driver/Tool.h"
+#include "rocmlir/Driver/Tuner.h"
 #include "rocmlir/Execution/Devices.h"
 #include "rocmlir/Model/Model.h"
+#include "rocmlir/Support/Files.h"
 #include "rocmlir/Support/Try.h"
 
 #include "llvm/Support/CommandLine.h"
@@ -68,6 +70,11 @@ cl::list<std::string> dimFlags("dim", cl::desc("The length of a named axis"),
                                cl::value_desc("NAME=N"), cl::cat(category));
 cl::list<std::string> configFlags("perf-config", cl::desc("The tiling of one kernel"),
                                   cl::value_desc("KERNEL=CONFIG"), cl::cat(category));
+cl::opt<std::string>
+    databasePath("database", cl::desc("A tuning database, which tune adds to and the others use"),
+                 cl::value_desc("FILE"), cl::cat(category));
+cl::opt<bool> retune("retune", cl::desc("Make tune time what the database has too"),
+                     cl::cat(category));
 cl::opt<std::string> outputDir("output-dir", cl::desc("Where run writes the outputs"),
                                cl::value_desc("DIR"), cl::cat(category));
 cl::opt<std::string> packagePath("o", cl::desc("Where compile writes the package"),
@@ -129,11 +136,13 @@ bool namesPackage() {
 /// The flags that would have no effect on this command.
 std::vector<StringRef> listIdleFlags() {
   if (command == "digest")
-    return {"arch",  "device", "fp16",        "input",          "digest",
-            "shape", "dim",    "perf-config", "dump-subgraphs", "jobs"};
+    return {"arch", "device",      "fp16",           "input", "digest",  "shape",
+            "dim",  "perf-config", "dump-subgraphs", "jobs",  "database"};
   std::vector<StringRef> idle;
   if (command == "plan")
     idle.push_back("jobs");
+  if (command == "plan" || (command == "tune" && !packagePath.empty()))
+    idle.push_back("database");
   if (command == "tune")
     idle.push_back("perf-config");
   // Where nothing runs, the device can only choose the chip.
@@ -154,6 +163,11 @@ Status checkFlags() {
     return fail(packagePath.empty() ? "compile needs -o" : "-o belongs to compile and tune");
   if (json && command != "bench")
     return fail("--json belongs to bench");
+  if (retune && (command != "tune" || databasePath.empty()))
+    return fail("--retune belongs to tune, with --database");
+  if (databasePath == "-")
+    return fail("--database must name a file");
+  ROCMLIR_TRY(requireDistinctFiles({databasePath, packagePath}));
   if (storeSamples && (command != "compile" || inputFlags.empty()))
     return fail("--store-samples belongs to compile, with --input");
   for (StringRef flag : listIdleFlags())
@@ -180,12 +194,9 @@ public:
       return save();
     if (command == "run")
       return run();
-    if (command != "plan") {
-      Result<std::string> report = command == "bench"
-                                       ? benchmarkModel(*device, package, json, showProgress)
-                                       : chooseConfigs(*device, package, showProgress);
-      if (!report)
-        return report.failure();
+    if (command == "bench") {
+      Result<std::string> report = benchmarkModel(*device, package, json, showProgress);
+      ROCMLIR_TRY(report);
       llvm::outs() << *report;
     }
     return ok();
@@ -231,6 +242,7 @@ private:
                     formatShape(given->second));
     options.fp16 = fp16;
     options.digest = digest;
+    options.tuningDatabase = databasePath;
     options.needsEveryInput = command == "run";
     options.threads = threads;
     options.progress = showProgress;
@@ -266,7 +278,7 @@ private:
   Status loadPackage() {
     if ((command != "run" && command != "bench") || fp16 || !shapeFlags.empty() ||
         !dimFlags.empty() || !configFlags.empty() || !subgraphDir.empty() || !digest.empty() ||
-        threads.getNumOccurrences())
+        !databasePath.empty() || threads.getNumOccurrences())
       return fail(modelPath.getValue(),
                   " is compiled already: it can only be run or timed as it is");
     Result<Package> read = readPackage(modelPath);
@@ -307,11 +319,33 @@ private:
       printPlan(*model);
       return ok();
     }
+    if (command == "tune" && packagePath.empty())
+      return tune(*model);
     Result<Package> compiled = command == "tune" ? compileTrials(*model, options)
                                                  : compileModel(std::move(*model), options);
     if (!compiled)
       return compiled.failure();
     package = std::move(*compiled);
+    return ok();
+  }
+
+  Status tune(const PlannedModel &model) const {
+    // A model has many kernels, so each candidate gets few measurements and no pause.
+    TimerOptions timer{.device = deviceKind,
+                       .iterations = 15,
+                       .warmupIterations = 2,
+                       .useMedian = true,
+                       .sleepMicroseconds = 0};
+    Tuner tuner({.width = SearchWidth::Quick,
+                 .database = databasePath,
+                 .retunes = retune,
+                 .timer = timer,
+                 .search = {.threads = threads, .journalPrefix = databasePath},
+                 .tell = showProgress});
+    Result<std::map<std::string, std::string>> winners = tuneModel(model, options, tuner);
+    ROCMLIR_TRY(winners);
+    for (const auto &[name, config] : *winners)
+      llvm::outs() << "--perf-config=" << name << "=" << config << "\n";
     return ok();
   }
 

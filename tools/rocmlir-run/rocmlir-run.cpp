@@ -30,7 +30,8 @@ cl::opt<std::string> inputPath(cl::Positional, cl::desc("[input file]"), cl::ini
 cl::opt<std::string> arch("arch", cl::desc("Replaces the file's target"), listed);
 cl::opt<std::string> perfConfig("perf-config", cl::desc("Replaces the kernel's tuning"), listed);
 cl::alias perfConfigAlias("perf_config", cl::aliasopt(perfConfig));
-cl::opt<std::string> kernelName("kernel", cl::desc("Which kernel, if there are several"), listed);
+cl::opt<std::string>
+    kernelName("kernel", cl::desc("Which kernel, or which function that calls kernels"), listed);
 cl::opt<std::string> deviceName("device", cl::value_desc("sim|hip|cuda"),
                                 cl::desc("By default a matching GPU, else the simulator"), listed);
 cl::opt<bool> managedMemory("managed-memory", cl::desc("Allocate managed memory on a GPU"), listed);
@@ -42,6 +43,8 @@ cl::list<std::string> inputFiles("arg", cl::value_desc("I=PATH"),
                                  cl::desc("What argument I holds before the run"), listed);
 cl::list<std::string> outputFiles("out", cl::value_desc("I=PATH"),
                                   cl::desc("Save argument I after the run"), listed);
+cl::list<std::string> scalarValues("dim", cl::value_desc("NAME=N"),
+                                   cl::desc("The value of a scalar argument"), listed);
 cl::opt<bool> verifying("verify", cl::desc("Compare every output with the CPU reference"), listed);
 cl::opt<std::string> referencePath("reference", cl::value_desc("F.mlir"),
                                    cl::desc("Verify against this file's kernel, not the input's"),
@@ -104,6 +107,9 @@ Status checkFlags() {
 }
 
 Status loadInputs(Package &package) {
+  for (const std::string &binding : scalarValues)
+    if (Status status = package.setScalar(binding); !status)
+      return fail("--dim: ", status.message());
   Result<std::vector<Binding>> inputs = parseBindings(inputFiles, package);
   if (!inputs)
     return inputs.failure();
@@ -193,11 +199,12 @@ Status execute(const Package &package) {
 }
 
 Status runCompiled(mlir::ModuleOp reference, Package &package) {
-  package.description = inputPath == "-" ? package.kernels.front().name : inputPath.getValue();
   ROCMLIR_TRY(loadInputs(package));
   ROCMLIR_TRY(drawInputs(package, dataKind));
   if (verifying || (!packagePath.empty() && !verifying.getNumOccurrences()))
     ROCMLIR_TRY(addReferenceResults(reference, package));
+  if (inputPath != "-")
+    package.description = inputPath;
   return packagePath.empty() ? execute(package) : writePackage(packagePath, package);
 }
 

@@ -15,9 +15,8 @@ namespace cl = llvm::cl;
 
 static const char overview[] = R"(Runs an AMD code object on the simulator
 
-Checks a kernel for gfx90a, gfx942 or gfx950 as it runs, and estimates its cycles. Exits 1 on a
-finding. A VALUE is a file (.npy, or raw bytes), null, zeros:BYTES, zeros:4x8xf16, or a scalar
-such as i32:7 or f32:0.5.
+Checks a kernel as it runs, and estimates its cycles. Exits 1 on a finding. A VALUE is a file (.npy,
+or raw bytes), null, zeros:BYTES, zeros:4x8xf16, or a scalar such as i32:7 or f32:0.5.
 
 Example:
   rocmlir-sim gemm.hsaco --workgroups=16 --workgroup-size=256 \

@@ -11,6 +11,7 @@
 #include "rocmlir/Packaging/Packaging.h"
 #include "rocmlir/Reference/HardInputs.h"
 #include "rocmlir/Runtime/Executor.h"
+#include "rocmlir/Sim/Sim.h"
 #include "rocmlir/Support/Files.h"
 #include "rocmlir/Support/Try.h"
 
@@ -38,7 +39,7 @@ const cl::cat listed(category);
 
 cl::list<std::string> lists(cl::Positional, cl::desc("[list]..."), listed);
 cl::list<std::string> archFlag("arch", cl::CommaSeparated,
-                               cl::desc("The chips (gfx90a,gfx942,gfx950)"), listed);
+                               cl::desc("The chips (all that the simulator runs)"), listed);
 cl::opt<unsigned> randomCount("random", cl::value_desc("N"), cl::desc("Draw N cases"), listed);
 cl::opt<unsigned> seed("seed", cl::desc("Of the draws and the inputs (1)"), cl::init(1), listed);
 cl::opt<std::string> dataFlag(
@@ -210,7 +211,7 @@ Verdict runCase(int64_t index, const Announce &announce, const std::vector<std::
 Result<Tally> sweep() {
   std::vector<std::string> archs = archFlag, listedCases;
   if (archs.empty())
-    archs = {"gfx90a", "gfx942", "gfx950"};
+    archs = sim::listChips();
   for (const std::string &path : lists) {
     Result<std::vector<std::string>> cases = readCaseList(path, archs);
     if (!cases)

@@ -5,13 +5,9 @@
 #include "rocmlir/Compiler/Queries.h"
 #include "rocmlir/Core/Target.h"
 #include "rocmlir/Driver/ApplyDatabase.h"
-#include "rocmlir/Driver/Search.h"
+#include "rocmlir/Driver/Tuner.h"
 #include "rocmlir/Packaging/Packaging.h"
 #include "rocmlir/Support/Try.h"
-
-#include "llvm/Support/FileSystem.h"
-
-#include <chrono>
 
 using namespace mlir;
 using namespace rocmlir;
@@ -28,10 +24,6 @@ CONFIG<tab>nanoseconds, or CONFIG<tab>N/A if it does not apply.
   rocmlir-tuning-driver kernel.mlir --apply --database=tuned.tsv | rocmlir-run --verify
 )";
 
-/// From the narrowest.
-enum Space { Quick, Greedy, Full, Exhaustive };
-constexpr StringLiteral spaceNames[] = {"quick", "greedy", "full", "exhaustive"};
-
 cl::OptionCategory category("Options");
 const cl::cat ours(category);
 
@@ -41,12 +33,13 @@ cl::opt<std::string> listPath("problems", cl::value_desc("FILE"), ours,
 cl::opt<std::string> arch("arch", cl::desc("The target of input that names none"), ours);
 cl::opt<unsigned> computeUnits("num-cu", cl::desc("Likewise its compute units"), ours);
 cl::opt<unsigned> chiplets("num-chiplets", cl::desc("Likewise its chiplets"), ours);
-cl::opt<Space>
-    space("tuning-space", cl::desc("The candidates"), cl::init(Full), ours,
-          cl::values(clEnumValN(Quick, "quick", "the few most promising"),
-                     clEnumValN(Greedy, "greedy", "the tile first, then the other fields"),
-                     clEnumValN(Full, "full", "the most promising few hundred (the default)"),
-                     clEnumValN(Exhaustive, "exhaustive", "all")));
+cl::opt<SearchWidth> space(
+    "tuning-space", cl::desc("The candidates"), cl::init(SearchWidth::Full), ours,
+    cl::values(clEnumValN(SearchWidth::Quick, "quick", "the few most promising"),
+               clEnumValN(SearchWidth::Greedy, "greedy", "the tile first, then the other fields"),
+               clEnumValN(SearchWidth::Full, "full",
+                          "the most promising few hundred (the default)"),
+               clEnumValN(SearchWidth::Exhaustive, "exhaustive", "all")));
 cl::list<std::string> chosenConfigs("benchmark-config", cl::value_desc("CONFIG"), ours,
                                     cl::desc("Times only this one; may be repeated"));
 cl::opt<std::string> databasePath("database", cl::value_desc("FILE"), ours,
@@ -113,97 +106,13 @@ void printTrial(const Trial &trial, size_t done, size_t known) {
     llvm::errs() << done << " of " << known << " candidates";
 }
 
-/// Other processes may add rows. Each write makes a new and longer file, and only then is it read
-/// again.
-Result<const TuningDatabase *> readCurrentDatabase() {
-  static TuningDatabase database;
-  static std::optional<llvm::sys::fs::file_status> seen;
-  llvm::sys::fs::file_status now;
-  if (!llvm::sys::fs::status(databasePath, now) && seen && equivalent(*seen, now) &&
-      seen->getSize() == now.getSize())
-    return &database;
-  // Adding nothing shows now, and not after hours, that the file cannot be written.
-  ROCMLIR_TRY(TuningDatabase::append(databasePath, {}));
-  Result<TuningDatabase> read = TuningDatabase::read(databasePath);
-  if (!read)
-    return read.failure();
-  database = std::move(*read);
-  seen = exists(now) ? std::optional(now) : std::nullopt;
-  return &database;
-}
-
-/// A row counts if it comes from a search at least as wide, timed at least as well.
-Result<std::optional<TuningRecord>> findEarlierResult(const TuningKey &key,
-                                                      const CandidateTimer &timer) {
-  Result<const TuningDatabase *> database = readCurrentDatabase();
-  ROCMLIR_TRY(database);
-  for (const TuningRecord *record : (*database)->find(key))
-    if (!retune && record->isMeasured >= timer.measures() &&
-        llvm::is_contained(ArrayRef(spaceNames).drop_front(space), record->space))
-      return std::optional(*record);
-  return std::optional<TuningRecord>();
-}
-
-Status tune(ModuleOp module, const TuningKey &key, ArrayRef<std::string> candidates,
-            CandidateTimer &timer) {
-  llvm::errs() << "timing with " << timer.describe() << "\n";
-  auto start = std::chrono::steady_clock::now();
-  Search search(module, timer, {threads, waitForCompiles, databasePath, printTrial});
-  ROCMLIR_TRY(space == Greedy ? search.runGreedily(candidates) : search.run(candidates));
-  const Trial *best = search.getBest(), &first = search.getTrials().front();
-  if (!best)
-    return fail("no candidate ran: ", first.time.message());
-
-  double nanoseconds = best->time->nanoseconds;
-  if (search.countResumed())
-    llvm::errs() << "took " << search.countResumed() << " times from an earlier run\n";
-  llvm::errs() << llvm::formatv("best: {} at {:F2} us, {}", best->perfConfig, nanoseconds / 1000,
-                                timer.measures() ? "measured" : "estimated");
-  if (first.time && chosenConfigs.empty())
-    llvm::errs() << llvm::formatv("; the default takes {:F3} times as long",
-                                  first.time->nanoseconds / nanoseconds);
-  llvm::errs() << "\n";
-  if (databasePath.empty())
-    return ok();
-  std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-  ROCMLIR_TRY(TuningDatabase::append(
-      databasePath, {{key, best->perfConfig, key.flops() / nanoseconds / 1000,
-                      spaceNames[space].str(), timer.measures(), elapsed.count()}}));
-  search.discardJournal();
-  return ok();
-}
-
-int tuneModule(ModuleOp module, const TimerOptions &options) {
-  FailureOr<std::string> keyText = getTuningKey(module);
-  if (failed(keyText))
-    return 1;
-  Result<TuningKey> key = TuningKey::parse(*keyText);
-  if (!key)
-    return reportError(key.message());
-  Result<std::unique_ptr<CandidateTimer>> timer =
-      CandidateTimer::open(key->chip(), key->computeUnits, options);
-  if (!timer)
-    return reportError(timer.message());
-  if (!listPath.empty())
-    (llvm::outs() << "# " << *keyText << "\n").flush();
-  if (!databasePath.empty()) {
-    Result<std::optional<TuningRecord>> earlier = findEarlierResult(*key, **timer);
-    if (!earlier)
-      return reportError(earlier.message());
-    if (*earlier) {
-      llvm::errs() << "already tuned: " << (*earlier)->perfConfig << "; --retune tunes it again\n";
-      return 0;
-    }
+int tuneModule(ModuleOp module, Tuner &tuner) {
+  if (FailureOr<std::string> key; !listPath.empty()) {
+    if (failed(key = getTuningKey(module)))
+      return 1;
+    (llvm::outs() << "# " << *key << "\n").flush();
   }
-  const TuningSpace listed[] = {TuningSpace::Quick, TuningSpace::Exhaustive, TuningSpace::Full,
-                                TuningSpace::Exhaustive};
-  FailureOr<std::vector<std::string>> candidates =
-      chosenConfigs.empty() ? listTuningSpace(module, listed[space])
-                            : std::vector<std::string>(chosenConfigs.begin(), chosenConfigs.end());
-  if (failed(candidates))
-    return 1;
-  Status status = tune(module, *key, *candidates, **timer);
-  return status ? 0 : reportError(status.message());
+  return failed(tuner.tune(module));
 }
 
 int applyDatabase(ModuleOp module) {
@@ -239,12 +148,19 @@ int main(int argc, char **argv) {
     return 1;
   if (apply)
     return applyDatabase(*modules->front());
+  Tuner tuner({.width = space,
+               .configs = {chosenConfigs.begin(), chosenConfigs.end()},
+               .database = databasePath,
+               .retunes = retune,
+               .timer = *options,
+               .search = {threads, waitForCompiles, databasePath, printTrial},
+               .tell = [](const std::string &line) { llvm::errs() << line << "\n"; }});
   // One problem that fails does not keep the others from being tuned.
   int status = 0;
   for (auto [index, module] : llvm::enumerate(*modules)) {
     if (modules->size() > 1)
       llvm::errs() << "problem " << index + 1 << " of " << modules->size() << "\n";
-    status |= tuneModule(*module, *options);
+    status |= tuneModule(*module, tuner);
   }
   return status;
 }

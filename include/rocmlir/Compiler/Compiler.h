@@ -6,7 +6,7 @@
 #pragma once
 
 #include "rocmlir/Compiler/BinaryFormat.h"
-#include "rocmlir/Runtime/Kernel.h"
+#include "rocmlir/Runtime/Package.h"
 
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/PassManager.h"
@@ -46,6 +46,12 @@ void buildWholePipeline(mlir::OpPassManager &pm, const CompileOptions &options);
 
 /// The kernels of every gpu.binary in `module`, in launch order.
 std::vector<Kernel> collectKernels(mlir::ModuleOp module);
+
+/// What one problem of a compiled module launches. `name` is that of a kernel, or of a function
+/// that only allocates workspace and calls kernels; it may be empty if there is one kernel, or else
+/// one such function. The package's description is that name. Its buffers are the problem's
+/// arguments, named by their position, and then the workspace.
+Result<Package> collectLaunches(mlir::ModuleOp module, llvm::StringRef name = "");
 
 /// Runs the whole pipeline on `module`; each of its parts skips what is already past it.
 mlir::FailureOr<std::vector<Kernel>> compile(mlir::ModuleOp module, const CompileOptions &options);

@@ -2,8 +2,9 @@
 
 #pragma once
 
-#include "rocmlir/Runtime/Device.h"
-#include "rocmlir/Runtime/Package.h"
+#include "rocmlir/Runtime/Executor.h"
+
+#include <mutex>
 
 namespace rocmlir {
 
@@ -34,13 +35,26 @@ public:
   /// The model takes the chip to have `computeUnits`.
   static Result<std::unique_ptr<CandidateTimer>> open(std::string_view chip, int64_t computeUnits,
                                                       const TimerOptions &options);
-  virtual ~CandidateTimer() = default;
+  CandidateTimer(std::unique_ptr<Device> device, int64_t computeUnits, const TimerOptions &options)
+      : device(std::move(device)), computeUnits(computeUnits), options(options) {}
 
-  virtual bool measures() const = 0;
-  virtual std::string describe() const = 0;
-  /// Includes the prefills that the kernel asks for. Many threads may call it, with packages that
-  /// have the same buffers.
-  virtual Result<CandidateTime> time(const Package &candidate) = 0;
+  bool measures() const { return !device->properties().simulated; }
+  std::string describe() const;
+  /// Of all its launches and their prefills. Many threads may call it, with packages that have the
+  /// same inputs and outputs.
+  Result<CandidateTime> time(const Package &candidate);
+
+private:
+  Result<CandidateTime> estimate(const Package &candidate) const;
+  Result<CandidateTime> measure(const Package &candidate);
+
+  std::unique_ptr<Device> device;
+  int64_t computeUnits;
+  TimerOptions options;
+  std::mutex mutex;
+  /// The first candidate holds the buffers on a GPU.
+  Package first;
+  std::optional<Executor> owner;
 };
 
 } // namespace rocmlir

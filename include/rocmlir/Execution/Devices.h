@@ -7,9 +7,10 @@
 namespace rocmlir {
 
 /// `threads` is how many cores a launch uses; 0 is all. Without `modelsCycles` a launch is faster,
-/// and its report has no time; Device::time still gives one.
+/// and its report has no time; Device::time still gives one. 0 `computeUnits` are those of the
+/// usual card.
 Result<std::unique_ptr<Device>> openSimulator(std::string_view chip, unsigned threads = 0,
-                                              bool modelsCycles = true);
+                                              bool modelsCycles = true, unsigned computeUnits = 0);
 
 /// A device that runs code for `chip`. With no `kind` it is a matching GPU, else the simulator.
 Result<std::unique_ptr<Device>> openDevice(std::string_view chip, std::optional<DeviceKind> kind,

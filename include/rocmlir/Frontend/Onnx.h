@@ -29,6 +29,8 @@ struct ModelOptions {
   std::function<void(const std::string &)> progress = [](const std::string &) {};
   /// If set, what `identifyModel` gave. A model that has changed since is refused.
   std::string digest;
+  /// If set, a file whose winners serve the kernels that `perfConfigs` does not name.
+  std::string tuningDatabase;
 };
 
 /// One distinct kernel, as a module in the migraphx dialect.
@@ -37,7 +39,7 @@ struct ModelSubgraph {
   std::string text;
 };
 
-/// A model whose kernels are not compiled yet: `package.kernels[i]` is to come from `subgraphs[i]`.
+/// A model whose kernels are not compiled yet: a launch of kernel i stands for `subgraphs[i]`.
 struct PlannedModel {
   Package package;
   std::vector<ModelSubgraph> subgraphs;

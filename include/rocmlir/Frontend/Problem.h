@@ -8,7 +8,7 @@
 
 #pragma once
 
-#include "rocmlir/Frontend/GeneratorFlags.h"
+#include "rocmlir/Support/Flags.h"
 
 #include "mlir/IR/BuiltinOps.h"
 

@@ -15,8 +15,13 @@ namespace rocmlir {
 Result<Package> compileModel(PlannedModel model, const ModelOptions &options);
 Result<Package> compileModel(const std::string &path, const ModelOptions &options);
 
-/// A package for tuning, with random inputs: one launch for each candidate tiling of each kernel,
-/// the default first, labelled with the kernel's name.
+class Tuner;
+/// The best perf_config of each kernel, as ModelOptions::perfConfigs takes them.
+Result<std::map<std::string, std::string>> tuneModel(const PlannedModel &model,
+                                                     const ModelOptions &options, Tuner &tuner);
+
+/// For timing where only the launcher is: a package with random inputs: one launch for each
+/// candidate tiling of each kernel, the default first, labelled with the kernel's name.
 Result<Package> compileTrials(const PlannedModel &model, const ModelOptions &options);
 
 } // namespace rocmlir

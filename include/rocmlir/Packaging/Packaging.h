@@ -1,4 +1,4 @@
-// From a module that a user wrote to a package that runs one of its kernels on random inputs.
+// From a module that a user wrote to a package that runs one of its problems on random inputs.
 
 #pragma once
 
@@ -12,7 +12,7 @@ void registerPackagingDialects(mlir::DialectRegistry &registry);
 
 struct PackagingOptions {
   CompileOptions compile;
-  /// May be empty if the module has one kernel.
+  /// As for collectLaunches.
   std::string kernel;
   uint64_t seed = 1;
 };
@@ -22,8 +22,8 @@ struct PackagingOptions {
 /// only bufferised, so that the reference can read it.
 mlir::FailureOr<Package> compileToPackage(mlir::ModuleOp module, const PackagingOptions &options);
 
-/// Sets the package's expected results from the CPU reference of its kernel in `module`, or of the
-/// only kernel there.
+/// Sets the package's expected results from the CPU reference of the function in `module` that its
+/// description names, or else of the only kernel there.
 Status addReferenceResults(mlir::ModuleOp module, Package &package);
 
 } // namespace rocmlir

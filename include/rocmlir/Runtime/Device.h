@@ -66,6 +66,7 @@ public:
 
 struct Launch {
   const LoadedKernel *kernel = nullptr;
+  /// The address of each buffer, and the value of each scalar.
   std::vector<DeviceAddress> arguments;
 };
 
@@ -81,6 +82,8 @@ struct Timing {
   double microseconds = 0;
   /// False if the figure is the simulator's estimate.
   bool measured = false;
+  /// From the simulator: NAME=VALUE pairs on the resources and stalls of the longest launch.
+  std::string statistics;
 };
 
 class Device {
@@ -107,8 +110,8 @@ public:
   virtual Status synchronize(Stream stream = nullptr) = 0;
 
   /// A GPU runs the list many times, prefills included: CUDA as replays of one graph, HIP between
-  /// events. The simulator estimates it from a sample of workgroups. Either way the buffers that
-  /// the launches write are left undefined.
+  /// events. The simulator estimates it from a sample of workgroups, and counts a prefill as a
+  /// launch that does no work. Either way the buffers that the launches write are left undefined.
   virtual Result<Timing> time(std::span<const Launch> launches,
                               const TimingOptions &options = {}) = 0;
 
@@ -120,8 +123,10 @@ public:
   virtual std::string summary() const { return ""; }
 
 protected:
+  /// Checks the arguments too.
+  static Result<int64_t> countWorkgroups(const Launch &launch);
   virtual Result<std::unique_ptr<LoadedKernel>> loadBinary(Kernel kernel) = 0;
-  virtual Status enqueue(const Launch &launch, Stream stream) = 0;
+  virtual Status enqueue(const Launch &launch, int64_t workgroups, Stream stream) = 0;
 };
 
 /// Device memory that frees itself.

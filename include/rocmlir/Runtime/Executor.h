@@ -30,10 +30,13 @@ public:
   /// Loads the kernels, allocates the buffers and gives each its first contents. The device and
   /// the package must outlive the executor.
   static Result<Executor> create(Device &device, const Package &package);
-  /// The same for the simulator's estimates alone, at any size: large buffers of random data are
-  /// left as zeros, which take no memory.
-  static Result<Executor> createForEstimates(Device &simulator, const Package &package);
+  /// The same for timing alone. On the simulator that works at any size: large buffers of random
+  /// data are left as zeros, which take no memory.
+  static Result<Executor> createForEstimates(Device &device, const Package &package);
+  /// For a package with the same inputs and outputs as that of `owner`, whose memory it uses.
+  static Result<Executor> createBeside(const Executor &owner, const Package &package);
 
+  void setScalar(int64_t scalar, int32_t value);
   /// Sets a buffer from the host, checking its size and any enforced range.
   Status write(int64_t buffer, std::string_view data);
   /// Uses the caller's device memory for a buffer from now on, with no copy and no check.
@@ -60,7 +63,9 @@ public:
 
 private:
   Executor(Device &device, const Package &package) : device(&device), package(&package) {}
-  Status prepare();
+  Status prepare(const Executor *owner = nullptr);
+  void passArguments();
+  Status checkScalars() const;
   Status place(int64_t buffer);
   Status upload(int64_t buffer, std::string_view data);
   Result<std::string> download(int64_t buffer);
@@ -80,6 +85,7 @@ private:
   DeviceBuffer arena;
   std::vector<DeviceBuffer> allocations;
   std::vector<DeviceAddress> addresses;
+  std::vector<PackageScalar> scalars;
   /// Each guarded output and the address just past it.
   std::vector<std::pair<int64_t, DeviceAddress>> guards;
   std::vector<Launch> launches;

@@ -2,13 +2,14 @@
 
 #pragma once
 
-#include <cstdint>
+#include "rocmlir/Runtime/Formula.h"
+
+#include <optional>
 #include <string>
-#include <vector>
 
 namespace rocmlir {
 
-/// One buffer of a kernel, passed as a bare device pointer.
+/// A buffer, passed as a bare device pointer, or else an i32 passed by value.
 struct KernelArgument {
   /// MLIR's spelling of the element type, such as "f16", "i8" or "f8E4M3FN".
   std::string elementType;
@@ -18,6 +19,7 @@ struct KernelArgument {
   /// The bytes of one element, with which the launcher fills the buffer before every launch.
   /// Empty when the kernel does not accumulate into the buffer.
   std::vector<uint8_t> prefill;
+  bool isScalar = false;
 };
 
 struct Kernel {
@@ -27,11 +29,17 @@ struct Kernel {
   /// A linked code object for AMD chips, PTX text for NVIDIA's.
   std::string binary;
   std::string perfConfig;
+  /// 0 if there is a `grid`.
   int64_t workgroups = 0;
   int64_t workgroupSize = 0;
   /// Always 0 on AMD chips, where all LDS is static.
   int64_t dynamicLdsBytes = 0;
   std::vector<KernelArgument> arguments;
+  /// The count of workgroups, if that depends on scalar arguments.
+  std::optional<Formula> grid;
+
+  /// `values` has an entry for each argument. Fails if no device could launch that many.
+  Result<int64_t> countWorkgroups(std::span<const uint64_t> values) const;
 };
 
 } // namespace rocmlir

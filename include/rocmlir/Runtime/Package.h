@@ -55,10 +55,19 @@ struct PackageBuffer {
 struct PackageLaunch {
   /// Indexes Package::kernels; many launches may share one kernel.
   int64_t kernel = 0;
-  /// For each kernel argument, an index into Package::buffers.
+  /// For each buffer argument of the kernel, an index into Package::buffers.
   std::vector<int64_t> buffers;
   /// What the launch is called in timings. The kernel's name if empty.
   std::string label;
+  /// For each scalar argument, an index into Package::scalars.
+  std::vector<int64_t> scalars;
+};
+
+/// An i32 that launches take by value, such as a length.
+struct PackageScalar {
+  std::string name;
+  /// What it is until the caller sets it. Without that, the caller must.
+  std::optional<int32_t> value;
 };
 
 struct Package {
@@ -70,14 +79,21 @@ struct Package {
   int64_t arenaBytes = 0;
   std::vector<PackageLaunch> launches;
   std::optional<SplitKv> splitKv;
+  std::vector<PackageScalar> scalars;
   /// Set on reading a model in f16 from version 1, which has no checks for an overflow. Not stored.
   bool lacksOverflowChecks = false;
 
   const std::string &chip() const { return kernels.front().chip; }
   /// The input or output of that name. The error lists the names that exist.
   Result<int64_t> findBuffer(std::string_view name) const;
+  Result<int64_t> findScalar(std::string_view name) const;
+  /// From `NAME=N`, as the tools take it.
+  Status setScalar(std::string_view binding);
   Status validate() const;
 };
+
+/// Scratch buffers start at multiples of this.
+constexpr int64_t arenaAlignment = 256;
 
 bool isPackage(std::string_view bytes);
 std::string serializePackage(const Package &package);
@@ -89,7 +105,5 @@ Status writePackage(const std::string &path, const Package &package);
 /// A file for `buffer`: NumPy if the path ends in .npy, else raw bytes. A NumPy array needs the
 /// right number of elements, and the buffer's shape unless one of the two is flat.
 Result<std::string> readBufferFile(const std::string &path, const PackageBuffer &buffer);
-/// Kept for released callers; the tools write their outputs together.
-Status writeBufferFile(const std::string &path, const PackageBuffer &buffer, std::string_view data);
 
 } // namespace rocmlir

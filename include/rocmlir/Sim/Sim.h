@@ -1,4 +1,4 @@
-// Runs linked AMD code objects for gfx90a, gfx942 and gfx950 on the host, checks them as they run,
+// Runs linked AMD code objects on the host, checks them as they run,
 // and estimates their cycles. Results and reports do not depend on the number of host threads,
 // apart from the order of atomics. No LLVM type appears here. The library target is RocmlirSim.
 //
@@ -55,7 +55,7 @@ public:
   /// Takes a linked ELF file, and keeps no reference to `bytes`.
   static Result<CodeObject> load(std::string_view bytes);
 
-  /// "gfx90a", "gfx942" or "gfx950".
+  /// One of `listChips`.
   std::string chip() const;
   const std::vector<KernelInfo> &kernels() const;
   /// An empty name stands for the only kernel.
@@ -103,6 +103,7 @@ struct DeviceInfo {
   uint64_t memoryBytes = 0;
 };
 Result<DeviceInfo> deviceInfo(std::string_view chip);
+std::vector<std::string> listChips();
 
 struct Dim3 {
   uint32_t x = 1, y = 1, z = 1;

@@ -18,8 +18,8 @@ Result<std::string> readFile(const std::string &path);
 /// The same within the limits on the size of text, and not yet decoded.
 Result<std::string> readTextBytes(const std::string &path);
 
-/// The same as UTF-8 with LF line ends, whether it was saved as UTF-8, UTF-16 or UTF-32, with or
-/// without a byte-order mark, with LF, CRLF or CR.
+/// The same as UTF-8 with LF line ends, from UTF-8 or from UTF-16 with a byte-order mark, with LF,
+/// CRLF or CR. Unlike the rest, this needs LLVM.
 Result<std::string> readTextFile(const std::string &path);
 
 /// What messages call the input `path`.

@@ -6,6 +6,6 @@
 
 #define ROCMLIR_TRY(expression)                                                                    \
   do {                                                                                             \
-    if (auto tried = (expression); !tried)                                                         \
+    if (auto &&tried = (expression); !tried)                                                       \
       return tried.failure();                                                                      \
   } while (false)

@@ -1,10 +1,12 @@
 #include "lib/Compiler/Common/BufferUses.h"
 
+#include "lib/Compiler/Common/Grid.h"
 #include "lib/Compiler/Common/KernelInfo.h"
 #include "lib/Compiler/Common/Steps.h"
 #include "mlir/Rock/Extents.h"
 #include "mlir/Rock/ThreadOps.h"
 
+#include "mlir/Dialect/Affine/Utils.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
@@ -47,18 +49,27 @@ static void copyConstants(gpu::GPUFuncOp kernel, ModuleOp host) {
   });
 }
 
-static void launchInsteadOfCalls(func::FuncOp old, gpu::GPUFuncOp kernel, int64_t workgroups,
-                                 int64_t threads) {
+static Value countWorkgroups(ImplicitLocOpBuilder &builder, Attribute grid, ValueRange arguments) {
+  if (auto number = dyn_cast<IntegerAttr>(grid))
+    return arith::ConstantIndexOp::create(builder, number.getValue().getZExtValue());
+  SmallVector<Value> scalars;
+  for (Value argument : arguments)
+    if (argument.getType().isInteger())
+      scalars.push_back(arith::IndexCastOp::create(builder, builder.getIndexType(), argument));
+  return affine::expandAffineExpr(builder, builder.getLoc(),
+                                  cast<AffineMapAttr>(grid).getValue().getResult(0), {}, scalars);
+}
+
+static void launchInsteadOfCalls(func::FuncOp old, gpu::GPUFuncOp kernel, int64_t threads) {
   auto host = old->getParentOfType<ModuleOp>();
   host.walk([&](func::CallOp call) {
     if (call.getCallee() != old.getName() || call->getParentOfType<ModuleOp>() != host)
       return;
     ImplicitLocOpBuilder builder(call.getLoc(), call);
-    auto size = [&](int64_t x) {
-      Value one = arith::ConstantIndexOp::create(builder, 1);
-      return gpu::KernelDim3{arith::ConstantIndexOp::create(builder, x), one, one};
-    };
-    gpu::KernelDim3 grid = size(workgroups), block = size(threads);
+    Value one = arith::ConstantIndexOp::create(builder, 1);
+    gpu::KernelDim3 grid{
+        countWorkgroups(builder, old->getAttr(gridSizeAttrName), call.getOperands()), one, one};
+    gpu::KernelDim3 block{arith::ConstantIndexOp::create(builder, threads), one, one};
     gpu::LaunchFuncOp::create(builder, kernel, grid, block, Value(), call.getOperands());
     call.erase();
   });
@@ -71,8 +82,11 @@ static LogicalResult outline(func::FuncOp old) {
     return failure();
   auto grid = old->getAttrOfType<IntegerAttr>(gridSizeAttrName);
   int64_t workgroups = grid ? rock::clampToInt64(grid.getValue()) : 0;
-  if (workgroups < 1 || workgroups > INT32_MAX)
-    return emitError(old.getLoc(), "the kernel needs a grid_size of at least 1, and below 2^31");
+  if ((workgroups < 1 || workgroups > INT32_MAX) &&
+      !readGridFormula(old->getAttr(gridSizeAttrName), old.getFunctionType()))
+    return emitError(old.getLoc(),
+                     "the kernel needs a grid_size of at least 1, and below 2^31, or an affine map "
+                     "with one result and a symbol for each i32 argument");
   auto host = old->getParentOfType<ModuleOp>();
   std::string name = (old.getName() + "_module").str();
   if (host.lookupSymbol(name))
@@ -91,7 +105,8 @@ static LogicalResult outline(func::FuncOp old) {
   auto kernel = gpu::GPUFuncOp::create(builder, old.getName(), old.getFunctionType());
   kernel->setAttr(gpu::GPUDialect::getKernelFuncAttrName(), builder.getUnitAttr());
   kernel.setKnownBlockSizeAttr(builder.getDenseI32ArrayAttr({int32_t(*threads), 1, 1}));
-  kernel.setKnownGridSizeAttr(builder.getDenseI32ArrayAttr({int32_t(workgroups), 1, 1}));
+  if (grid)
+    kernel.setKnownGridSizeAttr(builder.getDenseI32ArrayAttr({int32_t(workgroups), 1, 1}));
   kernel.getBody().takeBody(old.getBody());
   kernel.walk([](func::ReturnOp op) { IRRewriter(op).replaceOpWithNewOp<gpu::ReturnOp>(op); });
   copyConstants(kernel, host);
@@ -109,7 +124,7 @@ static LogicalResult outline(func::FuncOp old) {
   for (StringRef shown : {blockSizeAttrName, gridSizeAttrName})
     kernel->setAttr(shown, old->getAttr(shown));
 
-  launchInsteadOfCalls(old, kernel, workgroups, *threads);
+  launchInsteadOfCalls(old, kernel, *threads);
   for (ModuleOp module = host; module; module = module->getParentOfType<ModuleOp>())
     module->setAttr(gpu::GPUDialect::getContainerModuleAttrName(), builder.getUnitAttr());
   old.erase();

@@ -22,13 +22,17 @@ static bool isLowLevel(func::FuncOp kernel) {
 static LogicalResult checkSignature(func::FuncOp kernel) {
   if (kernel.isDeclaration() || !kernel.getBody().hasOneBlock())
     return emitError(kernel.getLoc(), "a kernel needs a body of one block");
-  if (kernel.getNumResults() ||
-      llvm::any_of(kernel.getArgumentTypes(), [](Type type) { return !isa<MemRefType>(type); }))
-    return emitError(kernel.getLoc(),
-                     "a kernel takes only memrefs and returns nothing; the migraphx "
-                     "and highlevel stages bring a function to that form");
+  if (kernel.getNumResults() || llvm::any_of(kernel.getArgumentTypes(), [&](Type type) {
+        return !isa<MemRefType>(type) && !(type.isSignlessInteger(32) && isLowLevel(kernel));
+      }))
+    return emitError(
+        kernel.getLoc(),
+        "a kernel takes only memrefs and returns nothing; the migraphx and highlevel stages bring "
+        "a function to that form. Only a hand-written one also takes i32");
   for (BlockArgument argument : kernel.getArguments()) {
-    auto type = cast<MemRefType>(argument.getType());
+    auto type = dyn_cast<MemRefType>(argument.getType());
+    if (!type)
+      continue;
     Type element = type.getElementType();
     unsigned bits = element.isSignlessIntOrFloat() ? element.getIntOrFloatBitWidth() : 0;
     if (!element.isIndex() && !llvm::is_contained({1u, 4u, 8u, 16u, 32u, 64u}, bits))

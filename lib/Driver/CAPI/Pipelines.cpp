@@ -3,7 +3,9 @@
 
 #include "mlir-c/Dialect/MIGraphX.h"
 #include "mlir-c/Dialect/Rock.h"
+#include "mlir-c/RocmlirLaunches.h"
 
+#include "mlir-c/RocmlirLaunches.h"
 #include "mlir/Rock/GraphOps.h"
 #include "mlir/Rock/KernelAttrs.h"
 #include "rocmlir/Compiler/Compiler.h"
@@ -61,6 +63,8 @@ Status checkLaunch(ModuleOp module) {
   if (kernels.size() != 1)
     return fail("a module must hold one function marked rock.kernel, not ", kernels.size());
   const Kernel &kernel = kernels.front();
+  if (kernel.grid || llvm::any_of(kernel.arguments, std::mem_fn(&KernelArgument::isScalar)))
+    return fail("a kernel with scalar arguments needs rocmlirAddLaunchListPipeline");
   if (kernel.workgroups * kernel.workgroupSize > UINT32_MAX)
     return fail("the launch has more than 2^32 work-items");
   for (auto [position, argument] : llvm::enumerate(kernel.arguments))
@@ -101,9 +105,7 @@ void mlirMIGraphXAddHighLevelPipeline(MlirPassManager pm) {
   modules.addPass(std::make_unique<Require>(checkReductions));
 }
 
-bool mlirMIGraphXAddBackendPipeline(MlirPassManager handle,
-                                    const MlirMIGraphXBackendOptions *options) {
-  OpPassManager &pm = forModules(handle);
+static bool addBackendPipeline(OpPassManager &pm, const MlirMIGraphXBackendOptions *options) {
   if (Status status = checkOptions(options); !status) {
     pm.addPass(std::make_unique<Require>([status](ModuleOp) { return status; }));
     return false;
@@ -113,8 +115,19 @@ bool mlirMIGraphXAddBackendPipeline(MlirPassManager handle,
                           .perfConfig = options->perfConfig ? options->perfConfig : "",
                           .optLevel = unsigned(options->optLevel)};
   buildWholePipeline(pm, settings);
-  pm.addPass(std::make_unique<Require>(checkLaunch));
   return true;
+}
+
+bool mlirMIGraphXAddBackendPipeline(MlirPassManager handle,
+                                    const MlirMIGraphXBackendOptions *options) {
+  OpPassManager &pm = forModules(handle);
+  bool added = addBackendPipeline(pm, options);
+  pm.addPass(std::make_unique<Require>(checkLaunch));
+  return added;
+}
+
+bool rocmlirAddLaunchListPipeline(MlirPassManager pm, const MlirMIGraphXBackendOptions *options) {
+  return addBackendPipeline(forModules(pm), options);
 }
 
 bool mlirGetBinary(MlirModule module, size_t *size, char *bin) {

@@ -59,7 +59,7 @@ LogicalResult replaceBodyByLaunch(func::FuncOp function, gpu::BinaryOp binary,
     auto memref = dyn_cast<MemRefType>(type);
     return memref && memref.hasStaticShape() && countDeviceBytes(memref) == argument.bytes;
   };
-  if (function.getNumResults() > 0 ||
+  if (function.getNumResults() > 0 || kernel.grid ||
       !llvm::equal(function.getArgumentTypes(), kernel.arguments, fits))
     return function.emitOpError("does not take the same buffers as its kernel; run the same "
                                 "migraphx and highlevel stages on host and kernel");

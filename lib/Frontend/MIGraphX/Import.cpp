@@ -23,7 +23,7 @@ ArrayRef<int64_t> shapeOf(Value value) { return getShapedType(value).getShape();
 /// Views `from` as `to`, with its first axis on `firstAxis`.
 IndexMap broadcast(ArrayRef<int64_t> from, ArrayRef<int64_t> to, int64_t firstAxis) {
   Shape strides(to.size(), 0);
-  for (auto [axis, length, stride] : llvm::enumerate(from, getRowMajorStrides(from)))
+  for (auto [axis, length, stride] : llvm::enumerate(from, mlir::computeStrides(from)))
     strides[firstAxis + axis] = length == 1 ? 0 : stride;
   return IndexMap::strided(to, strides);
 }
@@ -40,7 +40,7 @@ std::optional<IndexMap> matchRamp(DenseElementsAttr literal, ArrayRef<int64_t> s
     return int64_t(std::clamp<double>(value, -maxElements, maxElements));
   };
   Shape steps;
-  for (auto [length, stride] : llvm::zip(shape, getRowMajorStrides(shape))) {
+  for (auto [length, stride] : llvm::zip(shape, mlir::computeStrides(shape))) {
     steps.push_back(length == 1 ? 0 : at(stride) - at(0));
     if (!llvm::isInt<20>(steps.back()))
       return std::nullopt;
@@ -97,7 +97,7 @@ Scalar Importer::importLiteral(LiteralOp op) {
 }
 
 Scalar Importer::importSlice(SliceOp op) {
-  Shape strides = getRowMajorStrides(shapeOf(op.getInput()));
+  Shape strides = mlir::computeStrides(shapeOf(op.getInput()));
   int64_t offset = 0;
   for (auto [axis, start] : llvm::zip(getIntegers(op.getAxes()), getIntegers(op.getStarts())))
     offset += start * strides[wrapAxis(axis, strides.size())];

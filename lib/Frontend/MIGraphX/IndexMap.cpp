@@ -1,10 +1,13 @@
-// The algebra of index maps. Every stage is kept with as few digits as possible.
+// Composing and inverting are left to Expr and View. Their results are read back as digits, as few
+// as possible, since that form is unique.
 
 #include "IndexMap.h"
 
-#include "mlir/MIGraphX/MIGraphX.h"
+#include "rocmlir/Core/View.h"
 
-#include "llvm/ADT/STLExtras.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+
+#include <set>
 
 using namespace llvm;
 
@@ -22,37 +25,56 @@ static Stage coalesce(ArrayRef<Digit> digits, int64_t offset) {
   return stage;
 }
 
-/// One stage for `inner(outer(position))`. It exists when each digit of `outer` can be cut into
-/// pieces that each move one digit of `inner`, and no sum of pieces carries into the next digit.
-static std::optional<Stage> compose(const Stage &outer, const Stage &inner) {
-  Shape weights = mlir::migraphx::getRowMajorStrides(
-      map_to_vector(inner.digits, [](Digit digit) { return digit.size; }));
-  Shape highest;
-  for (auto [digit, weight] : zip(inner.digits, weights))
-    highest.push_back(outer.offset / weight % digit.size);
+static Shape getSizes(const Stage &stage) {
+  return map_to_vector<4>(stage.digits, [](Digit digit) { return digit.size; });
+}
 
-  Digits fastestFirst;
-  for (auto [size, stride] : reverse(outer.digits)) {
-    if (stride == 0) {
-      fastestFirst.push_back({size, 0});
-      continue;
-    }
-    while (size > 1) {
-      size_t k = find_if(weights, [&](int64_t w) { return w <= stride; }) - weights.begin();
-      if (k == weights.size() || stride % weights[k] != 0)
-        return std::nullopt;
-      int64_t step = stride / weights[k], room = inner.digits[k].size;
-      int64_t piece = (size - 1) * step < room ? size : room / step;
-      if (piece < 2 || (piece != size && (room % step != 0 || size % piece != 0)))
-        return std::nullopt;
-      if ((highest[k] += (piece - 1) * step) >= room)
-        return std::nullopt;
-      fastestFirst.push_back({piece, step * inner.digits[k].stride});
-      size /= piece;
-      stride *= piece;
-    }
+static Expr apply(const Stage &stage, const Expr &position) {
+  Expr result = stage.offset;
+  for (auto [value, digit] : zip_equal(delinearize(position, getSizes(stage)), stage.digits))
+    result = result + value * digit.stride;
+  return result.recombined();
+}
+
+/// The place values between which `atom` is a digit of a position below `size`.
+static std::optional<std::pair<int64_t, int64_t>> findPlaces(const Atom &atom, int64_t size) {
+  if (atom.kind == Atom::Variable)
+    return std::pair(int64_t(1), size);
+  ArrayRef<Term> terms = atom.operand.terms();
+  if (terms.size() != 1 || terms[0].scale != 1 || atom.operand.constant() != 0)
+    return std::nullopt;
+  auto places = findPlaces(*terms[0].atom, size);
+  if (!places || places->second / places->first % atom.number != 0)
+    return std::nullopt;
+  int64_t cut = places->first * atom.number;
+  return atom.kind == Atom::Quotient ? std::pair(cut, places->second)
+                                     : std::pair(places->first, cut);
+}
+
+/// Exists if `value` is linear in the digits of a position below `size`.
+static std::optional<Stage> readStage(const Expr &value, int64_t size) {
+  std::vector<std::tuple<int64_t, int64_t, int64_t>> parts;
+  std::set<int64_t, std::greater<>> cuts{1, size};
+  for (const auto &[atom, scale] : value.terms()) {
+    auto places = findPlaces(*atom, size);
+    if (!places)
+      return std::nullopt;
+    parts.emplace_back(places->first, places->second, scale);
+    cuts.insert({places->first, places->second});
   }
-  return coalesce(to_vector(reverse(fastestFirst)), inner(outer.offset));
+  Digits digits;
+  for (auto [above, place] : zip(cuts, drop_begin(cuts))) {
+    if (above % place != 0)
+      return std::nullopt;
+    digits.push_back({above / place, 0});
+    for (auto [low, high, scale] : parts)
+      digits.back().stride += low <= place && place < high ? scale * (place / low) : 0;
+  }
+  return coalesce(digits, value.constant());
+}
+
+static std::optional<Stage> compose(const Stage &outer, const Stage &inner) {
+  return readStage(apply(inner, apply(outer, Expr::variable(0, outer.size()))), outer.size());
 }
 
 int64_t Stage::size() const {
@@ -96,7 +118,7 @@ IndexMap IndexMap::strided(ArrayRef<int64_t> shape, ArrayRef<int64_t> strides, i
 }
 
 IndexMap IndexMap::transpose(ArrayRef<int64_t> shape, ArrayRef<int64_t> order) {
-  Shape strides = mlir::migraphx::getRowMajorStrides(shape);
+  Shape strides = mlir::computeStrides(shape);
   Digits digits;
   for (int64_t axis : order)
     digits.push_back({shape[axis], strides[axis]});
@@ -131,22 +153,16 @@ std::optional<IndexMap> IndexMap::invert(int64_t sourceSize) const {
   for (const Stage &stage : reverse(stages)) {
     if (stage.offset != 0 || stage.size() != sourceSize)
       return std::nullopt;
-    // Pairs of a digit and its weight in the view's position, by rising stride.
-    SmallVector<std::pair<Digit, int64_t>> sorted;
-    int64_t weight = sourceSize;
-    for (Digit digit : stage.digits)
-      sorted.emplace_back(digit, weight /= digit.size);
-    sort(sorted, [](auto &a, auto &b) { return a.first.stride < b.first.stride; });
-
-    Digits digits;
-    int64_t covered = 1;
-    for (auto [digit, position] : sorted) {
-      if (digit.stride != covered)
-        return std::nullopt;
-      covered *= digit.size;
-      digits.insert(digits.begin(), {digit.size, position});
-    }
-    inverse = inverse.then(IndexMap(digits));
+    Shape sizes = getSizes(stage);
+    View forward = View::identity(sizes);
+    forward.coords = {apply(stage, linearize(forward.coords, sizes))};
+    std::optional<View> back = rocmlir::invert(forward, sizes, sourceSize);
+    std::optional<Stage> step = back && back->conditions.empty()
+                                    ? readStage(linearize(back->coords, sizes), sourceSize)
+                                    : std::nullopt;
+    if (!step)
+      return std::nullopt;
+    inverse = inverse.then(IndexMap(step->digits));
   }
   return inverse;
 }

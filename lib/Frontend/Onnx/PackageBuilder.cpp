@@ -18,7 +18,6 @@ using Role = PackageBuffer::Role;
 namespace {
 
 /// What a device's own allocator gives.
-constexpr int64_t bufferAlignment = 256;
 
 /// Puts each scratch buffer, the largest first, into the lowest gap that is free while it lives. A
 /// launch's result never shares memory with its inputs.
@@ -42,9 +41,9 @@ void placeScratch(Package &package) {
     for (const auto &[start, other] : byOffset) {
       if (start >= offset + bytes)
         break;
-      int64_t end = start + other.buffer->bytes() + bufferAlignment - 1;
+      int64_t end = start + other.buffer->bytes() + arenaAlignment - 1;
       if (other.first <= life.last && life.first <= other.last)
-        offset = std::max(offset, end / bufferAlignment * bufferAlignment);
+        offset = std::max(offset, end / arenaAlignment * arenaAlignment);
     }
     life.buffer->arenaOffset = offset;
     package.arenaBytes = std::max(package.arenaBytes, offset + bytes);
@@ -135,13 +134,13 @@ private:
   }
 
   void addLaunch(Value stored) {
-    Subgraph subgraph = writeSubgraph(model.graph, stored, formats);
-    auto [kernel, isNew] =
-        kernels.try_emplace(subgraph.signature + subgraph.body, plan.subgraphs.size());
+    Subgraph subgraph = writeSubgraph(context, model.graph, stored, formats);
+    auto [kernel, isNew] = kernels.try_emplace(subgraph.print(), plan.subgraphs.size());
     if (isNew) {
       int uses = ++nameCounts[subgraph.name];
       std::string name = subgraph.name + (uses > 1 ? "_" + std::to_string(uses) : "");
-      plan.subgraphs.push_back({name, subgraph.formatModule(name, arch)});
+      subgraph.makeKernel(name, arch);
+      plan.subgraphs.push_back({name, subgraph.print()});
     }
     PackageLaunch launch{kernel->second, {}, subgraph.label};
     for (Storage argument : subgraph.arguments)
@@ -152,6 +151,7 @@ private:
   ImportedModel &model;
   const std::string &arch;
   bool fp16;
+  mlir::MLIRContext context{mlir::MLIRContext::Threading::DISABLED};
   PlannedModel plan;
   Formats formats;
   std::map<Storage, int64_t> indices;

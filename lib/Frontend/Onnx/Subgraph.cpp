@@ -1,47 +1,40 @@
 #include "Subgraph.h"
 
+#include "mlir/MIGraphX/MIGraphX.h"
+#include "mlir/Rock/KernelAttrs.h"
+
+#include "mlir/AsmParser/AsmParser.h"
+
 #include <algorithm>
-#include <bit>
 #include <cmath>
-#include <iomanip>
 
 using namespace rocmlir;
 using namespace rocmlir::model;
+using mlir::migraphx::getShapedType;
 
 namespace {
 
-/// An SSA value of the text.
 struct Operand {
-  std::string name;
-  Integers shape;
+  mlir::Value value;
   Type type;
+
+  Integers shape() const { return getShapedType(value).getShape().vec(); }
 };
 
 /// The dialect has no rank 0.
 Integers withAxis(const Integers &shape) { return shape.empty() ? Integers{1} : shape; }
 
-std::string spell(Type type) {
-  if (type == boolean)
-    return "si8";
-  return (type->kind == ElementType::Kind::Signed ? "s" : "") + std::string(type->name);
-}
-
-std::string formatType(const Integers &shape, Type type) {
-  return "<" + formatShape(shape) + "x" + spell(type) + ", " +
-         formatShape(getRowMajorStrides(shape)) + ">";
-}
-
-std::string formatList(std::string_view name, const Integers &values) {
-  std::string text = std::string(name) + " = [";
-  for (size_t i = 0; i < values.size(); ++i)
-    text += (i ? ", " : "") + std::to_string(values[i]);
-  return text + "]";
-}
-
 class Writer {
 public:
-  Writer(TensorGraph &graph, const Formats &formats)
-      : graph(graph), formats(formats), buffers(formats.buffers) {}
+  Writer(mlir::MLIRContext &context, TensorGraph &graph, const Formats &formats)
+      : builder(mlir::UnknownLoc::get(&context), &context), graph(graph), formats(formats),
+        buffers(formats.buffers) {
+    context.loadDialect<mlir::func::FuncDialect, mlir::migraphx::MIGraphXDialect>();
+    subgraph.module = mlir::ModuleOp::create(builder.getLoc());
+    builder.setInsertionPointToEnd(subgraph.module->getBody());
+    function = mlir::func::FuncOp::create(builder, "kernel", builder.getFunctionType({}, {}));
+    builder.setInsertionPointToEnd(function.addEntryBlock());
+  }
 
   Subgraph run(Value root) {
     std::map<int64_t, Value> region;
@@ -59,15 +52,16 @@ public:
       values[node] = write(node);
 
     Operand result = convert(values[last], buffers.at(root));
-    std::string type = "!migraphx.shaped" + formatType(result.shape, result.type);
-    subgraph.signature = "(" + subgraph.signature + ") -> " + type;
-    subgraph.body += "    return " + result.name + " : " + type + "\n";
+    mlir::func::ReturnOp::create(builder, result.value);
+    function.setType(builder.getFunctionType(function.getArgumentTypes(), result.value.getType()));
     subgraph.arguments.push_back({root, result.type});
     name(root);
     return std::move(subgraph);
   }
 
 private:
+  using Attributes = llvm::ArrayRef<mlir::NamedAttribute>;
+
   void name(Value root) {
     const Values &dots = byOp[Op::Dot];
     Value anchor = root;
@@ -93,27 +87,34 @@ private:
     subgraph.label = anchor->label;
   }
 
-  Operand define(const std::string &text, const Integers &shape, Type type) {
-    Operand result{"%" + std::to_string(count++), withAxis(shape), type};
-    subgraph.body +=
-        "    " + result.name + " = migraphx." + text + formatType(result.shape, type) + "\n";
-    return result;
+  mlir::Type getElementType(Type type) {
+    if (type->isFloat())
+      return mlir::parseType(type->name, builder.getContext());
+    return builder.getIntegerType(type->bits,
+                                  type == boolean || type->kind == ElementType::Kind::Signed);
   }
 
-  Operand emit(std::string_view op, const std::vector<Operand> &operands, const Integers &shape,
-               Type type, const std::string &attributes = "") {
-    std::string names, types;
-    for (const Operand &operand : operands) {
-      names += (names.empty() ? " " : ", ") + operand.name;
-      types += (types.empty() ? " : " : ", ") + formatType(operand.shape, operand.type);
-    }
-    std::string text = std::string(op) + names +
-                       (attributes.empty() ? "" : " {" + attributes + "}") + types +
-                       (op == "convert" ? " to " : " -> ");
-    auto [entry, isNew] = emitted.try_emplace(text + spell(type));
-    if (isNew)
-      entry->second = define(text, shape, type);
-    return entry->second;
+  mlir::Type getType(const Integers &shape, Type type) {
+    Integers lengths = withAxis(shape);
+    return mlir::migraphx::MIXRShapedType::get(builder.getContext(), lengths,
+                                               getRowMajorStrides(lengths), getElementType(type));
+  }
+
+  mlir::NamedAttribute list(llvm::StringRef name, const Integers &values) {
+    return {name, builder.getI64ArrayAttr(values)};
+  }
+  mlir::NamedAttribute axisOf(Value node) {
+    return {"axis", builder.getI64IntegerAttr(node->axis())};
+  }
+
+  Operand emit(llvm::StringRef op, const std::vector<Operand> &operands, const Integers &shape,
+               Type type, Attributes attributes = {}) {
+    mlir::OperationState state(builder.getLoc(), ("migraphx." + op).str());
+    for (const Operand &operand : operands)
+      state.addOperands(operand.value);
+    state.addTypes(getType(shape, type));
+    state.addAttributes(attributes);
+    return {builder.create(state)->getResult(0), type};
   }
 
   Operand convert(const Operand &value, Type type) {
@@ -121,51 +122,51 @@ private:
       return value;
     // As in ONNX, a float overflows to infinity, where it shows, and an integer wraps.
     bool truncates = value.type->isFloat() && !type->isFloat();
-    return emit("convert", {value}, value.shape, type,
-                type == boolean ? "target_type = 0 : i64"
-                : truncates     ? ""
-                                : "saturate = false");
+    mlir::NamedAttrList attributes;
+    if (type == boolean)
+      attributes.set("target_type", builder.getI64IntegerAttr(0));
+    else if (!truncates)
+      attributes.set("saturate", builder.getBoolAttr(false));
+    return emit("convert", {value}, value.shape(), type, attributes);
   }
 
   Operand reshape(const Operand &value, const Integers &shape) {
-    if (value.shape == withAxis(shape))
+    if (value.shape() == withAxis(shape))
       return value;
-    return emit("reshape", {value}, shape, value.type, formatList("dims", withAxis(shape)));
+    return emit("reshape", {value}, shape, value.type, list("dims", withAxis(shape)));
   }
 
   Operand broadcast(const Operand &value, const Integers &shape) {
-    if (value.shape == withAxis(shape))
+    if (value.shape() == withAxis(shape))
       return value;
-    return emit("multibroadcast", {value}, shape, value.type, formatList("out_lens", shape));
+    return emit("multibroadcast", {value}, shape, value.type, list("out_lens", shape));
   }
 
   Operand transpose(const Operand &value, const Integers &permutation, const Integers &shape) {
-    return emit("transpose", {value}, shape, value.type, formatList("permutation", permutation));
+    return emit("transpose", {value}, shape, value.type, list("permutation", permutation));
   }
 
   Operand literal(const Tensor &tensor) {
-    std::ostringstream text;
-    text << "literal(dense<";
-    if (tensor.type->isFloat())
-      text << "0x" << std::hex << std::bit_cast<uint32_t>(float(tensor.getReal(0)));
-    else
-      text << tensor.getInteger(0);
-    text << "> : tensor<1x" << spell(tensor.type) << ">) : ";
-    return define(text.str(), {1}, tensor.type);
+    mlir::Type element = getElementType(tensor.type);
+    mlir::Attribute number = tensor.type->isFloat()
+                                 ? mlir::Attribute(builder.getFloatAttr(element, tensor.getReal(0)))
+                                 : builder.getIntegerAttr(element, tensor.getInteger(0));
+    return emit(
+        "literal", {}, {1}, tensor.type,
+        {{"value", mlir::DenseElementsAttr::get(mlir::RankedTensorType::get(1, element), number)}});
   }
 
   Operand argument(Storage storage) {
     std::vector<Storage> &arguments = subgraph.arguments;
-    auto index = std::ranges::find(arguments, storage) - arguments.begin();
-    Operand operand{"%arg" + std::to_string(index), withAxis(storage.value->shape), storage.type};
-    if (index == std::ssize(arguments)) {
+    unsigned index = std::ranges::find(arguments, storage) - arguments.begin();
+    if (index == arguments.size()) {
       arguments.push_back(storage);
-      subgraph.signature += (index ? ", " : "") + operand.name + ": !migraphx.shaped" +
-                            formatType(operand.shape, operand.type);
+      (void)function.insertArgument(index, getType(storage.value->shape, storage.type), {},
+                                    builder.getLoc());
       if (storage.type == f16 && formats.mayBeTiny.contains(storage.value))
-        subgraph.signature += " {rock.keep_subnormals}";
+        function.setArgAttr(index, mlir::rock::keepSubnormalsAttrName, builder.getUnitAttr());
     }
-    return operand;
+    return {function.getArgument(index), storage.type};
   }
 
   /// In the type that it has so far. A constant is stored as `constantType`.
@@ -199,9 +200,9 @@ private:
     Operand left = getAs(node->operands[0], matrixType);
     Operand right = getRightMatrix(node->operands[1], matrixType);
     Integers shape = node->shape;
-    if (right.shape.size() == 2) {
+    if (right.shape().size() == 2) {
       shape = {node->size() / shape.back(), shape.back()};
-      left = reshape(left, {shape[0], left.shape.back()});
+      left = reshape(left, {shape[0], left.shape().back()});
     }
     return reshape(convert(emit("dot", {left, right}, shape, matrixType), f32), node->shape);
   }
@@ -219,25 +220,21 @@ private:
   Operand writeSlice(Value node, const Operand &source) {
     Integers ends = node->parameters;
     std::ranges::transform(ends, node->shape, ends.begin(), std::plus());
-    return emit("slice", {source}, node->shape, source.type,
-                formatList("axes", iota(node->rank())) + ", " + formatList("ends", ends) + ", " +
-                    formatList("starts", node->parameters));
-  }
-
-  static std::string formatAxis(Value node) {
-    return concatenate("axis = ", node->axis(), " : i64");
+    return emit(
+        "slice", {source}, node->shape, source.type,
+        {list("axes", iota(node->rank())), list("ends", ends), list("starts", node->parameters)});
   }
 
   Operand writeGather(Value node) {
     Value data = node->operands[0], indices = node->operands[1];
     Operand table = get(data, formats.getOperandType(node));
     return emit("gather", {table, getAs(indices, indices->type)}, node->shape, table.type,
-                formatAxis(node));
+                axisOf(node));
   }
 
   Operand writeSoftmax(Value node) {
     Operand scores = getAs(node->operands[0], f32);
-    Operand result = emit("softmax", {scores}, node->shape, f32, formatAxis(node));
+    Operand result = emit("softmax", {scores}, node->shape, f32, axisOf(node));
     // An attention kernel always gives zeros for a row that is all minus infinity.
     if (!byOp[Op::Dot].empty())
       return result;
@@ -251,8 +248,7 @@ private:
       return replace(emit("isnan", {result}, node->shape, f32), 0);
     Integers reduced = node->shape;
     reduced[node->axis()] = 1;
-    Operand largest =
-        emit("reduce_max", {scores}, reduced, f32, formatList("axes", {node->axis()}));
+    Operand largest = emit("reduce_max", {scores}, reduced, f32, list("axes", {node->axis()}));
     return replace(
         emit("equal", {broadcast(largest, node->shape), fill(-INFINITY)}, node->shape, f32), NAN);
   }
@@ -272,7 +268,7 @@ private:
       return writeGather(node);
     case Op::Reduce:
       return emit(node->name, {getAs(source, node->type)}, node->shape, node->type,
-                  formatList("axes", node->parameters));
+                  list("axes", node->parameters));
     case Op::Softmax:
       return writeSoftmax(node);
     case Op::Dot:
@@ -282,26 +278,34 @@ private:
     }
   }
 
+  mlir::ImplicitLocOpBuilder builder;
+  mlir::func::FuncOp function;
   TensorGraph &graph;
   const Formats &formats;
   const std::map<Value, Type> &buffers;
   Subgraph subgraph;
   std::map<Op, Values> byOp;
   std::map<Value, Operand> values;
-  std::map<std::string, Operand> emitted;
-  int count = 0;
 };
 
 } // namespace
 
-std::string Subgraph::formatModule(const std::string &uniqueName, const std::string &arch) const {
-  std::ostringstream text;
-  text << "module {\n  func.func @" << uniqueName << signature
-       << " attributes {rock.arch = " << std::quoted(arch) << ", rock.kernel = \"mixr\"} {\n"
-       << body << "  }\n}\n";
-  return text.str();
+std::string Subgraph::print() const {
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  module.get().print(stream);
+  return text;
 }
 
-Subgraph model::writeSubgraph(TensorGraph &graph, Value root, const Formats &formats) {
-  return Writer(graph, formats).run(root);
+void Subgraph::makeKernel(const std::string &uniqueName, const std::string &arch) {
+  auto function = cast<mlir::func::FuncOp>(module->getBody()->front());
+  mlir::Builder builder(function);
+  function.setName(uniqueName);
+  function->setAttr(mlir::rock::archAttrName, builder.getStringAttr(arch));
+  function->setAttr(mlir::rock::kernelAttrName, builder.getStringAttr("mixr"));
+}
+
+Subgraph model::writeSubgraph(mlir::MLIRContext &context, TensorGraph &graph, Value root,
+                              const Formats &formats) {
+  return Writer(context, graph, formats).run(root);
 }

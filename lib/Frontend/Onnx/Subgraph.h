@@ -1,4 +1,4 @@
-// One kernel as text in the migraphx dialect. The text holds shapes, types and scalars but no
+// One kernel in the migraphx dialect. It holds shapes, types and scalars but no
 // names or weights, so equal layers give equal text.
 //
 // Only memory and the operands of dots are ever f16; all arithmetic is written in f32.
@@ -6,6 +6,9 @@
 #pragma once
 
 #include "Precision.h"
+
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/OwningOpRef.h"
 
 namespace rocmlir::model {
 
@@ -24,13 +27,14 @@ struct Subgraph {
   std::string label;
   /// The inputs, then the result.
   std::vector<Storage> arguments;
-  /// The function's signature and body.
-  std::string signature, body;
+  mlir::OwningOpRef<mlir::ModuleOp> module;
 
-  std::string formatModule(const std::string &uniqueName, const std::string &arch) const;
+  void makeKernel(const std::string &uniqueName, const std::string &arch);
+  std::string print() const;
 };
 
 /// `root` is one of the stored values.
-Subgraph writeSubgraph(TensorGraph &graph, Value root, const Formats &formats);
+Subgraph writeSubgraph(mlir::MLIRContext &context, TensorGraph &graph, Value root,
+                       const Formats &formats);
 
 } // namespace rocmlir::model

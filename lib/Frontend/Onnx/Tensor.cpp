@@ -1,5 +1,7 @@
 #include "Tensor.h"
 
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -59,10 +61,7 @@ int64_t model::countChecked(const Integers &shape) {
 }
 
 Integers model::getRowMajorStrides(const Integers &shape) {
-  Integers strides(shape.size());
-  for (size_t axis = 0; axis < shape.size(); ++axis)
-    strides[axis] = countInner(shape, axis);
-  return strides;
+  return llvm::ArrayRef<int64_t>(mlir::computeStrides(shape)).vec();
 }
 
 Integers model::iota(int64_t count) {

@@ -33,7 +33,7 @@ struct LaunchConfig {
   unsigned attributeCount;
 };
 
-struct Cuda : Driver {
+struct Cuda : VendorLibrary {
   int (*launchWith)(const LaunchConfig *config, Handle function, void **arguments, void **extra);
   int (*getErrorString)(int code, const char **text);
   int (*getName)(char *name, int size, int device);
@@ -123,9 +123,10 @@ private:
     return cuda.enablePeerAccess(static_cast<CudaDevice &>(peer).context, 0);
   }
 
-  int launchEarly(Handle function, const Kernel &kernel, void **arguments, Stream stream) override {
+  int launchEarly(Handle function, const Kernel &kernel, int64_t workgroups, void **arguments,
+                  Stream stream) override {
     EarlyStart early;
-    LaunchConfig config{{unsigned(kernel.workgroups), 1, 1},
+    LaunchConfig config{{unsigned(workgroups), 1, 1},
                         {unsigned(kernel.workgroupSize), 1, 1},
                         unsigned(kernel.dynamicLdsBytes),
                         stream,
@@ -187,7 +188,7 @@ Result<std::vector<DeviceProperties>> rocmlir::listCudaDevices() {
 
 Result<std::unique_ptr<Device>> rocmlir::openCudaDevice(const DeviceProperties &gpu,
                                                         const DeviceOptions &options) {
-  Driver::Handle context = nullptr;
+  VendorLibrary::Handle context = nullptr;
   const Cuda &cuda = getCuda();
   ROCMLIR_TRY(cuda.check(cuda.retainContext(&context, gpu.index), "open " + gpu.describe()));
   return std::unique_ptr<Device>(std::make_unique<CudaDevice>(gpu, options, context));

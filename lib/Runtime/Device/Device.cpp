@@ -47,25 +47,30 @@ Result<std::unique_ptr<LoadedKernel>> Device::load(const Kernel &kernel) {
   if (!properties().runs(kernel.chip))
     return fail("'", kernel.name, "' was compiled for ", kernel.chip, " and cannot run on ",
                 properties().describe());
-  if (kernel.workgroups < 1 || kernel.workgroups > INT32_MAX || kernel.workgroupSize < 1 ||
-      kernel.workgroupSize > 1024)
-    return fail("'", kernel.name, "' cannot be launched as ", kernel.workgroups, " workgroups of ",
-                kernel.workgroupSize, " threads");
+  if (!kernel.grid)
+    ROCMLIR_TRY(kernel.countWorkgroups({}));
   if (kernel.dynamicLdsBytes < 0 || kernel.dynamicLdsBytes > properties().ldsBytes)
     return fail("'", kernel.name, "' needs ", kernel.dynamicLdsBytes, " bytes of LDS, but ",
                 properties().describe(), " has ", properties().ldsBytes);
   return loadBinary(std::move(chosen));
 }
 
-Status Device::launch(const Launch &launch, Stream stream) {
+Result<int64_t> Device::countWorkgroups(const Launch &launch) {
   const Kernel &kernel = launch.kernel->kernel;
   if (launch.arguments.size() != kernel.arguments.size())
     return fail("'", kernel.name, "' takes ", kernel.arguments.size(), " arguments but is given ",
                 launch.arguments.size());
+  return kernel.countWorkgroups(launch.arguments);
+}
+
+Status Device::launch(const Launch &launch, Stream stream) {
+  const Kernel &kernel = launch.kernel->kernel;
+  Result<int64_t> workgroups = countWorkgroups(launch);
+  ROCMLIR_TRY(workgroups);
   for (size_t i = 0; i < launch.arguments.size(); ++i)
     if (const KernelArgument &argument = kernel.arguments[i]; !argument.prefill.empty())
       ROCMLIR_TRY(fill(launch.arguments[i], argument.prefill, argument.bytes, stream));
-  return enqueue(launch, stream);
+  return *workgroups ? enqueue(launch, *workgroups, stream) : ok();
 }
 
 Result<DeviceBuffer> DeviceBuffer::allocate(Device &device, int64_t bytes) {

@@ -43,15 +43,24 @@ Result<Executor> Executor::create(Device &device, const Package &package) {
   return executor;
 }
 
-Result<Executor> Executor::createForEstimates(Device &simulator, const Package &package) {
+Result<Executor> Executor::createForEstimates(Device &device, const Package &package) {
+  if (device.properties().kind != DeviceKind::Simulator)
+    return create(device, package);
   ROCMLIR_TRY(package.validate());
-  Executor executor(simulator, package);
+  Executor executor(device, package);
   executor.onlyEstimates = true;
   ROCMLIR_TRY(executor.prepare());
   return executor;
 }
 
-Status Executor::prepare() {
+Result<Executor> Executor::createBeside(const Executor &owner, const Package &package) {
+  ROCMLIR_TRY(package.validate());
+  Executor executor(*owner.device, package);
+  ROCMLIR_TRY(executor.prepare(&owner));
+  return executor;
+}
+
+Status Executor::prepare(const Executor *owner) {
   for (const Kernel &kernel : package->kernels) {
     Result<std::unique_ptr<LoadedKernel>> loaded = device->load(kernel);
     if (!loaded)
@@ -64,13 +73,45 @@ Status Executor::prepare() {
       return memory.failure();
     arena = std::move(*memory);
   }
-  for (size_t buffer = 0; buffer < package->buffers.size(); ++buffer)
-    ROCMLIR_TRY(place(buffer));
-  for (const PackageLaunch &step : package->launches) {
-    Launch &launch = launches.emplace_back(Launch{kernels[step.kernel].get()});
-    for (int64_t buffer : step.buffers)
-      launch.arguments.push_back(addresses[buffer]);
+  for (size_t index = 0; index < package->buffers.size(); ++index) {
+    const PackageBuffer &buffer = package->buffers[index];
+    if (!owner || buffer.role == Role::Scratch)
+      ROCMLIR_TRY(place(index));
+    else if (index < owner->addresses.size() &&
+             owner->package->buffers[index].bytes() == buffer.bytes())
+      addresses.push_back(owner->addresses[index]);
+    else
+      return fail("the two packages differ in buffer '", buffer.name, "'");
   }
+  scalars = package->scalars;
+  for (const PackageLaunch &step : package->launches)
+    launches.push_back({kernels[step.kernel].get()});
+  passArguments();
+  return ok();
+}
+
+void Executor::passArguments() {
+  for (size_t index = 0; index < launches.size(); ++index) {
+    const PackageLaunch &step = package->launches[index];
+    auto buffer = step.buffers.begin(), scalar = step.scalars.begin();
+    std::vector<DeviceAddress> &values = launches[index].arguments;
+    values.clear();
+    for (const KernelArgument &argument : package->kernels[step.kernel].arguments)
+      values.push_back(argument.isScalar ? uint32_t(scalars[*scalar++].value.value_or(0))
+                                         : addresses[*buffer++]);
+  }
+}
+
+void Executor::setScalar(int64_t scalar, int32_t value) {
+  scalars[scalar].value = value;
+  passArguments();
+}
+
+Status Executor::checkScalars() const {
+  for (const PackageScalar &scalar : scalars)
+    if (!scalar.value)
+      return fail("no value is given for the scalar '", scalar.name,
+                  "'; give it with --dim=", scalar.name, "=N");
   return ok();
 }
 
@@ -130,10 +171,7 @@ void Executor::bind(int64_t buffer, DeviceAddress address) {
   addresses[buffer] = address;
   unset.erase(buffer);
   hasCallersData = true;
-  for (size_t step = 0; step < launches.size(); ++step)
-    for (size_t i = 0; i < launches[step].arguments.size(); ++i)
-      if (package->launches[step].buffers[i] == buffer)
-        launches[step].arguments[i] = address;
+  passArguments();
 }
 
 Result<std::string> Executor::read(int64_t buffer) {
@@ -160,6 +198,7 @@ Status Executor::checkInputs() const {
 }
 
 Status Executor::beginRun() {
+  ROCMLIR_TRY(checkScalars());
   isUnchecked = true;
   return hasCallersData ? checkInputs() : ok();
 }
@@ -296,10 +335,12 @@ Result<std::vector<OutputCheck>> Executor::check() {
 }
 
 Result<Timing> Executor::time(const TimingOptions &options) {
+  ROCMLIR_TRY(checkScalars());
   return device->time(launches, options);
 }
 
 Result<std::vector<Timing>> Executor::timeEachLaunch(const TimingOptions &options) {
+  ROCMLIR_TRY(checkScalars());
   std::vector<Timing> timings;
   for (const Launch &launch : launches) {
     Result<Timing> timing = device->time({&launch, 1}, options);

@@ -123,18 +123,19 @@ Result<std::unique_ptr<LoadedKernel>> GpuDevice::loadBinary(Kernel kernel) {
   return std::unique_ptr<LoadedKernel>(std::move(loaded));
 }
 
-Status GpuDevice::enqueue(const Launch &launch, Stream stream) {
+Status GpuDevice::enqueue(const Launch &launch, int64_t workgroups, Stream stream) {
   Current current(*this);
   const Kernel &kernel = launch.kernel->kernel;
+  // The driver reads as many bytes as an argument has, and the host is little-endian.
   std::vector<void *> arguments;
   arguments.reserve(launch.arguments.size());
   for (const DeviceAddress &address : launch.arguments)
     arguments.push_back(const_cast<DeviceAddress *>(&address));
   const auto &loaded = *static_cast<const GpuKernel *>(launch.kernel);
   int code = loaded.mayStartEarly
-                 ? launchEarly(loaded.function, kernel, arguments.data(), stream)
-                 : driver.launch(loaded.function, kernel.workgroups, 1, 1, kernel.workgroupSize, 1,
-                                 1, kernel.dynamicLdsBytes, stream, arguments.data(), nullptr);
+                 ? launchEarly(loaded.function, kernel, workgroups, arguments.data(), stream)
+                 : driver.launch(loaded.function, workgroups, 1, 1, kernel.workgroupSize, 1, 1,
+                                 kernel.dynamicLdsBytes, stream, arguments.data(), nullptr);
   return code ? driver.check(code, "launch '" + kernel.name + "'") : ok();
 }
 

@@ -25,16 +25,16 @@ public:
                                       const TimingOptions &timing);
 
 protected:
-  using Handle = Driver::Handle;
+  using Handle = VendorLibrary::Handle;
   using Work = std::function<Status()>;
   /// Destroys a driver object when it goes out of scope.
   using Owner = std::unique_ptr<void, int (*)(Handle)>;
 
-  GpuDevice(const Driver &driver, DeviceProperties gpu, DeviceOptions options)
+  GpuDevice(const VendorLibrary &driver, DeviceProperties gpu, DeviceOptions options)
       : driver(driver), gpu(std::move(gpu)), options(std::move(options)) {}
 
   Result<std::unique_ptr<LoadedKernel>> loadBinary(Kernel kernel) override;
-  Status enqueue(const Launch &launch, Stream stream) override;
+  Status enqueue(const Launch &launch, int64_t workgroups, Stream stream) override;
   void notifyOnce(const std::string &message);
 
   /// Makes this the thread's current device, and returns what `leave` needs to undo that.
@@ -46,7 +46,8 @@ protected:
   /// Lets this device, which is current, reach the other's memory. Returns the driver's code.
   virtual int enablePeerAccess(GpuDevice &peer) = 0;
   /// Queues a kernel that waits for the one before by itself. Returns the driver's code.
-  virtual int launchEarly(Handle function, const Kernel &kernel, void **arguments, Stream stream) {
+  virtual int launchEarly(Handle function, const Kernel &kernel, int64_t workgroups,
+                          void **arguments, Stream stream) {
     return -1;
   }
   /// What to time in place of `work`, which queues launches on `stream`.
@@ -60,7 +61,7 @@ private:
   Result<Timing> timeOnStream(const std::function<Result<Work>(Stream)> &prepare,
                               const TimingOptions &timing);
 
-  const Driver &driver;
+  const VendorLibrary &driver;
   DeviceProperties gpu;
   DeviceOptions options;
   std::vector<std::string> notices;

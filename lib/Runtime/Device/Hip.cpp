@@ -28,7 +28,7 @@ enum HipAttribute { ClockRate = 5, ComputeUnits = 63, LdsPerBlock = 74, WaveSize
 constexpr int adviseCoarseGrain = 100;
 constexpr unsigned coarseGrainedHostMemory = 0x80000000;
 
-struct Hip : Driver {
+struct Hip : VendorLibrary {
   const char *(*getErrorString)(int code);
   int (*getLastError)();
   int (*getProperties)(HipProperties *properties, int device);
@@ -149,9 +149,9 @@ private:
 
   /// Hardware float atomics are silently dropped on fine-grained memory, so a buffer that a kernel
   /// writes is moved to coarse-grained memory for the launch.
-  Status enqueue(const Launch &launch, Stream stream) override {
+  Status enqueue(const Launch &launch, int64_t workgroups, Stream stream) override {
     if (fineGrained.empty())
-      return GpuDevice::enqueue(launch, stream);
+      return GpuDevice::enqueue(launch, workgroups, stream);
     const std::vector<KernelArgument> &arguments = launch.kernel->kernel.arguments;
     Launch staged = launch;
     std::vector<Owner> copies;
@@ -167,7 +167,7 @@ private:
       ROCMLIR_TRY(
           copyOnDevice(staged.arguments[i], launch.arguments[i], arguments[i].bytes, stream));
     }
-    ROCMLIR_TRY(GpuDevice::enqueue(staged, stream));
+    ROCMLIR_TRY(GpuDevice::enqueue(staged, workgroups, stream));
     for (size_t i = 0; i < arguments.size(); ++i)
       if (staged.arguments[i] != launch.arguments[i])
         ROCMLIR_TRY(

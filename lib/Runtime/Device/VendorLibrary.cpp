@@ -11,7 +11,7 @@ using namespace rocmlir;
 /// Both drivers use this number.
 static constexpr int errorNoDevice = 100;
 
-Status Driver::open(DeviceKind kind, const char *variable, std::vector<std::string> paths) {
+Status VendorLibrary::open(DeviceKind kind, const char *variable, std::vector<std::string> paths) {
   bool hip = kind == DeviceKind::Hip;
   title = hip ? "the HIP runtime" : "the CUDA driver";
   if (const char *chosen = std::getenv(variable); chosen && *chosen)
@@ -65,14 +65,14 @@ Status Driver::open(DeviceKind kind, const char *variable, std::vector<std::stri
   return ok();
 }
 
-void *Driver::findSymbol(const char *name) {
+void *VendorLibrary::findSymbol(const char *name) {
   void *symbol = dlsym(library, name);
   if (!symbol && missingSymbols.size() < 60)
     missingSymbols += (missingSymbols.empty() ? "" : ", ") + std::string(name);
   return symbol;
 }
 
-Result<int> Driver::start() const {
+Result<int> VendorLibrary::start() const {
   if (!missingSymbols.empty())
     return fail(title, " is too old or is another library: among the calls it lacks are ",
                 missingSymbols);
@@ -84,7 +84,7 @@ Result<int> Driver::start() const {
   return count;
 }
 
-Status Driver::check(int code, std::string_view doing) const {
+Status VendorLibrary::check(int code, std::string_view doing) const {
   if (code)
     return fail("cannot ", doing, ": ", describeError(code), " (error ", code, ")");
   return ok();

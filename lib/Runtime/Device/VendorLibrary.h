@@ -8,7 +8,7 @@
 namespace rocmlir {
 
 /// An open driver library and the calls that both vendors have. Each returns 0 or an error code.
-struct Driver {
+struct VendorLibrary {
   using Handle = void *;
 
   int (*init)(unsigned flags);

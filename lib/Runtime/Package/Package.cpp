@@ -7,6 +7,7 @@
 #include "rocmlir/Support/Try.h"
 
 #include <algorithm>
+#include <charconv>
 
 using namespace rocmlir;
 using Role = PackageBuffer::Role;
@@ -40,20 +41,44 @@ Status validateBuffer(const PackageBuffer &buffer, int64_t arenaBytes) {
   return ok();
 }
 
+Status validateKernel(const Kernel &kernel) {
+  for (const KernelArgument &argument : kernel.arguments)
+    if (argument.isScalar && (argument.written || !argument.prefill.empty()))
+      return fail("a scalar cannot be written or prefilled");
+  if (!kernel.grid)
+    return ok();
+  for (auto [op, value] : kernel.grid->steps)
+    if (op == Formula::Op::Argument &&
+        !(indexes(value, kernel.arguments) && kernel.arguments[value].isScalar))
+      return fail("its grid depends on argument ", value, ", which is no scalar");
+  ROCMLIR_TRY(kernel.grid->spell());
+  return ok();
+}
+
 Status validateLaunch(const PackageLaunch &launch, const Package &package) {
   if (!indexes(launch.kernel, package.kernels))
     return fail("there is no kernel ", launch.kernel);
   const Kernel &kernel = package.kernels[launch.kernel];
-  if (launch.buffers.size() != kernel.arguments.size())
-    return fail("'", kernel.name, "' takes ", kernel.arguments.size(), " buffers but is given ",
-                launch.buffers.size());
-  for (size_t i = 0; i < launch.buffers.size(); ++i) {
-    if (!indexes(launch.buffers[i], package.buffers))
-      return fail("there is no buffer ", launch.buffers[i]);
-    const PackageBuffer &buffer = package.buffers[launch.buffers[i]];
-    if (kernel.arguments[i].bytes < 0 || buffer.bytes() < kernel.arguments[i].bytes)
-      return fail("argument ", i, " of '", kernel.name, "' needs ", kernel.arguments[i].bytes,
-                  " bytes, but '", buffer.name, "' has ", buffer.bytes());
+  size_t scalars = std::ranges::count(kernel.arguments, true, &KernelArgument::isScalar);
+  if (launch.buffers.size() != kernel.arguments.size() - scalars ||
+      launch.scalars.size() != scalars)
+    return fail("'", kernel.name, "' takes ", kernel.arguments.size() - scalars, " buffers and ",
+                scalars, " scalars, but is given ", launch.buffers.size(), " and ",
+                launch.scalars.size());
+  for (int64_t scalar : launch.scalars)
+    if (!indexes(scalar, package.scalars))
+      return fail("there is no scalar ", scalar);
+  auto next = launch.buffers.begin();
+  for (const KernelArgument &argument : kernel.arguments) {
+    if (argument.isScalar)
+      continue;
+    if (!indexes(*next, package.buffers))
+      return fail("there is no buffer ", *next);
+    const PackageBuffer &buffer = package.buffers[*next++];
+    if (argument.bytes < 0 || buffer.bytes() < argument.bytes)
+      return fail("argument ", &argument - kernel.arguments.data(), " of '", kernel.name,
+                  "' needs ", argument.bytes, " bytes, but '", buffer.name, "' has ",
+                  buffer.bytes());
   }
   return ok();
 }
@@ -111,12 +136,38 @@ Result<int64_t> Package::findBuffer(std::string_view name) const {
   return fail("no input or output is named '", name, "'; there are ", names);
 }
 
+Result<int64_t> Package::findScalar(std::string_view name) const {
+  std::string names;
+  for (const PackageScalar &scalar : scalars) {
+    if (scalar.name == name)
+      return int64_t(&scalar - scalars.data());
+    names += (names.empty() ? "'" : ", '") + scalar.name + "'";
+  }
+  return fail("no scalar is named '", name, "'; there are ", names.empty() ? "none" : names);
+}
+
+Status Package::setScalar(std::string_view binding) {
+  size_t equals = binding.rfind('=');
+  std::string_view number = binding.substr(equals + 1);
+  int32_t value = 0;
+  auto [end, error] = std::from_chars(number.begin(), number.end(), value);
+  if (equals == binding.npos || error != std::errc() || end != number.end())
+    return fail("'", binding, "' is not NAME=N with a whole number of 32 bits");
+  Result<int64_t> index = findScalar(binding.substr(0, equals));
+  ROCMLIR_TRY(index);
+  scalars[*index].value = value;
+  return ok();
+}
+
 Status Package::validate() const {
   if (kernels.empty() || arenaBytes < 0)
     return fail("a package needs at least one kernel, and an arena of 0 bytes or more");
   for (const Kernel &kernel : kernels)
     if (kernel.chip != chip())
       return fail("the package mixes kernels for ", chip(), " and ", kernel.chip);
+  for (const Kernel &kernel : kernels)
+    if (Status status = validateKernel(kernel); !status)
+      return fail("kernel '", kernel.name, "': ", status.message());
   for (const PackageBuffer &buffer : buffers)
     if (Status status = validateBuffer(buffer, arenaBytes); !status)
       return fail("buffer '", buffer.name, "': ", status.message());
@@ -149,11 +200,4 @@ Result<std::string> rocmlir::readBufferFile(const std::string &path, const Packa
   if (!data)
     return fail(path, ": ", data.message());
   return data;
-}
-
-Status rocmlir::writeBufferFile(const std::string &path, const PackageBuffer &buffer,
-                                std::string_view data) {
-  if (path.ends_with(".npy"))
-    return writeFile(path, formatNpy(buffer.type(), buffer.shape, data));
-  return writeFile(path, data);
 }

@@ -44,14 +44,27 @@ void visitFields(Archive &archive, Record &record) {
           record.data, record.seed, record.range, record.enforceRange, record.expected);
   else if constexpr (std::is_same_v<Type, PackageLaunch>)
     visit(record.kernel, record.buffers, record.label);
+  else if constexpr (std::is_same_v<Type, PackageScalar>)
+    visit(record.name, record.value);
+  else if constexpr (std::is_same_v<Type, Formula>)
+    visit(record.steps);
+  else if constexpr (std::is_same_v<Type, Formula::Step>)
+    visit(record.op, record.value);
   else if constexpr (std::is_same_v<Type, SplitKv>)
     visit(record.output, record.lse, record.splits, record.outputOffsets, record.lseOffsets);
   else
     visit(record.description, record.kernels, record.buffers, record.arenaBytes, record.launches,
           record.splitKv);
-  if constexpr (std::is_same_v<Type, PackageBuffer>)
-    if (archive.version >= 2)
-      visit(record.isRequired, record.sample);
+  if (archive.version < 2)
+    return;
+  if constexpr (std::is_same_v<Type, KernelArgument>)
+    visit(record.isScalar);
+  else if constexpr (std::is_same_v<Type, Kernel>)
+    visit(record.grid);
+  else if constexpr (std::is_same_v<Type, PackageBuffer>)
+    visit(record.isRequired, record.sample);
+  else if constexpr (std::is_same_v<Type, PackageLaunch> || std::is_same_v<Type, Package>)
+    visit(record.scalars);
 }
 
 struct Writer {

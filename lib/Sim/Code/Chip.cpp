@@ -39,6 +39,23 @@ constexpr Chip table[] = {
 
 std::span<const Chip> chips() { return table; }
 
+std::vector<std::string> listChips() {
+  std::vector<std::string> names;
+  for (const Chip &chip : table)
+    names.emplace_back(chip.name);
+  return names;
+}
+
+std::string nameChips() {
+  std::string names;
+  for (const Chip &chip : table)
+    names += (&chip == table                 ? ""
+              : &chip + 1 == std::end(table) ? " and "
+                                             : ", ") +
+             std::string(chip.name);
+  return names;
+}
+
 Result<DeviceInfo> deviceInfo(std::string_view name) {
   for (const Chip &chip : table)
     if (chip.name == name)
@@ -49,7 +66,7 @@ Result<DeviceInfo> deviceInfo(std::string_view name) {
                         chip.ldsBytes,
                         chip.peakMegahertz,
                         uint64_t(chip.memoryGibibytes) << 30};
-  return fail("the simulator runs gfx90a, gfx942 and gfx950, not '", name, "'");
+  return fail("the simulator runs ", nameChips(), ", not '", name, "'");
 }
 
 } // namespace rocmlir::sim

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 #include <span>
-#include <string_view>
+#include <string>
 
 namespace rocmlir::sim {
 
@@ -29,5 +29,7 @@ struct Chip {
 };
 
 std::span<const Chip> chips();
+/// For a message.
+std::string nameChips();
 
 } // namespace rocmlir::sim

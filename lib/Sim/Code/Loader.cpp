@@ -254,7 +254,7 @@ Result<CodeObject> CodeObject::load(std::string_view bytes) {
     if (chip.machine == (header.e_flags & elf::EF_AMDGPU_MACH))
       program->chip = &chip;
   if (!program->chip)
-    return fail("the code object is not for gfx90a, gfx942 or gfx950 (its machine is 0x", std::hex,
+    return fail("the code object is for none of ", nameChips(), " (its machine is 0x", std::hex,
                 header.e_flags & elf::EF_AMDGPU_MACH, ")");
   if (Status status = Loader(*file, *program).load(); !status)
     return status.failure();

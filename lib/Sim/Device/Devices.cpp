@@ -1,6 +1,10 @@
 #include "rocmlir/Execution/Devices.h"
 
 #include "rocmlir/Sim/SimulatedChip.h"
+#include "rocmlir/Support/Try.h"
+
+#include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/MathExtras.h"
 
 #include <cstring>
 
@@ -10,10 +14,22 @@ namespace {
 
 class SimulatedKernel : public LoadedKernel {
 public:
-  SimulatedKernel(Kernel kernel, sim::CodeObject code)
-      : LoadedKernel(std::move(kernel)), code(std::move(code)) {}
+  SimulatedKernel(Kernel kernel, sim::CodeObject code, sim::KernelInfo info)
+      : LoadedKernel(std::move(kernel)), code(std::move(code)), info(std::move(info)) {}
   sim::CodeObject code;
+  sim::KernelInfo info;
 };
+
+std::string listStatistics(const sim::Timing &timing, const sim::KernelInfo &kernel) {
+  std::string text = llvm::formatv(
+      "cycles={} registers={} spills={} workgroups_per_cu={} mfma_busy={:F2} loop_mfma_busy={:F2}",
+      timing.cycles, kernel.vectorRegisters, kernel.spilledVectorRegisters, timing.workgroupsPerCu,
+      timing.mfmaBusy, timing.hotLoop ? timing.hotLoop->mfmaBusy : 0);
+  for (const auto &[cause, share] : timing.stalls)
+    if (share >= 0.05)
+      text += llvm::formatv(" {}={:F2}", cause, share);
+  return text;
+}
 
 /// Every call finishes before it returns, so streams mean nothing.
 class Simulator : public Device {
@@ -49,11 +65,22 @@ public:
 
   Result<Timing> time(std::span<const Launch> launches, const TimingOptions &) override {
     Timing total;
+    double longest = 0;
     for (const Launch &launch : launches) {
-      if (Status status = keep(sim::estimate(getCode(launch), memory, convert(launch), options));
-          !status)
-        return status.failure();
-      total.microseconds += last->timing.microseconds;
+      Result<int64_t> workgroups = countWorkgroups(launch);
+      ROCMLIR_TRY(workgroups);
+      if (*workgroups == 0)
+        continue;
+      ROCMLIR_TRY(keep(
+          sim::estimate(getKernel(launch).code, memory, convert(launch, *workgroups), options)));
+      const sim::Timing &timing = last->timing;
+      double launchCost = timing.microseconds - double(timing.cycles) / timing.megahertz;
+      total.microseconds += timing.microseconds;
+      for (const KernelArgument &argument : launch.kernel->kernel.arguments)
+        total.microseconds += argument.prefill.empty() ? 0 : launchCost;
+      if (timing.microseconds > longest)
+        total.statistics = listStatistics(timing, getKernel(launch).info);
+      longest = std::max(longest, timing.microseconds);
     }
     return total;
   }
@@ -71,16 +98,22 @@ private:
     return ok();
   }
 
-  static const sim::CodeObject &getCode(const Launch &launch) {
-    return static_cast<const SimulatedKernel *>(launch.kernel)->code;
+  static const SimulatedKernel &getKernel(const Launch &launch) {
+    return *static_cast<const SimulatedKernel *>(launch.kernel);
   }
 
-  static sim::Launch convert(const Launch &launch) {
+  static sim::Launch convert(const Launch &launch, int64_t workgroups) {
     const Kernel &kernel = launch.kernel->kernel;
+    std::vector<uint8_t> bytes;
+    for (size_t i = 0; i < launch.arguments.size(); ++i) {
+      size_t size = kernel.arguments[i].isScalar ? sizeof(int32_t) : sizeof(DeviceAddress);
+      bytes.resize(llvm::alignTo(bytes.size(), size) + size);
+      std::memcpy(&bytes[bytes.size() - size], &launch.arguments[i], size);
+    }
     return {.kernel = kernel.name,
-            .grid = {uint32_t(kernel.workgroups)},
+            .grid = {uint32_t(workgroups)},
             .block = {uint32_t(kernel.workgroupSize)},
-            .arguments = sim::packPointers(launch.arguments),
+            .arguments = std::move(bytes),
             .dynamicLdsBytes = uint32_t(kernel.dynamicLdsBytes)};
   }
 
@@ -97,16 +130,17 @@ private:
     Result<sim::CodeObject> code = sim::CodeObject::load(kernel.binary);
     if (!code)
       return code.failure();
-    if (Result<const sim::KernelInfo *> info = code->kernel(kernel.name); !info)
-      return info.failure();
+    Result<const sim::KernelInfo *> info = code->kernel(kernel.name);
+    ROCMLIR_TRY(info);
     return std::unique_ptr<LoadedKernel>(
-        std::make_unique<SimulatedKernel>(std::move(kernel), std::move(*code)));
+        std::make_unique<SimulatedKernel>(std::move(kernel), *code, **info));
   }
 
-  Status enqueue(const Launch &launch, Stream) override {
+  Status enqueue(const Launch &launch, int64_t workgroups, Stream) override {
     sim::Options withProgress = options;
     withProgress.progress = sim::terminalProgress();
-    return keep(sim::run(getCode(launch), memory, convert(launch), withProgress));
+    return keep(
+        sim::run(getKernel(launch).code, memory, convert(launch, workgroups), withProgress));
   }
 
   DeviceProperties chip;
@@ -119,14 +153,17 @@ private:
 } // namespace
 
 Result<std::unique_ptr<Device>> rocmlir::openSimulator(std::string_view chip, unsigned threads,
-                                                       bool modelsCycles) {
+                                                       bool modelsCycles, unsigned computeUnits) {
   if (getDriverFor(chip) != DeviceKind::Hip)
     return fail("the simulator runs only AMD chips, not ", chip);
   Result<sim::DeviceInfo> info = sim::deviceInfo(chip);
   if (!info)
     return info.failure();
-  return std::unique_ptr<Device>(
-      std::make_unique<Simulator>(*info, sim::Options{.threads = threads, .timing = modelsCycles}));
+  if (computeUnits)
+    info->computeUnits = computeUnits;
+  return std::unique_ptr<Device>(std::make_unique<Simulator>(
+      *info,
+      sim::Options{.threads = threads, .computeUnits = computeUnits, .timing = modelsCycles}));
 }
 
 Result<std::unique_ptr<Device>> rocmlir::openDevice(std::string_view chip,

@@ -1,8 +1,5 @@
 #include "Explain.h"
 
-#include "llvm/Support/Format.h"
-#include "llvm/Support/raw_ostream.h"
-
 #include <algorithm>
 #include <numeric>
 #include <set>
@@ -73,37 +70,6 @@ std::map<std::string, double> sharesOf(const uint64_t (&cycles)[causeCount]) {
   for (unsigned cause = 0; cause < causeCount; ++cause)
     shares[causeNames[cause]] = cycles[cause] / total;
   return shares;
-}
-
-std::string formatTimeline(const CuResult &result, double megahertz) {
-  std::string text;
-  llvm::raw_string_ostream out(text);
-  out << R"({"version": 1, "displayTimeUnit": "ns", "traceEvents": [)";
-  for (unsigned simd = 0; simd < simdsPerCu; ++simd)
-    out << (simd ? ",\n" : "\n")
-        << llvm::format(
-               R"({"ph": "M", "name": "process_name", "pid": %u, "args": {"name": "SIMD %u"}})",
-               simd + 1, simd);
-  std::set<unsigned> named;
-  // Whole nanoseconds, so that rounding never makes neighbours overlap.
-  auto time = [&](uint64_t cycle) { return std::floor(1000 * cycle / megahertz) / 1000; };
-  for (const CuResult::Span &span : result.spans) {
-    unsigned process = span.simd + 1, thread = 1000 * process + 16 * span.slot + span.wave;
-    if (named.insert(thread).second)
-      out << llvm::format(",\n"
-                          R"({"ph": "M", "name": "thread_name", "pid": %u, "tid": %u, )"
-                          R"("args": {"name": "slot %u wave %u"}})",
-                          process, thread, span.slot, span.wave);
-    out << llvm::format(
-               ",\n"
-               R"({"ph": "X", "name": "%s", "pid": %u, "tid": %u, "ts": %.3f, "dur": %.3f, )",
-               causeNames[unsigned(span.cause)], process, thread, time(span.start),
-               time(span.end) - time(span.start))
-        << llvm::format(R"("args": {"pc": "0x%x", "workgroup": )", span.pc) << span.workgroup
-        << R"(, "cycle": )" << span.start << R"(, "cycles": )" << span.end - span.start << "}}";
-  }
-  out << "\n]}\n";
-  return text;
 }
 
 } // namespace rocmlir::sim

@@ -5,8 +5,8 @@
 !lds = memref<8xf32, #gpu.address_space<workgroup>>
 !reg = memref<8xf32, #gpu.address_space<private>>
 
-// I5: the global load of the next iteration goes ahead of both barriers. The barrier written by
-// hand is discarded. I6: the epilogue's read has its own.
+// The global load of the next iteration goes ahead of both barriers. The barrier written by
+// hand is discarded. The epilogue's read has its own.
 // CHECK-LABEL: @relay
 // CHECK: scf.for
 // CHECK: memref.load %arg0
@@ -41,7 +41,7 @@ func.func @relay(%in: memref<10xf32>, %out: memref<10xf32>) {
   return
 }
 
-// I6: a barrier stays outside a branch that not every thread takes.
+// A barrier stays outside a branch that not every thread takes.
 // CHECK-LABEL: @divergent
 // CHECK: scf.for
 // CHECK: rock.lds_barrier
@@ -63,7 +63,7 @@ func.func @divergent(%v: f32, %mine: i1, %out: memref<10xf32>) {
   return
 }
 
-// I7: a marked loop without stages keeps its barriers.
+// A marked loop without stages keeps its barriers.
 // CHECK-LABEL: @no_stages
 // CHECK: scf.for
 // CHECK-NEXT: rock.lds_barrier

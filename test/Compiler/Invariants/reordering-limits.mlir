@@ -1,4 +1,4 @@
-// I3: stages swap only over a plain write-then-read with one partner each. Other conflicts get copies.
+// Stages swap only over a plain write-then-read with one partner each. Other conflicts get copies.
 // RUN: rocmlir-opt %s --rock-pipeline=rock-pipeline-remove-stages=false | FileCheck %s
 
 !bytes = memref<4xi8, #gpu.address_space<private>>

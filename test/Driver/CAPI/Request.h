@@ -16,6 +16,8 @@ public:
   Request(const Request &) = delete;
   ~Request();
 
+  /// Destroys `passes`.
+  bool run(MlirPassManager passes);
   bool lower();
   bool compile(const MlirMIGraphXBackendOptions *options);
   /// Empty if it fails.
@@ -28,9 +30,6 @@ public:
   std::string errors;
   /// What mlirMIGraphXAddBackendPipeline last returned.
   bool optionsAccepted = false;
-
-private:
-  bool run(MlirPassManager passes);
 };
 
 /// A function of %x, a square f32 matrix of type !m, whose `body` defines the result %r.

@@ -26,7 +26,7 @@ IndexMap makeView(std::mt19937 &random, int64_t size, bool bijective) {
   }
   Digits digits;
   int64_t offset = 0;
-  for (auto [length, stride] : llvm::zip(shape, mlir::migraphx::getRowMajorStrides(shape))) {
+  for (auto [length, stride] : llvm::zip(shape, mlir::computeStrides(shape))) {
     int64_t kept = bijective || random() % 3 != 0 ? length : 1 + random() % length;
     offset += random() % (length - kept + 1) * stride;
     digits.push_back({kept, stride});

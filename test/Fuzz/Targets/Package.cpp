@@ -46,7 +46,7 @@ private:
   Result<std::unique_ptr<LoadedKernel>> loadBinary(Kernel kernel) override {
     return std::make_unique<LoadedKernel>(std::move(kernel));
   }
-  Status enqueue(const Launch &launch, Stream) override {
+  Status enqueue(const Launch &launch, int64_t, Stream) override {
     for (size_t i = 0; i < launch.arguments.size(); ++i)
       if (const KernelArgument &argument = launch.kernel->kernel.arguments[i]; argument.written)
         std::memset(at(launch.arguments[i]), 0x3C, argument.bytes);

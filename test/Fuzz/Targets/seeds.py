@@ -52,7 +52,7 @@ def npy() -> Seeds:
 def databases() -> Seeds:
     text = (SAMPLES / "database.tsv").read_text()
     yield from (line.encode() for line in text.splitlines())
-    yield from (text.encode(encoding) for encoding in ("utf-8", "utf-16", "utf-32"))
+    yield from (text.encode(encoding) for encoding in ("utf-8", "utf-16"))
     yield text.replace("\n", "\r\n").encode("utf-8-sig")
 
 

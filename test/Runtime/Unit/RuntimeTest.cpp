@@ -222,10 +222,25 @@ TEST(Comparison, MergesSplitsByTheirWeights) {
   EXPECT_TRUE(std::isnan(merge({8, 4, 0}, {0, 0, NAN}).second));
 }
 
+TEST(Formula, RoundsAsAffineMapsDoAndRefusesWhatIsNoNumber) {
+  using enum Formula::Op;
+  auto evaluate = [](int32_t argument, Formula::Op op, int64_t number) {
+    uint64_t value = uint32_t(argument);
+    return Formula{{{Argument, 0}, {Number, number}, {op}}}.evaluate({&value, 1});
+  };
+  EXPECT_EQ(*evaluate(-7, FloorDivide, 2), -4);
+  EXPECT_EQ(*evaluate(-7, CeilDivide, 2), -3);
+  EXPECT_EQ(*evaluate(7, CeilDivide, 2), 4);
+  EXPECT_EQ(*evaluate(-7, Modulo, 4), 1);
+  EXPECT_EQ(evaluate(7, Modulo, 0).message(), "the formula divides by 0");
+  EXPECT_EQ(evaluate(4, Multiply, INT64_MAX / 2).message(), "the formula overflows 64 bits");
+  EXPECT_FALSE((Formula{{{Number, 1}, {Add}}}.evaluate({})));
+  EXPECT_FALSE((Formula{{{Argument, 0}}}.evaluate({})));
+}
+
 TEST(Json, AnyBytesStayText) {
-  EXPECT_EQ(quoteJson("a\"\\\n\xC3\xA9\xFF\xED\xA0"), R"("a\"\\\u000a)"
-                                                      "\xC3\xA9"
-                                                      R"(\ufffd\ufffd\ufffd")");
+  EXPECT_EQ(formatJson("a\"\\\n\xC3\xA9\xFF"), R"("a\"\\\n)"
+                                               "\xC3\xA9\xEF\xBF\xBD\"\n");
 }
 
 } // namespace

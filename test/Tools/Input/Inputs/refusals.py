@@ -40,6 +40,9 @@ class Refusals(unittest.TestCase):
             refuse("rocmlir-driver", cut, saying=["k.mlir:", "may be cut short"])
         odd = write("k.mlir", text.decode().encode("utf-16")[:-1])
         refuse("rocmlir-driver", odd, saying="'k.mlir' is UTF-16 text cut inside a character")
+        for exotic in "utf-32", "utf-16-le", "utf-16-be":
+            saved = write("k.mlir", text.decode().encode(exotic))
+            refuse("rocmlir-driver", saved, saying="save it as UTF-8")
 
     def test_marks_that_disagree_leave_a_database_whole(self):
         rows = (SAMPLES / "database.tsv").read_bytes()

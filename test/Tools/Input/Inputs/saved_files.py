@@ -17,7 +17,7 @@ def variants(clean, comment):
     return [
         codecs.BOM_UTF8 + "\r\n".join([f"{comment} 行列 😀", *noted]).encode(),
         codecs.BOM_UTF16_LE + "\r\n".join([*noted, f"{comment} 😀", ""]).encode("utf-16-le"),
-        "\n".join(lines).encode("utf-16-be"),
+        codecs.BOM_UTF16_BE + "\n".join(lines).encode("utf-16-be"),
         "\r".join(noted).encode("latin-1"),
         # Two files with marks, joined.
         f"{comment}\n".encode("utf-8-sig") + clean.encode("utf-8-sig"),

@@ -1,0 +1,205 @@
+// What a launcher must know, read off a compiled module.
+
+#include "rocmlir/Compiler/Compiler.h"
+
+#include "lib/Compiler/Common/Grid.h"
+#include "lib/Compiler/Common/KernelInfo.h"
+#include "mlir/Rock/Encodings.h"
+#include "mlir/Rock/Extents.h"
+#include "rocmlir/Support/Try.h"
+
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+#include <map>
+
+using namespace mlir;
+using namespace rocmlir;
+using Role = PackageBuffer::Role;
+
+static KernelArgument describeArgument(Type declared, DictionaryAttr attrs) {
+  auto type = dyn_cast<MemRefType>(declared);
+  if (!type)
+    return {.elementType = "i32", .bytes = sizeof(int32_t), .isScalar = true};
+  KernelArgument argument{spell(type.getElementType()), type.getShape().vec(),
+                          rock::getSizeInBytes(type), attrs && attrs.contains(writtenAttrName)};
+  Attribute prefill = attrs ? attrs.get(rock::prefillAttrName) : Attribute();
+  if (!isa_and_nonnull<FloatAttr, IntegerAttr>(prefill))
+    return argument;
+  auto real = dyn_cast<FloatAttr>(prefill);
+  double value = real ? real.getValueAsDouble()
+                      : double(rock::clampToInt64(cast<IntegerAttr>(prefill).getValue()));
+  uint64_t bits =
+      isa<FloatType>(type.getElementType())
+          ? FloatAttr::get(type.getElementType(), value).getValue().bitcastToAPInt().getZExtValue()
+          : uint64_t(int64_t(value));
+  for (int64_t byte = 0; byte < rock::getSizeInBytes(type.clone(ArrayRef<int64_t>{1})); ++byte)
+    argument.prefill.push_back(bits >> 8 * byte);
+  return argument;
+}
+
+std::vector<Kernel> rocmlir::collectKernels(ModuleOp module) {
+  std::multimap<int64_t, Kernel> kernels;
+  auto collect = [&](gpu::ObjectAttr object, gpu::KernelMetadataAttr entry) {
+    auto text = [&](StringRef name) {
+      return entry.getAttr<StringAttr>(name) ? entry.getAttr<StringAttr>(name).str() : "";
+    };
+    auto number = [&](StringRef name) {
+      return entry.getAttr<IntegerAttr>(name)
+                 ? rock::clampToInt64(entry.getAttr<IntegerAttr>(name).getValue())
+                 : 0;
+    };
+    auto signatureAttr = entry.getAttr<TypeAttr>(signatureAttrName);
+    auto signature =
+        signatureAttr ? dyn_cast<FunctionType>(signatureAttr.getValue()) : FunctionType();
+    Result<Target> target = parseTarget(text(rock::archAttrName));
+    if (!signature || !target || !llvm::all_of(signature.getInputs(), [](Type type) {
+          return isa<MemRefType>(type) || type.isSignlessInteger(32);
+        }))
+      return;
+    Kernel kernel{entry.getName().str(),     target->chip->name.str(), object.getObject().str(),
+                  text(rock::planAttrName),  number(gridSizeAttrName), number(blockSizeAttrName),
+                  number(dynamicLdsAttrName)};
+    kernel.grid = readGridFormula(entry.getAttr(gridSizeAttrName), signature);
+    auto attrs = entry.getAttr<ArrayAttr>(argumentsAttrName);
+    for (auto [index, type] : llvm::enumerate(signature.getInputs()))
+      kernel.arguments.push_back(describeArgument(
+          type, attrs && index < attrs.size() ? dyn_cast<DictionaryAttr>(attrs[index]) : nullptr));
+    kernels.emplace(number(launchOrderAttrName), std::move(kernel));
+  };
+  module.walk([&](gpu::BinaryOp binary) {
+    auto object = cast<gpu::ObjectAttr>(binary.getObjects()[0]);
+    if (object.getKernels())
+      for (gpu::KernelMetadataAttr entry : object.getKernels())
+        collect(object, entry);
+  });
+  auto ordered = llvm::make_second_range(kernels);
+  return {ordered.begin(), ordered.end()};
+}
+
+namespace {
+
+/// Of a function that only allocates buffers and launches kernels.
+bool isLaunchList(func::FuncOp function) {
+  return function.getBody().hasOneBlock() && !function.getNumResults() &&
+         !function.getOps<gpu::LaunchFuncOp>().empty() &&
+         llvm::all_of(function.front(), [](Operation &op) {
+           return isa<gpu::LaunchFuncOp, memref::AllocOp, memref::DeallocOp, func::ReturnOp>(op) ||
+                  isa<arith::ArithDialect>(op.getDialect());
+         });
+}
+
+class LaunchList {
+public:
+  explicit LaunchList(std::vector<Kernel> kernels) : kernels(std::move(kernels)) {}
+
+  Package ofKernel(const Kernel &kernel) {
+    std::vector<int64_t> indices;
+    for (auto [position, argument] : llvm::enumerate(kernel.arguments))
+      indices.push_back(addPort(position, argument));
+    addLaunch(kernel, indices);
+    return std::move(package);
+  }
+
+  Result<Package> ofFunction(func::FuncOp function) {
+    DenseMap<Value, int64_t> indices;
+    for (BlockArgument argument : function.getArguments()) {
+      ROCMLIR_TRY(checkType(argument.getType()));
+      indices[argument] =
+          addPort(argument.getArgNumber(), describeArgument(argument.getType(), {}));
+    }
+    for (auto alloc : function.getOps<memref::AllocOp>()) {
+      ROCMLIR_TRY(checkType(alloc.getType()));
+      indices[alloc] = addWorkspace(describeArgument(alloc.getType(), {}));
+    }
+    for (auto launch : function.getOps<gpu::LaunchFuncOp>()) {
+      auto kernel = std::ranges::find(kernels, launch.getKernelName().str(), &Kernel::name);
+      if (kernel == kernels.end() || kernel->arguments.size() != launch.getNumKernelOperands())
+        return fail("@", launch.getKernelName().str(),
+                    " is no compiled kernel with those arguments");
+      std::vector<int64_t> passed;
+      for (auto [operand, argument] :
+           llvm::zip_equal(launch.getKernelOperands(), kernel->arguments)) {
+        if (!indices.contains(operand) || argument.isScalar == isa<MemRefType>(operand.getType()))
+          return fail("a list of launches passes on only its own arguments and whole allocations");
+        passed.push_back(indices.at(operand));
+      }
+      addLaunch(*kernel, passed);
+    }
+    return std::move(package);
+  }
+
+private:
+  static Status checkType(Type type) {
+    auto memref = dyn_cast<MemRefType>(type);
+    if (!type.isSignlessInteger(32) &&
+        !(memref && memref.hasStaticShape() && memref.getLayout().isIdentity() &&
+          memref.getElementType().isIntOrIndexOrFloat()))
+      return fail("a list of launches takes static row-major memrefs and i32, not ", spell(type));
+    return ok();
+  }
+
+  int64_t addPort(size_t position, const KernelArgument &like) {
+    std::string name = std::to_string(position);
+    if (like.isScalar)
+      package.scalars.push_back({name});
+    else
+      package.buffers.push_back({name, Role::Input, like.elementType, like.shape});
+    return (like.isScalar ? std::ssize(package.scalars) : std::ssize(package.buffers)) - 1;
+  }
+
+  int64_t addWorkspace(const KernelArgument &like) {
+    package.buffers.push_back(
+        {"workspace", Role::Scratch, like.elementType, like.shape, package.arenaBytes});
+    package.arenaBytes += llvm::alignTo(like.bytes, arenaAlignment);
+    return std::ssize(package.buffers) - 1;
+  }
+
+  /// Each of `indices` is of a buffer or of a scalar, as the kernel's argument is.
+  void addLaunch(const Kernel &kernel, ArrayRef<int64_t> indices) {
+    int64_t known =
+        std::ranges::find(package.kernels, kernel.name, &Kernel::name) - package.kernels.begin();
+    if (known == std::ssize(package.kernels))
+      package.kernels.push_back(kernel);
+    PackageLaunch &launch = package.launches.emplace_back(PackageLaunch{known});
+    for (auto [argument, index] : llvm::zip_equal(kernel.arguments, indices)) {
+      (argument.isScalar ? launch.scalars : launch.buffers).push_back(index);
+      if (argument.written && !argument.isScalar && package.buffers[index].role == Role::Input)
+        package.buffers[index].role = Role::Output;
+    }
+  }
+
+  std::vector<Kernel> kernels;
+  Package package;
+};
+
+} // namespace
+
+Result<Package> rocmlir::collectLaunches(ModuleOp module, StringRef name) {
+  std::vector<Kernel> kernels = collectKernels(module);
+  if (kernels.empty())
+    return fail("the input has no kernel; mark a function with rock.kernel");
+  SmallVector<func::FuncOp> lists;
+  module.walk([&](func::FuncOp function) {
+    if (isLaunchList(function))
+      lists.push_back(function);
+  });
+  auto finish = [](Result<Package> package, StringRef problem) -> Result<Package> {
+    ROCMLIR_TRY(package);
+    ROCMLIR_TRY(package->validate());
+    package->description = problem;
+    return package;
+  };
+  std::vector<std::string> names;
+  for (const Kernel &kernel : kernels) {
+    if (name.empty() ? kernels.size() == 1 : kernel.name == name)
+      return finish(LaunchList(kernels).ofKernel(kernel), kernel.name);
+    names.push_back(kernel.name);
+  }
+  for (func::FuncOp list : lists) {
+    if (name.empty() ? lists.size() == 1 : list.getName() == name)
+      return finish(LaunchList(kernels).ofFunction(list), list.getName());
+    names.push_back(list.getName().str());
+  }
+  return fail("choose a kernel with --kernel; the input has ", llvm::join(names, ", "));
+}
