@@ -1,4 +1,5 @@
-"""Run clang-format and clang-tidy on all C++, ruff on all Python and mypy on Python source.
+"""Check the includes of all C++ and run clang-format and clang-tidy on it, ruff on all Python and
+mypy on Python source.
 
 A clang-tidy pass is remembered by the content of the file, of every project header that it
 includes, of its flags and of .clang-tidy, so only what changed is checked again.
@@ -14,6 +15,8 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
+
+from layers import find_violations
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
@@ -82,7 +85,10 @@ def main() -> int:
     cpp, python = chosen("*.cpp", "*.h", "*.c"), chosen("*.py", "*.pyi")
     typed = [file for file in python if not is_test(file)]
     ruff, mypy = PYTHON_TOOLS / "ruff", PYTHON_TOOLS / "mypy"
+    violations = list(find_violations(ROOT, cpp))
+    print(*violations, sep="\n", end="\n" * bool(violations))
     results = {
+        "includes": not violations,
         "clang-format": not cpp or passes("clang-format-22", "--dry-run", "-Werror", *cpp),
         "ruff format": not python or passes(ruff, "format", "--check", *python),
         "ruff check": not python or passes(ruff, "check", *python),

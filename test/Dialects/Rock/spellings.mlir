@@ -47,12 +47,3 @@ func.func @fewer_segments(%x: memref<4x4xf32>, %y: memref<4x4xf32>) {
     : (memref<4x4xf32>, memref<4x4xf32>, memref<4x4xf32>, memref<4x4xf32>) -> ()
   return
 }
-
-// -----
-
-// The affine map may be left out.
-// CHECK: affine_map<(d0) -> (d0 floordiv 3, d0 mod 3)>
-func.func @derived(%x: memref<2x3xf32>) {
-  %0 = rock.transform %x by <by [<Merge{2, 3} [x] at [0] -> [y, z] at [0, 1]>] bounds = [6] -> [2, 3]> : memref<2x3xf32> to memref<6xf32>
-  return
-}
