@@ -1,7 +1,7 @@
 """Compare the cycle model with published hardware results, on kernels that Triton rebuilds.
 
-Prints the error table of docs/cycle-model.md. With --check, fails if that page shows another one,
-or if a kernel that does not spill is further from its published time than the page promises.
+Prints the table of docs/generated/calibration.md. With --check, fails if that page shows another
+one, or if a kernel that does not spill is further from its published time than the manual promises.
 
   python -m benchmarks.calibrate_model [--simulator build/bin/rocmlir-sim] [--check]
 """
@@ -13,6 +13,7 @@ from pathlib import Path
 from benchmarks.peers.triton_peer import Config, compile_peer, estimate
 
 ROOT = Path(__file__).resolve().parent.parent
+PAGE = "docs/generated/calibration.md"
 LARGEST_ERROR = 0.15
 
 
@@ -98,8 +99,8 @@ def main() -> None:
     line, error = max(results, key=lambda result: result[1])
     if options.check and error > LARGEST_ERROR:
         raise SystemExit(f"error: the model is over {LARGEST_ERROR:.0%} off for {line}")
-    if options.check and table not in (ROOT / "docs/cycle-model.md").read_text():
-        raise SystemExit("error: docs/cycle-model.md shows another table; put this one there")
+    if options.check and table not in (ROOT / PAGE).read_text():
+        raise SystemExit(f"error: {PAGE} shows another table; put this one there")
 
 
 if __name__ == "__main__":

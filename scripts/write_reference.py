@@ -1,6 +1,6 @@
-"""Print docs/reference.md: every rock op from its definition, and every pass from rocmlir-opt.
+"""Print the manual's list of every rock op, from its definition, and of rocmlir-opt's passes.
 
-Example: python scripts/write_reference.py > docs/reference.md
+Example: python scripts/write_reference.py > docs/generated/reference.md
 """
 
 import argparse
@@ -19,14 +19,12 @@ LEVELS = {
 }
 INTRODUCTION = """# Ops and passes
 
-`scripts/write_reference.py` generates this page from the definitions.
-[The rock dialect](rock-dialect.md) explains the ops that users write, and
-[Graph compilers](graph-compilers.md) the migraphx dialect."""
+`scripts/write_reference.py` writes this page. Each heading links to the definitions, which give the
+operands. [The rock dialect](../rock-dialect.md) explains the ops that users write."""
 
 
-def row(*cells: str) -> str:
-    escaped = (re.sub(r"([|*<])", r"\\\1", cell) for cell in cells)
-    return "| " + " | ".join(escaped) + " |"
+def item(name: str, summary: str) -> str:
+    return f"- `{name}`: " + re.sub(r"([*<])", r"\\\1", summary)
 
 
 def list_ops(definitions: str, llvm: Path) -> Iterator[str]:
@@ -35,14 +33,13 @@ def list_ops(definitions: str, llvm: Path) -> Iterator[str]:
     records = json.loads(subprocess.check_output(command, cwd=ROOT))
     for op in sorted((records[n] for n in records["!instanceof"]["Op"]), key=lambda o: o["opName"]):
         dialect = records[op["opDialect"]["def"]]["name"]
-        arguments = ", ".join(name for _, name in op["arguments"]["args"])
-        yield row(f"`{dialect}.{op['opName']}`", op["summary"], arguments)
+        yield item(f"{dialect}.{op['opName']}", op["summary"])
 
 
 def list_passes(tool: Path) -> Iterator[str]:
     text = subprocess.check_output([tool, "--help"], text=True)
     for flag, summary in re.findall(r"^ {6}(--\S*rock\S*) +- +(.*)$", text, re.MULTILINE):
-        yield row(f"`{flag}`", summary)
+        yield item(flag, summary)
 
 
 def main() -> None:
@@ -53,9 +50,9 @@ def main() -> None:
 
     lines = [INTRODUCTION]
     for definitions, title in LEVELS.items():
-        lines += [f"\n## {title}\n", "| Op | Does | Operands and attributes |", "|---|---|---|"]
+        lines += [f"\n## [{title}](../../{definitions})\n"]
         lines += list_ops(definitions, options.llvm)
-    lines += ["\n## Passes and pipelines of rocmlir-opt\n", "| Flag | Does |", "|---|---|"]
+    lines += ["\n## Passes and pipelines of rocmlir-opt\n"]
     lines += list_passes(options.build / "bin/rocmlir-opt")
     print("\n".join(lines))
 

@@ -24,7 +24,7 @@ from benchmarks.suite.store import Record, write_whole
 from benchmarks.suite.workloads import ROOT, BadInput, Workload
 
 # Each shows the sets that it names in comments, such as <!-- default -->.
-PAGES = [ROOT / "docs/performance.md", ROOT / "docs/language-models.md"]
+PAGES = [ROOT / "docs/generated/triton.md", ROOT / "docs/generated/rooflines.md"]
 
 
 class Parser(argparse.ArgumentParser):
@@ -95,6 +95,11 @@ def run(
 
 
 def write_docs(flags: argparse.Namespace) -> None:
+    def tighten(row: re.Match[str]) -> str:
+        """One word a cell, with the columns still aligned."""
+        cells = row[0][2:-2].split(" | ")
+        return "|" + "|".join(cell.replace(" / ", "/").ljust(len(cell)) for cell in cells) + "|"
+
     marked = r"(?m)^<!-- (?!end )(\S+) -->$"
     page_of = {name: page for page in PAGES for name in re.findall(marked, page.read_text())}
     names = [name.strip() for name in (os.environ.get("WORKLOADS") or ",".join(page_of)).split(",")]
@@ -107,6 +112,7 @@ def write_docs(flags: argparse.Namespace) -> None:
         else:
             figures = f"![Speedup over Triton](speedup-{name}.svg)\n\n{report.tables(results)}"
             write_whole(page.with_name(f"speedup-{name}.svg"), report.plot(results))
+        figures = re.sub(r"(?m)^\|.*", tighten, figures)
         section = rf"(?s)(?<=<!-- {re.escape(name)} -->\n).*?(?=<!-- end -->)"
         write_whole(page, re.sub(section, figures.replace("\\", "\\\\"), page.read_text(), count=1))
 

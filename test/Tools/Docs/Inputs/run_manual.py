@@ -90,7 +90,8 @@ def find_broken_links(page):
 
 def main():
     blocks, faults = 0, []
-    for page in [*map(Path, sys.argv[3:])] or [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]:
+    manual = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
+    for page in [*map(Path, sys.argv[3:])] or manual:
         faults += [f"{page.name}: the link to {link} is broken" for link in find_broken_links(page)]
         for line, fault in run_blocks(page):
             blocks += 1
