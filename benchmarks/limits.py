@@ -1,7 +1,7 @@
 """Measure what a refusal costs past each limit, and how cost grows at ten times the usual size.
 
-Prints the tables of docs/limits.md: the CPU time and peak memory of one whole process. Exits 1 if a
-refusal has the wrong message, or takes 2 s or 1 GB.
+Prints the tables of docs/generated/costs.md: the CPU time and peak memory of one whole process.
+Exits 1 if a refusal has the wrong message, or takes 2 s or 1 GB.
 Example: python -m benchmarks.limits build/bin
 """
 

@@ -29,7 +29,8 @@ class Settings:
 def run_tool(command: list[str | Path], text: bytes = b"") -> bytes:
     run = subprocess.run(command, input=text, capture_output=True, check=False)
     if run.returncode:
-        reason = run.stderr.decode(errors="replace").strip().split("\n")[0]
+        lines = run.stderr.decode(errors="replace").strip().split("\n")
+        reason = next((line for line in lines if "error" in line), lines[0])
         raise BadInput(f"{Path(command[0]).name} failed: {reason or run.returncode}")
     return run.stdout
 

@@ -5,6 +5,7 @@
 
 #include "mlir/Rock/Extents.h"
 #include "mlir/Rock/TransformBuilder.h"
+#include "rocmlir/Core/LoopSchedule.h"
 
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/DialectImplementation.h"
@@ -30,7 +31,7 @@ using ErrorEmitter = function_ref<InFlightDiagnostic()>;
 using Delimiter = AsmParser::Delimiter;
 
 LogicalResult ScheduleVersionAttr::verify(ErrorEmitter emitError, int64_t version) {
-  if (version < 1 || version > 4)
+  if (const auto *schedule = rocmlir::findSchedule(version); !schedule || schedule->isOurs)
     return emitError() << "schedule version " << version << " is not 1, 2, 3 or 4";
   return success();
 }

@@ -31,8 +31,9 @@ cl::opt<std::string> inputPath(cl::Positional, cl::desc("[FILE|-]"), cl::init("-
 cl::opt<std::string> listPath("problems", cl::value_desc("FILE"), ours,
                               cl::desc("Tunes each line of a problem list instead"));
 cl::opt<std::string> arch("arch", cl::desc("The target of input that names none"), ours);
-cl::opt<unsigned> computeUnits("num-cu", cl::desc("Likewise its compute units"), ours);
-cl::opt<unsigned> chiplets("num-chiplets", cl::desc("Likewise its chiplets"), ours);
+cl::opt<unsigned> computeUnits("num-cu", cl::desc("The compute units of input that names none"),
+                               ours);
+cl::opt<unsigned> chiplets("num-chiplets", cl::desc("The chiplets of input that names none"), ours);
 cl::opt<SearchWidth> space(
     "tuning-space", cl::desc("The candidates"), cl::init(SearchWidth::Full), ours,
     cl::values(clEnumValN(SearchWidth::Quick, "quick", "the few most promising"),

@@ -89,8 +89,11 @@ struct CopyShape {
   int64_t vector = 1, across = 1;
   /// Threads that sit side by side along `axis` before the other axis is used; 0 for all that fit.
   int64_t neighbours = 0;
+
+  /// With the block shrunk to what the extents allow.
+  CopyShape fitTo(Point shape, int64_t threads) const;
 };
-/// The block shrinks to what the extents allow. Threads hold copies only if the tile is too small.
+/// Threads hold copies only if the tile is too small.
 Layout makeCopyLayout(Point shape, int64_t threads, CopyShape copy);
 
 llvm::SmallVector<int64_t> primeFactors(int64_t number);

@@ -44,8 +44,13 @@ struct ChipCosts {
   double matrixPower = 0, trafficPower = 0;
   /// Cycles for which a matrix instruction keeps the vector unit from other work.
   double matrixBlocksVector = 1;
-  /// What one compute unit takes in a cycle: from L2 alone, from L2 when all do, and from memory.
-  double peakBytes = 64, sharedBytes = 52, memoryBytes = 16;
+  /// Whether an f32 matrix instruction keeps it from all other work.
+  bool f32BlocksVector = false;
+  /// What one compute unit takes in a cycle: from L2 alone, and when all do from L2, from the
+  /// last-level cache and from memory.
+  double peakBytes = 64, sharedBytes = 52, lastLevelBytes = 16, memoryBytes = 16;
+  /// The sizes of one chiplet's L2 and of the last-level cache.
+  double l2Size = 50 << 20, lastLevelSize = 0;
   /// Cycles of the LDS for a byte that is read, and for one that is written from registers.
   double ldsRead = 0.0078, ldsWrite = 0.016;
   double lineBytes = 128;

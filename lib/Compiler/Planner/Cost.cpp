@@ -1,9 +1,10 @@
 // A closed-form estimate of a plan's time, in cycles of the peak clock. It compares the demands
-// that the workgroups on one compute unit make on each resource in one iteration. It knows nothing
-// of any shape; docs/tuning.md says where its weights come from.
+// that the workgroups on one compute unit make on each resource in one iteration, and builds rounds
+// of workgroups from that. It knows nothing of any shape; docs/planner.md says where its weights
+// come from.
 
 #include "Cost.h"
-#include "CostWeights.h"
+#include "Demand.h"
 
 #include <cmath>
 
@@ -12,26 +13,12 @@ using llvm::divideCeil;
 
 namespace {
 
-constexpr double issueCycles = 4, dwordsInAccess = 4;
+/// A SIMD gets a turn to issue this often.
+constexpr double issueCycles = 4;
 /// The power of a 32x32 matrix instruction over that of a 16x16 one.
 constexpr double wideAtomPower = 1.5;
-
 /// Of a byte that is added atomically over one that is stored.
 constexpr double atomicCost = 8;
-
-/// One iteration of one workgroup.
-struct Demand {
-  /// Cycles of one wave on its SIMD's units, and the other instructions that it issues.
-  double matrix = 0, vector = 0, matrixCount = 0, memoryCount = 0;
-  double lds = 0, globalBytes = 0;
-  double barriers = 0;
-
-  void scale(double factor) {
-    for (double *part :
-         {&matrix, &vector, &matrixCount, &memoryCount, &lds, &globalBytes, &barriers})
-      *part *= factor;
-  }
-};
 
 double overlapped(std::initializer_list<double> demands, double sharpness) {
   double sum = 0;
@@ -40,269 +27,196 @@ double overlapped(std::initializer_list<double> demands, double sharpness) {
   return std::pow(sum, 1 / sharpness);
 }
 
-const CostWeights &chooseWeights(const KernelProblem &problem) {
-  return !problem.chip->costs.areFitted   ? reasonedWeights
-         : problem.recipe == Recipe::Gemm ? fittedGemmWeights
-                                          : fittedAttentionWeights;
-}
-
 class CostModel {
 public:
-  CostModel(const KernelProblem &problem, const Plan &plan)
-      : problem(problem), chip(*problem.chip), costs(chip.costs), weights(chooseWeights(problem)),
-        plan(plan), config(plan.config), schedule(*config.schedule), overlaps(plan.overlaps()),
-        hasWideAtom(config.atomRows == 32), waves(double(plan.threads) / chip.waveSize),
+  CostModel(const KernelProblem &problem, const Plan &plan, const CostWeights &weights)
+      : problem(problem), chip(*problem.chip), costs(chip.costs), weights(weights), plan(plan),
+        config(plan.config), schedule(*config.schedule), step(countDemand(problem, plan, weights)),
+        isAttention(problem.recipe == Recipe::Attention), hasWideAtom(config.atomRows == 32),
+        waves(double(plan.threads) / chip.waveSize),
         share(double(plan.workgroups) / double(problem.computeUnits)),
-        cacheRate(weights.cacheScale *
-                  std::min(costs.peakBytes, costs.sharedBytes / std::min(share, 1.0))),
-        steps(plan.steps), registers(estimateRegisters(problem, plan)) {
-    addProduct(plan.products.front(), problem.recipe == Recipe::Gemm || plan.streamsQueries);
-    step.barriers = config.countBuffers() > 1 ? 1 : 2;
-    outputs = config.m * config.n;
-    if (problem.recipe == Recipe::Attention)
-      addAttention();
-    else if (problem.scaleBlock)
-      addScales();
-    step.lds *= weights.ldsScale;
+        cacheRate(std::min(costs.peakBytes, costs.sharedBytes / std::min(share, 1.0))),
+        missRate(countOperandBytes() < costs.lastLevelSize ? costs.lastLevelBytes
+                                                           : costs.memoryBytes),
+        queryBytes(isAttention ? double(config.m * problem.k * problem.a.bits) / 8 : 0),
+        outputBytes(double(config.m * plan.tile()[2] * problem.output.bits) / 8), steps(plan.steps),
+        longestSteps(steps) {
+    if (problem.isCausal)
+      applyCausalMask();
   }
 
-  double total() const {
-    int64_t resident = std::clamp<int64_t>(
-        int64_t(chip.occupancy(std::lround(registers * weights.usualRegisters)) *
-                chip.simdsPerUnit / waves),
-        1, plan.residentWorkgroups);
-    auto rounds = int64_t(std::ceil(share)) / resident;
-    auto rest = int64_t(std::ceil(share)) % resident;
-    double full = round(resident);
-    double cycles = rounds * full + (rest ? round(rest) : 0);
-    if (rounds)
-      cycles = std::lerp(cycles, std::max(1.0, share / resident) * full, weights.roundOverlap);
-    // Unequal workgroups do not run in rounds.
-    if (problem.isCausal && rounds)
-      cycles = (share / resident + weights.causalTail) * full;
-    double matrixPower = costs.matrixPower * (hasWideAtom ? wideAtomPower : 1);
-    double power = steps * (matrixPower * step.matrix * waves / chip.simdsPerUnit +
-                            costs.trafficPower * step.globalBytes);
-    double memory =
-        weights.memoryScale * distinctBytes() / problem.computeUnits / costs.memoryBytes;
-    return overlapped({cycles + share * power * weights.powerScale, memory}, weights.sharpness) *
-           spillFactor();
+  /// The registers decide how many workgroups share a unit, so their doubt is averaged over.
+  double total(double registers) const {
+    double doubt = 1 + weights.registerDoubt, cycles = 0, last = 0;
+    int64_t lastResident = 0;
+    for (double guess : {registers / doubt, registers, registers * doubt}) {
+      auto resident = std::clamp<int64_t>(
+          int64_t(chip.occupancy(std::lround(guess)) * chip.simdsPerUnit / waves), 1,
+          plan.residentWorkgroups);
+      if (std::exchange(lastResident, resident) != resident)
+        last = launch(resident);
+      cycles += last / 3;
+    }
+    return cycles * spillFactor(registers * weights.pressedRegisters);
   }
 
 private:
-  /// Of the operands in global memory.
-  double distinctBytes() const {
+  double countOperandBytes() const {
     double bits = double(problem.m) * problem.k * problem.a.storedBits +
                   double(problem.n) * problem.k * problem.b.storedBits;
-    if (problem.recipe == Recipe::Attention && !problem.valuesStartKeys)
+    if (isAttention && !problem.valuesStartKeys)
       bits += double(problem.n) * problem.o * problem.values.storedBits;
     return problem.batch * bits / 8;
   }
 
-  /// The vector instructions that widen one element.
-  double wideningInstructions(const MatrixTraits &matrix) const {
-    constexpr double inHardware = 1, inSoftware = 4;
-    return matrix.storedBits >= matrix.bits                           ? 0
-           : llvm::is_contained(chip.widenedTypes, matrix.storedType) ? inHardware
-                                                                      : inSoftware;
+  /// The mean workgroup sees half of the keys and a tile's worth of diagonal; the last sees all.
+  void applyCausalMask() {
+    double queries = double(problem.m) / problem.foldedHeads,
+           diagonal = double(std::max(config.m, config.n)) / config.n;
+    double window =
+        problem.causalWindow ? double(problem.causalWindow + config.m) / config.n + 0.5 : INFINITY;
+    auto limit = [&](double seen) {
+      return std::min(std::min<double>(plan.steps, seen) + weights.diagonalCost * diagonal, window);
+    };
+    steps = limit((queries / config.n + diagonal) / 2);
+    longestSteps = limit(std::ceil(queries / config.n));
   }
 
-  void addLdsReads(double bytes, int ldsAxis) {
-    step.lds += bytes * costs.ldsRead;
-    step.memoryCount += bytes / plan.threads / (ldsAxis ? 16 : 8);
+  /// The share of the operands' bytes that no other workgroup of the chiplet has brought into L2.
+  double missShare(double resident) const {
+    double tiles = double(plan.tilesM * plan.tilesN),
+           onChiplet = std::max(1.0, double(plan.workgroups) / problem.chiplets);
+    double together =
+        std::clamp(resident * problem.computeUnits / problem.chiplets, 1.0, onChiplet);
+    if (isAttention)
+      return 1 / std::min(together, tiles);
+    // Tiles that run together lie in a block that is as square in bytes as the grid allows.
+    double a = config.m * problem.a.storedBits, b = config.n * problem.b.storedBits;
+    auto amongTiles = [&](double count) {
+      count = std::min(count, tiles);
+      double rows = std::min({std::max({std::sqrt(count * b / a), count / plan.tilesN, 1.0}), count,
+                              double(plan.tilesM)});
+      return (rows * a + count / rows * b) / (count * (a + b));
+    };
+    // Later rounds still find as much of the earlier ones' data as half of L2 holds.
+    double ofAll = amongTiles(onChiplet),
+           kept = costs.l2Size / 2 / (ofAll * onChiplet * steps * step.operandBytes);
+    return std::lerp(amongTiles(together), ofAll, std::min(1.0, kept));
   }
 
-  void addStaging(const Staging &staging, const MatrixTraits &matrix, double readers,
-                  bool isReadByMma) {
-    double bytes = staging.bytes(), elements = bytes * 8 / staging.bits / plan.threads;
-    if (!bytes)
-      return;
-    double vector = staging.directVector
-                        ? staging.directVector
-                        : std::min<double>(staging.copy.vector, std::max(elements, 1.0));
-    stagesInRegisters |= !staging.directVector;
-    // A thread's run is a power of two that divides its share.
-    int64_t run = std::max<int64_t>(1, powerOfTwoPart(staging.shape[0] * staging.shape[1]) /
-                                           powerOfTwoPart(plan.threads));
-    if (chip.keepsInstructionOrder && run < vector * staging.copy.across && run < elements) {
-      copiesUnevenly = true;
-      vector = std::min<double>(vector, run);
-    }
-    double rowBytes = staging.shape[staging.copy.axis] * staging.storedBits / 8.0;
-    // Attention's keys and values are whole rows, which follow each other.
-    double unused = problem.recipe == Recipe::Gemm
-                        ? std::ceil(rowBytes / costs.lineBytes) * costs.lineBytes / rowBytes
-                        : 1;
-    step.globalBytes +=
-        bytes * staging.storedBits / staging.bits *
-        std::max(std::pow(unused, weights.partialLinePower), 32 / (vector * staging.storedBits));
-    // The lines of a packed operand's scales have left L1 by the next iteration.
-    if (matrix.storedBits < matrix.bits && chip.keepsInstructionOrder)
-      step.globalBytes += matrix.sideLines * staging.shape[0] * costs.lineBytes;
-    if (staging.directVector * staging.bits == 32)
-      step.globalBytes += bytes * weights.narrowCopyCost;
-    step.vector += elements * wideningInstructions(matrix) * chip.aluCycles;
-    if (staging.bypassesLds) {
-      double stored = bytes * staging.storedBits / staging.bits;
-      step.lds += stored * (costs.ldsRead + costs.ldsWrite);
-      step.memoryCount += (weights.directInstructions + dwordsInAccess) * elements / vector;
-      return;
-    }
-    step.lds += bytes * (staging.directVector ? costs.ldsRead : costs.ldsWrite);
-    step.memoryCount +=
-        (staging.directVector ? weights.directInstructions : weights.stagedInstructions) *
-        elements / vector;
-    if (isReadByMma)
-      step.lds += bytes * readers * costs.ldsRead;
-    else
-      addLdsReads(bytes * readers, staging.ldsAxis);
-    if (staging.copy.across > 1 && staging.bits < 32)
-      step.vector += elements / 2 * chip.aluCycles;
+  double issueTime() const {
+    constexpr double loopInstructions = 10;
+    return (step.memoryCount + loopInstructions) * issueCycles;
   }
-
-  void addProduct(const ProductPlan &product, bool stagesA) {
-    const MmaTiling &tiling = product.tiling;
-    const MmaShape &shape = product.atom->shape;
-    double count = double(tiling.m * tiling.n * product.k()) /
-                   double(tiling.issuersM * tiling.issuersN * shape.c.registers.count() *
-                          shape.threads() * shape.k());
-    step.matrix += count * product.atom->cycles;
-    // An instruction that reads LDS itself takes a wave's whole width, and keeps nothing of B.
-    bool readsLds = product.atom->source == MmaAtom::Source::Lds;
-    step.matrixCount += readsLds ? count * shape.n() * tiling.issuersN / tiling.n : count;
-    const MatrixTraits &a = plan.isSwapped ? problem.b : problem.a;
-    const MatrixTraits &b = &product != plan.products.begin() ? problem.values
-                            : plan.isSwapped                  ? problem.a
-                                                              : problem.b;
-    if (stagesA)
-      addStaging(product.a, a, tiling.issuersN, readsLds);
-    addStaging(product.b, b, readsLds ? tiling.m / shape.m() : tiling.issuersM, readsLds);
-  }
-
-  void addScales() {
-    const ProductPlan &product = plan.products.front();
-    addStaging(product.scalesOfA, problem.scalesOfA, product.tiling.issuersN, false);
-    addStaging(product.scalesOfB, problem.scalesOfB, product.tiling.issuersM, false);
-    if (product.atom->scaleBlock)
-      return;
-    // The two scales are multiplied for each sum, unless a whole block of columns has the same.
-    bool columnsShareScale = !product.scalesOfB.bytes() && llvm::isPowerOf2_64(product.tiling.n);
-    step.vector +=
-        outputs / plan.threads * product.slices * (columnsShareScale ? 1.125 : 2) * chip.aluCycles;
-  }
-
-  void addAttention() {
-    if (plan.streamsQueries)
-      step.scale(divideCeil(problem.k, plan.products.front().k()));
-    addProduct(plan.products.back(), false);
-    outputs = config.m * plan.products.back().tiling.n;
-    if (plan.sharesKeys)
-      addLdsReads(double(config.n * plan.products.back().tiling.n *
-                         plan.products.back().tiling.issuersM * problem.values.bits) /
-                      8,
-                  0);
-    queryBytes = double(config.m * problem.k * problem.a.bits) / 8;
-    if (problem.isCausal)
-      steps =
-          std::min(steps, (double(problem.m) / problem.foldedHeads + std::max(config.m, config.n)) /
-                              2 / config.n);
-    if (problem.isCausal)
-      steps += weights.diagonalCost * std::max(config.m, config.n) / config.n;
-    if (problem.causalWindow)
-      steps = std::min(steps, double(problem.causalWindow + config.m) / config.n + 0.5);
-
-    double scores = double(config.m * config.n) / plan.threads;
-    bool splitsKeys = config.nPerWave < config.n;
-    double instructions =
-        scores * (1 + std::max<int64_t>(problem.scoreOps - 1, 0) + problem.scoreReads);
-    if (problem.hasSoftmax) {
-      const MmaTiling &tiling = plan.products.front().tiling;
-      double rows = double(tiling.m * tiling.instruction->c.registers.countAlong(0)) /
-                    double(tiling.issuersM * tiling.instruction->m());
-      instructions +=
-          scores * (weights.scoreInstructions - 1) + rows * weights.rowInstructions +
-          outputs / plan.threads *
-              (splitsKeys && chip.keepsInstructionOrder ? 1 : weights.rescaleInstructions);
-      step.vector += scores * chip.transcendentalCycles;
-    }
-    step.vector += instructions * chip.aluCycles;
-    if (splitsKeys)
-      step.barriers += 6;
-  }
-
-  double issueTime() const { return (step.memoryCount + weights.loopInstructions) * issueCycles; }
 
   /// A workgroup's waves move in step, so this is what an iteration takes with nothing to hide it.
   double iterationAlone() const {
-    double own = std::ceil(waves / chip.simdsPerUnit);
-    double others = step.vector + issueTime();
+    constexpr double exposedOverlapped = 0.2, ldsExposedSerial = 0.6, serialReadCycles = 150;
+    double onSimd = std::ceil(waves / chip.simdsPerUnit), matrix = onSimd * step.matrix;
+    double others = (step.vector + issueTime()) * (isAttention ? weights.attentionExposed : 1) *
+                    (1 + weights.siblingShare * (onSimd - 1));
     double barriers = step.barriers * weights.barrierCycles;
-    if (!overlaps)
-      return own * step.matrix + others * weights.exposedSerial +
-             step.lds * weights.ldsExposedSerial + weights.serialReadCycles + barriers;
+    if (!plan.overlaps())
+      return matrix + others * weights.exposedSerial + step.lds * ldsExposedSerial +
+             serialReadCycles + barriers;
     bool isQuartered = plan.products.front().isQuartered;
-    double ldsExposed = isQuartered                 ? weights.ldsExposedQuartered
-                        : config.countBuffers() > 1 ? weights.ldsExposedOverlapped
-                                                    : weights.ldsExposedSingleBuffer;
-    return std::max(own * step.matrix, others + step.matrixCount * issueCycles) +
-           others * (isQuartered ? weights.exposedQuartered : weights.exposedOverlapped) +
+    double ldsExposed = schedule.refillsInPlace() && !isQuartered ? weights.ldsExposedSingleBuffer
+                                                                  : weights.ldsExposedOverlapped;
+    return std::max(matrix, others + step.matrixCount * issueCycles) +
+           others * (isQuartered ? weights.exposedQuartered : exposedOverlapped) +
            step.lds * ldsExposed + barriers;
   }
 
-  double iteration(double resident) const {
-    double sharing = std::ceil(resident * waves / chip.simdsPerUnit), alone = iterationAlone();
-    double window = !overlaps                   ? weights.serialLoadWindow
-                    : schedule.isDirect         ? weights.directLoadWindow
-                    : config.countBuffers() > 1 ? weights.stagedLoadWindow
-                                                : weights.singleBufferLoadWindow;
-    double missShare =
-        std::min(1.0, distinctBytes() / (plan.workgroups * steps * step.globalBytes));
-    double load =
-        (costs.loadLatency * (1 + weights.missLatency * missShare) + step.globalBytes / cacheRate) /
-        (window + weights.prefetchWindow * config.prefetch);
-    double vector = step.vector + step.matrixCount * costs.matrixBlocksVector +
-                    weights.issueShare * issueTime();
+  /// The shortest iteration in which a load arrives before it is needed.
+  double iterationForLoads(double misses, double alone) const {
+    // The share of an iteration between a load and its use, and what each prefetch adds to that.
+    constexpr double serialWindow = 0.7, directWindow = 0.8, prefetchWindow = 0.7;
+    double window = !plan.overlaps()            ? serialWindow
+                    : schedule.isDirect         ? directWindow
+                    : schedule.refillsInPlace() ? weights.singleBufferLoadWindow
+                                                : 1;
+    double arrival =
+        costs.loadLatency * (1 + weights.missLatency * misses) + step.traffic / cacheRate;
     // Such loads have to wait until the iteration is done with their buffer or registers.
-    bool loadsLate =
+    bool startsLate =
         ((schedule.isDirect && !schedule.overlaps) || plan.products.front().bypassesLds()) &&
         !config.prefetch;
-    double cycles =
-        overlapped({sharing * step.matrix, sharing * vector, resident * step.lds,
-                    resident * step.globalBytes / cacheRate, alone, load + (loadsLate ? alone : 0)},
-                   weights.sharpness);
-    return cycles *
-               (!schedule.isDirect  ? 1
-                : stagesInRegisters ? weights.partlyDirectScale
-                                    : weights.directScale) *
-               (hasWideAtom ? weights.wideAtomScale : 1) *
-               (copiesUnevenly ? weights.unevenCopyScale : 1) +
-           step.barriers * resident * weights.sharedBarrierCycles;
+    return arrival / (window + prefetchWindow * config.prefetch) + (startsLate ? alone : 0);
   }
 
-  double round(double resident) const {
-    double tilesAhead = 1 + weights.fillShare * (overlaps + config.prefetch);
-    double access = hasWideAtom ? weights.wideAtomAccess : 1;
-    double start = weights.startCycles + weights.startLatencies * costs.loadLatency +
-                   resident * (tilesAhead * step.globalBytes + queryBytes * access) / cacheRate;
-    double storedRow = outputs / config.m * config.nPerWave / config.n * problem.output.bits / 8;
-    double endBytes = outputs * problem.output.bits / 8 * (config.splitK > 1 ? atomicCost : 1) *
-                      (1 + weights.narrowStoreBytes / storedRow) * access;
-    double end = resident * endBytes * weights.storeCost / cacheRate +
-                 outputs / plan.threads * weights.outputCycles;
-    double drain = overlaps && problem.recipe == Recipe::Attention ? weights.drainSteps : 0;
-    double hidden = share > resident ? weights.driftHiding * (1 - 1 / resident) : 0;
-    return (steps + drain) * iteration(resident) + (start + end) / (1 + 2 * hidden);
+  double iteration(double resident) const {
+    double onSimd = std::ceil(resident * waves / chip.simdsPerUnit), alone = iterationAlone(),
+           misses = missShare(resident);
+    double blocked = costs.f32BlocksVector && problem.a.bits == 32
+                         ? step.matrix
+                         : step.matrixCount * costs.matrixBlocksVector;
+    double cycles = overlapped(
+        {onSimd * step.matrix, onSimd * (step.vector + blocked + weights.issueShare * issueTime()),
+         resident * step.lds,
+         resident * step.traffic / cacheRate * (1 + weights.missSlowdown * misses),
+         weights.missScale * std::min(resident, share) * step.operandBytes * misses / missRate,
+         alone, iterationForLoads(misses, alone)},
+        weights.sharpness);
+    return cycles * (1 + weights.loneWaveLoss / onSimd) *
+           (schedule.isDirect && step.stagesInRegisters ? weights.partlyDirectScale : 1) *
+           (hasWideAtom ? weights.wideAtomScale : 1) *
+           (llvm::isPowerOf2_64(plan.threads) ? 1 : weights.oddWavesScale);
+  }
+
+  /// Of `resident` workgroups that each take `count` iterations.
+  double round(double resident, double count) const {
+    // Before the loop come the arguments, the addresses and the first tiles, which overlap by half.
+    constexpr double startCycles = 500, startLatencies = 1.5;
+    double tilesAhead = 1 + 0.5 * (plan.overlaps() + config.prefetch);
+    double start = startCycles + startLatencies * costs.loadLatency +
+                   resident * (tilesAhead * step.traffic + queryBytes) / cacheRate;
+    // After it each sum is rounded and stored. Rows this short get half of the bandwidth.
+    constexpr double sumCycles = 8, shortRowBytes = 32;
+    double rowBytes = outputBytes / config.m * config.nPerWave / config.n;
+    double stored =
+        outputBytes * (config.splitK > 1 ? atomicCost : 1) * (1 + shortRowBytes / rowBytes);
+    double end =
+        resident * stored * weights.storeCost / cacheRate + plan.registers.sums * sumCycles;
+    // Over several rounds, workgroups that share a unit drift apart and hide each other's start and
+    // end.
+    double hiding = share > resident ? 1 + 0.8 * (1 - 1 / resident) : 1;
+    return count * iteration(resident) + (start + end) / hiding;
+  }
+
+  /// Unequal workgroups do not run in rounds. The launch ends with the longest of the last head.
+  double causalRounds(double resident) const {
+    double sharing = std::min(resident, std::ceil(share)), mean = round(sharing, steps);
+    double lastHead = double(plan.tilesM * problem.chiplets) / problem.computeUnits;
+    double lastStart = std::max(0.0, (share - lastHead) / sharing - weights.causalHeadStart) * mean;
+    return overlapped({lastStart + round((1 + sharing) / 2, longestSteps), share / sharing * mean},
+                      2 * weights.sharpness);
+  }
+
+  double launch(int64_t resident) const {
+    auto [full, rest] = std::div(int64_t(std::ceil(share)), resident);
+    double cycles = problem.isCausal ? causalRounds(resident)
+                                     : (full ? full * round(resident, steps) : 0) +
+                                           (rest ? round(rest, steps) : 0);
+    // Power lowers the clock, as if each use of the matrix units and of L2 took cycles of its own.
+    double matrixPower = costs.matrixPower * (hasWideAtom ? wideAtomPower : 1);
+    double power = steps * (matrixPower * step.matrix * waves / chip.simdsPerUnit +
+                            costs.trafficPower * step.traffic);
+    double missed = steps * (step.operandBytes * missShare(resident) + step.biasBytes) +
+                    queryBytes + outputBytes;
+    return overlapped({cycles + share * power * weights.powerScale,
+                       weights.memoryScale * share * missed / missRate},
+                      weights.sharpness);
   }
 
   /// The count is only an estimate, so coming close to the budget costs a little too.
-  double spillFactor() const {
+  double spillFactor(double registers) const {
     constexpr double margin = 6, riskAtBudget = 0.015, slowdown = 2;
     double excess = registers - std::min<int64_t>(chip.generalRegisters,
                                                   chip.registersPerSimd / plan.wavesPerSimd);
     // Where the LDS leaves a wave its SIMD, LLVM parks queries in the other half of the registers.
     // Sums that went there too would be copied in every iteration.
-    constexpr double mostSums = 64;
-    if (plan.sharesKeys && outputs / plan.threads <= mostSums &&
+    constexpr int64_t mostSums = 64;
+    if (plan.sharesKeys && plan.registers.sums <= mostSums &&
         chip.ldsBytes / plan.ldsBytes * waves <= chip.simdsPerUnit)
       excess -= (chip.registersPerSimd - chip.generalRegisters) / 2.0;
     return excess > 0 ? slowdown + excess / margin
@@ -316,12 +230,15 @@ private:
   const Plan &plan;
   const PerfConfig &config;
   const LoopSchedule &schedule;
-  bool overlaps, hasWideAtom, copiesUnevenly = false, stagesInRegisters = false;
-  /// Of a workgroup; workgroups for each compute unit; bytes a cycle for each that has work.
-  double waves, share, cacheRate;
-  double steps, outputs = 0, queryBytes = 0;
-  int64_t registers;
   Demand step;
+  bool isAttention, hasWideAtom;
+  /// Of a workgroup; and workgroups for each compute unit.
+  double waves, share;
+  /// Bytes a cycle for a compute unit that has work, from L2 and from beyond it.
+  double cacheRate, missRate;
+  double queryBytes, outputBytes;
+  /// The iterations of the mean workgroup, and of the longest.
+  double steps, longestSteps;
 };
 
 double estimateRows(const KernelProblem &problem, const Plan &plan) {
@@ -342,8 +259,16 @@ double estimateRows(const KernelProblem &problem, const Plan &plan) {
 } // namespace
 
 double rocmlir::estimateCycles(const KernelProblem &problem, const Plan &plan) {
-  return problem.recipe == Recipe::Rows ? estimateRows(problem, plan)
-                                        : CostModel(problem, plan).total() * plan.visits;
+  return estimateCycles(problem, plan,
+                        problem.chip->costs.areFitted ? fittedCostWeights : CostWeights(),
+                        estimateRegisters(problem, plan));
+}
+
+double rocmlir::estimateCycles(const KernelProblem &problem, const Plan &plan,
+                               const CostWeights &weights, double registers) {
+  return problem.recipe == Recipe::Rows
+             ? estimateRows(problem, plan)
+             : CostModel(problem, plan, weights).total(registers) * plan.visits;
 }
 
 double rocmlir::estimateTile(const KernelProblem &problem, int64_t m, int64_t n, int64_t splitK) {
@@ -366,6 +291,6 @@ double rocmlir::estimateTile(const KernelProblem &problem, int64_t m, int64_t n,
     bytes *= work.visits;
   }
   return std::ceil(share) *
-             overlapped({matrix, bytes / costs.sharedBytes}, reasonedWeights.sharpness) +
+             overlapped({matrix, bytes / costs.sharedBytes}, CostWeights().sharpness) +
          share * (matrix * costs.matrixPower + bytes * costs.trafficPower);
 }

@@ -1,15 +1,24 @@
-// The parts of the search for a default that only this folder uses.
+// Estimates by which the planner ranks plans. They never decide whether a perf_config applies.
 
 #pragma once
 
+#include "FittedWeights.h"
 #include "Plan.h"
 
 namespace rocmlir {
 
-double estimateCycles(const KernelProblem &problem, const Plan &plan);
+/// The registers that LLVM will use for one lane.
+double estimateRegisters(const KernelProblem &problem, const Plan &plan,
+                         const RegisterWeights &weights = fittedRegisterWeights);
 
-/// For one lane. A plan's own count is lower, since it decides which perf_configs are refused.
-int64_t estimateRegisters(const KernelProblem &problem, const Plan &plan);
+/// A default that spills is replaced by one with at most this share of its estimate.
+constexpr double lighterShare = 15.0 / 16;
+
+/// Cycles by a rough model, good for ranking the plans of one problem.
+double estimateCycles(const KernelProblem &problem, const Plan &plan);
+/// The same with other weights, as the fit needs it.
+double estimateCycles(const KernelProblem &problem, const Plan &plan, const CostWeights &weights,
+                      double registers);
 
 /// The first sieve, which needs no plan: the cycles of a GEMM with this tile if nothing but its
 /// arithmetic and its traffic counted.

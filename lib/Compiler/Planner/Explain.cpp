@@ -24,7 +24,7 @@ public:
     remarkChoice(kernel, "plan", "{} on {}, {}", spell(config), problem.chip->name, origin);
     remarkChoice(kernel, "plan",
                  "{} workgroups of {} threads, each with a {}x{} tile and {} bytes of LDS; about "
-                 "{} registers a lane",
+                 "{:F0} registers a lane",
                  countWorkgroups(problem, plan), plan.threads, config.m, config.n, plan.ldsBytes,
                  estimateRegisters(problem, plan));
     if (!plan.products.empty())

@@ -323,8 +323,11 @@ void describe(rock::GridwiseAttentionOp op, func::FuncOp kernel, const Paths &pa
   problem.splitKObstacle = "only a GEMM can be split along K; attention has splitKV";
 
   Value scores = op.getScores().front().getTerminator()->getOperand(0);
-  for (const Read &read : findReads(scores, View::identity(shapeOf(scores))))
-    problem.scoreReads += read.view.coords[0].uses(2u);
+  for (const Read &read : findReads(scores, View::identity(shapeOf(scores)))) {
+    const Expr &offset = read.view.coords[0];
+    problem.scoreReads += offset.uses(2u);
+    problem.scoreBits += offset.uses(1u) && offset.uses(2u) ? countStoredBits(read.input) : 0;
+  }
   op.getScores().walk([&](Operation *inner) {
     problem.scoreOps +=
         inner->hasTrait<OpTrait::Elementwise>() && paths.contains(inner->getResult(0));

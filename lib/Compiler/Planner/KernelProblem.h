@@ -60,6 +60,8 @@ struct KernelProblem {
   llvm::SmallVector<AtomChoice> firstAtoms, secondAtoms;
   /// Tiles that the fused ops of the scores read, and instructions that they take for an element.
   int64_t scoreReads = 0, scoreOps = 0;
+  /// What those that differ for each query, such as a bias, hold for one score.
+  int64_t scoreBits = 0;
 
   /// GEMM: ops on the product's result read a matrix as large as it, such as a residual.
   bool epilogueReadsMatrix = false;

@@ -86,15 +86,16 @@ void forEachGemmVariant(const KernelProblem &problem, PerfConfig config, Visitor
 /// Configs with only a tile and a split, the most promising first.
 std::vector<PerfConfig> listGemmTiles(const KernelProblem &problem) {
   const int64_t sides[] = {16, 32, 48, 64, 96, 128, 160, 192, 224, 256};
+  ArrayRef<int64_t> heights = upTo(sides, problem.m), widths = upTo(sides, problem.n);
+  int64_t largeArea = std::min<int64_t>(128 * 96, heights.back() * widths.back() / 2);
   std::vector<std::pair<double, PerfConfig>> tiles;
-  for (int64_t m : upTo(sides, problem.m)) {
-    for (int64_t n : upTo(sides, problem.n)) {
+  for (int64_t m : heights) {
+    for (int64_t n : widths) {
       double count =
           double(problem.batch) * llvm::divideCeil(problem.m, m) * llvm::divideCeil(problem.n, n);
       // Tiles far smaller than it takes to fill the chip only multiply the traffic.
       bool streamsWeights = m >= problem.m && canBypassLds(problem, {.m = m, .n = n}, problem.b);
-      if (count > 16 * problem.computeUnits && m * n < 128 * 96 && !streamsWeights &&
-          (m < problem.m || n < problem.n))
+      if (count > 16 * problem.computeUnits && m * n < largeArea && !streamsWeights)
         continue;
       for (int64_t split = 1; split <= 16; split *= 2) {
         tiles.push_back({estimateTile(problem, m, n, split), {.m = m, .n = n, .splitK = split}});
@@ -216,7 +217,7 @@ struct Ranking {
   int64_t mostRegisters = INT64_MAX;
   std::optional<PerfConfig> always;
   /// As `mostRegisters`, but of the closer estimate.
-  std::optional<int64_t> mostEstimated;
+  std::optional<double> mostEstimated;
   std::vector<std::pair<double, PerfConfig>> entries;
 
   void operator()(const PerfConfig &config) {
@@ -256,7 +257,7 @@ std::optional<PerfConfig> chooseAsyncAttention(const KernelProblem &problem) {
 
 /// Every compile pays for this, so it plans only the part of the space where the best will be.
 std::optional<PerfConfig> chooseDefault(const KernelProblem &problem,
-                                        std::optional<int64_t> mostRegisters = std::nullopt) {
+                                        std::optional<double> mostRegisters = std::nullopt) {
   Ranking ranking{.problem = problem, .mostEstimated = mostRegisters};
   if (llvm::any_of(problem.firstAtoms,
                    [&](auto atom) { return isAsync(atom) && problem.m >= atom.m; })) {
@@ -284,7 +285,7 @@ std::optional<PerfConfig> chooseDefault(const KernelProblem &problem,
 
 std::optional<PerfConfig> rocmlir::chooseLighterThan(const KernelProblem &problem,
                                                      const Plan &spilled) {
-  return chooseDefault(problem, estimateRegisters(problem, spilled) * 15 / 16);
+  return chooseDefault(problem, estimateRegisters(problem, spilled) * lighterShare);
 }
 
 std::vector<PerfConfig> rocmlir::rankConfigs(const KernelProblem &problem, size_t limit) {

@@ -166,19 +166,23 @@ private:
 };
 } // namespace
 
+CopyShape CopyShape::fitTo(Point shape, int64_t threads) const {
+  CopyShape block{axis, std::min(vector, powerOfTwoPart(shape[axis])),
+                  std::min(across, powerOfTwoPart(shape[1 - axis])), neighbours};
+  int64_t share = powerOfTwoPart(shape[0] * shape[1]) / powerOfTwoPart(threads);
+  while (block.vector * block.across > std::max<int64_t>(share, 1))
+    (block.vector >= block.across ? block.vector : block.across) /= 2;
+  return block;
+}
+
 Layout rocmlir::makeCopyLayout(Point shape, int64_t threads, CopyShape copy) {
   int other = 1 - copy.axis;
-  int64_t vector = std::min(copy.vector, powerOfTwoPart(shape[copy.axis]));
-  int64_t across = std::min(copy.across, powerOfTwoPart(shape[other]));
-  int64_t share = powerOfTwoPart(shape[0] * shape[1]) / powerOfTwoPart(threads);
-  while (vector * across > std::max<int64_t>(share, 1))
-    (vector >= across ? vector : across) /= 2;
-
+  copy = copy.fitTo(shape, threads);
   Layout layout;
   AxisPool along(copy.axis, shape[copy.axis]), beside(other, shape[other]);
-  for (int64_t prime : primeFactors(vector))
+  for (int64_t prime : primeFactors(copy.vector))
     along.take(prime, layout.registers);
-  for (int64_t prime : primeFactors(across))
+  for (int64_t prime : primeFactors(copy.across))
     beside.take(prime, layout.registers);
   for (int64_t prime : primeFactors(threads)) {
     bool rowIsFull = copy.neighbours && layout.threads.countAlong(copy.axis) >= copy.neighbours;

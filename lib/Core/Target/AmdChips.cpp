@@ -60,7 +60,17 @@ std::vector<Chip> rocmlir::makeAmdChips() {
               .quartersProducts = true,
               .multipliesScaledOperands = true,
               .coalescesNeighbours = true,
-              .costs = {500, 0.15, 0.003, 4, 30, 22, 7.3, 0.0078, 0.012, 64, true},
+              .costs = {.loadLatency = 500,
+                        .matrixPower = 0.15,
+                        .trafficPower = 0.003,
+                        .matrixBlocksVector = 4,
+                        .peakBytes = 30,
+                        .sharedBytes = 22,
+                        .memoryBytes = 7.3,
+                        .l2Size = 8 << 20,
+                        .ldsWrite = 0.012,
+                        .lineBytes = 64,
+                        .areFitted = true},
               .readRules = {runsOf32, runsOf16, {32, {1, 2, 20}}},
               .writeRules = {runsOf32, runsOf16, runsOf8}};
   addVectorAtoms(gfx90a);
@@ -75,7 +85,19 @@ std::vector<Chip> rocmlir::makeAmdChips() {
   gfx942.computeUnits = 304;
   gfx942.chiplets = 8;
   gfx942.cacheBytesPerCycle = 40;
-  gfx942.costs = {450, 0.556, 0.024, 4, 55, 40, 6.6, 0.0078, 0.012, 128, true};
+  gfx942.costs = {.loadLatency = 450,
+                  .matrixPower = 0.556,
+                  .trafficPower = 0.024,
+                  .matrixBlocksVector = 4,
+                  .f32BlocksVector = true,
+                  .peakBytes = 55,
+                  .sharedBytes = 40,
+                  .lastLevelBytes = 13.3,
+                  .memoryBytes = 6.6,
+                  .l2Size = 4 << 20,
+                  .lastLevelSize = 256 << 20,
+                  .ldsWrite = 0.012,
+                  .areFitted = true};
   gfx942.directCopyBytes = {4};
   gfx942.features.push_back("direct_to_lds_32b");
   addMfmas(gfx942, {"f16"}, 16, 16);
@@ -90,7 +112,20 @@ std::vector<Chip> rocmlir::makeAmdChips() {
   gfx950.computeUnits = 256;
   gfx950.ldsBytes = 160 << 10;
   gfx950.transcendentalCycles = 8;
-  gfx950.costs = {500, 0.39, 0.007, 8, 55, 45, 8.7, 0.0039, 0.008, 128, true};
+  gfx950.costs = {.loadLatency = 500,
+                  .matrixPower = 0.39,
+                  .trafficPower = 0.007,
+                  .matrixBlocksVector = 8,
+                  .f32BlocksVector = true,
+                  .peakBytes = 55,
+                  .sharedBytes = 45,
+                  .lastLevelBytes = 13.8,
+                  .memoryBytes = 8.7,
+                  .l2Size = 4 << 20,
+                  .lastLevelSize = 256 << 20,
+                  .ldsRead = 0.0039,
+                  .ldsWrite = 0.008,
+                  .areFitted = true};
   gfx950.directCopyBytes = {16, 4};
   gfx950.features.append({"atomic_add_bf16", "direct_to_lds_128b"});
   gfx950.hasOcpFloat8 = true;

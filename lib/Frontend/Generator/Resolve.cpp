@@ -4,6 +4,7 @@
 
 #include "NamedOps.h"
 
+#include "rocmlir/Core/LoopSchedule.h"
 #include "rocmlir/Core/Target.h"
 #include "rocmlir/Support/Try.h"
 
@@ -209,7 +210,7 @@ Result<Problem> rocmlir::resolveProblem(Problem p) {
       resolveTypes(p, p.f8Family == "arch" ? target->chip->hasOcpFloat8 : p.f8Family == "ocp"));
   ROCMLIR_TRY(requireAtLeast(1, {{"g", p.g}}));
   ROCMLIR_TRY(requireAtLeast(0, {{"num_cu", p.numCU}, {"num_chiplets", p.numChiplets}}));
-  if (p.scheduleVersion < 1 || p.scheduleVersion > 4)
+  if (const LoopSchedule *schedule = findSchedule(p.scheduleVersion); !schedule || schedule->isOurs)
     return fail("-schedule_version must be 1, 2, 3 or 4");
   p.grouped |= !p.groupSizes.empty();
   if (!p.experts)

@@ -79,6 +79,9 @@ std::vector<bool> findOptionalBranches(std::span<const Instruction> code) {
       for (Registers registers : instruction.reads())
         mark(read, registers);
       bool depends = instruction.unit == Unit::Mfma || (set & read).any();
+      // LLVM reads any lane of any register to stand for an undefined scalar, such as a loop's
+      // counter on the way out of it.
+      depends &= !instruction.text.starts_with("v_readfirstlane");
       optional[instruction.index] = depends && instruction.has(Jumps);
       for (Registers registers : instruction.writes())
         mark(set, registers, depends);

@@ -1,0 +1,1 @@
+"""The samples that the planner is fitted to, and the fit."""

@@ -1,0 +1,207 @@
+// Fits the planner's weights to the table of samples, or judges those that it was built with.
+
+#include "Descent.h"
+#include "Losses.h"
+
+#include "lib/Compiler/Planner/Cost.h"
+#include "rocmlir/Compiler/Compiler.h"
+#include "rocmlir/Support/Files.h"
+#include "rocmlir/Support/Flags.h"
+#include "rocmlir/Support/Try.h"
+
+using namespace rocmlir;
+using llvm::ArrayRef;
+using llvm::formatv;
+
+namespace {
+
+constexpr const char *overview =
+    R"(Prints how much time the planner's defaults lose against the fastest samples.
+
+  fit-planner benchmarks/planner/samples.tsv -o lib/Compiler/Planner/FittedWeights.h
+
+)";
+
+// In the order of their structs.
+const Field<RegisterWeights> registerFields[] = {
+    {"spare", &RegisterWeights::spare},
+    {"perSum", &RegisterWeights::perSum},
+    {"perScore", &RegisterWeights::perScore},
+    {"perLoad", &RegisterWeights::perLoad},
+    {"perOperand", &RegisterWeights::perOperand},
+    {"narrowAtom", &RegisterWeights::narrowAtom, 10},
+    {"oddThreads", &RegisterWeights::oddThreads, 10},
+    {"perTransposed", &RegisterWeights::perTransposed, 0.5},
+    {"perOddTransposed", &RegisterWeights::perOddTransposed, 2},
+    {"perDequantized", &RegisterWeights::perDequantized, 2},
+    {"perScale", &RegisterWeights::perScale, 2},
+};
+static_assert(std::size(registerFields) * sizeof(double) == sizeof(RegisterWeights));
+
+const Field<CostWeights> costFields[] = {
+    {"sharpness", &CostWeights::sharpness},
+    {"partialLinePower", &CostWeights::partialLinePower},
+    {"loadInstructions", &CostWeights::loadInstructions},
+    {"scoreInstructions", &CostWeights::scoreInstructions},
+    {"biasTraffic", &CostWeights::biasTraffic},
+    {"dequantizeScale", &CostWeights::dequantizeScale},
+    {"issueShare", &CostWeights::issueShare, 0.5},
+    {"exposedSerial", &CostWeights::exposedSerial},
+    {"exposedQuartered", &CostWeights::exposedQuartered},
+    {"attentionExposed", &CostWeights::attentionExposed},
+    {"siblingShare", &CostWeights::siblingShare, 0.3},
+    {"ldsExposedOverlapped", &CostWeights::ldsExposedOverlapped},
+    {"ldsExposedSingleBuffer", &CostWeights::ldsExposedSingleBuffer},
+    {"barrierCycles", &CostWeights::barrierCycles},
+    {"singleBufferLoadWindow", &CostWeights::singleBufferLoadWindow},
+    {"missLatency", &CostWeights::missLatency, 0.5},
+    {"missSlowdown", &CostWeights::missSlowdown, 0.3},
+    {"missScale", &CostWeights::missScale, 0.7},
+    {"memoryScale", &CostWeights::memoryScale, 1},
+    {"powerScale", &CostWeights::powerScale},
+    {"partlyDirectScale", &CostWeights::partlyDirectScale},
+    {"wideAtomScale", &CostWeights::wideAtomScale},
+    {"oddWavesScale", &CostWeights::oddWavesScale},
+    {"loneWaveLoss", &CostWeights::loneWaveLoss, 0.1},
+    {"storeCost", &CostWeights::storeCost},
+    {"causalHeadStart", &CostWeights::causalHeadStart},
+    {"diagonalCost", &CostWeights::diagonalCost, 0.5},
+    {"registerDoubt", &CostWeights::registerDoubt, 0.1},
+    {"pressedRegisters", &CostWeights::pressedRegisters},
+};
+static_assert(std::size(costFields) * sizeof(double) == sizeof(CostWeights));
+
+struct Problems {
+  std::vector<SampledProblem> fitted, heldOut;
+
+  void estimateRegisters(const RegisterWeights &weights) {
+    for (SampledProblem &sampled : llvm::concat<SampledProblem>(fitted, heldOut))
+      for (Sample &sample : sampled.samples)
+        sample.estimatedRegisters =
+            rocmlir::estimateRegisters(sampled.problem, sample.plan, weights);
+  }
+};
+
+/// A weight is left at its reasoned value unless its fitted one serves the held-out problems
+/// better.
+template <typename Weights>
+Weights fit(ArrayRef<Field<Weights>> all, Loss<Weights> loss, const Problems &problems,
+            uint32_t seed) {
+  auto judge = [&](const Weights &weights) {
+    double sum = 0;
+    for (const SampledProblem &problem : problems.heldOut)
+      sum += loss(problem, weights);
+    return sum;
+  };
+  std::vector<Field<Weights>> fields = all.vec();
+  while (true) {
+    Weights weights;
+    for (const Field<Weights> &field : fields)
+      weights.*field.member = field.centre();
+    weights = descend<Weights>(weights, fields, loss, problems.fitted, seed);
+    for (const Field<Weights> &field : fields)
+      weights.*field.member = std::stod(llvm::formatv("{:e2}", weights.*field.member).str());
+
+    double toBeat = judge(weights);
+    auto useless = fields.end();
+    for (auto field = fields.begin(); field != fields.end(); ++field) {
+      Weights without = weights;
+      without.*field->member = field->reasoned();
+      if (double other = judge(without); other <= toBeat) {
+        toBeat = other;
+        useless = field;
+      }
+    }
+    if (useless == fields.end())
+      return weights;
+    llvm::errs() << "dropped " << useless->name << ", which does not help the held-out problems\n";
+    fields.erase(useless);
+  }
+}
+
+template <typename Weights>
+std::string spell(llvm::StringRef declaration, ArrayRef<Field<Weights>> fields,
+                  const Weights &weights) {
+  std::string text = "constexpr " + declaration.str() + "{\n";
+  for (const Field<Weights> &field : fields)
+    if (weights.*field.member != field.reasoned())
+      text += fail("    .", field.name, " = ", weights.*field.member, ",\n").message;
+  return text + "};\n\n";
+}
+
+/// Returns the largest of the chips' means.
+double report(llvm::StringRef role, ArrayRef<SampledProblem> problems, const CostWeights &weights) {
+  std::map<llvm::StringRef, std::vector<double>> byChip;
+  for (const SampledProblem &problem : problems)
+    byChip[problem.problem.chip->name].push_back(std::log(findSlowdown(problem, weights)));
+  double worst = 1;
+  for (const auto &[chip, logarithms] : byChip) {
+    double mean = std::exp(llvm::sum_of(logarithms) / double(logarithms.size()));
+    llvm::outs() << formatv("{,-9} {}: {,3} problems, mean slowdown {:F3}, largest {:F3}\n", role,
+                            chip, logarithms.size(), mean,
+                            std::exp(*llvm::max_element(logarithms)));
+    worst = std::max(worst, mean);
+  }
+  return worst;
+}
+
+Status run(const std::vector<std::string> &words) {
+  std::string header;
+  std::optional<double> limit;
+  uint32_t seed = 1;
+  bool showsHelp = false;
+  FlagSet flags;
+  flags.add("o", header, "FILE", "Fit anew, and write the weights as a header");
+  flags.addCount("seed", seed, 0, "Of the fit (1)");
+  flags.add("limit", limit, "Fail if a chip's mean slowdown on held-out problems is above this");
+  flags.add("help h", showsHelp, "Print this");
+  Result<std::vector<std::string>> paths = flags.parse(words);
+  ROCMLIR_TRY(paths);
+  if (showsHelp) {
+    llvm::outs() << overview << flags.help();
+    return ok();
+  }
+  if (paths->size() != 1)
+    return fail("name one table of samples; try --help");
+
+  mlir::DialectRegistry registry;
+  registerCompilerDialects(registry);
+  mlir::MLIRContext context(registry, mlir::MLIRContext::Threading::DISABLED);
+  context.loadAllAvailableDialects();
+  Result<std::vector<SampledProblem>> all = readSamples(context, paths->front());
+  ROCMLIR_TRY(all);
+  Problems problems;
+  for (SampledProblem &problem : *all)
+    (problem.isHeldOut ? problems.heldOut : problems.fitted).push_back(std::move(problem));
+  if (problems.fitted.empty() || problems.heldOut.empty())
+    return fail(paths->front(), " needs both fitted and held-out problems");
+
+  // The cost depends on the registers, so those come first.
+  RegisterWeights registers =
+      header.empty() ? fittedRegisterWeights
+                     : fit<RegisterWeights>(registerFields, registerLoss, problems, seed);
+  problems.estimateRegisters(registers);
+  CostWeights costs =
+      header.empty() ? fittedCostWeights : fit<CostWeights>(costFields, costLoss, problems, seed);
+  report("fitted", problems.fitted, costs);
+  if (double worst = report("held-out", problems.heldOut, costs); limit && worst > *limit)
+    return fail("a chip loses more than the limit of ", *limit, " on the held-out problems");
+  if (header.empty())
+    return ok();
+  return writeFile(header,
+                   "// Written by benchmarks/planner; docs/planner.md says how.\n\n#pragma "
+                   "once\n\n#include \"Weights.h\"\n\nnamespace rocmlir {\n\n" +
+                       spell<RegisterWeights>("RegisterWeights fittedRegisterWeights",
+                                              registerFields, registers) +
+                       spell<CostWeights>("CostWeights fittedCostWeights", costFields, costs) +
+                       "} // namespace rocmlir\n");
+}
+
+} // namespace
+
+int main(int argc, char **argv) {
+  Status status = run({argv + 1, argv + argc});
+  if (!status)
+    llvm::errs() << "error: " << status.message() << "\n";
+  return status ? 0 : 1;
+}

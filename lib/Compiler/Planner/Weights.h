@@ -1,0 +1,79 @@
+// What the planner cannot derive from a chip's table. The values here are reasoned. They serve
+// chips without samples, and the fit starts from them and writes FittedWeights.h; see
+// docs/planner.md.
+
+#pragma once
+
+namespace rocmlir {
+
+struct CostWeights {
+  /// The norm in which demands combine: the busiest resource rules, but others get in its way.
+  double sharpness = 4;
+  /// Traffic grows by this power of the share of a cache line that a tile's row leaves unused.
+  double partialLinePower = 0.9;
+  /// The issue slots of one load that goes through registers, with its address and its wait.
+  double loadInstructions = 1;
+  /// Vector instructions for each score.
+  double scoreInstructions = 3;
+  /// Factors on the traffic of a bias, and on the instructions that dequantise.
+  double biasTraffic = 1;
+  double dequantizeScale = 1;
+  /// How much of the other instructions' issue time a SIMD's vector unit loses.
+  double issueShare = 0;
+  /// The share of all else that a wave cannot hide behind its own matrix instructions.
+  double exposedSerial = 1;
+  double exposedQuartered = 0.2;
+  /// How much longer that takes in attention, whose stages wait for each other, and for each
+  /// further wave of the workgroup on the SIMD.
+  double attentionExposed = 1;
+  double siblingShare = 0;
+  /// The share of LDS time for which a workgroup's waves all wait, with two buffers and with one.
+  double ldsExposedOverlapped = 0.2;
+  double ldsExposedSingleBuffer = 0.2;
+  /// Cycles that a workgroup loses at a barrier.
+  double barrierCycles = 50;
+  /// How much of an iteration a load has to arrive in, if the loop overlaps with one buffer.
+  double singleBufferLoadWindow = 1;
+  /// How much longer a load takes if it misses L2, and how much longer it then holds its L1 lines.
+  double missLatency = 0;
+  double missSlowdown = 0;
+  /// Factors on the bytes that miss L2, in an iteration and in the whole launch.
+  double missScale = 0;
+  double memoryScale = 0;
+  /// A factor on what power costs.
+  double powerScale = 1;
+  /// Factors on an iteration: where only one operand is copied directly, with a 32x32 matrix
+  /// instruction, and with a number of waves that the SIMDs cannot share evenly.
+  double partlyDirectScale = 1;
+  double wideAtomScale = 1;
+  double oddWavesScale = 1;
+  /// What an iteration loses to stalls if its wave has the SIMD to itself.
+  double loneWaveLoss = 0;
+  /// The cost of a stored byte over a loaded one.
+  double storeCost = 1.5;
+  /// Under a causal mask: the rounds by which the last head starts before its turn, and what
+  /// masking adds to an iteration on the diagonal.
+  double causalHeadStart = 0.3;
+  double diagonalCost = 0;
+  /// How far the registers may be from their estimate, and the share of it that LLVM needs when it
+  /// is pressed.
+  double registerDoubt = 0;
+  double pressedRegisters = 1;
+};
+
+/// Registers for each one of a RegisterUse, and for what that does not count.
+struct RegisterWeights {
+  double spare = 20;
+  double perSum = 1;
+  double perScore = 1;
+  double perLoad = 1;
+  double perOperand = 1;
+  double narrowAtom = 0;
+  double oddThreads = 0;
+  double perTransposed = 0;
+  double perOddTransposed = 0;
+  double perDequantized = 0;
+  double perScale = 0;
+};
+
+} // namespace rocmlir

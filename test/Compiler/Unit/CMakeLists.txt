@@ -1,0 +1,1 @@
+rocmlir_unit_test(compiler-tests USES_MLIR LINK RocmlirCompiler RocmlirFrontend)
