@@ -15,11 +15,11 @@ template <typename Weights>
 struct Field {
   const char *name;
   double Weights::*member;
-  /// Where the descent starts and is pulled to, if the reasoned value is 0.
+  /// Where the descent starts and is pulled to, if not from the reasoned value.
   double guess = 0;
 
   double reasoned() const { return Weights().*member; }
-  double centre() const { return reasoned() ? reasoned() : guess; }
+  double centre() const { return guess ? guess : reasoned(); }
 };
 
 template <typename Weights>

@@ -27,7 +27,6 @@ const Field<RegisterWeights> registerFields[] = {
     {"spare", &RegisterWeights::spare},
     {"perSum", &RegisterWeights::perSum},
     {"perScore", &RegisterWeights::perScore},
-    {"perLoad", &RegisterWeights::perLoad},
     {"perOperand", &RegisterWeights::perOperand},
     {"narrowAtom", &RegisterWeights::narrowAtom, 10},
     {"oddThreads", &RegisterWeights::oddThreads, 10},
@@ -42,18 +41,15 @@ const Field<CostWeights> costFields[] = {
     {"sharpness", &CostWeights::sharpness},
     {"partialLinePower", &CostWeights::partialLinePower},
     {"loadInstructions", &CostWeights::loadInstructions},
-    {"scoreInstructions", &CostWeights::scoreInstructions},
-    {"biasTraffic", &CostWeights::biasTraffic},
-    {"dequantizeScale", &CostWeights::dequantizeScale},
+    {"splitKeysBarriers", &CostWeights::splitKeysBarriers},
     {"issueShare", &CostWeights::issueShare, 0.5},
-    {"exposedSerial", &CostWeights::exposedSerial},
     {"exposedQuartered", &CostWeights::exposedQuartered},
-    {"attentionExposed", &CostWeights::attentionExposed},
     {"siblingShare", &CostWeights::siblingShare, 0.3},
     {"ldsExposedOverlapped", &CostWeights::ldsExposedOverlapped},
     {"ldsExposedSingleBuffer", &CostWeights::ldsExposedSingleBuffer},
+    {"ldsScale", &CostWeights::ldsScale},
     {"barrierCycles", &CostWeights::barrierCycles},
-    {"singleBufferLoadWindow", &CostWeights::singleBufferLoadWindow},
+    {"serialReadCycles", &CostWeights::serialReadCycles},
     {"missLatency", &CostWeights::missLatency, 0.5},
     {"missSlowdown", &CostWeights::missSlowdown, 0.3},
     {"missScale", &CostWeights::missScale, 0.7},
@@ -61,13 +57,13 @@ const Field<CostWeights> costFields[] = {
     {"powerScale", &CostWeights::powerScale},
     {"partlyDirectScale", &CostWeights::partlyDirectScale},
     {"wideAtomScale", &CostWeights::wideAtomScale},
-    {"oddWavesScale", &CostWeights::oddWavesScale},
-    {"loneWaveLoss", &CostWeights::loneWaveLoss, 0.1},
-    {"storeCost", &CostWeights::storeCost},
+    {"loneWaveLoss", &CostWeights::loneWaveLoss, 0.3},
     {"causalHeadStart", &CostWeights::causalHeadStart},
     {"diagonalCost", &CostWeights::diagonalCost, 0.5},
     {"registerDoubt", &CostWeights::registerDoubt, 0.1},
     {"pressedRegisters", &CostWeights::pressedRegisters},
+    {"spillMargin", &CostWeights::spillMargin, 12},
+    {"spillCost", &CostWeights::spillCost, 0.1},
 };
 static_assert(std::size(costFields) * sizeof(double) == sizeof(CostWeights));
 
@@ -82,8 +78,8 @@ struct Problems {
   }
 };
 
-/// A weight is left at its reasoned value unless its fitted one serves the held-out problems
-/// better.
+/// A weight is left at its reasoned value if the fit without it serves the held-out problems as
+/// well.
 template <typename Weights>
 Weights fit(ArrayRef<Field<Weights>> all, Loss<Weights> loss, const Problems &problems,
             uint32_t seed) {
@@ -93,30 +89,33 @@ Weights fit(ArrayRef<Field<Weights>> all, Loss<Weights> loss, const Problems &pr
       sum += loss(problem, weights);
     return sum;
   };
-  std::vector<Field<Weights>> fields = all.vec();
-  while (true) {
+  auto fitOnly = [&](ArrayRef<Field<Weights>> fields) {
     Weights weights;
     for (const Field<Weights> &field : fields)
       weights.*field.member = field.centre();
     weights = descend<Weights>(weights, fields, loss, problems.fitted, seed);
     for (const Field<Weights> &field : fields)
       weights.*field.member = std::stod(llvm::formatv("{:e2}", weights.*field.member).str());
-
-    double toBeat = judge(weights);
-    auto useless = fields.end();
-    for (auto field = fields.begin(); field != fields.end(); ++field) {
-      Weights without = weights;
-      without.*field->member = field->reasoned();
-      if (double other = judge(without); other <= toBeat) {
-        toBeat = other;
-        useless = field;
-      }
-    }
-    if (useless == fields.end())
-      return weights;
-    llvm::errs() << "dropped " << useless->name << ", which does not help the held-out problems\n";
-    fields.erase(useless);
+    return weights;
+  };
+  std::vector<Field<Weights>> kept = all.vec();
+  Weights best = fitOnly(kept);
+  for (const Field<Weights> &field : all) {
+    // Only a weight that is not missed at once is worth another descent.
+    Weights without = best;
+    without.*field.member = field.reasoned();
+    if (judge(without) > judge(best))
+      continue;
+    std::vector<Field<Weights>> fewer = kept;
+    std::erase_if(fewer, [&](const Field<Weights> &other) { return other.member == field.member; });
+    without = fitOnly(fewer);
+    if (judge(without) > judge(best))
+      continue;
+    llvm::errs() << "dropped " << field.name << ", which does not help the held-out problems\n";
+    kept = fewer;
+    best = without;
   }
+  return best;
 }
 
 template <typename Weights>

@@ -111,14 +111,12 @@ private:
 
   /// A workgroup's waves move in step, so this is what an iteration takes with nothing to hide it.
   double iterationAlone() const {
-    constexpr double exposedOverlapped = 0.2, ldsExposedSerial = 0.6, serialReadCycles = 150;
+    constexpr double exposedOverlapped = 0.2, ldsExposedSerial = 0.6;
     double onSimd = std::ceil(waves / chip.simdsPerUnit), matrix = onSimd * step.matrix;
-    double others = (step.vector + issueTime()) * (isAttention ? weights.attentionExposed : 1) *
-                    (1 + weights.siblingShare * (onSimd - 1));
+    double others = (step.vector + issueTime()) * (1 + weights.siblingShare * (onSimd - 1));
     double barriers = step.barriers * weights.barrierCycles;
     if (!plan.overlaps())
-      return matrix + others * weights.exposedSerial + step.lds * ldsExposedSerial +
-             serialReadCycles + barriers;
+      return matrix + others + step.lds * ldsExposedSerial + weights.serialReadCycles + barriers;
     bool isQuartered = plan.products.front().isQuartered;
     double ldsExposed = schedule.refillsInPlace() && !isQuartered ? weights.ldsExposedSingleBuffer
                                                                   : weights.ldsExposedOverlapped;
@@ -131,10 +129,7 @@ private:
   double iterationForLoads(double misses, double alone) const {
     // The share of an iteration between a load and its use, and what each prefetch adds to that.
     constexpr double serialWindow = 0.7, directWindow = 0.8, prefetchWindow = 0.7;
-    double window = !plan.overlaps()            ? serialWindow
-                    : schedule.isDirect         ? directWindow
-                    : schedule.refillsInPlace() ? weights.singleBufferLoadWindow
-                                                : 1;
+    double window = !plan.overlaps() ? serialWindow : schedule.isDirect ? directWindow : 1;
     double arrival =
         costs.loadLatency * (1 + weights.missLatency * misses) + step.traffic / cacheRate;
     // Such loads have to wait until the iteration is done with their buffer or registers.
@@ -152,15 +147,16 @@ private:
                          : step.matrixCount * costs.matrixBlocksVector;
     double cycles = overlapped(
         {onSimd * step.matrix, onSimd * (step.vector + blocked + weights.issueShare * issueTime()),
-         resident * step.lds,
+         resident * step.lds * weights.ldsScale,
          resident * step.traffic / cacheRate * (1 + weights.missSlowdown * misses),
          weights.missScale * std::min(resident, share) * step.operandBytes * misses / missRate,
          alone, iterationForLoads(misses, alone)},
         weights.sharpness);
-    return cycles * (1 + weights.loneWaveLoss / onSimd) *
+    // Where power limits the clock, a stall comes back as a faster one.
+    double stallShare = std::max(0.0, 1 - 2 * costs.matrixPower);
+    return cycles * (1 + weights.loneWaveLoss * stallShare / onSimd) *
            (schedule.isDirect && step.stagesInRegisters ? weights.partlyDirectScale : 1) *
-           (hasWideAtom ? weights.wideAtomScale : 1) *
-           (llvm::isPowerOf2_64(plan.threads) ? 1 : weights.oddWavesScale);
+           (hasWideAtom ? weights.wideAtomScale : 1);
   }
 
   /// Of `resident` workgroups that each take `count` iterations.
@@ -171,12 +167,11 @@ private:
     double start = startCycles + startLatencies * costs.loadLatency +
                    resident * (tilesAhead * step.traffic + queryBytes) / cacheRate;
     // After it each sum is rounded and stored. Rows this short get half of the bandwidth.
-    constexpr double sumCycles = 8, shortRowBytes = 32;
+    constexpr double sumCycles = 8, storeCost = 1.5, shortRowBytes = 32;
     double rowBytes = outputBytes / config.m * config.nPerWave / config.n;
     double stored =
         outputBytes * (config.splitK > 1 ? atomicCost : 1) * (1 + shortRowBytes / rowBytes);
-    double end =
-        resident * stored * weights.storeCost / cacheRate + plan.registers.sums * sumCycles;
+    double end = resident * stored * storeCost / cacheRate + plan.registers.sums * sumCycles;
     // Over several rounds, workgroups that share a unit drift apart and hide each other's start and
     // end.
     double hiding = share > resident ? 1 + 0.8 * (1 - 1 / resident) : 1;
@@ -208,9 +203,8 @@ private:
                       weights.sharpness);
   }
 
-  /// The count is only an estimate, so coming close to the budget costs a little too.
+  /// The count is only an estimate, so the cost sets in softly around the budget.
   double spillFactor(double registers) const {
-    constexpr double margin = 6, riskAtBudget = 0.015, slowdown = 2;
     double excess = registers - std::min<int64_t>(chip.generalRegisters,
                                                   chip.registersPerSimd / plan.wavesPerSimd);
     // Where the LDS leaves a wave its SIMD, LLVM parks queries in the other half of the registers.
@@ -219,8 +213,8 @@ private:
     if (plan.sharesKeys && plan.registers.sums <= mostSums &&
         chip.ldsBytes / plan.ldsBytes * waves <= chip.simdsPerUnit)
       excess -= (chip.registersPerSimd - chip.generalRegisters) / 2.0;
-    return excess > 0 ? slowdown + excess / margin
-                      : 1 + riskAtBudget * std::max(0.0, 1 + excess / margin);
+    double past = excess / weights.spillMargin;
+    return 1 + weights.spillCost * (std::max(past, 0.0) + std::log1p(std::exp(-std::abs(past))));
   }
 
   const KernelProblem &problem;

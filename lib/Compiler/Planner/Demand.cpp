@@ -68,7 +68,7 @@ private:
     if (matrix.storedBits < matrix.bits) {
       constexpr double inHardware = 1, inSoftware = 4;
       step.vector +=
-          weights.dequantizeScale * elements * chip.aluCycles *
+          elements * chip.aluCycles *
           (llvm::is_contained(chip.widenedTypes, matrix.storedType) ? inHardware : inSoftware);
     }
     // A direct copy sets its address and goes. Packed weights pass the LDS's crossbar dword by
@@ -134,14 +134,14 @@ private:
     // Each wave loads the bias of its own scores.
     step.biasBytes = config.m * config.n * problem.scoreBits / 8.0;
     if (problem.scoreBits)
-      step.traffic += weights.biasTraffic * step.biasBytes *
-                      countLineWaste(config.nPerWave * problem.scoreBits / 8.0);
+      step.traffic += step.biasBytes * countLineWaste(config.nPerWave * problem.scoreBits / 8.0);
 
     // The softmax takes over the last of the fused ops, which is usually a scale.
+    constexpr double softmaxInstructions = 3;
     double scores = double(config.m * config.n) / plan.threads;
     double instructions =
         scores * (std::max<int64_t>(problem.scoreOps - 1, 0) + problem.scoreReads +
-                  (problem.hasSoftmax ? weights.scoreInstructions : 1));
+                  (problem.hasSoftmax ? softmaxInstructions : 1));
     if (problem.hasSoftmax) {
       // A row's maximum is shuffled between its lanes, and compared with the last.
       constexpr double forRow = 12;
@@ -150,7 +150,7 @@ private:
     }
     // Waves that split the keys exchange maxima, sums and weights, and rescale in every iteration.
     if (config.nPerWave < config.n) {
-      step.barriers += 6;
+      step.barriers += weights.splitKeysBarriers;
       instructions += problem.hasSoftmax * plan.registers.sums;
     }
     step.vector += instructions * chip.aluCycles;

@@ -76,8 +76,8 @@ double rocmlir::estimateRegisters(const KernelProblem &problem, const Plan &plan
   if (plan.products.empty() || plan.products.front().isAsync())
     return use.least();
   const ProductPlan &first = plan.products.front();
-  double registers = weights.spare + weights.perSum * use.sums + weights.perScore * use.scores +
-                     weights.perLoad * use.loads;
+  double registers =
+      weights.spare + weights.perSum * use.sums + weights.perScore * use.scores + use.loads;
   // In a serial or quartered loop, LLVM reads each fragment just before its use.
   if (problem.recipe == Recipe::Attention || (plan.overlaps() && !first.isQuartered))
     registers += weights.perOperand * use.operands;

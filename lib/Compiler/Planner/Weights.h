@@ -13,27 +13,23 @@ struct CostWeights {
   double partialLinePower = 0.9;
   /// The issue slots of one load that goes through registers, with its address and its wait.
   double loadInstructions = 1;
-  /// Vector instructions for each score.
-  double scoreInstructions = 3;
-  /// Factors on the traffic of a bias, and on the instructions that dequantise.
-  double biasTraffic = 1;
-  double dequantizeScale = 1;
+  /// How many barriers' time the waves of attention lose if they split the keys.
+  double splitKeysBarriers = 6;
   /// How much of the other instructions' issue time a SIMD's vector unit loses.
   double issueShare = 0;
-  /// The share of all else that a wave cannot hide behind its own matrix instructions.
-  double exposedSerial = 1;
+  /// How much of all other work a quartered loop adds to the time of its matrix instructions.
   double exposedQuartered = 0.2;
-  /// How much longer that takes in attention, whose stages wait for each other, and for each
-  /// further wave of the workgroup on the SIMD.
-  double attentionExposed = 1;
+  /// How much longer that work takes for each further wave of the workgroup on the SIMD.
   double siblingShare = 0;
   /// The share of LDS time for which a workgroup's waves all wait, with two buffers and with one.
   double ldsExposedOverlapped = 0.2;
   double ldsExposedSingleBuffer = 0.2;
+  /// A factor on the time of the LDS as a resource that all workgroups share.
+  double ldsScale = 1;
   /// Cycles that a workgroup loses at a barrier.
   double barrierCycles = 50;
-  /// How much of an iteration a load has to arrive in, if the loop overlaps with one buffer.
-  double singleBufferLoadWindow = 1;
+  /// Cycles for which a serial loop waits for its first read from LDS.
+  double serialReadCycles = 150;
   /// How much longer a load takes if it misses L2, and how much longer it then holds its L1 lines.
   double missLatency = 0;
   double missSlowdown = 0;
@@ -42,15 +38,12 @@ struct CostWeights {
   double memoryScale = 0;
   /// A factor on what power costs.
   double powerScale = 1;
-  /// Factors on an iteration: where only one operand is copied directly, with a 32x32 matrix
-  /// instruction, and with a number of waves that the SIMDs cannot share evenly.
+  /// Factors on an iteration: where only one operand is copied directly, and with a 32x32 matrix
+  /// instruction.
   double partlyDirectScale = 1;
   double wideAtomScale = 1;
-  double oddWavesScale = 1;
   /// What an iteration loses to stalls if its wave has the SIMD to itself.
   double loneWaveLoss = 0;
-  /// The cost of a stored byte over a loaded one.
-  double storeCost = 1.5;
   /// Under a causal mask: the rounds by which the last head starts before its turn, and what
   /// masking adds to an iteration on the diagonal.
   double causalHeadStart = 0.3;
@@ -59,6 +52,9 @@ struct CostWeights {
   /// is pressed.
   double registerDoubt = 0;
   double pressedRegisters = 1;
+  /// Each `spillMargin` registers past the budget add `spillCost` to a factor on the time.
+  double spillMargin = 2;
+  double spillCost = 0.5;
 };
 
 /// Registers for each one of a RegisterUse, and for what that does not count.
@@ -66,7 +62,6 @@ struct RegisterWeights {
   double spare = 20;
   double perSum = 1;
   double perScore = 1;
-  double perLoad = 1;
   double perOperand = 1;
   double narrowAtom = 0;
   double oddThreads = 0;

@@ -5,7 +5,6 @@
 #include "mlir-c/Dialect/Rock.h"
 #include "mlir-c/RocmlirLaunches.h"
 
-#include "mlir-c/RocmlirLaunches.h"
 #include "mlir/Rock/GraphOps.h"
 #include "mlir/Rock/KernelAttrs.h"
 #include "rocmlir/Compiler/Compiler.h"
