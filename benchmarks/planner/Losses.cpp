@@ -30,7 +30,7 @@ double rocmlir::registerLoss(const SampledProblem &sampled, const RegisterWeight
 double rocmlir::costLoss(const SampledProblem &sampled, const CostWeights &weights) {
   // Estimates this close both count as chosen. A choice that spills costs a second compile and a
   // worse plan. The error keeps the estimates right for configs that were not sampled.
-  constexpr double closeness = 0.03, spillLoss = 0.25, errorShare = 0.3;
+  constexpr double closeness = 0.03, spillLoss = 0.25, errorShare = 1;
   // No plan changes this part of a launch, and the estimate leaves it out.
   constexpr double launchNanoseconds = 2500;
   std::vector<double> estimates = estimateLogarithms(sampled, weights);

@@ -52,7 +52,7 @@ MLIR_CAPI_EXPORTED bool rocmlirAddLaunchListPipeline(MlirPassManager pm,
                                                      const MlirMIGraphXBackendOptions *options);
 
 /// `function` names a kernel of the compiled module, or a function that only allocates workspace
-/// and calls kernels. It may be null if there is one kernel, or else one such function. The list
+/// and calls kernels. It may be null if there is one such function, or only one kernel. The list
 /// outlives the module. On failure it is null, and a diagnostic says why.
 MLIR_CAPI_EXPORTED const RocmlirLaunchList *rocmlirLaunchListCreate(MlirModule module,
                                                                     const char *function);

@@ -79,14 +79,31 @@ std::vector<Kernel> rocmlir::collectKernels(ModuleOp module) {
 
 namespace {
 
-/// Of a function that only allocates buffers and launches kernels.
-bool isLaunchList(func::FuncOp function) {
-  return function.getBody().hasOneBlock() && !function.getNumResults() &&
-         !function.getOps<gpu::LaunchFuncOp>().empty() &&
-         llvm::all_of(function.front(), [](Operation &op) {
-           return isa<gpu::LaunchFuncOp, memref::AllocOp, memref::DeallocOp, func::ReturnOp>(op) ||
-                  isa<arith::ArithDialect>(op.getDialect());
-         });
+size_t countLaunches(func::FuncOp function) {
+  size_t count = 0;
+  function.walk([&](gpu::LaunchFuncOp) { ++count; });
+  return count;
+}
+
+Status checkIsLaunchList(func::FuncOp function) {
+  auto refuse = [&](const std::string &fault) {
+    return fail("@", function.getName().str(), " is no list of launches, since it ", fault,
+                "; to run one kernel alone, name it");
+  };
+  for (Operation &op : function.getOps())
+    if (!isa<gpu::LaunchFuncOp, memref::AllocOp, memref::DeallocOp, func::ReturnOp>(op) &&
+        !isa<arith::ArithDialect>(op.getDialect()))
+      return refuse("has a " + op.getName().getStringRef().str());
+  if (function.getNumResults() || !function.getBody().hasOneBlock())
+    return refuse("has results or branches");
+  return ok();
+}
+
+/// What runs if nothing is named. A function without arguments is a host program, and one with a
+/// single launch adds nothing to the only kernel.
+bool standsForProblem(func::FuncOp caller, size_t kernels) {
+  return caller.getNumArguments() &&
+         (countLaunches(caller) > 1 || (kernels > 1 && checkIsLaunchList(caller)));
 }
 
 class LaunchList {
@@ -102,7 +119,9 @@ public:
   }
 
   Result<Package> ofFunction(func::FuncOp function) {
+    ROCMLIR_TRY(checkIsLaunchList(function));
     DenseMap<Value, int64_t> indices;
+    DenseSet<Value> unwritten;
     for (BlockArgument argument : function.getArguments()) {
       ROCMLIR_TRY(checkType(argument.getType()));
       indices[argument] =
@@ -111,6 +130,7 @@ public:
     for (auto alloc : function.getOps<memref::AllocOp>()) {
       ROCMLIR_TRY(checkType(alloc.getType()));
       indices[alloc] = addWorkspace(describeArgument(alloc.getType(), {}));
+      unwritten.insert(alloc);
     }
     for (auto launch : function.getOps<gpu::LaunchFuncOp>()) {
       auto kernel = std::ranges::find(kernels, launch.getKernelName().str(), &Kernel::name);
@@ -122,6 +142,10 @@ public:
            llvm::zip_equal(launch.getKernelOperands(), kernel->arguments)) {
         if (!indices.contains(operand) || argument.isScalar == isa<MemRefType>(operand.getType()))
           return fail("a list of launches passes on only its own arguments and whole allocations");
+        if (argument.written && llvm::count(launch.getKernelOperands(), operand) > 1)
+          return fail("@", kernel->name, " writes a buffer that it is given twice");
+        if (unwritten.erase(operand) && !argument.written)
+          return fail("@", kernel->name, " reads workspace that no launch has written");
         passed.push_back(indices.at(operand));
       }
       addLaunch(*kernel, passed);
@@ -179,10 +203,10 @@ Result<Package> rocmlir::collectLaunches(ModuleOp module, StringRef name) {
   std::vector<Kernel> kernels = collectKernels(module);
   if (kernels.empty())
     return fail("the input has no kernel; mark a function with rock.kernel");
-  SmallVector<func::FuncOp> lists;
+  SmallVector<func::FuncOp> callers;
   module.walk([&](func::FuncOp function) {
-    if (isLaunchList(function))
-      lists.push_back(function);
+    if (name.empty() ? standsForProblem(function, kernels.size()) : countLaunches(function) > 0)
+      callers.push_back(function);
   });
   auto finish = [](Result<Package> package, StringRef problem) -> Result<Package> {
     ROCMLIR_TRY(package);
@@ -192,12 +216,12 @@ Result<Package> rocmlir::collectLaunches(ModuleOp module, StringRef name) {
   };
   std::vector<std::string> names;
   for (const Kernel &kernel : kernels) {
-    if (name.empty() ? kernels.size() == 1 : kernel.name == name)
+    if (name.empty() ? kernels.size() == 1 && callers.empty() : kernel.name == name)
       return finish(LaunchList(kernels).ofKernel(kernel), kernel.name);
     names.push_back(kernel.name);
   }
-  for (func::FuncOp list : lists) {
-    if (name.empty() ? lists.size() == 1 : list.getName() == name)
+  for (func::FuncOp list : callers) {
+    if (name.empty() ? callers.size() == 1 : list.getName() == name)
       return finish(LaunchList(kernels).ofFunction(list), list.getName());
     names.push_back(list.getName().str());
   }

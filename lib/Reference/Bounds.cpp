@@ -1,5 +1,7 @@
 #include "Bounds.h"
 
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+
 #include <algorithm>
 #include <cfloat>
 
@@ -116,10 +118,7 @@ Offsets reference::makeStridedOffsets(std::span<const int64_t> shape,
 }
 
 std::vector<int64_t> reference::getRowMajorStrides(std::span<const int64_t> shape) {
-  std::vector<int64_t> strides(shape.size(), 1);
-  for (size_t axis = shape.size(); axis > 1; --axis)
-    strides[axis - 2] = strides[axis - 1] * shape[axis - 1];
-  return strides;
+  return llvm::ArrayRef<int64_t>(mlir::computeStrides({shape.data(), shape.size()})).vec();
 }
 
 Numbers reference::select(const Numbers &source, const Offsets &offsets) {

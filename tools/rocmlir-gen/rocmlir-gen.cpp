@@ -34,7 +34,7 @@ static Status addReferenceKernel(ModuleOp module, Request &request) {
     plain.aType = plain.bType = plain.outType = "f32";
   plain.features["mfma"] = "off";
   plain.perfConfig.clear();
-  plain.scheduleVersion = 1;
+  plain.scheduleVersion = Problem().scheduleVersion;
   request.harness.referenceKernel = plain.kernelName += "_ver";
   Result<OwningOpRef<ModuleOp>> generated = generateProblem(*module.getContext(), plain);
   if (!generated)

@@ -203,6 +203,8 @@ Json toJson(const Outcome &outcome) {
   if (outcome.whole)
     json.update(
         {{"microseconds", outcome.whole->microseconds}, {"measured", outcome.whole->measured}});
+  for (const PackageScalar &scalar : package.scalars)
+    json["scalars"].push_back({{"name", scalar.name}});
   Json buffers = Json::array(), launches = Json::array();
   for (const PackageBuffer &buffer : package.buffers) {
     if (!isVisible(buffer))

@@ -99,6 +99,8 @@ struct Chip {
   bool roundsToBf16 = false;
   /// Whether the matrix unit reads a subnormal f16 as 0.
   bool flushesSubnormals = false;
+  /// Whether a form of v_pk_fma_f32 gives wrong results; see Backend/AMDGPU/Workarounds.h.
+  bool hasFaultyPackedFma = false;
   ChipCosts costs;
   std::vector<MmaAtom> atoms;
   std::vector<MatrixRead> matrixReads;

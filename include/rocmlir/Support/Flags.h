@@ -1,6 +1,5 @@
 // Flags in LLVM's spelling, with no global state and no LLVM: one or two dashes, and `-flag=value`
-// or
-// `-flag value`. A switch takes `true` or `false` as its next word too, as tuning keys write it.
+// or `-flag value`. A switch takes `true` or `false` as its next word too, as tuning keys write it.
 
 #pragma once
 

@@ -86,7 +86,7 @@ static LogicalResult outline(func::FuncOp old) {
       !readGridFormula(old->getAttr(gridSizeAttrName), old.getFunctionType()))
     return emitError(old.getLoc(),
                      "the kernel needs a grid_size of at least 1, and below 2^31, or an affine map "
-                     "with one result and a symbol for each i32 argument");
+                     "with one result, positive divisors and a symbol for each i32 argument");
   auto host = old->getParentOfType<ModuleOp>();
   std::string name = (old.getName() + "_module").str();
   if (host.lookupSymbol(name))

@@ -15,6 +15,7 @@ std::optional<Formula> rocmlir::readGridFormula(Attribute grid, FunctionType sig
 
   using enum Formula::Op;
   Formula formula;
+  bool isDefined = true;
   map.getResult(0).walk([&](AffineExpr part) {
     // In the order of AffineExprKind.
     const Formula::Op operators[] = {Add, Multiply, Modulo, FloorDivide, CeilDivide};
@@ -24,6 +25,9 @@ std::optional<Formula> rocmlir::readGridFormula(Attribute grid, FunctionType sig
       formula.steps.push_back({Argument, scalars[symbol.getPosition()]});
     else
       formula.steps.push_back({operators[int(part.getKind())]});
+    if (llvm::is_contained({Modulo, FloorDivide, CeilDivide}, formula.steps.back().op))
+      if (auto divisor = dyn_cast<AffineConstantExpr>(cast<AffineBinaryOpExpr>(part).getRHS()))
+        isDefined &= divisor.getValue() > 0;
   });
-  return formula;
+  return isDefined ? std::optional(formula) : std::nullopt;
 }

@@ -28,7 +28,7 @@ public:
                  countWorkgroups(problem, plan), plan.threads, config.m, config.n, plan.ldsBytes,
                  estimateRegisters(problem, plan));
     if (!plan.products.empty())
-      remarkChoice(kernel, "plan", "the instruction {} in a loop of {} steps; {}",
+      remarkChoice(kernel, "plan", "the instruction {} in a loop of length {}; {}",
                    plan.products.front().atom->name(), plan.steps, describeLoop(config));
   }
 

@@ -112,6 +112,7 @@ std::vector<Chip> rocmlir::makeAmdChips() {
   gfx950.computeUnits = 256;
   gfx950.ldsBytes = 160 << 10;
   gfx950.transcendentalCycles = 8;
+  gfx950.hasFaultyPackedFma = true;
   gfx950.costs = {.loadLatency = 500,
                   .matrixPower = 0.39,
                   .trafficPower = 0.007,

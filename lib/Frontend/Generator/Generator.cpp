@@ -133,7 +133,7 @@ static void setKernelAttributes(func::FuncOp function, const Problem &problem) {
     function->setAttr(rock::numChipletsAttrName, builder.getI32IntegerAttr(problem.numChiplets));
   if (!problem.disableSplitKForTuning)
     function->setAttr(rock::enableSplitKAttrName, builder.getUnitAttr());
-  if (problem.scheduleVersion != 1)
+  if (problem.scheduleVersion != Problem().scheduleVersion)
     function->setAttr(rock::scheduleVersionAttrName,
                       builder.getAttr<rock::ScheduleVersionAttr>(problem.scheduleVersion));
 }

@@ -17,8 +17,6 @@ using Role = PackageBuffer::Role;
 
 namespace {
 
-/// What a device's own allocator gives.
-
 /// Puts each scratch buffer, the largest first, into the lowest gap that is free while it lives. A
 /// launch's result never shares memory with its inputs.
 void placeScratch(Package &package) {

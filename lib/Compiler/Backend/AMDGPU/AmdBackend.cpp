@@ -329,8 +329,7 @@ class AmdBackend : public VendorBackend {
       LLVMInitializeAMDGPUAsmParser();
       return true;
     }();
-    return {target.chip->name.str(),
-            withoutFaultyFeatures(target.chip->name, target.llvmFeatures())};
+    return {target.chip->name.str(), withoutFaultyFeatures(target)};
   }
 
   Result<std::string> prepare(llvm::Function &kernel, int64_t threads,

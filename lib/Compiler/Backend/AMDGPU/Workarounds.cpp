@@ -11,8 +11,9 @@
 
 using namespace llvm;
 
-std::string rocmlir::withoutFaultyFeatures(StringRef chip, std::string features) {
-  if (chip == "gfx950")
+std::string rocmlir::withoutFaultyFeatures(const Target &target) {
+  std::string features = target.llvmFeatures();
+  if (target.chip->hasFaultyPackedFma)
     features += features.empty() ? "-packed-fp32-ops" : ",-packed-fp32-ops";
   return features;
 }

@@ -2,6 +2,8 @@
 
 #pragma once
 
+#include "rocmlir/Core/Target.h"
+
 #include "llvm/IR/LegacyPassManager.h"
 
 #include <memory>
@@ -14,7 +16,7 @@ namespace rocmlir {
 
 /// gfx950 mis-executes a v_pk_fma_f32 whose low result takes the high half of its second operand,
 /// which LLVM folds in at will. So that chip gets no packed f32 arithmetic.
-std::string withoutFaultyFeatures(llvm::StringRef chip, std::string features);
+std::string withoutFaultyFeatures(const Target &target);
 
 /// LLVM splits a vector phi into scalars if a constant or separate elements flow into it, and then
 /// copies accumulators on every trip. This hides such inputs behind a freeze, which costs nothing.
