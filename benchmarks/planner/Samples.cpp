@@ -29,10 +29,11 @@ static Result<KernelProblem> describe(MLIRContext &context, StringRef flags) {
 
 static Status addRow(MLIRContext &context, std::vector<SampledProblem> &problems,
                      ArrayRef<StringRef> cells) {
-  if (cells.size() == 3 && (cells[0] == "fitted" || cells[0] == "held-out")) {
+  if (cells.size() == 3 && llvm::is_contained({"fitted", "favoured", "held-out"}, cells[0])) {
     Result<KernelProblem> problem = describe(context, cells[2]);
     ROCMLIR_TRY(problem);
-    problems.push_back({cells[2].str(), cells[0] == "held-out", *problem, {}, INFINITY});
+    problems.push_back(
+        {cells[2].str(), cells[0] == "held-out", cells[0] == "favoured", *problem, {}, INFINITY});
     return ok();
   }
   Sample sample;

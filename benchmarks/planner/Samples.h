@@ -17,7 +17,7 @@ struct Sample {
 
 struct SampledProblem {
   std::string flags;
-  bool isHeldOut = false;
+  bool isHeldOut, isFavoured;
   KernelProblem problem;
   std::vector<Sample> samples;
   /// Of the fastest sample.

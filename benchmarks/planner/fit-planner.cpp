@@ -26,7 +26,7 @@ constexpr const char *overview =
 const Field<RegisterWeights> registerFields[] = {
     {"spare", &RegisterWeights::spare},
     {"perSum", &RegisterWeights::perSum},
-    {"perScore", &RegisterWeights::perScore},
+    {"perMaskedScore", &RegisterWeights::perMaskedScore, 0.3},
     {"perOperand", &RegisterWeights::perOperand},
     {"narrowAtom", &RegisterWeights::narrowAtom, 10},
     {"oddThreads", &RegisterWeights::oddThreads, 10},
@@ -50,16 +50,18 @@ const Field<CostWeights> costFields[] = {
     {"ldsScale", &CostWeights::ldsScale},
     {"barrierCycles", &CostWeights::barrierCycles},
     {"serialReadCycles", &CostWeights::serialReadCycles},
+    {"directWindow", &CostWeights::directWindow},
     {"missLatency", &CostWeights::missLatency, 0.5},
     {"missSlowdown", &CostWeights::missSlowdown, 0.3},
-    {"missScale", &CostWeights::missScale, 0.7},
     {"memoryScale", &CostWeights::memoryScale, 1},
     {"powerScale", &CostWeights::powerScale},
     {"partlyDirectScale", &CostWeights::partlyDirectScale},
     {"wideAtomScale", &CostWeights::wideAtomScale},
+    {"attentionEndsScale", &CostWeights::attentionEndsScale},
     {"loneWaveLoss", &CostWeights::loneWaveLoss, 0.3},
     {"causalHeadStart", &CostWeights::causalHeadStart},
     {"diagonalCost", &CostWeights::diagonalCost, 0.5},
+    {"causalPrefetchCost", &CostWeights::causalPrefetchCost, 0.05},
     {"registerDoubt", &CostWeights::registerDoubt, 0.1},
     {"pressedRegisters", &CostWeights::pressedRegisters},
     {"spillMargin", &CostWeights::spillMargin, 12},
@@ -78,8 +80,8 @@ struct Problems {
   }
 };
 
-/// A weight is left at its reasoned value if the fit without it serves the held-out problems as
-/// well.
+/// A weight is left at its reasoned value if the fit without it serves the held-out and the
+/// favoured problems as well.
 template <typename Weights>
 Weights fit(ArrayRef<Field<Weights>> all, Loss<Weights> loss, const Problems &problems,
             uint32_t seed) {
@@ -87,6 +89,8 @@ Weights fit(ArrayRef<Field<Weights>> all, Loss<Weights> loss, const Problems &pr
     double sum = 0;
     for (const SampledProblem &problem : problems.heldOut)
       sum += loss(problem, weights);
+    for (const SampledProblem &problem : problems.fitted)
+      sum += problem.isFavoured ? loss(problem, weights) : 0;
     return sum;
   };
   auto fitOnly = [&](ArrayRef<Field<Weights>> fields) {
@@ -111,7 +115,7 @@ Weights fit(ArrayRef<Field<Weights>> all, Loss<Weights> loss, const Problems &pr
     without = fitOnly(fewer);
     if (judge(without) > judge(best))
       continue;
-    llvm::errs() << "dropped " << field.name << ", which does not help the held-out problems\n";
+    llvm::errs() << "dropped " << field.name << ", which does not help\n";
     kept = fewer;
     best = without;
   }
@@ -183,6 +187,8 @@ Status run(const std::vector<std::string> &words) {
   CostWeights costs =
       header.empty() ? fittedCostWeights : fit<CostWeights>(costFields, costLoss, problems, seed);
   report("fitted", problems.fitted, costs);
+  std::erase_if(problems.fitted, [](const SampledProblem &problem) { return !problem.isFavoured; });
+  report("favoured", problems.fitted, costs);
   if (double worst = report("held-out", problems.heldOut, costs); limit && worst > *limit)
     return fail("a chip loses more than the limit of ", *limit, " on the held-out problems");
   if (header.empty())

@@ -10,13 +10,17 @@ SEED = 1
 GEMMS_PER_CHIP, ATTENTIONS_PER_CHIP = 40, 24
 # `other-shapes` is never sampled, so that it stays a test of the finished planner.
 UNSAMPLED_SET = "other-shapes"
+# What users run most counts more in the fit.
+FAVOURED_SET = "bert"
+ROLES = ("fitted", "favoured", "held-out")
 
 
 @dataclass(frozen=True)
 class Problem:
     flags: str
     """Of rocmlir-gen."""
-    is_held_out: bool
+    role: str
+    """One of ROLES."""
 
 
 def draw_size(draw: random.Random, least: int, most: int, grain: int) -> int:
@@ -56,6 +60,8 @@ def list_problems(chip: str) -> list[Problem]:
     named = [workload for name in sets if name != UNSAMPLED_SET for workload in sets[name]]
     common = [" ".join(w.generator_flags()) for w in named if not w.chips]
     special = [" ".join(w.generator_flags()) for w in named if chip in w.chips]
-    roles = {flags: index % 4 == 3 for index, flags in enumerate(drawn + special)}
-    roles |= dict.fromkeys(common, False)
+    roles = dict.fromkeys(drawn + special, "fitted")
+    roles |= dict.fromkeys((drawn + special)[3::4], "held-out")
+    roles |= dict.fromkeys(common, "fitted")
+    roles |= {" ".join(w.generator_flags()): "favoured" for w in workloads.select(FAVOURED_SET)}
     return [Problem(" ".join(["-arch", chip, *f.split()]), role) for f, role in roles.items()]

@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from benchmarks.planner.problems import SEED, Problem, list_problems
+from benchmarks.planner.problems import ROLES, SEED, Problem, list_problems
 from benchmarks.suite.measure import run_tool
 from benchmarks.suite.roofline import CHIPS
 from benchmarks.suite.store import write_whole
@@ -36,9 +36,9 @@ def read_table(path: Path) -> dict[Problem, Samples]:
     table: dict[Problem, Samples] = {}
     for line in path.read_text().removeprefix(HEADER).splitlines():
         first, rest = line.split("\t", 1)
-        if first in ("fitted", "held-out"):
+        if first in ROLES:
             timing, flags = rest.split("\t")
-            samples = table[Problem(flags, first == "held-out")] = Samples(timing)
+            samples = table[Problem(flags, first)] = Samples(timing)
         else:
             samples.rows[first] = rest
     return table
@@ -47,8 +47,7 @@ def read_table(path: Path) -> dict[Problem, Samples]:
 def write_table(path: Path, table: dict[Problem, Samples]) -> None:
     lines = []
     for problem, samples in sorted(table.items(), key=lambda entry: entry[0].flags):
-        role = "held-out" if problem.is_held_out else "fitted"
-        lines.append(f"{role}\t{samples.timing}\t{problem.flags}\n")
+        lines.append(f"{problem.role}\t{samples.timing}\t{problem.flags}\n")
         lines += [f"{config}\t{rest}\n" for config, rest in sorted(samples.rows.items())]
     write_whole(path, HEADER + "".join(lines))
 
@@ -62,6 +61,8 @@ def sample(problem: Problem, known: Samples, flags: argparse.Namespace) -> Sampl
     fresh = [f"--benchmark-config={config}" for config in chosen if config not in known.rows]
     if not fresh:
         return known
+    # The tuner fails if no candidate applies, and only the default is sure to.
+    fresh = list(dict.fromkeys([*fresh, f"--benchmark-config={space[0]}"]))
     tuner = [flags.tools / "rocmlir-tuning-driver", "--device=sim", "--num-compile-threads=1"]
     report = run_tool([*tuner, "--show-stats", *fresh], run_tool(generate)).decode()
     found = re.findall(r"(?m)^(\S+)\t(\d+)\t.*registers=(\d+) spills=(\d+)", report)

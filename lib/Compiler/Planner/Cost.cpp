@@ -128,8 +128,8 @@ private:
   /// The shortest iteration in which a load arrives before it is needed.
   double iterationForLoads(double misses, double alone) const {
     // The share of an iteration between a load and its use, and what each prefetch adds to that.
-    constexpr double serialWindow = 0.7, directWindow = 0.8, prefetchWindow = 0.7;
-    double window = !plan.overlaps() ? serialWindow : schedule.isDirect ? directWindow : 1;
+    constexpr double serialWindow = 0.7, prefetchWindow = 0.7;
+    double window = !plan.overlaps() ? serialWindow : schedule.isDirect ? weights.directWindow : 1;
     double arrival =
         costs.loadLatency * (1 + weights.missLatency * misses) + step.traffic / cacheRate;
     // Such loads have to wait until the iteration is done with their buffer or registers.
@@ -148,15 +148,15 @@ private:
     double cycles = overlapped(
         {onSimd * step.matrix, onSimd * (step.vector + blocked + weights.issueShare * issueTime()),
          resident * step.lds * weights.ldsScale,
-         resident * step.traffic / cacheRate * (1 + weights.missSlowdown * misses),
-         weights.missScale * std::min(resident, share) * step.operandBytes * misses / missRate,
-         alone, iterationForLoads(misses, alone)},
+         resident * step.traffic / cacheRate * (1 + weights.missSlowdown * misses), alone,
+         iterationForLoads(misses, alone)},
         weights.sharpness);
     // Where power limits the clock, a stall comes back as a faster one.
     double stallShare = std::max(0.0, 1 - 2 * costs.matrixPower);
     return cycles * (1 + weights.loneWaveLoss * stallShare / onSimd) *
            (schedule.isDirect && step.stagesInRegisters ? weights.partlyDirectScale : 1) *
-           (hasWideAtom ? weights.wideAtomScale : 1);
+           (hasWideAtom ? weights.wideAtomScale : 1) *
+           (1 + (problem.isCausal ? weights.causalPrefetchCost * config.prefetch : 0));
   }
 
   /// Of `resident` workgroups that each take `count` iterations.
@@ -175,7 +175,8 @@ private:
     // Over several rounds, workgroups that share a unit drift apart and hide each other's start and
     // end.
     double hiding = share > resident ? 1 + 0.8 * (1 - 1 / resident) : 1;
-    return count * iteration(resident) + (start + end) / hiding;
+    return count * iteration(resident) +
+           (start + end) * (isAttention ? weights.attentionEndsScale : 1) / hiding;
   }
 
   /// Unequal workgroups do not run in rounds. The launch ends with the longest of the last head.

@@ -76,11 +76,13 @@ double rocmlir::estimateRegisters(const KernelProblem &problem, const Plan &plan
   if (plan.products.empty() || plan.products.front().isAsync())
     return use.least();
   const ProductPlan &first = plan.products.front();
-  double registers =
-      weights.spare + weights.perSum * use.sums + weights.perScore * use.scores + use.loads;
+  double registers = weights.spare + weights.perSum * use.sums + use.scores + use.loads;
   // In a serial or quartered loop, LLVM reads each fragment just before its use.
   if (problem.recipe == Recipe::Attention || (plan.overlaps() && !first.isQuartered))
     registers += weights.perOperand * use.operands;
+  // On the diagonal of a causal mask, a branch makes a masked copy of the scores.
+  if (problem.isCausal)
+    registers += weights.perMaskedScore * use.scores;
   // Small instructions need more fragments, and more addresses for them, to fill the same time.
   if (plan.config.atomRows < 32)
     registers += weights.narrowAtom;

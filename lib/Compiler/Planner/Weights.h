@@ -30,11 +30,12 @@ struct CostWeights {
   double barrierCycles = 50;
   /// Cycles for which a serial loop waits for its first read from LDS.
   double serialReadCycles = 150;
+  /// The share of an overlapped iteration in which a direct copy has to arrive.
+  double directWindow = 0.8;
   /// How much longer a load takes if it misses L2, and how much longer it then holds its L1 lines.
   double missLatency = 0;
   double missSlowdown = 0;
-  /// Factors on the bytes that miss L2, in an iteration and in the whole launch.
-  double missScale = 0;
+  /// A factor on the time of the bytes that miss L2 in the whole launch.
   double memoryScale = 0;
   /// A factor on what power costs.
   double powerScale = 1;
@@ -42,12 +43,16 @@ struct CostWeights {
   /// instruction.
   double partlyDirectScale = 1;
   double wideAtomScale = 1;
+  /// A factor on what attention does before and after its loop, where it also normalises.
+  double attentionEndsScale = 1;
   /// What an iteration loses to stalls if its wave has the SIMD to itself.
   double loneWaveLoss = 0;
   /// Under a causal mask: the rounds by which the last head starts before its turn, and what
   /// masking adds to an iteration on the diagonal.
   double causalHeadStart = 0.3;
   double diagonalCost = 0;
+  /// And what each step of prefetch adds to every iteration under that mask.
+  double causalPrefetchCost = 0;
   /// How far the registers may be from their estimate, and the share of it that LLVM needs when it
   /// is pressed.
   double registerDoubt = 0;
@@ -61,7 +66,7 @@ struct CostWeights {
 struct RegisterWeights {
   double spare = 20;
   double perSum = 1;
-  double perScore = 1;
+  double perMaskedScore = 0;
   double perOperand = 1;
   double narrowAtom = 0;
   double oddThreads = 0;
