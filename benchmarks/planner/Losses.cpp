@@ -48,7 +48,10 @@ double rocmlir::costLoss(const SampledProblem &sampled, const CostWeights &weigh
     squares += error * error;
   }
   double spread = count ? std::sqrt(squares / count - std::pow(errors / count, 2) + 1e-4) : 0;
-  return lost / chances + errorShare * spread * std::pow(1 - launchNanoseconds / sampled.best, 2);
+  // Where users run most, a right choice counts for more than right estimates.
+  double choiceShare = sampled.isFavoured ? 4 : 1;
+  return choiceShare * lost / chances +
+         errorShare * spread * std::pow(1 - launchNanoseconds / sampled.best, 2);
 }
 
 double rocmlir::findSlowdown(const SampledProblem &sampled, const CostWeights &weights) {
