@@ -220,7 +220,8 @@ std::vector<Read> rocmlir::findReads(Value value, const View &position) {
   return reads;
 }
 
-int64_t rocmlir::findRun(const View &view, unsigned id, int64_t limit, int64_t alignment) {
+int64_t rocmlir::findRun(const View &view, unsigned id, int64_t limit, int64_t alignment,
+                         bool mayRepeat) {
   auto at = [&](int64_t run, int64_t element) {
     auto replace = [&](const Atom &variable) {
       Expr same = Expr::variable(variable.number, variable.max + 1);
@@ -233,13 +234,24 @@ int64_t rocmlir::findRun(const View &view, unsigned id, int64_t limit, int64_t a
       point.require(condition.substitute(replace));
     return point;
   };
+  // The ends alone prove nothing, since the elements between them may be in any order.
+  auto isInOrder = [&](int64_t run, View previous) {
+    for (int64_t element = 1; element < run; ++element) {
+      View next = at(run, element);
+      Expr step = next.coords[0] - previous.coords[0];
+      if (!(step == Expr(1) || (mayRepeat && step == Expr(0))) ||
+          next.conditions != previous.conditions)
+        return false;
+      previous = std::move(next);
+    }
+    return true;
+  };
   for (int64_t run = limit; run > 1; run /= 2) {
-    View first = at(run, 0), last = at(run, run - 1);
-    Expr span = last.coords[0] - first.coords[0] + 1;
-    if (!span.isConstant() || span.constant() > run || span.constant() * 2 < run ||
-        span.constant() == 1 || first.conditions != last.conditions)
-      continue;
-    if (first.coords[0].mod(std::min(span.constant(), alignment)) == Expr(0))
+    View first = at(run, 0);
+    Expr span = at(run, run - 1).coords[0] - first.coords[0] + 1;
+    if (span.isConstant() && span.constant() * 2 >= run && span.constant() > 1 &&
+        first.coords[0].mod(std::min(span.constant(), alignment)) == Expr(0) &&
+        isInOrder(run, first))
       return run;
   }
   return 1;

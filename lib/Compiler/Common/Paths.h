@@ -47,9 +47,10 @@ struct Read {
 /// Behind a gather a read's view is a guess, good for costs and never for a proof.
 std::vector<Read> findReads(mlir::Value value, const View &position);
 
-/// The longest aligned runs, up to `limit`, that variable `id` of `view` makes in memory. A run
-/// may repeat elements, as unpacked nibbles do.
-int64_t findRun(const View &view, unsigned id, int64_t limit, int64_t alignment);
+/// The longest aligned runs, up to `limit`, that variable `id` of `view` makes in memory. With
+/// `mayRepeat` a run may repeat elements, as unpacked nibbles do.
+int64_t findRun(const View &view, unsigned id, int64_t limit, int64_t alignment,
+                bool mayRepeat = false);
 
 /// Whether `output` writes every element of its buffer, so that a prefill wipes nothing else.
 bool coversBuffer(mlir::rock::OutputOp output);

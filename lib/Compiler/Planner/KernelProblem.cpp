@@ -17,8 +17,10 @@ namespace {
 void measureRuns(MatrixTraits &traits, const View &view, unsigned rows, const Chip &chip) {
   int64_t limit = 128 / std::min(traits.bits, traits.storedBits),
           alignment = std::max(1, chip.globalAlignmentBytes * 8 / traits.bits);
-  int64_t down = findRun(view, rows, limit, alignment),
-          along = findRun(view, rows + 1, limit, alignment);
+  auto runIn = [&](const View &seen, unsigned id) {
+    return findRun(seen, id, limit, alignment, /*mayRepeat=*/true);
+  };
+  int64_t down = runIn(view, rows), along = runIn(view, rows + 1);
   auto stride = [&](unsigned id) {
     Expr terms = view.coords[0].termsUsing([&](unsigned other) { return other == id; });
     return terms.isConstant() ? INT64_MAX : terms.commonScale();
@@ -28,10 +30,11 @@ void measureRuns(MatrixTraits &traits, const View &view, unsigned rows, const Ch
 
   using enum MatrixTraits::RunLimit;
   unsigned id = rows + traits.contiguousAxis;
-  traits.runLimit = traits.vector == limit                                             ? None
-                    : stride(id) != 1                                                  ? Stride
-                    : findRun(View{view.coords}, id, limit, alignment) > traits.vector ? Edge
-                                                                                       : Alignment;
+  traits.runLimit = traits.vector == limit                         ? None
+                    : stride(id) != 1                              ? Stride
+                    : runIn(View{view.coords}, id) > traits.vector ? Edge
+                                                                   : Alignment;
+  traits.isPlain = traits.isPlain && findRun(view, id, traits.vector, alignment) == traits.vector;
 }
 
 int countStoredBits(rock::InputOp input) {

@@ -32,6 +32,19 @@ def strided_everywhere(g):
     g.result(product.reshape(3, 21, 4, 6).transpose(2, 0, 3, 1))
 
 
+@case(("f16", 4), ("f32", 2), chips=["gfx950"], tuned=True)
+def permuted_between_the_ends_of_a_run(g, element, half):
+    """Each 16 bytes start and end where contiguous ones would, but no copy may take them whole."""
+    a = g.argument(element, 64, 32 // half, 2, half).transpose(0, 1, 3, 2).reshape(64, 64)
+    g.result(a @ g.argument(element, 64, 64).t)
+
+
+@case("f16", "f32", chips=["gfx950"], tuned=True)
+def repeated_within_a_run(g, element):
+    a = g.argument(element, 64, 32).repeat(1, 2)
+    g.result(a @ g.argument(element, 64, 64).t)
+
+
 @case()
 def reshape_across_strides(g):
     a = g.argument("f32", 6, 35).t.reshape(10, 21).t.reshape(14, 15).slice(1, 2, 13)
