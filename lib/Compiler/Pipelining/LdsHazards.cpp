@@ -46,9 +46,14 @@ struct State {
       addPending(access);
     if (inFlight == other.inFlight)
       return;
-    llvm::append_range(inFlight, other.inFlight);
-    for (Access &copy : inFlight)
+    // With their order lost, copies need not be counted, and nested loops would multiply them.
+    SmallVector<Access> either;
+    for (Access copy : llvm::concat<const Access>(inFlight, other.inFlight)) {
       copy.isOrdered = false;
+      if (!llvm::is_contained(either, copy))
+        either.push_back(copy);
+    }
+    inFlight = std::move(either);
   }
 };
 
