@@ -215,10 +215,11 @@ Value TensorGraph::simplify(std::string_view name, const Values &operands) {
   if (left->type != f32)
     return nullptr;
   if (name == "pow" && last == 0.5) {
-    // Unlike its root, this power of minus infinity is infinity.
-    if (!isNeverNegative(left))
-      left = pointwise("where", {pointwise("equal", left, -INFINITY), scalar(INFINITY), left});
-    return pointwise("sqrt", {left});
+    if (isNeverNegative(left))
+      return pointwise("sqrt", {left});
+    // Unlike their roots, these powers of minus infinity and of minus zero are positive.
+    left = pointwise("where", {pointwise("equal", left, -INFINITY), scalar(INFINITY), left});
+    return pointwise("abs", {pointwise("sqrt", {left})});
   }
   if (name == "div" && last && hasExactReciprocal(*last))
     return pointwise("mul", left, 1 / *last);

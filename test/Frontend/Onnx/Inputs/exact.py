@@ -116,6 +116,10 @@ class Exact(ModelTest):
         x = np.float32([nan, -inf, 2.0**127 * 1.125])
         self.check(build, x, [nan, -1, 1], [nan, 1, x[2]], [nan, inf, 2.0**63 * 1.5], np.abs(x))
 
+    def test_half_power_of_minus_zero(self):
+        x = np.float32([-0.0, 0.0, 4])
+        self.check(lambda b, x: [b("Reciprocal", b("Pow", x, 0.5))], x, [inf, inf, 0.5])
+
     def test_softmax_of_a_masked_row(self):
         x = np.float32([[-inf, -inf], [-inf, 5]])
         self.check(lambda b, x: [b("Softmax", x)], x, [[nan, nan], [0, 1]])
