@@ -345,6 +345,7 @@ class AmdBackend : public VendorBackend {
 
   void finish(llvm::Function &kernel, int matrixCycles) const override {
     keepVectorPhisWhole(kernel);
+    keepSignsConverted(kernel);
     // The longest hazard of an MFMA lasts for its passes, of four cycles each, and four more.
     if (matrixCycles)
       padBranchesAfterMfmas(kernel, matrixCycles / 4 + 4);

@@ -7,6 +7,8 @@
 #include "llvm/CodeGen/TargetSubtargetInfo.h"
 #include "llvm/IR/Dominators.h"
 #include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/IntrinsicsAMDGPU.h"
 
 using namespace llvm;
@@ -27,6 +29,14 @@ void rocmlir::keepVectorPhisWhole(Function &kernel) {
             isa<Constant, InsertElementInst, ShuffleVectorInst>(input))
           phi.setIncomingValueForBlock(
               from, new FreezeInst(input, "", from->getTerminator()->getIterator()));
+}
+
+void rocmlir::keepSignsConverted(Function &kernel) {
+  for (Instruction &instruction : instructions(kernel))
+    if (auto *call = dyn_cast<IntrinsicInst>(&instruction);
+        call && call->getIntrinsicID() == Intrinsic::copysign &&
+        isa<FPExtInst, FPTruncInst>(call->getArgOperand(1)))
+      call->setArgOperand(1, new FreezeInst(call->getArgOperand(1), "", call->getIterator()));
 }
 
 static bool isMfma(const Instruction &instruction) {

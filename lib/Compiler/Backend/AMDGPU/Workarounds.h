@@ -22,6 +22,10 @@ std::string withoutFaultyFeatures(const Target &target);
 /// copies accumulators on every trip. This hides such inputs behind a freeze, which costs nothing.
 void keepVectorPhisWhole(llvm::Function &kernel);
 
+/// LLVM looks through the conversions of a copysign's sign, and may end at a pair of types, such as
+/// f16 and bf16, for which it has no instruction. This hides them behind a freeze.
+void keepSignsConverted(llvm::Function &kernel);
+
 /// LLVM's hazard search visits a block once, so where a branch can skip some code it may count the
 /// wait states of the longer way. This lets `waitStates` pass between an MFMA and such a branch.
 void padBranchesAfterMfmas(llvm::Function &kernel, int waitStates);

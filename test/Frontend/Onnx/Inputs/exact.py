@@ -120,6 +120,13 @@ class Exact(ModelTest):
         x = np.float32([-0.0, 0.0, 4])
         self.check(lambda b, x: [b("Reciprocal", b("Pow", x, 0.5))], x, [inf, inf, 0.5])
 
+    def test_a_sign_that_comes_from_another_narrow_type(self):
+        def build(b, x):
+            half = b("Cast", b("Cast", x, to=TensorProto.BFLOAT16), to=TensorProto.FLOAT16)
+            return [b("Pow", half, np.float16(-1))]
+
+        self.check(build, np.float32([-4, 0.5, -0.0]), [-0.25, 2, -inf])
+
     def test_softmax_of_a_masked_row(self):
         x = np.float32([[-inf, -inf], [-inf, 5]])
         self.check(lambda b, x: [b("Softmax", x)], x, [[nan, nan], [0, 1]])

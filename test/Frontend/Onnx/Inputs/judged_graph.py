@@ -221,6 +221,9 @@ class JudgedGraph:
             # Whether squares overflow or vanish depends on the type that holds them.
             largest = np.abs(x).max(axis, keepdims=True)
             return (largest > 1e17) | ((largest > 0) & (largest < 1e-17))
+        if op in ("ReduceMax", "ReduceMin") and x.dtype == F32:
+            # After a NaN, ONNX Runtime loses whichever numbers share its vector lane.
+            return np.isnan(x).ravel()
         if op == "Cast" and x.dtype == F32 and dtype.kind in "iu":
             limits = np.iinfo(dtype)
             return ~((x.astype("f8") > limits.min - 1) & (x.astype("f8") < limits.max + 1))
