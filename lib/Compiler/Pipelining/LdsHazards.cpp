@@ -119,8 +119,11 @@ private:
   }
 
   static void complete(State &state, size_t stillInFlight) {
+    // If the newest copies are known, all the others are done, in whatever order they began.
+    bool knowsNewest = llvm::all_of(ArrayRef(state.inFlight).take_back(stillInFlight),
+                                    [](const Access &copy) { return copy.isOrdered; });
     while (state.inFlight.size() > stillInFlight &&
-           (!stillInFlight || state.inFlight.front().isOrdered)) {
+           (knowsNewest || state.inFlight.front().isOrdered)) {
       state.addPending(state.inFlight.front());
       state.inFlight.erase(state.inFlight.begin());
     }
