@@ -8,12 +8,12 @@ function(rocmlir_add_subdirectories parent)
   endforeach()
 endfunction()
 
-# USES_MLIR links the shared MLIR and LLVM and turns the precompiled header on.
+# USES_MLIR links MLIR and LLVM and turns the precompiled header on.
 function(rocmlir_configure_target name)
   cmake_parse_arguments(ARG "USES_MLIR" "" "LINK" ${ARGN})
   target_link_libraries(${name} PUBLIC ${ARG_LINK})
   if(ARG_USES_MLIR)
-    target_link_libraries(${name} PUBLIC MLIR LLVM)
+    target_link_libraries(${name} PUBLIC RocmlirUpstream)
     target_precompile_headers(${name} REUSE_FROM RocmlirPrecompiled)
     # The header was compiled as library code; -fPIE would make clang reject it.
     set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE OFF)
@@ -42,6 +42,19 @@ function(rocmlir_tool name)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
   add_executable(${name} ${sources})
   rocmlir_configure_target(${name} ${ARGN})
+  set_property(GLOBAL APPEND PROPERTY ROCMLIR_TEST_DEPENDS ${name})
+endfunction()
+
+# rocmlir_command(name Entry [USES_MLIR] [LINK libraries...]) is a tool that needs LLVM. Its code
+# goes into the shared library, so that LLVM is shipped once, and its program only calls Entry.
+function(rocmlir_command name entry)
+  rocmlir_library(${entry} ${ARGN})
+  target_link_libraries(rockCompiler PRIVATE ${entry})
+  target_link_options(rockCompiler PRIVATE LINKER:--undefined=${entry})
+  file(CONFIGURE OUTPUT main.c CONTENT
+    "int ${entry}(int, char **);\nint main(int argc, char **argv) { return ${entry}(argc, argv); }\n")
+  add_executable(${name} ${CMAKE_CURRENT_BINARY_DIR}/main.c)
+  target_link_libraries(${name} PRIVATE rockCompiler)
   set_property(GLOBAL APPEND PROPERTY ROCMLIR_TEST_DEPENDS ${name})
 endfunction()
 

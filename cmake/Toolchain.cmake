@@ -11,14 +11,23 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
-# LLVM's code generator takes most of a kernel's compile time, so -O1 with assertions costs
-# little at run time and halves the build.
-if(NOT CMAKE_BUILD_TYPE)
+# LLVM's code generator takes most of a kernel's compile time, so -O1 costs little at run time and
+# halves the build. What we ship is optimised further. Both keep their assertions.
+if(NOT CMAKE_BUILD_TYPE AND ROCMLIR_PORTABLE)
+  add_compile_options(-O2 -ffunction-sections -fdata-sections)
+elseif(NOT CMAKE_BUILD_TYPE)
   add_compile_options(-O1)
+endif()
+if(ROCMLIR_PORTABLE)
+  # The toolchain's C++ library is newer than the systems that we run on.
+  add_link_options(-Qunused-arguments
+    $<$<NOT:$<BOOL:$<TARGET_PROPERTY:IS_UNIT_TEST>>>:-static-libstdc++>
+    LINKER:--gc-sections,--icf=safe)
+  link_libraries(gcc)
 endif()
 add_compile_options(-Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers)
 include_directories(${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
-include_directories(SYSTEM ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS} ${LLD_INCLUDE_DIRS})
+include_directories(SYSTEM ${ROCMLIR_LLVM_ROOT}/include)
 add_compile_definitions(ROCMLIR_VERSION="${PROJECT_VERSION}")
 
 if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
@@ -32,6 +41,8 @@ set(ROCMLIR_PCH ${PROJECT_SOURCE_DIR}/cmake/Precompiled.h)
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/Precompiled.cpp CONTENT "")
 add_library(RocmlirPrecompiled OBJECT ${PROJECT_BINARY_DIR}/Precompiled.cpp)
 target_precompile_headers(RocmlirPrecompiled PRIVATE ${ROCMLIR_PCH})
+# With an older libc this adds a flag, on which the header must agree with its users.
+target_link_libraries(RocmlirPrecompiled PRIVATE Threads::Threads)
 
 # A precompiled header holds absolute paths, so it is built outside ccache and stands in the cache
 # key as a checksum of its inputs. Checkouts in different folders then share their objects.
@@ -44,6 +55,6 @@ if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   foreach(suffix pch gch)
     file(CONFIGURE
       OUTPUT ${PROJECT_BINARY_DIR}/CMakeFiles/RocmlirPrecompiled.dir/cmake_pch.hxx.${suffix}.sum
-      CONTENT "${checksum} ${LLVM_PACKAGE_VERSION}")
+      CONTENT "${checksum} ${LLVM_VERSION_STRING}")
   endforeach()
 endif()

@@ -38,7 +38,7 @@ Maintainer: The rocmlir maintainers
 Section: devel
 Priority: optional
 Installed-Size: $(du -sk "$tree" | cut -f1)
-Depends: ${libraries#shlibs:Depends=}, libmlir-22-dev, mlir-22-tools, rocm-device-libs
+Depends: ${libraries#shlibs:Depends=}, libmlir-22-dev
 Suggests: python3-numpy
 Description: kernel compiler for GEMM and attention on AMD Instinct GPUs
  The compiler, its runtime, a simulator of gfx90a, gfx942 and gfx950, the

@@ -6,7 +6,8 @@ find_package(GTest REQUIRED)
 function(rocmlir_unit_test name)
   rocmlir_tool(${name} ${ARGN})
   target_link_libraries(${name} PRIVATE GTest::gtest_main)
-  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test/bin)
+  set_target_properties(${name} PROPERTIES IS_UNIT_TEST ON BUILD_RPATH ${LLVM_LIBRARY_DIR}
+    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test/bin)
 endfunction()
 rocmlir_add_subdirectories(*)
 

@@ -10,6 +10,8 @@ config.test_source_root = os.path.join(config.source_dir, "test")
 config.test_exec_root = os.path.join(config.build_dir, "test")
 
 search_path = [f"{config.build_dir}/bin", f"{config.build_dir}/test/bin", config.llvm_bin_dir]
+# conda keeps FileCheck there.
+search_path.append(f"{config.llvm_bin_dir}/../libexec/llvm")
 config.environment["PATH"] = os.pathsep.join([*search_path, os.environ["PATH"]])
 config.environment["HOME"] = os.path.expanduser("~")
 if config.sanitizers:

@@ -1,1 +1,1 @@
-rocmlir_library(RocmlirCore LINK RocmlirSupport LLVM)
+rocmlir_library(RocmlirCore LINK RocmlirSupport RocmlirUpstream)

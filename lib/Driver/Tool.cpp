@@ -1,5 +1,6 @@
 #include "rocmlir/Driver/Tool.h"
 
+#include "rocmlir/Support/Command.h"
 #include "rocmlir/Support/Files.h"
 #include "rocmlir/Support/MlirSource.h"
 #include "rocmlir/Support/Process.h"
@@ -15,6 +16,7 @@ using namespace mlir;
 using namespace rocmlir;
 
 void rocmlir::prepareTool() {
+  isCommand = true;
   reportExhaustedResources();
   llvm::cl::SetVersionPrinter([](raw_ostream &out) {
     out << "rocMLIR " ROCMLIR_VERSION " on LLVM " LLVM_VERSION_STRING "\n";

@@ -1,4 +1,4 @@
-rocmlir_library(RocmlirSim LINK RocmlirRuntime LLVM Threads::Threads)
+rocmlir_library(RocmlirSim LINK RocmlirRuntime RocmlirUpstream)
 
 # Every test runs through the lane loops, so they are vectorised in all build types.
 file(GLOB hot CONFIGURE_DEPENDS Ops/*.cpp Run/Lds.cpp Run/Workgroup.cpp Timing/*.cpp)

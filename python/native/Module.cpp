@@ -11,6 +11,7 @@
 #include <nanobind/stl/vector.h>
 
 #include <cstdio>
+#include <dlfcn.h>
 
 using namespace rocmlir;
 using namespace rocmlir::python;
@@ -22,6 +23,16 @@ DeviceOptions getDeviceOptions() {
   // This runs under the device's lock, where taking Python's own could deadlock.
   return {managed && std::string_view(managed) == "1",
           [](const std::string &note) { std::fprintf(stderr, "rocmlir: %s\n", note.c_str()); }};
+}
+
+/// The simulator decodes with LLVM, so it lies in the compiler's library, which a GPU never needs.
+SharedDevice *loadSimulator(nb::bytes libraryPath, std::string_view chip) {
+  void *library = dlopen(libraryPath.c_str(), RTLD_NOW);
+  void *entry = library ? dlsym(library, "rocmlirOpenSimulator") : nullptr;
+  if (!entry)
+    throw Error(std::string("cannot load the simulator: ") + dlerror());
+  auto open = *static_cast<decltype(&rocmlirOpenSimulator)>(entry);
+  return new SharedDevice{unwrap(open(chip, 0, false, 0))};
 }
 
 nb::list describeArrays(const Arguments &arguments) {
@@ -145,11 +156,23 @@ NB_MODULE(_native, module) {
       .def("__str__", [](SharedDevice &shared) { return shared.device->properties().describe(); });
   module.def("list_chips", [](std::string_view driver) {
     std::vector<std::string> chips;
-    if (Result<std::vector<DeviceProperties>> gpus = listGpus(unwrap(parseDeviceKind(driver))))
-      for (const DeviceProperties &gpu : *gpus)
+    DeviceKind kind = unwrap(parseDeviceKind(driver));
+    std::optional<DeviceKind> requested = unwrap(getRequestedDevice());
+    if (requested.value_or(kind) != kind)
+      return chips;
+    if (Result<std::vector<DeviceProperties>> gpus = listGpus(kind); gpus || requested)
+      for (const DeviceProperties &gpu : unwrap(gpus))
         chips.push_back(gpu.chip);
     return chips;
   });
+  module.def("prefer_hip_folders", [](const std::vector<nb::bytes> &paths) {
+    std::vector<std::string> folders;
+    for (const nb::bytes &path : paths)
+      folders.emplace_back(path.c_str());
+    preferHipFolders(std::move(folders));
+  });
+  module.def("check_hip_is_shared", [] { unwrap(checkHipIsShared()); });
+  module.def("check_may_simulate", [] { unwrap(checkMaySimulate()); });
   module.def(
       "open_gpu",
       [](std::string_view driver, int index) {
@@ -157,10 +180,7 @@ NB_MODULE(_native, module) {
         return new SharedDevice{unwrap(openGpu(kind, index, getDeviceOptions()))};
       },
       nb::rv_policy::reference);
-  module.def(
-      "open_simulator",
-      [](std::string_view chip) { return new SharedDevice{unwrap(openSimulator(chip, 0, false))}; },
-      nb::rv_policy::reference);
+  module.def("open_simulator", loadSimulator, nb::rv_policy::reference);
   module.def("make_array", makeArray, nb::arg("device").none(), nb::arg("dtype"), nb::arg("shape"));
 
   nb::class_<Arguments>(module, "Arguments")

@@ -1,21 +1,27 @@
 """Compiles by running a tool, and keeps the packages on disk.
 
 An entry is named by a hash of all that decides it. It appears in one step and has a checksum, so a
-reader needs no lock; the lock only stops processes from compiling the same thing at once.
+reader needs no lock; the lock only stops processes from compiling the same thing at once. An
+entry's time of change is that of its last use.
 """
 
 import fcntl
 import hashlib
 import os
+import re
 import subprocess
 import tempfile
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from rocmlir import _native
-from rocmlir._tools import find_tool
+from rocmlir._tools import find_library, find_tool
+
+DEFAULT_LIMIT = "8G"
+ENTRY_NAME = re.compile(r"[0-9a-f]{64}\.rpk")
 
 
 class CompileError(_native.Error):
@@ -29,9 +35,38 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "rocmlir/kernels"
 
 
-def stamp(file: Path) -> str:
-    status = file.stat()
-    return f"{status.st_size} {status.st_mtime_ns}"
+def cache_limit() -> int:
+    """In bytes."""
+    text = os.environ.get("ROCMLIR_CACHE_SIZE") or DEFAULT_LIMIT
+    if not (
+        size := re.fullmatch(r"(\d+(?:\.\d+)?) ?(?:([KMGT])i?)?B?", text.strip(), re.IGNORECASE)
+    ):
+        raise ValueError(f"ROCMLIR_CACHE_SIZE must be a size such as 500M or 8G, not '{text}'")
+    return int(float(size[1]) * 1024 ** " KMGT".index((size[2] or " ").upper()))
+
+
+def evict(newest: Path, limit: int) -> None:
+    """Deletes the entries that were used least recently, until the rest fit. `newest` stays."""
+    entries = []
+    for path in newest.parent.glob("*.rpk"):
+        # The folder may be one that holds a user's own packages too.
+        if ENTRY_NAME.fullmatch(path.name):
+            with suppress(OSError):
+                status = path.stat()
+                entries.append((status.st_mtime_ns, status.st_size, path))
+    total = sum(size for _, size, _ in entries)
+    for _, size, path in sorted(entries):
+        if total > limit and path != newest:
+            with suppress(OSError):
+                path.unlink()
+                total -= size
+
+
+@cache
+def identify_compiler() -> str:
+    """The library's first page holds the linker's hash of all of it."""
+    with find_library().open("rb") as library:
+        return hashlib.sha256(library.read(4096)).hexdigest()
 
 
 def run_tool(tool: str, flags: Sequence[str], source: bytes = b"") -> bytes:
@@ -47,15 +82,19 @@ def fetch(
     tool: str, flags: Sequence[str], output_flag: str, source: bytes = b""
 ) -> _native.Package:
     """The package that `tool` makes of `source`. The flags must pin any file that it reads."""
-    key = repr((_native.version, stamp(find_tool(tool)), flags, source))
+    key = repr((identify_compiler(), tool, flags, source))
     entry = cache_folder() / f"{hashlib.sha256(key.encode()).hexdigest()}.rpk"
+    limit = cache_limit()
 
     def build(path: Path) -> _native.Package:
         run_tool(tool, [*flags, f"{output_flag}={path}"], source)
         return _native.read_package(os.fsencode(path))
 
     with suppress(_native.Error):
-        return _native.read_package(os.fsencode(entry))
+        package = _native.read_package(os.fsencode(entry))
+        with suppress(OSError):
+            os.utime(entry)
+        return package
     try:
         entry.parent.mkdir(parents=True, exist_ok=True)
         lock = entry.with_suffix(".lock").open("w")
@@ -64,13 +103,20 @@ def fetch(
     else:
         with lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            with suppress(_native.Error):
-                return _native.read_package(os.fsencode(entry))
             try:
-                return build(entry)
+                with suppress(_native.Error):
+                    return _native.read_package(os.fsencode(entry))
+                package = build(entry)
+                evict(entry, limit)
+                return package
             except CompileError as error:
                 if f"cannot write '{entry}'" not in (cause := str(error)):
                     raise
+            except _native.Error:
+                cause = "another process evicted the entry at once; raise ROCMLIR_CACHE_SIZE"
+            finally:
+                with suppress(OSError):
+                    entry.with_suffix(".lock").unlink()
     warnings.warn(f"compiled kernels are not kept: {cause}", RuntimeWarning, stacklevel=2)
     with tempfile.TemporaryDirectory() as folder:
         return build(Path(folder) / entry.name)

@@ -1,1 +1,1 @@
-rocmlir_tool(rocmlir-driver USES_MLIR LINK RocmlirDriver)
+rocmlir_command(rocmlir-driver rocmlirDriverMain USES_MLIR LINK RocmlirDriver)

@@ -1,1 +1,1 @@
-rocmlir_tool(rocmlir-gen USES_MLIR LINK RocmlirDriver)
+rocmlir_command(rocmlir-gen rocmlirGenMain USES_MLIR LINK RocmlirDriver)

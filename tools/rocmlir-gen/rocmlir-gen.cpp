@@ -10,6 +10,7 @@
 #include "rocmlir/Driver/Tool.h"
 #include "rocmlir/Frontend/Bufferize.h"
 #include "rocmlir/Frontend/MigraphxToRock.h"
+#include "rocmlir/Support/Command.h"
 #include "rocmlir/Support/Files.h"
 
 #include "mlir/IR/AsmState.h"
@@ -115,7 +116,7 @@ static std::vector<std::string> takeLlvmFlags(int argc, char **argv) {
   return others;
 }
 
-int main(int argc, char **argv) {
+ROCMLIR_COMMAND rocmlirGenMain(int argc, char **argv) {
   Result<Request> request = parseRequest(takeLlvmFlags(argc, argv));
   if (!request)
     return reportError(request.message());

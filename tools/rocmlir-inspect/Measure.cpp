@@ -1,64 +1,32 @@
 #include "Measure.h"
 
 #include "Peaks.h"
+#include "Workbench.h"
 #include "rocmlir/Runtime/Executor.h"
 #include "rocmlir/Runtime/Transfers.h"
 #include "rocmlir/Support/Try.h"
 
 #include <cmath>
-#include <cstring>
-#include <filesystem>
-#include <spawn.h>
-#include <sys/mman.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 using namespace rocmlir;
 
 namespace {
 
-/// A file in memory that a child process inherits as its standard input or output.
-class ScratchFile {
-public:
-  ScratchFile() = default;
-  ScratchFile(const ScratchFile &) = delete;
-  ~ScratchFile() { close(descriptor); }
-  std::string path() const { return "/proc/self/fd/" + std::to_string(descriptor); }
-
-  const int descriptor = memfd_create("rocmlir-inspect", 0);
-};
-
-/// Runs a tool that lies beside this program.
-Status runTool(std::vector<std::string> words, const ScratchFile &output) {
-  std::error_code ignored;
-  std::string tool =
-      std::filesystem::read_symlink("/proc/self/exe", ignored).replace_filename(words[0]);
-  std::vector<char *> arguments = {tool.data()};
-  for (size_t i = 1; i < words.size(); ++i)
-    arguments.push_back(words[i].data());
-  arguments.push_back(nullptr);
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, output.descriptor, STDOUT_FILENO);
-  pid_t child = 0;
-  int error = posix_spawn(&child, tool.c_str(), &actions, nullptr, arguments.data(), environ);
-  posix_spawn_file_actions_destroy(&actions);
-  if (error)
-    return fail("cannot run ", tool, " (", std::strerror(error), "); give --gemm-package");
-  if (int status = 0; waitpid(child, &status, 0) < 0 || status)
-    return fail(words[0], " could not compile the GEMM");
-  return ok();
-}
-
 Result<Package> compileGemm(const DeviceProperties &gpu, int64_t size) {
-  ScratchFile source, package;
-  std::string side = std::to_string(size);
-  ROCMLIR_TRY(runTool({"rocmlir-gen", "-operation=gemm", "-arch=" + gpu.chip,
-                       "-num_cu=" + std::to_string(gpu.computeUnits), "-t=f16", "-transB=true",
-                       "-m=" + side, "-n=" + side, "-k=" + side},
-                      source));
-  ROCMLIR_TRY(runTool({"rocmlir-run", source.path(), "--verify=false", "--package=-"}, package));
-  return readPackage(package.path());
+  Result<std::unique_ptr<Workbench>> opened = Workbench::open();
+  ROCMLIR_TRY(opened);
+  const Workbench &bench = **opened;
+  std::string side = std::to_string(size), source = bench.path("k.mlir"),
+              package = bench.path("k.rpk");
+  Result<std::string> made =
+      bench.run({"rocmlir-gen", "-operation=gemm", "-arch=" + gpu.chip,
+                 "-num_cu=" + std::to_string(gpu.computeUnits), "-t=f16", "-transB=true",
+                 "-m=" + side, "-n=" + side, "-k=" + side, "-o", source});
+  if (made)
+    made = bench.run({"rocmlir-run", source, "--verify=false", "--package=" + package});
+  if (!made)
+    return fail(made.message(), "; give --gemm-package");
+  return readPackage(package);
 }
 
 Result<Package> findGemm(const DeviceProperties &gpu, const MeasureOptions &options) {

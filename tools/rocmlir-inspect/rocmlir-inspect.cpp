@@ -3,6 +3,7 @@
 
 #include "Measure.h"
 #include "Peaks.h"
+#include "SelfTest.h"
 #include "rocmlir/Sim/SimulatedChip.h"
 #include "rocmlir/Support/Flags.h"
 #include "rocmlir/Support/Json.h"
@@ -22,13 +23,14 @@ const char overview[] = R"(Lists the GPUs of this machine, or with none the simu
 
 USAGE: rocmlir-inspect [options]
 
-Example:
-  rocmlir-inspect --measure --json
+Examples:
+  rocmlir-inspect --self-test --json > report.json
+  rocmlir-inspect --measure
 
 )";
 
 struct Options : MeasureOptions {
-  bool json = false, measures = false, help = false, version = false;
+  bool json = false, measures = false, tests = false, help = false, version = false;
   std::string usage;
 };
 
@@ -36,6 +38,8 @@ Result<Options> parseOptions(std::span<char *const> words) {
   Options options;
   FlagSet flags("--");
   flags.add("json", options.json, "Print one JSON document");
+  flags.add("self-test", options.tests,
+            "Compile, check and time kernels and a small encoder on the first GPU, in two minutes");
   flags.add("measure", options.measures,
             "Also time device memory, copies to the host and between GPUs, and an f16 GEMM");
   flags.addCount("bytes", options.bytes, 1,
@@ -52,6 +56,8 @@ Result<Options> parseOptions(std::span<char *const> words) {
     return fail("'", others->front(), "' is no flag; try --help");
   if (!options.measures && (options.bytes || options.gemmSize || !options.gemmPackages.empty()))
     return fail("--bytes, --gemm-size and --gemm-package need --measure");
+  if (options.tests && options.measures)
+    return fail("--self-test and --measure make reports of their own; run one after the other");
   if (options.gemmSize && !options.gemmPackages.empty())
     return fail("a package has its own size, so --gemm-package excludes --gemm-size");
   return options;
@@ -123,6 +129,8 @@ void printText(const Survey &survey) {
   }
   if (survey.devices.front().kind == DeviceKind::Simulator) {
     std::cout << "No GPU was found, so these are the simulator's chips.\n";
+    if (Status allowed = checkMaySimulate(); !allowed)
+      std::cout << "  Kernels will not run: " << allowed.message() << "\n";
     for (const std::string &note : survey.notes)
       std::cout << "  " << note << "\n";
     std::cout << "\n";
@@ -148,27 +156,33 @@ void printText(const Survey &survey) {
 
 Json numberOrNull(double value) { return value > 0 ? Json(value) : Json(); }
 
+Json describeAsJson(const DeviceProperties &device) {
+  Json types = Json::array(), peaks = Json::object();
+  for (const MatrixPeak &peak : getMatrixPeaks(device)) {
+    types.push_back(peak.type);
+    peaks[std::string(peak.type)] = std::round(peak.teraops * 10) / 10;
+  }
+  return {{"name", device.name},
+          {"chip", device.chip},
+          {"features", device.features},
+          {"simulated", device.simulated},
+          {"compute_units", device.computeUnits},
+          {"clock_mhz", device.clockKilohertz / 1000},
+          {"memory_bytes", device.memoryBytes},
+          {"lds_bytes", device.ldsBytes},
+          {"wave_size", device.waveSize},
+          {"matrix_types", types},
+          {"peak_tflops", peaks},
+          {"peak_memory_gb_per_s", numberOrNull(getBandwidthPeaks(device).memory)},
+          {"driver_version", device.driverVersion}};
+}
+
 void printJson(const Survey &survey) {
   Json devices = Json::array(), measurements = Json::array();
   for (const DeviceProperties &device : survey.devices) {
-    Json types = Json::array(), peaks = Json::object();
-    for (const MatrixPeak &peak : getMatrixPeaks(device)) {
-      types.push_back(peak.type);
-      peaks[std::string(peak.type)] = std::round(peak.teraops * 10) / 10;
-    }
-    devices.push_back({{"id", survey.id(devices.size())},
-                       {"name", device.name},
-                       {"chip", device.chip},
-                       {"features", device.features},
-                       {"simulated", device.simulated},
-                       {"compute_units", device.computeUnits},
-                       {"clock_mhz", device.clockKilohertz / 1000},
-                       {"memory_bytes", device.memoryBytes},
-                       {"lds_bytes", device.ldsBytes},
-                       {"wave_size", device.waveSize},
-                       {"matrix_types", types},
-                       {"peak_tflops", peaks},
-                       {"peak_memory_gb_per_s", numberOrNull(getBandwidthPeaks(device).memory)}});
+    Json row{{"id", survey.id(devices.size())}};
+    row.update(describeAsJson(device));
+    devices.push_back(row);
   }
   for (const Measurement &result : survey.measurements) {
     Json row{{"device", survey.id(result.device)}, {"what", result.what}};
@@ -188,12 +202,74 @@ void printJson(const Survey &survey) {
                            {"notes", survey.notes}});
 }
 
+/// The simulator only if it is asked for, or if there is no GPU and no sign of one.
+Result<DeviceProperties> chooseDeviceToTest(const Survey &survey) {
+  Result<std::optional<DeviceKind>> requested = getRequestedDevice();
+  ROCMLIR_TRY(requested);
+  if (*requested != DeviceKind::Simulator) {
+    for (const DeviceProperties &gpu : survey.devices)
+      if (requested->value_or(gpu.kind) == gpu.kind && !getMatrixPeaks(gpu).empty())
+        return gpu;
+    ROCMLIR_TRY(checkMaySimulate());
+    if (*requested || !survey.devices.empty())
+      return fail("there is no GPU that we compile for; rocmlir-inspect lists what there is");
+  }
+  return describeSimulated(*sim::deviceInfo("gfx942"));
+}
+
+void printSelfTestText(const DeviceProperties &device, std::span<const SelfTestCase> cases) {
+  Table rows = {{"Case", "Result", "Measured us", "Estimated us", "Ratio"}};
+  auto show = [](double value, int digits) { return value > 0 ? fixed(value, digits) : "-"; };
+  for (const SelfTestCase &one : cases)
+    rows.push_back({one.name, one.status, show(one.measured, 1), show(one.estimated, 1),
+                    show(one.estimated > 0 ? one.measured / one.estimated : 0, 2)});
+  printTable(rows);
+  if (device.simulated)
+    std::cout << "This ran on " << device.describe() << ", not on a real GPU.\n";
+}
+
+void printSelfTestJson(const DeviceProperties &device, std::span<const SelfTestCase> cases) {
+  Json rows = Json::array();
+  for (const SelfTestCase &one : cases)
+    rows.push_back({{"name", one.name},
+                    {"flags", one.flags.empty() ? Json() : Json(one.flags)},
+                    {"status", one.status},
+                    {"measured_us", numberOrNull(one.measured)},
+                    {"estimated_us", numberOrNull(one.estimated)},
+                    {"error", one.error.empty() ? Json() : Json(one.error)}});
+  std::cout << formatJson({{"version", 1},
+                           {"rocmlir", ROCMLIR_VERSION},
+                           {"device", describeAsJson(device)},
+                           {"cases", rows}});
+}
+
+Status selfTest(const Survey &survey, bool json) {
+  Result<DeviceProperties> device = chooseDeviceToTest(survey);
+  ROCMLIR_TRY(device);
+  std::cerr << "testing " << device->describe() << "\n";
+  auto cases = runSelfTest(*device, [](const SelfTestCase &one, size_t number, size_t count) {
+    std::cerr << number << " of " << count << ": " << one.name << ": " << one.status
+              << (one.error.empty() ? "" : ": ") << one.error << "\n";
+  });
+  ROCMLIR_TRY(cases);
+  (json ? printSelfTestJson : printSelfTestText)(*device, *cases);
+  auto count = [&](const char *status) {
+    return std::ranges::count(*cases, status, &SelfTestCase::status);
+  };
+  if (count("failed") || count("skipped"))
+    return fail("of ", cases->size(), " cases, ", count("failed"), " failed and ", count("skipped"),
+                " were skipped for lack of time");
+  return ok();
+}
+
 Status inspect(const Options &options) {
   if (options.help || options.version) {
     std::cout << (options.help ? options.usage : "rocmlir-inspect " ROCMLIR_VERSION "\n");
     return ok();
   }
   Survey survey = findGpus();
+  if (options.tests)
+    return selfTest(survey, options.json);
   if (options.measures && survey.devices.empty())
     return fail("there is no GPU to measure: ", survey.notes.front());
   if (options.measures)

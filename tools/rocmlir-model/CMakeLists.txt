@@ -1,1 +1,1 @@
-rocmlir_tool(rocmlir-model USES_MLIR LINK RocmlirDriver)
+rocmlir_command(rocmlir-model rocmlirModelMain USES_MLIR LINK RocmlirDriver)

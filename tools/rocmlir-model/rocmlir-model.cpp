@@ -7,6 +7,7 @@
 #include "rocmlir/Driver/Tuner.h"
 #include "rocmlir/Execution/Devices.h"
 #include "rocmlir/Model/Model.h"
+#include "rocmlir/Support/Command.h"
 #include "rocmlir/Support/Files.h"
 #include "rocmlir/Support/Try.h"
 
@@ -45,144 +46,148 @@ Examples:
 /// What runs in the simulator when there is no GPU and no --arch.
 constexpr StringRef defaultChip = "gfx942";
 
-cl::OptionCategory category("Options");
-cl::opt<std::string> command(cl::Positional, cl::Required,
-                             cl::desc("run|compile|bench|tune|plan|digest"), cl::cat(category));
-cl::opt<std::string> modelPath(cl::Positional, cl::Required, cl::desc("MODEL.onnx|PACKAGE.rpk"),
-                               cl::cat(category));
-cl::opt<std::string> arch("arch", cl::desc("The chip (the first GPU's, else gfx942)"),
-                          cl::value_desc("chip"), cl::cat(category));
-cl::opt<std::string> deviceName("device", cl::desc("Where to run (a matching GPU, else sim)"),
-                                cl::value_desc("sim|hip|cuda"), cl::cat(category));
-cl::opt<bool> fp16("fp16", cl::desc("Store weights and activations and multiply matrices in f16"),
-                   cl::cat(category));
-cl::list<std::string> inputFlags("input", cl::desc("An input's values, and so its shape"),
-                                 cl::value_desc("NAME=FILE.npy"), cl::cat(category));
-cl::opt<bool>
-    storeSamples("store-samples",
-                 cl::desc("Make compile keep the --input values in the package, to be timed on"),
-                 cl::cat(category));
-cl::opt<std::string> digest("digest", cl::desc("Refuse the model unless it has this digest"),
-                            cl::value_desc("HASH"), cl::cat(category));
-cl::list<std::string> shapeFlags("shape", cl::desc("An input's shape"),
-                                 cl::value_desc("NAME=2x128"), cl::cat(category));
-cl::list<std::string> dimFlags("dim", cl::desc("The length of a named axis"),
-                               cl::value_desc("NAME=N"), cl::cat(category));
-cl::list<std::string> configFlags("perf-config", cl::desc("The tiling of one kernel"),
-                                  cl::value_desc("KERNEL=CONFIG"), cl::cat(category));
-cl::opt<std::string>
-    databasePath("database", cl::desc("A tuning database, which tune adds to and the others use"),
-                 cl::value_desc("FILE"), cl::cat(category));
-cl::opt<bool> retune("retune", cl::desc("Make tune time what the database has too"),
-                     cl::cat(category));
-cl::opt<std::string> outputDir("output-dir", cl::desc("Where run writes the outputs"),
-                               cl::value_desc("DIR"), cl::cat(category));
-cl::opt<std::string> packagePath("o", cl::desc("Where compile writes the package"),
-                                 cl::value_desc("FILE.rpk"), cl::cat(category));
-cl::opt<std::string> subgraphDir("dump-subgraphs", cl::desc("Write each kernel as DIR/KERNEL.mlir"),
-                                 cl::value_desc("DIR"), cl::cat(category));
-cl::opt<unsigned> threads("jobs", cl::desc("How many kernels compile at once (one a core)"),
-                          cl::value_desc("N"), cl::cat(category));
-cl::opt<bool> json("json", cl::desc("Make bench print JSON"), cl::cat(category));
-cl::opt<bool> quiet("quiet", cl::desc("Show no progress"), cl::cat(category));
+struct Flags {
+  cl::OptionCategory category{"Options"};
+  cl::opt<std::string> command{cl::Positional, cl::Required,
+                               cl::desc("run|compile|bench|tune|plan|digest"), cl::cat(category)};
+  cl::opt<std::string> modelPath{cl::Positional, cl::Required, cl::desc("MODEL.onnx|PACKAGE.rpk"),
+                                 cl::cat(category)};
+  cl::opt<std::string> arch{"arch", cl::desc("The chip (the first GPU's, else gfx942)"),
+                            cl::value_desc("chip"), cl::cat(category)};
+  cl::opt<std::string> deviceName{"device", cl::desc("Where to run (a matching GPU, else sim)"),
+                                  cl::value_desc("sim|hip|cuda"), cl::cat(category)};
+  cl::opt<bool> fp16{"fp16", cl::desc("Store weights and activations and multiply matrices in f16"),
+                     cl::cat(category)};
+  cl::list<std::string> inputFlags{"input", cl::desc("An input's values, and so its shape"),
+                                   cl::value_desc("NAME=FILE.npy"), cl::cat(category)};
+  cl::opt<bool> storeSamples{
+      "store-samples",
+      cl::desc("Make compile keep the --input values in the package, to be timed on"),
+      cl::cat(category)};
+  cl::opt<std::string> digest{"digest", cl::desc("Refuse the model unless it has this digest"),
+                              cl::value_desc("HASH"), cl::cat(category)};
+  cl::list<std::string> shapeFlags{"shape", cl::desc("An input's shape"),
+                                   cl::value_desc("NAME=2x128"), cl::cat(category)};
+  cl::list<std::string> dimFlags{"dim", cl::desc("The length of a named axis"),
+                                 cl::value_desc("NAME=N"), cl::cat(category)};
+  cl::list<std::string> configFlags{"perf-config", cl::desc("The tiling of one kernel"),
+                                    cl::value_desc("KERNEL=CONFIG"), cl::cat(category)};
+  cl::opt<std::string> databasePath{
+      "database", cl::desc("A tuning database, which tune adds to and the others use"),
+      cl::value_desc("FILE"), cl::cat(category)};
+  cl::opt<bool> retune{"retune", cl::desc("Make tune time what the database has too"),
+                       cl::cat(category)};
+  cl::opt<std::string> outputDir{"output-dir", cl::desc("Where run writes the outputs"),
+                                 cl::value_desc("DIR"), cl::cat(category)};
+  cl::opt<std::string> packagePath{"o", cl::desc("Where compile writes the package"),
+                                   cl::value_desc("FILE.rpk"), cl::cat(category)};
+  cl::opt<std::string> subgraphDir{"dump-subgraphs",
+                                   cl::desc("Write each kernel as DIR/KERNEL.mlir"),
+                                   cl::value_desc("DIR"), cl::cat(category)};
+  cl::opt<unsigned> threads{"jobs", cl::desc("How many kernels compile at once (one a core)"),
+                            cl::value_desc("N"), cl::cat(category)};
+  cl::opt<bool> json{"json", cl::desc("Make bench print JSON"), cl::cat(category)};
+  cl::opt<bool> quiet{"quiet", cl::desc("Show no progress"), cl::cat(category)};
 
-void showProgress(const std::string &step) {
-  if (!quiet)
-    llvm::errs() << step << "\n";
-}
+  const Progress showProgress = [this](const std::string &step) {
+    if (!quiet)
+      llvm::errs() << step << "\n";
+  };
 
-/// Reads each NAME=VALUE of a flag into `values`.
-template <typename Value, typename Parse>
-Status parsePairs(const cl::list<std::string> &flags, std::map<std::string, Value> &values,
-                  Parse parse) {
-  for (const std::string &flag : flags) {
-    auto [name, text] = StringRef(flag).split('=');
-    std::string given = "--" + flags.ArgStr.str() + "=" + flag;
-    if (name.empty() || text.empty())
-      return fail(given, ": expected ", flags.ValueStr.str());
-    Result<Value> value = parse(text);
-    if (!value)
-      return fail(given, ": ", value.message());
-    if (!values.emplace(name, std::move(*value)).second)
-      return fail(given, ": '", name.str(), "' is given twice");
+  /// Reads each NAME=VALUE of a flag into `values`.
+  template <typename Value, typename Parse>
+  Status parsePairs(const cl::list<std::string> &flags, std::map<std::string, Value> &values,
+                    Parse parse) {
+    for (const std::string &flag : flags) {
+      auto [name, text] = StringRef(flag).split('=');
+      std::string given = "--" + flags.ArgStr.str() + "=" + flag;
+      if (name.empty() || text.empty())
+        return fail(given, ": expected ", flags.ValueStr.str());
+      Result<Value> value = parse(text);
+      if (!value)
+        return fail(given, ": ", value.message());
+      if (!values.emplace(name, std::move(*value)).second)
+        return fail(given, ": '", name.str(), "' is given twice");
+    }
+    return ok();
   }
-  return ok();
-}
 
-Result<int64_t> parseLength(StringRef text) {
-  int64_t length = 0;
-  if (text.getAsInteger(10, length) || length < 1)
-    return fail("'", text.str(), "' is no positive length");
-  return length;
-}
-
-Result<std::vector<int64_t>> parseShape(StringRef text) {
-  std::vector<int64_t> shape;
-  for (StringRef part : llvm::split(text, text.contains(',') ? ',' : 'x')) {
-    Result<int64_t> length = parseLength(part);
-    if (!length)
-      return length.failure();
-    shape.push_back(*length);
+  static Result<int64_t> parseLength(StringRef text) {
+    int64_t length = 0;
+    if (text.getAsInteger(10, length) || length < 1)
+      return fail("'", text.str(), "' is no positive length");
+    return length;
   }
-  return shape;
-}
 
-bool namesPackage() {
-  std::string start(32, 0);
-  std::ifstream(modelPath, std::ios::binary).read(start.data(), std::ssize(start));
-  return isPackage(start);
-}
-
-/// The flags that would have no effect on this command.
-std::vector<StringRef> listIdleFlags() {
-  if (command == "digest")
-    return {"arch", "device",      "fp16",           "input", "digest",  "shape",
-            "dim",  "perf-config", "dump-subgraphs", "jobs",  "database"};
-  std::vector<StringRef> idle;
-  if (command == "plan")
-    idle.push_back("jobs");
-  if (command == "plan" || (command == "tune" && !packagePath.empty()))
-    idle.push_back("database");
-  if (command == "tune")
-    idle.push_back("perf-config");
-  // Where nothing runs, the device can only choose the chip.
-  bool needsChip = arch.empty() && (command != "plan" || !subgraphDir.empty());
-  if ((command == "plan" || !packagePath.empty()) && !needsChip)
-    idle.push_back("device");
-  return idle;
-}
-
-Status checkFlags() {
-  if (!llvm::is_contained<StringRef>({"run", "compile", "bench", "tune", "plan", "digest"},
-                                     StringRef(command)))
-    return fail("there is no command '", command.getValue(),
-                "'; use run, compile, bench, tune, plan or digest");
-  if (outputDir.empty() == (command == "run"))
-    return fail(outputDir.empty() ? "run needs --output-dir" : "--output-dir belongs to run");
-  if (command != "tune" && packagePath.empty() == (command == "compile"))
-    return fail(packagePath.empty() ? "compile needs -o" : "-o belongs to compile and tune");
-  if (json && command != "bench")
-    return fail("--json belongs to bench");
-  if (retune && (command != "tune" || databasePath.empty()))
-    return fail("--retune belongs to tune, with --database");
-  if (databasePath == "-")
-    return fail("--database must name a file");
-  ROCMLIR_TRY(requireDistinctFiles({databasePath, packagePath}));
-  if (storeSamples && (command != "compile" || inputFlags.empty()))
-    return fail("--store-samples belongs to compile, with --input");
-  for (StringRef flag : listIdleFlags())
-    if (cl::getRegisteredOptions().lookup(flag)->getNumOccurrences())
-      return fail("--", flag.str(), " has no effect on this ", command.getValue(),
-                  " command; leave it out");
-  if (!packagePath.empty()) {
-    std::filesystem::path folder = std::filesystem::absolute(packagePath.getValue()).parent_path();
-    if (std::error_code error; !std::filesystem::is_directory(folder, error))
-      return fail("cannot write '", packagePath.getValue(), "': its folder does not exist");
+  static Result<std::vector<int64_t>> parseShape(StringRef text) {
+    std::vector<int64_t> shape;
+    for (StringRef part : llvm::split(text, text.contains(',') ? ',' : 'x')) {
+      Result<int64_t> length = parseLength(part);
+      if (!length)
+        return length.failure();
+      shape.push_back(*length);
+    }
+    return shape;
   }
-  return command == "run" ? checkFolder(outputDir) : ok();
-}
 
-class Session {
+  bool namesPackage() {
+    std::string start(32, 0);
+    std::ifstream(modelPath, std::ios::binary).read(start.data(), std::ssize(start));
+    return isPackage(start);
+  }
+
+  /// The flags that would have no effect on this command.
+  std::vector<StringRef> listIdleFlags() {
+    if (command == "digest")
+      return {"arch", "device",      "fp16",           "input", "digest",  "shape",
+              "dim",  "perf-config", "dump-subgraphs", "jobs",  "database"};
+    std::vector<StringRef> idle;
+    if (command == "plan")
+      idle.push_back("jobs");
+    if (command == "plan" || (command == "tune" && !packagePath.empty()))
+      idle.push_back("database");
+    if (command == "tune")
+      idle.push_back("perf-config");
+    // Where nothing runs, the device can only choose the chip.
+    bool needsChip = arch.empty() && (command != "plan" || !subgraphDir.empty());
+    if ((command == "plan" || !packagePath.empty()) && !needsChip)
+      idle.push_back("device");
+    return idle;
+  }
+
+  Status checkFlags() {
+    if (!llvm::is_contained<StringRef>({"run", "compile", "bench", "tune", "plan", "digest"},
+                                       StringRef(command)))
+      return fail("there is no command '", command.getValue(),
+                  "'; use run, compile, bench, tune, plan or digest");
+    if (outputDir.empty() == (command == "run"))
+      return fail(outputDir.empty() ? "run needs --output-dir" : "--output-dir belongs to run");
+    if (command != "tune" && packagePath.empty() == (command == "compile"))
+      return fail(packagePath.empty() ? "compile needs -o" : "-o belongs to compile and tune");
+    if (json && command != "bench")
+      return fail("--json belongs to bench");
+    if (retune && (command != "tune" || databasePath.empty()))
+      return fail("--retune belongs to tune, with --database");
+    if (databasePath == "-")
+      return fail("--database must name a file");
+    ROCMLIR_TRY(requireDistinctFiles({databasePath, packagePath}));
+    if (storeSamples && (command != "compile" || inputFlags.empty()))
+      return fail("--store-samples belongs to compile, with --input");
+    for (StringRef flag : listIdleFlags())
+      if (cl::getRegisteredOptions().lookup(flag)->getNumOccurrences())
+        return fail("--", flag.str(), " has no effect on this ", command.getValue(),
+                    " command; leave it out");
+    if (!packagePath.empty()) {
+      std::filesystem::path folder =
+          std::filesystem::absolute(packagePath.getValue()).parent_path();
+      if (std::error_code error; !std::filesystem::is_directory(folder, error))
+        return fail("cannot write '", packagePath.getValue(), "': its folder does not exist");
+    }
+    return command == "run" ? checkFolder(outputDir) : ok();
+  }
+};
+
+class Session : public Flags {
 public:
   Status execute() {
     ROCMLIR_TRY(checkFlags());
@@ -203,7 +208,7 @@ public:
   }
 
 private:
-  static Status printDigest() {
+  Status printDigest() {
     Result<std::string> found = identifyModel(modelPath);
     if (!found)
       return found.failure();
@@ -224,6 +229,9 @@ private:
   }
 
   Status readFlags() {
+    Result<std::optional<DeviceKind>> requested = getRequestedDevice();
+    ROCMLIR_TRY(requested);
+    deviceKind = *requested;
     if (!deviceName.empty()) {
       Result<DeviceKind> kind = parseDeviceKind(deviceName);
       if (!kind)
@@ -261,6 +269,9 @@ private:
       if (!gpus && deviceKind)
         return gpus.failure();
     }
+    if (!deviceKind)
+      if (Status allowed = checkMaySimulate(); !allowed)
+        return fail(allowed.message(), "; to compile for a chip, give --arch");
     return defaultChip.str();
   }
 
@@ -404,9 +415,10 @@ private:
 
 } // namespace
 
-int main(int argc, char **argv) {
-  cl::HideUnrelatedOptions(category);
+ROCMLIR_COMMAND rocmlirModelMain(int argc, char **argv) {
+  Session session;
+  cl::HideUnrelatedOptions(session.category);
   parseCommandLine(argc, argv, overview);
-  Status status = Session().execute();
+  Status status = session.execute();
   return status ? 0 : reportError(status.message());
 }

@@ -1,1 +1,1 @@
-rocmlir_tool(rocmlir-opt USES_MLIR LINK RocmlirDriver)
+rocmlir_command(rocmlir-opt rocmlirOptMain USES_MLIR LINK RocmlirDriver)

@@ -5,6 +5,7 @@
 #include "rocmlir/Driver/Tool.h"
 #include "rocmlir/Frontend/Bufferize.h"
 #include "rocmlir/Frontend/MigraphxToRock.h"
+#include "rocmlir/Support/Command.h"
 #include "rocmlir/Support/Files.h"
 #include "rocmlir/Support/MlirSource.h"
 
@@ -15,7 +16,7 @@
 using namespace rocmlir;
 namespace cl = llvm::cl;
 
-int main(int argc, char **argv) {
+ROCMLIR_COMMAND rocmlirOptMain(int argc, char **argv) {
   mlir::DialectRegistry registry;
   registerInputDialects(registry);
   registerCompilerPasses();

@@ -1,1 +1,1 @@
-rocmlir_tool(rocmlir-run USES_MLIR LINK RocmlirDriver)
+rocmlir_command(rocmlir-run rocmlirRunMain USES_MLIR LINK RocmlirDriver)

@@ -1,1 +1,1 @@
-rocmlir_tool(rocmlir-sim LINK RocmlirSim)
+rocmlir_command(rocmlir-sim rocmlirSimMain LINK RocmlirSim)

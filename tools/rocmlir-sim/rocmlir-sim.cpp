@@ -1,7 +1,8 @@
-// Runs, checks and times any AMD code object. It links no MLIR, so that it starts quickly.
+// Runs, checks and times any AMD code object.
 
 #include "Arguments.h"
 
+#include "rocmlir/Support/Command.h"
 #include "rocmlir/Support/Files.h"
 #include "rocmlir/Support/Process.h"
 #include "rocmlir/Support/Try.h"
@@ -147,7 +148,7 @@ Result<bool> simulate(const Flags &flags) {
 
 } // namespace
 
-int main(int argc, char **argv) {
+ROCMLIR_COMMAND rocmlirSimMain(int argc, char **argv) {
   reportExhaustedResources();
   Flags flags;
   cl::HideUnrelatedOptions(flags.category);

@@ -1,1 +1,1 @@
-rocmlir_tool(rocmlir-sweep USES_MLIR LINK RocmlirDriver)
+rocmlir_command(rocmlir-sweep rocmlirSweepMain USES_MLIR LINK RocmlirDriver)

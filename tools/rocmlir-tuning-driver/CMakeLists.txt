@@ -1,1 +1,1 @@
-rocmlir_tool(rocmlir-tuning-driver USES_MLIR LINK RocmlirDriver)
+rocmlir_command(rocmlir-tuning-driver rocmlirTuningDriverMain USES_MLIR LINK RocmlirDriver)

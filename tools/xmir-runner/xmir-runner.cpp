@@ -6,6 +6,7 @@
 #include "rocmlir/Driver/TargetFlags.h"
 #include "rocmlir/Driver/Tool.h"
 #include "rocmlir/Runtime/Device.h"
+#include "rocmlir/Support/Command.h"
 
 #include "mlir/ExecutionEngine/JitRunner.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
@@ -17,15 +18,12 @@ using namespace mlir;
 using namespace rocmlir;
 namespace cl = llvm::cl;
 
-static cl::OptionCategory category("xmir-runner options");
-static cl::opt<std::string> target("targets", cl::cat(category), cl::value_desc("TARGET"),
-                                   cl::desc("Which copy of each kernel to run"));
-static cl::extrahelp example(R"(
+static const char example[] = R"(
 EXAMPLE:
   rocmlir-driver -kernel-pipeline=full -host-pipeline=mhal harness.mlir \
     | xmir-runner --shared-libs=LIBRARY,... --entry-point-result=void
 xmir-run is the same with the libraries filled in.
-)");
+)";
 
 /// A chip that this machine has a GPU for, or else empty, which stands for the first copy.
 static std::string findChipOfGpu(ModuleOp module) {
@@ -37,7 +35,8 @@ static std::string findChipOfGpu(ModuleOp module) {
   return "";
 }
 
-static std::string inputPath = "-";
+// MLIR's runner takes a callback that can capture nothing.
+static std::string inputPath = "-", target;
 
 /// MLIR's runner would read its input unchecked and as UTF-8 only. So it is given an empty file,
 /// and the real one is read when it asks us to transform that.
@@ -73,7 +72,7 @@ static LogicalResult readAndLower(Operation *op, JitRunnerOptions &) {
   module->setLoc(input->getLoc());
 
   if (!target.empty())
-    if (Status agreement = checkTargets(module, target.getValue()); !agreement)
+    if (Status agreement = checkTargets(module, target); !agreement)
       return emitError(module.getLoc(), agreement.message());
   if (module.getOps<func::FuncOp>().empty() && !module.getOps<LLVM::LLVMFuncOp>().empty())
     return success();
@@ -90,8 +89,13 @@ static LogicalResult readAndLower(Operation *op, JitRunnerOptions &) {
   return pm.run(module);
 }
 
-int main(int argc, char **argv) {
+ROCMLIR_COMMAND rocmlirRunnerMain(int argc, char **argv) {
   prepareTool();
+  cl::OptionCategory category("xmir-runner options");
+  cl::opt<std::string, true> targetFlag("targets", cl::location(target), cl::cat(category),
+                                        cl::value_desc("TARGET"),
+                                        cl::desc("Which copy of each kernel to run"));
+  cl::extrahelp help(example);
   cl::HideUnrelatedOptions(category);
   llvm::InitializeNativeTarget();
   llvm::InitializeNativeTargetAsmPrinter();

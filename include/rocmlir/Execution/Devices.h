@@ -4,6 +4,7 @@
 
 #include "rocmlir/Runtime/Device.h"
 
+#pragma GCC visibility push(default)
 namespace rocmlir {
 
 /// `threads` is how many cores a launch uses; 0 is all. Without `modelsCycles` a launch is faster,
@@ -12,8 +13,13 @@ namespace rocmlir {
 Result<std::unique_ptr<Device>> openSimulator(std::string_view chip, unsigned threads = 0,
                                               bool modelsCycles = true, unsigned computeUnits = 0);
 
-/// A device that runs code for `chip`. With no `kind` it is a matching GPU, else the simulator.
+/// A device that runs code for `chip`. With no `kind` it is what ROCMLIR_DEVICE says, else a
+/// matching GPU, else the simulator if checkMaySimulate allows.
 Result<std::unique_ptr<Device>> openDevice(std::string_view chip, std::optional<DeviceKind> kind,
                                            const DeviceOptions &options = {});
 
 } // namespace rocmlir
+
+/// For a program that loads the shared library only when it needs the simulator.
+extern "C" decltype(&rocmlir::openSimulator) const rocmlirOpenSimulator;
+#pragma GCC visibility pop

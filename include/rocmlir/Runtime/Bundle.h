@@ -26,4 +26,8 @@ Result<std::vector<BundleEntry>> readBundle(std::string_view bytes);
 /// out matches both settings. The error names the missing chip and those that the bundle holds.
 Result<std::string> chooseBundleEntry(std::string_view bytes, std::string_view target);
 
+/// Fails if a code object was built for the opposite xnack or sramecc setting from `features`,
+/// which is such as ":sramecc+:xnack-".
+Status checkFeatures(std::string_view codeObject, std::string_view features);
+
 } // namespace rocmlir

@@ -41,6 +41,8 @@ struct DeviceProperties {
   int64_t waveSize = 0;
   /// True for the simulator, and for a HIP device with "simulated" in its name.
   bool simulated = false;
+  /// As hipRuntimeGetVersion or cuDriverGetVersion gives it.
+  int driverVersion = 0;
 
   /// Such as "hip device 0, AMD Instinct MI300X (gfx942)".
   std::string describe() const;
@@ -152,6 +154,15 @@ Result<std::unique_ptr<Device>> openGpu(DeviceKind kind, int index,
 /// The first GPU that has `chip`. The error names the chips that are there instead.
 Result<std::unique_ptr<Device>> openGpuFor(std::string_view chip,
                                            const DeviceOptions &options = {});
+/// Searches these folders for HIP before the system's, unless the process has HIP already.
+void preferHipFolders(std::vector<std::string> folders);
+/// Fails if we loaded one HIP runtime and the process has since loaded another.
+Status checkHipIsShared();
+/// The device that ROCMLIR_DEVICE asks for, if it is set.
+Result<std::optional<DeviceKind>> getRequestedDevice();
+/// Whether the simulator may stand in unasked. It may not if a driver fails whose library was
+/// named, or if HIP fails on a machine with an AMD GPU.
+Status checkMaySimulate();
 /// Hip or Cuda.
 DeviceKind getDriverFor(std::string_view chip);
 

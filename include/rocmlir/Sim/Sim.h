@@ -22,6 +22,8 @@
 #include <string_view>
 #include <vector>
 
+// The shared library exports all this to the simulated HIP library.
+#pragma GCC visibility push(default)
 namespace rocmlir::sim {
 
 /// One explicit argument, as the code object's metadata places it.
@@ -235,3 +237,4 @@ Result<Report> estimate(const CodeObject &code, const Memory &memory, const Laun
 std::function<void(uint64_t, uint64_t)> terminalProgress();
 
 } // namespace rocmlir::sim
+#pragma GCC visibility pop

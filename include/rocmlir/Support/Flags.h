@@ -5,6 +5,7 @@
 
 #include "rocmlir/Support/Result.h"
 
+#include <cstdint>
 #include <functional>
 #include <limits>
 #include <optional>

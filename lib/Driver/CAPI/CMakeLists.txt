@@ -1,4 +1,4 @@
-# cmake/Install.cmake links this into the shared library that users see.
+# cmake/Library.cmake links this into the shared library that users see.
 rocmlir_library(RocmlirCAPI USES_MLIR LINK RocmlirCompiler RocmlirFrontend)
 
 # See Parsing.cpp.

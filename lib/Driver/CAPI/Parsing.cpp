@@ -1,6 +1,7 @@
 // The library's mlirModuleCreateParse and mlirOperationCreateParse are MLIR's own. The linker sends
 // their text through here first, so that it is decoded and limited as the tools' input is.
 
+#include "rocmlir/Support/Command.h"
 #include "rocmlir/Support/MlirSource.h"
 
 #include "mlir/AsmParser/AsmParser.h"
@@ -14,6 +15,8 @@ decltype(parseAsmSourceFile) parseChecked __asm__("__wrap_" PARSE_SYMBOL);
 
 LogicalResult parseChecked(const llvm::SourceMgr &sources, Block *block, const ParserConfig &config,
                            AsmParserState *state, AsmParserCodeCompleteContext *completion) {
+  if (isCommand)
+    return parseUnchecked(sources, block, config, state, completion);
   const llvm::MemoryBuffer &given = *sources.getMemoryBuffer(sources.getMainFileID());
   StringRef name = given.getBufferIdentifier();
   Result<std::string> text = prepareMlirSource(

@@ -1,8 +1,6 @@
 #include "OnnxFile.h"
 
-#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
-#include <google/protobuf/unknown_field_set.h>
-#include <onnx/onnx_pb.h>
+#include "WireFormat.h"
 
 #include <algorithm>
 #include <array>
@@ -29,8 +27,26 @@ constexpr OnnxType onnxTypes[] = {
     {"float16", "f16"}, {"double", "f64"},   {"uint32", "ui32"}, {"uint64"},     {"complex64"},
     {"complex128"},     {"bfloat16", "bf16"}};
 
-/// FunctionProto.attribute_proto, which is newer than some installed schemas.
-constexpr int attributeDefaultsField = 11;
+// The numbers of the fields that we read, from onnx.proto.
+// clang-format off
+struct ModelField { enum { Graph = 7, Opset = 8, Function = 25 }; };
+struct OpsetField { enum { Domain = 1, Version = 2 }; };
+struct GraphField { enum { Node = 1, Initializer = 5, Input = 11, Output = 12, Sparse = 15 }; };
+struct NodeField { enum { Input = 1, Output = 2, Name = 3, Op = 4, Attribute = 5, Domain = 7 }; };
+struct FunctionField { enum { Name = 1, Input = 4, Output = 5, Node = 7, Domain = 10, Default = 11 }; };
+struct AttributeField { enum { Name = 1, Real = 2, Integer = 3, Text = 4, Tensor = 5, Graph = 6,
+                               Reals = 7, Integers = 8, Kind = 20, Reference = 21 }; };
+struct TensorField { enum { Lengths = 1, Type = 2, Floats = 4, Int32s = 5, Int64s = 7, Name = 8,
+                            Raw = 9, Doubles = 10, Uint64s = 11, External = 13, Location = 14 }; };
+struct EntryField { enum { Key = 1, Value = 2 }; };
+/// A value has a type, which has a tensor type, which has a shape, which has axes.
+struct ValueField { enum { Name = 1, Type = 2, TensorType = 1, ElementType = 1, Shape = 2, Axis = 1,
+                           Length = 1, Symbol = 2 }; };
+// clang-format on
+constexpr int64_t realKind = 1, integerKind = 2, externalLocation = 1;
+/// Protobuf's own limits, so no exporter writes more.
+constexpr uint64_t largestFile = INT32_MAX;
+constexpr int deepestGraph = 32;
 
 bool isKnown(int64_t code) { return code >= 0 && code < std::ssize(onnxTypes); }
 bool isSupported(int64_t code) { return isKnown(code) && !onnxTypes[code].spelling.empty(); }
@@ -45,8 +61,7 @@ std::string qualify(const std::string &domain, const std::string &name) {
   return isStandard(domain) ? name : domain + "." + name;
 }
 
-template <typename Values>
-std::string pack(const Values &values, size_t width) {
+std::string pack(const Integers &values, size_t width) {
   std::string bytes;
   for (auto value : values)
     bytes.append(reinterpret_cast<const char *>(&value), width);
@@ -58,20 +73,9 @@ bool isInside(const fs::path &path, const fs::path &folder) {
   return !relative.empty() && *relative.begin() != "..";
 }
 
-class ObservedFile : public google::protobuf::io::CopyingInputStream {
-public:
-  ObservedFile(std::istream &file, const ReadObserver &observe) : file(file), observe(observe) {}
-
-  int Read(void *buffer, int size) override {
-    file.read(static_cast<char *>(buffer), size);
-    observe({static_cast<char *>(buffer), size_t(file.gcount())});
-    return file.bad() ? -1 : int(file.gcount());
-  }
-
-private:
-  std::istream &file;
-  const ReadObserver &observe;
-};
+std::vector<double> decodeFloats(std::string_view bytes) {
+  return f32->decodeAll(bytes, std::ssize(bytes) / 4);
+}
 
 /// ElementType::load serves every format, at a cost that a hundred million weights would show.
 std::shared_ptr<const Tensor> widen(Type type, const Integers &shape, std::string_view bytes) {
@@ -98,33 +102,52 @@ class Reader {
 public:
   Reader(fs::path path, const ReadObserver &observe) : path(std::move(path)), observe(observe) {}
 
-  OnnxModel read() {
+  OnnxModel read() try {
+    std::string file = readWhole();
+    observe(file);
+    WireField graph = findField(file, ModelField::Graph);
+    std::vector<WireField> opsets = listFields(file, ModelField::Opset);
+    // A file that is cut between two fields parses, but the opsets follow the graph.
+    if (graph.kind != WireField::Bytes || opsets.empty())
+      throw BrokenMessage();
+    for (const WireField &opset : opsets)
+      if (isStandard(findField(opset.bytes, OpsetField::Domain).text()))
+        model.opset = findField(opset.bytes, OpsetField::Version).integer;
+    if (listFields(file, ModelField::Graph).size() > 1)
+      reject("it holds several models, one after another");
+    model.graph = readGraph(graph.bytes);
+    for (const WireField &function : listFields(file, ModelField::Function)) {
+      std::string name = qualify(findField(function.bytes, FunctionField::Domain).text(),
+                                 findField(function.bytes, FunctionField::Name).text());
+      if (!model.functions.emplace(name, readFunction(function.bytes)).second)
+        reject("it overloads the function '", name, "', which is not supported");
+    }
+    return std::move(model);
+  } catch (const BrokenMessage &) {
+    reject("it is not a whole ONNX model: it is cut short, damaged or of another format");
+  }
+
+private:
+  /// A pipe has no size to ask for, and a wrong file shows in its first bytes.
+  std::string readWhole() const {
     std::error_code error;
     if (fs::is_directory(path, error))
       reject("it is a folder, not an ONNX file");
     std::ifstream file(path, std::ios::binary);
     if (!file)
       reject("cannot open it: ", std::strerror(errno));
-    ObservedFile observed(file, observe);
-    google::protobuf::io::CopyingInputStreamAdaptor stream(&observed, 1 << 16);
-    onnx::ModelProto proto;
-    // A file that is cut between two fields parses, but the opsets follow the graph.
-    if (!proto.ParseFromZeroCopyStream(&stream) || !file.eof() || !proto.has_graph() ||
-        proto.opset_import().empty())
-      reject("it is not a whole ONNX model: it is cut short, damaged or of another format");
-    for (const onnx::OperatorSetIdProto &opset : proto.opset_import())
-      if (isStandard(opset.domain()))
-        model.opset = opset.version();
-    model.graph = readGraph(*proto.mutable_graph());
-    for (onnx::FunctionProto &function : *proto.mutable_functions()) {
-      std::string name = qualify(function.domain(), function.name());
-      if (!model.functions.emplace(name, readFunction(function)).second)
-        reject("it overloads the function '", name, "', which is not supported");
-    }
-    return std::move(model);
+    uint64_t size = fs::file_size(path, error);
+    if (file.peek() < 8 || (!error && size > largestFile))
+      throw BrokenMessage();
+    std::string bytes;
+    bytes.reserve(error ? 0 : size);
+    for (std::array<char, 1 << 16> chunk; file && bytes.size() <= largestFile;)
+      bytes.append(chunk.data(), file.read(chunk.data(), chunk.size()).gcount());
+    if (!file.eof())
+      throw BrokenMessage();
+    return bytes;
   }
 
-private:
   /// A model hub's cache makes the model and its data links into one folder of blobs, so a link
   /// may also lead to where the model's own link does.
   fs::path findExternalFile(const std::string &location) const {
@@ -141,19 +164,20 @@ private:
     return target;
   }
 
-  std::string readExternal(const onnx::TensorProto &proto, uint64_t size) const {
+  std::string readExternal(std::string_view tensor, uint64_t size) const {
     std::string location;
     uint64_t offset = 0, length = size;
-    for (const onnx::StringStringEntryProto &entry : proto.external_data()) {
-      const std::string &text = entry.value();
-      if (entry.key() == "location")
+    for (const WireField &entry : listFields(tensor, TensorField::External)) {
+      std::string key = findField(entry.bytes, EntryField::Key).text(),
+                  text = findField(entry.bytes, EntryField::Value).text();
+      if (key == "location")
         location = text;
-      if (entry.key() != "offset" && entry.key() != "length")
+      if (key != "offset" && key != "length")
         continue;
       const char *end = text.data() + text.size();
-      auto parsed = std::from_chars(text.data(), end, entry.key() == "offset" ? offset : length);
+      auto parsed = std::from_chars(text.data(), end, key == "offset" ? offset : length);
       if (parsed.ec != std::errc() || parsed.ptr != end)
-        reject("its external data has the ", entry.key(), " '", text, "'");
+        reject("its external data has the ", key, " '", text, "'");
     }
     if (length != size)
       reject("its external data has ", length, " bytes, but its shape needs ", size);
@@ -169,28 +193,30 @@ private:
     return bytes;
   }
 
-  std::string takeBytes(onnx::TensorProto &proto, Type type, int64_t size) const {
-    if (proto.data_location() == onnx::TensorProto::EXTERNAL)
-      return readExternal(proto, size);
-    if (proto.has_raw_data())
-      return std::move(*proto.mutable_raw_data());
+  std::string readBytes(std::string_view tensor, Type type, int64_t size) const {
+    if (findField(tensor, TensorField::Location).integer == externalLocation)
+      return readExternal(tensor, size);
+    if (WireField raw = findField(tensor, TensorField::Raw); raw.number)
+      return raw.text();
     size_t width = type->bits / 8;
     if (type->isFloat() && width > 2)
-      return width == 4 ? pack(proto.float_data(), width) : pack(proto.double_data(), width);
-    if (type->name == "ui32")
-      return pack(proto.uint64_data(), width);
-    return width == 8 ? pack(proto.int64_data(), width) : pack(proto.int32_data(), width);
+      return joinFields(tensor, width == 4 ? TensorField::Floats : TensorField::Doubles);
+    return pack(listIntegers(tensor, type->name == "ui32" ? TensorField::Uint64s
+                                     : width == 8         ? TensorField::Int64s
+                                                          : TensorField::Int32s),
+                width);
   }
 
-  std::shared_ptr<const Tensor> readTensor(onnx::TensorProto &proto) try {
-    if (!isSupported(proto.data_type())) {
-      model.missingTypes.push_back(nameType(proto.data_type()));
+  std::shared_ptr<const Tensor> readTensor(std::string_view tensor) try {
+    int64_t code = findField(tensor, TensorField::Type).integer;
+    if (!isSupported(code)) {
+      model.missingTypes.push_back(nameType(code));
       return nullptr;
     }
-    Type type = getOnnxType(proto.data_type());
-    Integers shape(proto.dims().begin(), proto.dims().end());
+    Type type = getOnnxType(code);
+    Integers shape = listIntegers(tensor, TensorField::Lengths);
     int64_t size = type->countBytes(countChecked(shape));
-    std::string bytes = takeBytes(proto, type, size);
+    std::string bytes = readBytes(tensor, type, size);
     if (std::ssize(bytes) != size)
       reject("it has ", bytes.size(), " bytes, but ", formatShape(shape), " needs ", size);
     if (type == boolean)
@@ -199,86 +225,94 @@ private:
       return widen(type, shape, bytes);
     return std::make_shared<Tensor>(Tensor{type, shape, std::move(bytes)});
   } catch (const ModelError &error) {
-    reject("tensor '", proto.name(), "': ", error.what());
+    reject("tensor '", findField(tensor, TensorField::Name).bytes, "': ", error.what());
   }
 
-  OnnxAttribute readAttribute(onnx::AttributeProto &proto) {
-    OnnxAttribute attribute{{proto.ints().begin(), proto.ints().end()},
-                            {proto.floats().begin(), proto.floats().end()},
-                            proto.s()};
-    if (proto.has_i() || proto.type() == onnx::AttributeProto::INT)
-      attribute.integers = {proto.i()};
-    if (proto.has_f() || proto.type() == onnx::AttributeProto::FLOAT)
-      attribute.reals = {proto.f()};
-    if (proto.has_t())
-      attribute.tensor = readTensor(*proto.mutable_t());
-    if (proto.has_g())
-      attribute.graph = std::make_shared<OnnxGraph>(readGraph(*proto.mutable_g()));
-    attribute.reference = proto.ref_attr_name();
-    return attribute;
+  OnnxAttributes readAttributes(std::string_view owner, int number) {
+    using Field = AttributeField;
+    OnnxAttributes attributes;
+    for (const WireField &field : listFields(owner, number)) {
+      auto get = [&](int part) { return findField(field.bytes, part); };
+      OnnxAttribute attribute{listIntegers(field.bytes, Field::Integers),
+                              decodeFloats(joinFields(field.bytes, Field::Reals)),
+                              get(Field::Text).text()};
+      if (get(Field::Integer).number || get(Field::Kind).integer == integerKind)
+        attribute.integers = {get(Field::Integer).integer};
+      if (get(Field::Real).kind == WireField::Fixed32)
+        attribute.reals = decodeFloats(get(Field::Real).bytes);
+      else if (get(Field::Kind).integer == realKind)
+        attribute.reals = {0};
+      if (get(Field::Tensor).number)
+        attribute.tensor = readTensor(get(Field::Tensor).bytes);
+      if (get(Field::Graph).number)
+        attribute.graph = std::make_shared<OnnxGraph>(readGraph(get(Field::Graph).bytes));
+      attribute.reference = get(Field::Reference).text();
+      attributes[get(Field::Name).text()] = std::move(attribute);
+    }
+    return attributes;
   }
 
-  OnnxNode readNode(onnx::NodeProto &proto) {
-    OnnxNode node{proto.name(),
-                  qualify(proto.domain(), proto.op_type()),
-                  {proto.input().begin(), proto.input().end()},
-                  {proto.output().begin(), proto.output().end()}};
-    for (onnx::AttributeProto &attribute : *proto.mutable_attribute())
-      node.attributes[attribute.name()] = readAttribute(attribute);
-    return node;
+  OnnxNode readNode(std::string_view node) {
+    return {
+        findField(node, NodeField::Name).text(),
+        qualify(findField(node, NodeField::Domain).text(), findField(node, NodeField::Op).text()),
+        listTexts(node, NodeField::Input), listTexts(node, NodeField::Output),
+        readAttributes(node, NodeField::Attribute)};
   }
 
-  static OnnxValue readValue(const onnx::ValueInfoProto &proto) {
-    const onnx::TypeProto::Tensor &type = proto.type().tensor_type();
-    OnnxValue value{proto.name(), type.elem_type()};
-    if (!type.has_shape())
+  static OnnxValue readValue(std::string_view message) {
+    using Field = ValueField;
+    std::string_view type =
+        findField(findField(message, Field::Type).bytes, Field::TensorType).bytes;
+    OnnxValue value{findField(message, Field::Name).text(),
+                    int(findField(type, Field::ElementType).integer)};
+    WireField shape = findField(type, Field::Shape);
+    if (!shape.number)
       return value;
     value.axes.emplace();
-    for (const onnx::TensorShapeProto::Dimension &axis : type.shape().dim()) {
+    for (const WireField &axis : listFields(shape.bytes, Field::Axis)) {
+      WireField length = findField(axis.bytes, Field::Length);
       // Some exporters write -1 for an open axis.
-      bool isFixed = axis.has_dim_value() && axis.dim_value() >= 0;
-      value.axes->push_back(
-          {isFixed ? std::optional(axis.dim_value()) : std::nullopt, axis.dim_param()});
+      bool isFixed = length.number && length.integer >= 0;
+      value.axes->push_back({isFixed ? std::optional(length.integer) : std::nullopt,
+                             findField(axis.bytes, Field::Symbol).text()});
     }
     return value;
   }
 
-  OnnxGraph readGraph(onnx::GraphProto &proto) {
+  OnnxGraph readGraph(std::string_view message) {
+    if (++depth > deepestGraph)
+      reject("its graphs are nested more than ", deepestGraph, " deep");
     OnnxGraph graph;
-    if (!proto.sparse_initializer().empty())
-      model.missingTypes.emplace_back("sparse");
-    for (const onnx::ValueInfoProto &input : proto.input())
-      graph.inputs.push_back(readValue(input));
-    for (const onnx::ValueInfoProto &output : proto.output())
-      graph.outputs.push_back(readValue(output));
-    for (onnx::TensorProto &tensor : *proto.mutable_initializer())
-      graph.initializers[tensor.name()] = readTensor(tensor);
-    for (onnx::NodeProto &node : *proto.mutable_node())
-      graph.nodes.push_back(readNode(node));
+    forEachField(message, [&](const WireField &field) {
+      if (field.number == GraphField::Sparse)
+        model.missingTypes.emplace_back("sparse");
+      else if (field.number == GraphField::Input)
+        graph.inputs.push_back(readValue(field.bytes));
+      else if (field.number == GraphField::Output)
+        graph.outputs.push_back(readValue(field.bytes));
+      else if (field.number == GraphField::Initializer)
+        graph.initializers[findField(field.bytes, TensorField::Name).text()] =
+            readTensor(field.bytes);
+      else if (field.number == GraphField::Node)
+        graph.nodes.push_back(readNode(field.bytes));
+    });
+    --depth;
     return graph;
   }
 
-  OnnxFunction readFunction(onnx::FunctionProto &proto) {
-    OnnxFunction function;
-    google::protobuf::UnknownFieldSet fields;
-    fields.ParseFromString(proto.SerializeAsString());
-    for (int i = 0; i < fields.field_count(); ++i) {
-      const google::protobuf::UnknownField &field = fields.field(i);
-      onnx::AttributeProto attribute;
-      if (field.number() == attributeDefaultsField &&
-          field.type() == google::protobuf::UnknownField::TYPE_LENGTH_DELIMITED &&
-          attribute.ParseFromString(field.length_delimited()))
-        function.defaults[attribute.name()] = readAttribute(attribute);
-    }
-    for (const std::string &name : proto.input())
+  OnnxFunction readFunction(std::string_view message) {
+    OnnxFunction function{.defaults = readAttributes(message, FunctionField::Default)};
+    for (const std::string &name : listTexts(message, FunctionField::Input))
       function.body.inputs.push_back({name});
-    for (const std::string &name : proto.output())
+    for (const std::string &name : listTexts(message, FunctionField::Output))
       function.body.outputs.push_back({name});
-    for (onnx::NodeProto &node : *proto.mutable_node())
-      function.body.nodes.push_back(readNode(node));
+    for (const WireField &node : listFields(message, FunctionField::Node))
+      function.body.nodes.push_back(readNode(node.bytes));
     return function;
   }
 
+  int depth = 0;
   fs::path path;
   const ReadObserver &observe;
   OnnxModel model;

@@ -2,6 +2,8 @@
 
 #include "GpuDevice.h"
 
+#include <mutex>
+
 using namespace rocmlir;
 
 namespace {
@@ -52,8 +54,8 @@ struct Cuda : VendorLibrary {
   int (*destroyGraph)(Handle graph);
   int (*destroyExecutable)(Handle executable);
 
-  Result<int> load() {
-    ROCMLIR_TRY(open(DeviceKind::Cuda, "ROCMLIR_CUDA_LIBRARY", {"libcuda.so.1"}));
+  Status load(const std::string &path) {
+    ROCMLIR_TRY(open(DeviceKind::Cuda, path));
     bind(getErrorString, "cuGetErrorString");
     bind(launchWith, "cuLaunchKernelEx");
     bind(getName, "cuDeviceGetName");
@@ -76,13 +78,30 @@ struct Cuda : VendorLibrary {
       getErrorString(code, &text);
       return text ? text : "unknown error";
     };
-    return start();
+    return checkSymbols();
   }
 };
 
 Cuda &getCuda() {
   static Cuda cuda;
   return cuda;
+}
+
+/// A failure is not remembered, since the driver may come later.
+Result<int> startCuda() {
+  static std::mutex mutex;
+  static std::optional<int> count;
+  std::lock_guard lock(mutex);
+  if (count)
+    return *count;
+  const char *named = getNamedLibrary(DeviceKind::Cuda);
+  if (Status loaded = getCuda().load(named ? named : "libcuda.so.1"); !loaded)
+    return fail("cannot load the CUDA driver (", loaded.message(),
+                "); install it, or set ROCMLIR_CUDA_LIBRARY to its path");
+  Result<int> started = getCuda().start();
+  if (started)
+    count = *started;
+  return started;
 }
 
 /// Works in the primary context, which frameworks use too, so their pointers and streams are valid.
@@ -157,10 +176,12 @@ private:
 } // namespace
 
 Result<std::vector<DeviceProperties>> rocmlir::listCudaDevices() {
-  static const Result<int> count = getCuda().load();
+  Result<int> count = startCuda();
   if (!count)
     return count.failure();
   const Cuda &cuda = getCuda();
+  int version = 0;
+  cuda.getVersion(&version);
   std::vector<DeviceProperties> gpus;
   for (int index = 0; index < *count; ++index) {
     char name[256] = "";
@@ -180,7 +201,8 @@ Result<std::vector<DeviceProperties>> rocmlir::listCudaDevices() {
                     .clockKilohertz = query(ClockRate),
                     .memoryBytes = int64_t(memoryBytes),
                     .ldsBytes = query(OptInSharedMemory),
-                    .waveSize = query(WarpSize)});
+                    .waveSize = query(WarpSize),
+                    .driverVersion = version});
     ROCMLIR_TRY(cuda.check(code, "query CUDA device " + std::to_string(index)));
   }
   return gpus;

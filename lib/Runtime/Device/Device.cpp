@@ -1,8 +1,10 @@
 // What all devices share: checks before loading and launching, prefill, and finding a GPU.
 
 #include "GpuDevice.h"
+#include "HipSearch.h"
 #include "rocmlir/Runtime/Bundle.h"
 
+#include <unistd.h>
 #include <utility>
 
 using namespace rocmlir;
@@ -98,6 +100,33 @@ Result<std::vector<DeviceProperties>> rocmlir::listGpus(DeviceKind kind) {
   if (kind == DeviceKind::Simulator)
     return fail("the simulator is not a GPU, and is not part of this program");
   return kind == DeviceKind::Hip ? listHipDevices() : listCudaDevices();
+}
+
+Result<std::optional<DeviceKind>> rocmlir::getRequestedDevice() {
+  const char *name = std::getenv("ROCMLIR_DEVICE");
+  if (!name || !*name)
+    return std::optional<DeviceKind>();
+  Result<DeviceKind> kind = parseDeviceKind(name);
+  if (!kind)
+    return fail("ROCMLIR_DEVICE: ", kind.message());
+  return std::optional(*kind);
+}
+
+Status rocmlir::checkMaySimulate() {
+  constexpr std::string_view advice = ". To use the simulator, set ROCMLIR_DEVICE=sim";
+  for (DeviceKind kind : {DeviceKind::Hip, DeviceKind::Cuda})
+    if (getNamedLibrary(kind))
+      if (Result<std::vector<DeviceProperties>> gpus = listGpus(kind); !gpus)
+        return fail(gpus.message(), advice);
+  if (std::string sign = findSignOfAmdGpu(); !sign.empty())
+    if (Result<std::vector<DeviceProperties>> gpus = listGpus(DeviceKind::Hip); !gpus)
+      return fail("this machine has an AMD GPU (", sign, "), but ", gpus.message(),
+                  access("/dev/kfd", R_OK | W_OK) == 0
+                      ? ""
+                      : ". This process cannot open /dev/kfd: a container needs --device=/dev/kfd "
+                        "--device=/dev/dri, and a user the group that owns them",
+                  advice);
+  return ok();
 }
 
 Result<std::unique_ptr<Device>> rocmlir::openGpu(DeviceKind kind, int index,

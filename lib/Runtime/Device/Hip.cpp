@@ -1,11 +1,15 @@
-// AMD GPUs, through the HIP runtime of ROCm 6 or 7.
+// AMD GPUs, through the HIP runtime of ROCm 6 or later.
 
 #include "GpuDevice.h"
+#include "HipSearch.h"
+#include "rocmlir/Runtime/Bundle.h"
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdlib>
 #include <cstring>
 #include <elf.h>
+#include <mutex>
 
 using namespace rocmlir;
 
@@ -38,14 +42,8 @@ struct Hip : VendorLibrary {
   int (*loadModule)(Handle *module, const void *image);
   int (*advise)(DeviceAddress address, size_t bytes, int advice, int device);
 
-  Result<int> load() {
-    std::vector<std::string> folders = {"/opt/rocm/lib/", ""}, paths;
-    if (const char *root = std::getenv("ROCM_PATH"))
-      folders.push_back(std::string(root) + "/lib/");
-    for (auto folder = folders.rbegin(); folder != folders.rend(); ++folder)
-      for (const char *suffix : {".7", ".6", ""})
-        paths.push_back(*folder + "libamdhip64.so" + suffix);
-    ROCMLIR_TRY(open(DeviceKind::Hip, "ROCMLIR_HIP_LIBRARY", paths));
+  Status load(const std::string &path) {
+    ROCMLIR_TRY(open(DeviceKind::Hip, path));
     bind(getErrorString, "hipGetErrorString");
     bind(getLastError, "hipGetLastError");
     // Under its plain name this call fills the struct of ROCm 5.
@@ -56,7 +54,10 @@ struct Hip : VendorLibrary {
     bind(loadModule, "hipModuleLoadData");
     bind(advise, "hipMemAdvise");
     describeError = [this](int code) { return getErrorString(code); };
-    return start();
+    Status whole = checkSymbols();
+    if (!whole)
+      close();
+    return whole;
   }
 };
 
@@ -64,6 +65,77 @@ Hip &getHip() {
   static Hip hip;
   return hip;
 }
+
+/// Two HIP runtimes in one process do not share memory or streams, so at most one is loaded here,
+/// and only if the process has none. A failure is not remembered: a framework may bring HIP later.
+class HipStarter {
+public:
+  Result<int> start() {
+    std::lock_guard lock(mutex);
+    if (count)
+      return *count;
+    reasons.clear();
+    const char *named = getNamedLibrary(DeviceKind::Hip);
+    std::vector<std::string> loaded = listLoadedHipLibraries();
+    bool hasRuntime = false;
+    for (const std::string &path : named ? std::vector<std::string>{named} : loaded)
+      hasRuntime |= !count && tryLibrary(path);
+    if (!named && !hasRuntime)
+      hasRuntime = std::ranges::any_of(listInstalledHipLibraries(),
+                                       [&](const std::string &path) { return tryLibrary(path); });
+    if (count) {
+      isOurChoice = std::ranges::count(loaded, getHip().getPath()) == 0;
+      return *count;
+    }
+    if (hasRuntime)
+      return fail(reasons);
+    return fail("cannot load the HIP runtime (", reasons,
+                "); install ROCm 6 or later, or set ROCMLIR_HIP_LIBRARY to its libamdhip64.so");
+  }
+
+  Status checkIsShared() {
+    std::lock_guard lock(mutex);
+    std::vector<std::string> loaded = listLoadedHipLibraries();
+    if (!count || (!isOurChoice && !getNamedLibrary(DeviceKind::Hip)))
+      return ok();
+    for (const std::string &other : loaded)
+      if (other != getHip().getPath() && Hip().load(other))
+        return fail("this process has two HIP runtimes, which share no memory or stream: ours is ",
+                    getHip().getPath(), " and the other is ", other,
+                    "; import the framework before the first call, or set ROCMLIR_HIP_LIBRARY to "
+                    "the other");
+    return ok();
+  }
+
+private:
+  /// Whether it is a HIP runtime that we can use, even if it sees no GPU.
+  bool tryLibrary(const std::string &path) {
+    // Loading an old one would bring in old libraries that a newer one then takes for its own.
+    size_t suffix = path.rfind(".so.");
+    if (int version = suffix == path.npos ? 0 : std::atoi(&path[suffix + 4]);
+        version >= 2 && version < 6 && !getNamedLibrary(DeviceKind::Hip))
+      return note(path + ": it is too old"), false;
+    if (Status loaded = getHip().load(path); !loaded)
+      return note(loaded.message()), false;
+    if (Result<int> started = getHip().start())
+      count = *started;
+    else
+      note(started.message());
+    return true;
+  }
+
+  void note(std::string reason) {
+    if (size_t at = reason.find(": cannot open shared object file: No such file");
+        at != reason.npos)
+      reason = reason.substr(0, at) + " is not found";
+    reasons += (reasons.empty() ? "" : "; ") + reason;
+  }
+
+  std::mutex mutex;
+  std::optional<int> count;
+  bool isOurChoice = false;
+  std::string reasons;
+} starter;
 
 /// hipModuleLoadData takes no length, so it would read past the end of a cut file.
 bool isWholeElf(std::string_view bytes) {
@@ -97,6 +169,9 @@ private:
   Result<Handle> loadModule(const Kernel &kernel) override {
     if (!isWholeElf(kernel.binary))
       return fail("the code of '", kernel.name, "' is not a whole ELF file");
+    if (Status suits = checkFeatures(kernel.binary, properties().features); !suits)
+      return fail("'", kernel.name, "' cannot run on ", properties().describe(), ": ",
+                  suits.message());
     Handle module = nullptr;
     ROCMLIR_TRY(
         hip.check(hip.loadModule(&module, kernel.binary.data()), "load '" + kernel.name + "'"));
@@ -181,11 +256,15 @@ private:
 
 } // namespace
 
+Status rocmlir::checkHipIsShared() { return starter.checkIsShared(); }
+
 Result<std::vector<DeviceProperties>> rocmlir::listHipDevices() {
-  static const Result<int> count = getHip().load();
+  Result<int> count = starter.start();
   if (!count)
     return count.failure();
   const Hip &hip = getHip();
+  int version = 0;
+  hip.getVersion(&version);
   std::vector<DeviceProperties> gpus;
   for (int index = 0; index < *count; ++index) {
     HipProperties raw{};
@@ -207,7 +286,8 @@ Result<std::vector<DeviceProperties>> rocmlir::listHipDevices() {
                     .memoryBytes = int64_t(raw.memoryBytes),
                     .ldsBytes = query(LdsPerBlock),
                     .waveSize = query(WaveSize),
-                    .simulated = strcasestr(raw.name, "simulated") != nullptr});
+                    .simulated = strcasestr(raw.name, "simulated") != nullptr,
+                    .driverVersion = version});
     ROCMLIR_TRY(hip.check(code, "query HIP device " + std::to_string(index)));
   }
   return gpus;

@@ -4,31 +4,26 @@
 
 #include <cstdlib>
 #include <dlfcn.h>
-#include <unistd.h>
+#include <link.h>
 
 using namespace rocmlir;
 
 /// Both drivers use this number.
 static constexpr int errorNoDevice = 100;
 
-Status VendorLibrary::open(DeviceKind kind, const char *variable, std::vector<std::string> paths) {
+const char *rocmlir::getNamedLibrary(DeviceKind kind) {
+  const char *path =
+      std::getenv(kind == DeviceKind::Hip ? "ROCMLIR_HIP_LIBRARY" : "ROCMLIR_CUDA_LIBRARY");
+  return path && *path ? path : nullptr;
+}
+
+Status VendorLibrary::open(DeviceKind kind, const std::string &path) {
   bool hip = kind == DeviceKind::Hip;
   title = hip ? "the HIP runtime" : "the CUDA driver";
-  if (const char *chosen = std::getenv(variable); chosen && *chosen)
-    paths = {chosen};
-  for (size_t i = 0; i < paths.size() && !library; ++i)
-    library = dlopen(paths[i].c_str(), RTLD_NOW | RTLD_NOLOAD);
-  for (size_t i = 0; i < paths.size() && !library; ++i) {
-    bool exists = paths[i].starts_with('/') && access(paths[i].c_str(), F_OK) == 0;
-    library = dlopen(paths[i].c_str(), RTLD_NOW);
-    // Going on to another version would hide why this one does not load.
-    if (exists)
-      break;
-  }
-  if (!library) {
-    const char *reason = dlerror();
-    return fail("cannot load ", title, " (", reason ? reason : paths.back(),
-                "); install it, or set ", variable, " to its path");
+  missingSymbols.clear();
+  if (!(library = dlopen(path.c_str(), RTLD_NOW))) {
+    std::string reason = dlerror();
+    return fail(reason.starts_with(path + ": ") ? "" : path + ": ", reason);
   }
 
   auto either = [&](auto &function, const char *hipName, const char *cudaName) {
@@ -36,6 +31,7 @@ Status VendorLibrary::open(DeviceKind kind, const char *variable, std::vector<st
   };
   either(init, "hipInit", "cuInit");
   either(getDeviceCount, "hipGetDeviceCount", "cuDeviceGetCount");
+  either(getVersion, "hipRuntimeGetVersion", "cuDriverGetVersion");
   either(getAttribute, "hipDeviceGetAttribute", "cuDeviceGetAttribute");
   either(allocate, "hipMalloc", "cuMemAlloc_v2");
   either(allocateManaged, "hipMallocManaged", "cuMemAllocManaged");
@@ -72,15 +68,26 @@ void *VendorLibrary::findSymbol(const char *name) {
   return symbol;
 }
 
+void VendorLibrary::close() { dlclose(std::exchange(library, nullptr)); }
+
+std::string VendorLibrary::getPath() const {
+  link_map *map = nullptr;
+  return dlinfo(library, RTLD_DI_LINKMAP, &map) == 0 ? map->l_name : title;
+}
+
+Status VendorLibrary::checkSymbols() const {
+  if (missingSymbols.empty())
+    return ok();
+  return fail(getPath(), ": it is too old or is another library: among the calls it lacks are ",
+              missingSymbols);
+}
+
 Result<int> VendorLibrary::start() const {
-  if (!missingSymbols.empty())
-    return fail(title, " is too old or is another library: among the calls it lacks are ",
-                missingSymbols);
   int count = 0, initCode = init(0), countCode = getDeviceCount(&count);
   // With no GPU, HIP fails to initialise with another code than the one that counting gives.
   if (initCode == errorNoDevice || countCode == errorNoDevice || (!countCode && !count))
-    return fail(title, " sees no GPU");
-  ROCMLIR_TRY(check(initCode ? initCode : countCode, "start " + title));
+    return fail(title, " sees no GPU (", getPath(), ")");
+  ROCMLIR_TRY(check(initCode ? initCode : countCode, "start " + title + " (" + getPath() + ")"));
   return count;
 }
 

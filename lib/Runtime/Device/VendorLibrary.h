@@ -13,6 +13,7 @@ struct VendorLibrary {
 
   int (*init)(unsigned flags);
   int (*getDeviceCount)(int *count);
+  int (*getVersion)(int *version);
   int (*getAttribute)(int *value, int attribute, int device);
   int (*allocate)(DeviceAddress *address, size_t bytes);
   int (*allocateManaged)(DeviceAddress *address, size_t bytes, unsigned flags);
@@ -43,16 +44,19 @@ struct VendorLibrary {
   int (*getMilliseconds)(float *milliseconds, Handle start, Handle end);
   std::function<std::string(int code)> describeError;
 
-  /// Opens the first of `paths` that loads, preferring one that the process already has, and
-  /// binds the calls above. The environment variable, if set, replaces the list.
-  Status open(DeviceKind kind, const char *variable, std::vector<std::string> paths);
-  /// A missing symbol is reported by `start`.
+  /// Opens the library and binds the calls above. `path` may be a name for the loader.
+  Status open(DeviceKind kind, const std::string &path);
+  void close();
+  /// A missing symbol is reported by `checkSymbols`.
   template <typename Function>
   void bind(Function *&function, const char *name) {
     function = reinterpret_cast<Function *>(findSymbol(name));
   }
-  /// Checks that every symbol was there, initialises the driver and counts its devices.
+  Status checkSymbols() const;
+  /// Initialises the driver and counts its devices.
   Result<int> start() const;
+  /// The file that was opened.
+  std::string getPath() const;
   /// `doing` completes "cannot ...".
   Status check(int code, std::string_view doing) const;
 
@@ -63,5 +67,8 @@ private:
   std::string title;
   std::string missingSymbols;
 };
+
+/// The library that the user has named for that driver, or null.
+const char *getNamedLibrary(DeviceKind kind);
 
 } // namespace rocmlir

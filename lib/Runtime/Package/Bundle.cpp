@@ -2,6 +2,8 @@
 
 #include "Bytes.h"
 
+#include <elf.h>
+
 using namespace rocmlir;
 
 namespace {
@@ -89,4 +91,16 @@ Result<std::string> rocmlir::chooseBundleEntry(std::string_view bytes, std::stri
   }
   return fail("the bundle has no code for ", target, "; it holds ",
               others.empty() ? "no AMD GPU code" : others);
+}
+
+Status rocmlir::checkFeatures(std::string_view codeObject, std::string_view features) {
+  ByteReader reader(codeObject);
+  reader.take(offsetof(Elf64_Ehdr, e_flags));
+  auto flags = reader.takeNumber<uint32_t>();
+  // Two bits each: unsupported, any, off and on.
+  for (auto [name, shift] : {std::pair<std::string, int>{"xnack", 8}, {"sramecc", 10}})
+    if (uint32_t setting = flags >> shift & 3; setting >= 2)
+      if (std::string opposite = name + "+-"[setting - 2]; features.find(opposite) != features.npos)
+        return fail("the code is for ", name, "-+"[setting - 2], ", but the device has ", opposite);
+  return ok();
 }

@@ -169,6 +169,10 @@ Result<std::unique_ptr<Device>> rocmlir::openSimulator(std::string_view chip, un
 Result<std::unique_ptr<Device>> rocmlir::openDevice(std::string_view chip,
                                                     std::optional<DeviceKind> kind,
                                                     const DeviceOptions &options) {
+  Result<std::optional<DeviceKind>> requested = getRequestedDevice();
+  ROCMLIR_TRY(requested);
+  if (!kind)
+    kind = *requested;
   if (kind == DeviceKind::Simulator)
     return openSimulator(chip);
   if (kind && kind != getDriverFor(chip))
@@ -177,5 +181,8 @@ Result<std::unique_ptr<Device>> rocmlir::openDevice(std::string_view chip,
   Result<std::unique_ptr<Device>> gpu = openGpuFor(chip, options);
   if (gpu || kind || getDriverFor(chip) != DeviceKind::Hip)
     return gpu;
+  ROCMLIR_TRY(checkMaySimulate());
   return openSimulator(chip);
 }
+
+decltype(&openSimulator) const rocmlirOpenSimulator = openSimulator;

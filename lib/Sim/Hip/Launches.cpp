@@ -71,6 +71,8 @@ Error load(Machine &machine, const Module **result, std::string_view image) {
   if (code->chip() != gpu.info.chip)
     return refuse(NoBinaryForGpu,
                   "the code is for " + code->chip() + ", but the device is " + gpu.info.chip);
+  if (Status suits = checkFeatures(image, gpu.target()); !suits)
+    return refuse(NoBinaryForGpu, suits.message());
   auto module = std::make_unique<Module>(Module{*code, currentDevice});
   *result = module.get();
   for (const sim::KernelInfo &kernel : module->code.kernels())

@@ -2,6 +2,7 @@
 
 #include "Transfer.h"
 
+#include <algorithm>
 #include <cstring>
 
 namespace rocmlir::sim {

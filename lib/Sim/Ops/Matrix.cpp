@@ -6,6 +6,7 @@
 
 #include "Ops.h"
 
+#include <algorithm>
 #include <cstring>
 
 namespace rocmlir::sim {

@@ -21,15 +21,15 @@ using namespace llvm;
 // here.
 extern "C" void __wrap__ZN4llvm2cl25ResetAllOptionOccurrencesEv() {}
 
+// AMD's math library is built in, so that results do not depend on which ROCm a machine has.
+asm(".pushsection .rodata\n.balign 4\nocmlBegin:\n.incbin \"" ROCMLIR_DEVICE_LIBS
+    "/ocml.bc\"\nocmlEnd:\n.popsection");
+extern "C" __attribute__((visibility("hidden"))) const char ocmlBegin[], ocmlEnd[];
+
 static std::unique_ptr<Module> loadOcml(LLVMContext &context) {
-  const char *rocm = std::getenv("ROCM_PATH");
-  for (const std::string &folder : {std::string(ROCMLIR_DEVICE_LIBS),
-                                    std::string(rocm ? rocm : "/opt/rocm") + "/amdgcn/bitcode"}) {
-    SMDiagnostic error;
-    if (std::unique_ptr<Module> library = getLazyIRFileModule(folder + "/ocml.bc", error, context))
-      return library;
-  }
-  return nullptr;
+  SMDiagnostic error;
+  StringRef bitcode(ocmlBegin, ocmlEnd - ocmlBegin);
+  return getLazyIRModule(MemoryBuffer::getMemBuffer(bitcode, "ocml.bc", false), error, context);
 }
 
 rocmlir::Status rocmlir::linkDeviceLibrary(Module &module) {
@@ -39,8 +39,7 @@ rocmlir::Status rocmlir::linkDeviceLibrary(Module &module) {
     return ok();
   std::unique_ptr<Module> library = loadOcml(module.getContext());
   if (!library)
-    return fail(needed->getName().str(),
-                " needs the ROCm device libraries: install rocm-device-libs or set ROCM_PATH");
+    return fail("LLVM cannot read the ROCm device libraries that this compiler was built with");
   library->setDataLayout(module.getDataLayout());
   library->setTargetTriple(module.getTargetTriple());
   if (Linker::linkModules(module, std::move(library), Linker::LinkOnlyNeeded))

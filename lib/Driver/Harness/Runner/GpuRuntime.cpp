@@ -5,8 +5,7 @@
 #include "Export.h"
 
 #include "rocmlir/Execution/Devices.h"
-
-#include "llvm/Object/ObjectFile.h"
+#include "rocmlir/Sim/Sim.h"
 
 #include <cstdio>
 #include <cstdlib>
@@ -31,19 +30,19 @@ T orStop(Result<T> result) {
   return std::move(*result);
 }
 
-Result<std::string> findChip(llvm::StringRef binary) {
-  if (!binary.starts_with("\177ELF")) {
-    llvm::StringRef target = binary.split("\n.target ").second;
-    if (target.empty())
-      return fail("a gpu.binary holds neither a code object nor PTX");
-    return target.take_until([](char c) { return c == ',' || std::isspace(c); }).str();
+Result<std::string> findChip(const std::string &binary) {
+  if (binary.starts_with("\177ELF")) {
+    Result<sim::CodeObject> code = sim::CodeObject::load(binary);
+    if (!code)
+      return fail("a gpu.binary cannot be used: ", code.message());
+    return code->chip();
   }
-  auto object = llvm::object::ObjectFile::createELFObjectFile({binary, "gpu.binary"});
-  if (!object)
-    return fail("a gpu.binary is damaged: ", llvm::toString(object.takeError()));
-  if ((*object)->getArch() != llvm::Triple::amdgcn)
-    return fail("a gpu.binary holds code that is not for an AMD GPU");
-  return (*object)->tryGetCPUName().value_or("").str();
+  constexpr std::string_view directive = "\n.target ";
+  size_t start = binary.find(directive);
+  if (start == binary.npos)
+    return fail("a gpu.binary holds neither a code object nor PTX");
+  start += directive.size();
+  return binary.substr(start, binary.find_first_of(", \t\n", start) - start);
 }
 
 struct Function {

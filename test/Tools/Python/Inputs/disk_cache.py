@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 
+import numpy as np
 import rocmlir
 
 # Prints a line for each compiler that it starts.
@@ -37,3 +38,15 @@ for damaged in (
     assert count_compiles() == 1
     assert entry.read_bytes() == whole
 assert count_compiles(ROCMLIR_CACHE_DIR=str(entry / "not a folder")) == 1
+
+# Room for two entries: the one that was used longest ago goes, and nothing of the user's.
+entry.with_name("mine.rpk").write_bytes(whole * 3)
+os.environ["ROCMLIR_CACHE_SIZE"] = f"{len(whole) * 2.8 / 1024:.1f} KiB"
+before = set(entry.parent.iterdir())
+rocmlir.gemm(np.ones((4, 4), np.float32), np.ones((4, 4), np.float32), out_dtype="f16")
+(older,) = set(entry.parent.iterdir()) - before
+assert count_compiles() == 0
+a = np.ones((4, 4), np.float16)
+rocmlir.gemm(a, a)
+assert entry.exists() and not older.exists() and entry.with_name("mine.rpk").exists()
+assert len(list(entry.parent.iterdir())) == 3
