@@ -6,6 +6,7 @@
 #include "lib/Compiler/Common/KernelInfo.h"
 #include "mlir/Rock/Encodings.h"
 #include "mlir/Rock/Extents.h"
+#include "mlir/Rock/Sizes.h"
 #include "rocmlir/Support/Try.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -38,6 +39,55 @@ static KernelArgument describeArgument(Type declared, DictionaryAttr attrs) {
   return argument;
 }
 
+/// The lengths of a buffer in memory: one for each axis if it is dense, and else its span.
+static SmallVector<AffineExpr> spellLengths(const rock::Sizes &sizes, rock::BufferLayout layout,
+                                            MLIRContext *context) {
+  if (layout.isPacked) {
+    layout.lengths.erase(layout.lengths.begin());
+    layout.strides.erase(layout.strides.begin());
+    layout.lengths[0] = sizes.list[sizes.packing->tokens].standIn();
+  }
+  auto spell = [&](int64_t length) { return sizes.spell(length, context); };
+  if (layout.isDense())
+    return llvm::map_to_vector(layout.lengths, spell);
+  AffineExpr span = spell(1);
+  for (auto [length, stride] : llvm::zip(layout.lengths, layout.strides))
+    span = span + (spell(length) - 1) * spell(stride);
+  return {span};
+}
+
+/// The sizes are the kernel's last arguments.
+static void describeSizes(Kernel &kernel, const rock::Sizes &sizes, FunctionType signature,
+                          ArrayAttr attrs) {
+  int64_t first = std::ssize(kernel.arguments) - std::ssize(sizes.list);
+  auto positions = llvm::to_vector(llvm::seq<int64_t>(first, std::ssize(kernel.arguments)));
+  std::vector<uint64_t> likely(kernel.arguments.size());
+  for (auto [size, position] : llvm::zip_equal(sizes.list, positions)) {
+    KernelArgument &argument = kernel.arguments[position];
+    argument.name = size.name;
+    argument.limits = {size.least, size.most, size.multiple};
+    likely[position] = argument.likely = size.likely;
+  }
+  for (auto [index, argument] :
+       llvm::enumerate(MutableArrayRef(kernel.arguments).take_front(first))) {
+    auto own = attrs && index < attrs.size() ? dyn_cast<DictionaryAttr>(attrs[index]) : nullptr;
+    SmallVector<AffineExpr> lengths;
+    if (auto layout = sizes.getLayout(signature.getInput(index), own))
+      lengths = spellLengths(sizes, *layout, signature.getContext());
+    else if (sizes.packing && sizes.packing->offsets == index)
+      lengths = {getAffineSymbolExpr(sizes.packing->sequences, signature.getContext()) + 1};
+    if (!lengths.empty())
+      argument.shape.clear();
+    for (AffineExpr length : lengths) {
+      argument.lengths.push_back(*makeFormula(length, positions));
+      Result<int64_t> value = argument.lengths.back().evaluate(likely);
+      argument.shape.push_back(value ? *value : -1);
+    }
+    Result<int64_t> bytes = argument.countBytes(likely);
+    argument.bytes = bytes ? *bytes : -1;
+  }
+}
+
 std::vector<Kernel> rocmlir::collectKernels(ModuleOp module) {
   std::multimap<int64_t, Kernel> kernels;
   auto collect = [&](gpu::ObjectAttr object, gpu::KernelMetadataAttr entry) {
@@ -65,6 +115,12 @@ std::vector<Kernel> rocmlir::collectKernels(ModuleOp module) {
     for (auto [index, type] : llvm::enumerate(signature.getInputs()))
       kernel.arguments.push_back(describeArgument(
           type, attrs && index < attrs.size() ? dyn_cast<DictionaryAttr>(attrs[index]) : nullptr));
+    FailureOr<rock::Sizes> sizes =
+        rock::Sizes::read(module.getLoc(), entry.getAttr(rock::sizesAttrName), attrs);
+    if (failed(sizes) || sizes->list.size() > kernel.arguments.size())
+      return;
+    if (!sizes->empty())
+      describeSizes(kernel, *sizes, signature, attrs);
     kernels.emplace(number(launchOrderAttrName), std::move(kernel));
   };
   module.walk([&](gpu::BinaryOp binary) {
@@ -114,6 +170,11 @@ public:
     std::vector<int64_t> indices;
     for (auto [position, argument] : llvm::enumerate(kernel.arguments))
       indices.push_back(addPort(position, argument));
+    for (PackageBuffer &buffer : package.buffers)
+      for (Formula &length : buffer.lengths)
+        for (Formula::Step &step : length.steps)
+          if (step.op == Formula::Op::Argument)
+            step.value = indices[step.value];
     addLaunch(kernel, indices);
     return std::move(package);
   }
@@ -165,10 +226,13 @@ private:
 
   int64_t addPort(size_t position, const KernelArgument &like) {
     std::string name = std::to_string(position);
-    if (like.isScalar)
+    if (like.limits)
+      package.scalars.push_back({like.name, like.likely, like.limits});
+    else if (like.isScalar)
       package.scalars.push_back({name});
     else
-      package.buffers.push_back({name, Role::Input, like.elementType, like.shape});
+      package.buffers.emplace_back(PackageBuffer{name, Role::Input, like.elementType, like.shape})
+          .lengths = like.lengths;
     return (like.isScalar ? std::ssize(package.scalars) : std::ssize(package.buffers)) - 1;
   }
 

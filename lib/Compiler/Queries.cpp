@@ -1,5 +1,7 @@
 #include "rocmlir/Compiler/Queries.h"
 
+#include "Describe.h"
+
 #include "KernelSize.h"
 #include "Passes.h"
 
@@ -20,12 +22,9 @@ FailureOr<func::FuncOp> findOnlyKernel(ModuleOp module) {
   return kernels.front();
 }
 
-struct Description {
-  KernelProblem problem;
-  std::string arch, spelling;
-};
+} // namespace
 
-FailureOr<Description> describe(ModuleOp module) {
+FailureOr<Description> rocmlir::describe(ModuleOp module) {
   OwningOpRef<ModuleOp> copy = module.clone();
   FailureOr<func::FuncOp> kernel = findOnlyKernel(*copy);
   if (failed(kernel))
@@ -47,8 +46,6 @@ FailureOr<Description> describe(ModuleOp module) {
                          ? spelling.str()
                          : llvm::formatv("-rows {} -columns {}", problem->m, problem->n).str()};
 }
-
-} // namespace
 
 FailureOr<std::vector<std::string>> rocmlir::listTuningSpace(ModuleOp module, TuningSpace space) {
   FailureOr<Description> description = describe(module);

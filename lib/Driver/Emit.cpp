@@ -97,6 +97,14 @@ static Json describeLaunch(const Kernel &kernel) {
       arguments.back()["prefill_bytes"] = argument.prefill;
     if (argument.isScalar)
       arguments.back()["scalar"] = true;
+    for (const Formula &length : argument.lengths)
+      arguments.back()["lengths"].push_back(*length.spell());
+    if (const std::optional<SizeLimits> &limits = argument.limits)
+      arguments.back().update({{"name", argument.name},
+                               {"least", limits->least},
+                               {"likely", argument.likely},
+                               {"most", limits->most},
+                               {"multiple", limits->multiple}});
   }
   return {{"kernel", kernel.name},
           {"chip", kernel.chip},

@@ -4,6 +4,8 @@
 #include "rocmlir/Frontend/Bufferize.h"
 #include "rocmlir/Frontend/MigraphxToRock.h"
 
+#include "rocmlir/Frontend/RunTimeSizes.h"
+
 using namespace mlir;
 using namespace rocmlir;
 
@@ -60,6 +62,8 @@ Result<HostStages> rocmlir::parseHostStages(StringRef list) {
 }
 
 void rocmlir::buildFrontStages(OpPassManager &pm, KernelStages kernel, HostStages host) {
+  if (kernel.applicability || kernel.gpu)
+    pm.addPass(createCloseShapesPass());
   if (kernel.migraphx)
     buildMigraphxPipeline(pm, FunctionKind::Kernel);
   if (host.migraphx)

@@ -118,6 +118,8 @@ private:
     Value result = op->getResult(0);
     ROCMLIR_TRY(getElementType(result.getType()));
     Shape shape = getShape(result);
+    if (auto length = dyn_cast<migraphx::LengthOp>(op))
+      return Numbers(migraphx::getShapedType(length).getNumElements(), {double(length.getValue())});
     if (auto literal = dyn_cast<migraphx::LiteralOp>(op)) {
       Result<Numbers> data = readConstant(literal.getValue());
       if (!data)

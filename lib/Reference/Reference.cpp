@@ -138,8 +138,7 @@ Result<SplitKv> locateSplits(func::FuncOp function, rock::AttentionOp op, Enviro
 } // namespace
 
 Status rocmlir::addExpectations(func::FuncOp function, Package &package) {
-  if (!package.scalars.empty() ||
-      llvm::any_of(function.getArgumentTypes(), llvm::IsaPred<IntegerType>))
+  if (llvm::any_of(function.getArgumentTypes(), llvm::IsaPred<IntegerType>))
     return fail("the CPU reference cannot evaluate a kernel with scalar arguments");
   ROCMLIR_TRY(checkSize(function));
   for (auto call : function.getOps<func::CallOp>())

@@ -214,6 +214,8 @@ Status RockInterpreter::run(Operation *op) {
     runReduce(reduction);
   else if (auto groups = dyn_cast<rock::RowGroupsOp>(op))
     runRowGroups(groups);
+  else if (auto length = dyn_cast<rock::LengthOp>(op))
+    define(length, {{double(length.getValue())}});
   else if (auto gather = dyn_cast<rock::GatherOp>(op))
     runGather(gather);
   else if (auto transform = dyn_cast<rock::TransformOp>(op))

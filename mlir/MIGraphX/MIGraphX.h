@@ -23,6 +23,8 @@ namespace mlir::migraphx {
 
 /// No value has more elements or spans more, so index arithmetic on a product fits 64 bits.
 constexpr int64_t maxElements = int64_t(1) << 40;
+/// The same where lengths stand in for run-time sizes.
+constexpr int64_t maxStandInElements = int64_t(1) << 52;
 
 inline MIXRShapedType getShapedType(Value value) { return cast<MIXRShapedType>(value.getType()); }
 
@@ -34,6 +36,10 @@ inline int64_t wrapAxis(int64_t axis, int64_t rank) { return axis < 0 ? axis + r
 
 /// Fails unless the lengths are static, positive and within `maxElements`, and the elements are
 /// numbers.
-LogicalResult verifyShapedType(MIXRShapedType type, function_ref<InFlightDiagnostic()> emitError);
+LogicalResult verifyShapedType(MIXRShapedType type, Operation *function,
+                               function_ref<InFlightDiagnostic()> emitError);
+
+/// Whether a length of `op` is `?`. Such an op is verified once its sizes have stand-ins.
+bool hasOpenShape(Operation *op);
 
 } // namespace mlir::migraphx

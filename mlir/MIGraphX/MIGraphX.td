@@ -60,7 +60,8 @@ class PlainOp<string mnemonic, int required, string verifier, string arrow = "->
     "  return detail::parsePlainOp(parser, state, \"", arrow, "\"); }\n",
     "void $cppClass::print(OpAsmPrinter &printer) {",
     "  detail::printPlainOp(printer, *this, ", !cast<string>(required), ", \"", arrow, "\"); }\n",
-    "LogicalResult $cppClass::verify() { return detail::", verifier, "; }");
+    "LogicalResult $cppClass::verify() {",
+    "  return hasOpenShape(*this) ? success() : detail::", verifier, "; }");
 }
 
 //===------------------------------------------------------------------------------------------===//
@@ -169,6 +170,14 @@ def UnpackOp : AttributedOp<"unpack", (ins I64Attr:$axis)> {
 def GatherOp : PlainOp<"gather", 2, "verifyOp(*this)"> {
   let summary = "Replaces `axis` of `data` by the axes of `indices`; negative indices wrap";
   let arguments = (ins Shaped:$data, Shaped:$indices, I64Attr:$axis);
+}
+
+// Ours, for kernels with run-time sizes: what `value`, which may hold stand-ins, really is.
+def LengthOp : Op<MIGraphX_Dialect, "length", [NoMemoryEffect]> {
+  let arguments = (ins ConfinedAttr<I64Attr, [IntNonNegative]>:$value);
+  let results = (outs Shaped:$output);
+  let assemblyFormat = "$value attr-dict `:` type($output)";
+  let hasVerifier = 1;
 }
 
 def LiteralOp : Op<MIGraphX_Dialect, "literal", [NoMemoryEffect]> {

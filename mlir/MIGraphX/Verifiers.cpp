@@ -105,7 +105,16 @@ LogicalResult verifyBroadcast(Operation *op, ArrayAttr target, int64_t trailingA
 
 } // namespace
 
-LogicalResult verifyShapedType(MIXRShapedType type, function_ref<InFlightDiagnostic()> emitError) {
+bool hasOpenShape(Operation *op) {
+  return llvm::any_of(llvm::concat<Value>(op->getOperands(), ValueRange(op->getResults())),
+                      [](Value value) {
+                        auto type = dyn_cast<MIXRShapedType>(value.getType());
+                        return type && ShapedType::isDynamicShape(type.getShape());
+                      });
+}
+
+LogicalResult verifyShapedType(MIXRShapedType type, Operation *function,
+                               function_ref<InFlightDiagnostic()> emitError) {
   if (!isElementType(type.getElementType()))
     return emitError() << "cannot hold elements of " << type.getElementType();
   uint64_t elements = 1;
@@ -114,12 +123,17 @@ LogicalResult verifyShapedType(MIXRShapedType type, function_ref<InFlightDiagnos
       return emitError() << "needs static, positive lengths, which " << type << " lacks";
     elements = llvm::SaturatingMultiply<uint64_t>(elements, length);
   }
-  if (elements > uint64_t(maxElements))
+  bool hasStandIns = function && function->hasAttr("rock.sizes");
+  if (elements > uint64_t(hasStandIns ? maxStandInElements : maxElements))
     return emitError() << "has more than 2^40 elements in " << type;
   return success();
 }
 
+LogicalResult LengthOp::verify() { return detail::verifyLengths(*this); }
+
 LogicalResult LiteralOp::verify() {
+  if (hasOpenShape(*this))
+    return success();
   if (failed(detail::verifyLengths(*this)))
     return failure();
   auto payload = dyn_cast<DenseIntOrFPElementsAttr>(getValue());
@@ -151,6 +165,8 @@ LogicalResult LiteralOp::verify() {
 LogicalResult QuantDotOp::verify() {
   if (failed(verifyRequiredOperands(*this, {0, 1})))
     return failure();
+  if (hasOpenShape(*this))
+    return success();
   if (failed(verifyProduct(*this)))
     return failure();
   Type a = elementOf(getLhs()), b = elementOf(getRhs()), result = elementOf(getOutput());
@@ -174,7 +190,8 @@ namespace detail {
 
 LogicalResult verifyLengths(Operation *op) {
   for (Value value : llvm::concat<Value>(op->getOperands(), ValueRange(op->getResults())))
-    if (failed(verifyShapedType(getShapedType(value), [&] { return op->emitOpError(); })))
+    if (failed(verifyShapedType(getShapedType(value), op->getParentOp(),
+                                [&] { return op->emitOpError(); })))
       return failure();
   return success();
 }

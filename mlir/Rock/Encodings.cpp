@@ -93,6 +93,8 @@ static AffineExpr encodeExpr(MLIRContext *context, const Expr &expr, unsigned di
       term = encodeExpr(context, atom->operand, dims).floorDiv(atom->number);
     else if (atom->kind == Atom::Remainder)
       term = encodeExpr(context, atom->operand, dims) % atom->number;
+    else if (atom->kind == Atom::Product)
+      term = encodeExpr(context, atom->operand, dims) * encodeExpr(context, atom->factor, dims);
     else if (atom->number < dims)
       term = getAffineDimExpr(atom->number, context);
     else
@@ -123,7 +125,7 @@ static Expr decodeExpr(AffineExpr expr, ArrayRef<Expr> inputs, unsigned dims) {
   case AffineExprKind::Add:
     return left + right;
   case AffineExprKind::Mul:
-    return left * right.constant();
+    return left.times(right);
   case AffineExprKind::Mod:
     return left.mod(right.constant());
   case AffineExprKind::CeilDiv:
@@ -152,8 +154,9 @@ bool rock::isLinearWithDivisions(AffineMap map) {
       if (!binary || expr.getKind() == AffineExprKind::Add)
         return WalkResult::advance();
       auto right = dyn_cast<AffineConstantExpr>(binary.getRHS());
-      return WalkResult(
-          success(right && (right.getValue() > 0 || expr.getKind() == AffineExprKind::Mul)));
+      return WalkResult(success(expr.getKind() == AffineExprKind::Mul
+                                    ? binary.getRHS().isSymbolicOrConstant()
+                                    : right && right.getValue() > 0));
     };
     return result.walk(check).wasInterrupted();
   });

@@ -25,7 +25,7 @@ AffineMap encode(MLIRContext *context, const rocmlir::View &view, unsigned dims,
 /// The view at `inputs`, one for each dimension and symbol. The first `coords` results are
 /// coordinates and the others conditions. The map must pass `isLinearWithDivisions`.
 rocmlir::View decode(AffineMap map, unsigned coords, ArrayRef<rocmlir::Expr> inputs);
-/// Whether `map` multiplies and divides only by constants, the divisors positive.
+/// Whether `map` multiplies only by constants and symbols, and divides only by positive constants.
 bool isLinearWithDivisions(AffineMap map);
 
 bool isLds(Type memref);

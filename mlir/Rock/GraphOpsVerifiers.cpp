@@ -48,10 +48,17 @@ constexpr TypeSet gatherIndices{[](Type t) { return isI32(t) || t.isSignlessInte
 ShapedType typeOf(Value value) { return cast<ShapedType>(value.getType()); }
 bool isInteger(Value value) { return isa<IntegerType>(getElementTypeOrSelf(value)); }
 
+bool hasOpenShape(Operation *op) {
+  return llvm::any_of(llvm::concat<Value>(op->getOperands(), ValueRange(op->getResults())),
+                      [](Value value) { return !typeOf(value).hasStaticShape(); });
+}
+
 /// Runs checks until one fails, so that each may rely on those before it.
 class Checker {
 public:
-  explicit Checker(Operation *op) : op(op) {}
+  explicit Checker(Operation *op) : isOpen(hasOpenShape(op)), op(op) {}
+  /// Lengths are then checked once they have stand-ins.
+  const bool isOpen;
   operator LogicalResult() const { return success(passing); }
   bool hasFailed() const { return !passing; }
 
@@ -100,8 +107,8 @@ public:
 
   Checker &agree(StringRef extent, StringRef name, int64_t value, StringRef otherName,
                  int64_t otherValue) {
-    return require(value == otherValue, extent, " is ", value, " in ", name, " but ", otherValue,
-                   " in ", otherName);
+    return require(value == otherValue || isOpen, extent, " is ", value, " in ", name, " but ",
+                   otherValue, " in ", otherName);
   }
 
   Checker &shape(StringRef name, Value operand, ArrayRef<int64_t> expected, StringRef meaning) {
@@ -109,7 +116,8 @@ public:
       return *this;
     ArrayRef<int64_t> actual = typeOf(operand).getShape();
     // A batch of one may be left out.
-    bool matches = actual == expected || (expected[0] == 1 && actual == expected.drop_front());
+    bool matches =
+        isOpen || actual == expected || (expected[0] == 1 && actual == expected.drop_front());
     return require(matches, name, " has shape [", actual, "], but must have [", expected, "] (",
                    meaning, ")");
   }
@@ -121,7 +129,7 @@ public:
   /// The region between two products, where the first has the extents `product`.
   Checker &elementwise(Region &region, OperandRange otherIns, ArrayRef<int64_t> product,
                        bool integer) {
-    int64_t productSize = checkedProduct(product).value_or(0);
+    int64_t productSize = isOpen ? 1 : checkedProduct(product).value_or(0);
     require(productSize > 0, "the first product, of shape [", product,
             "], has 2^63 elements or more");
     if (!region.empty()) {
@@ -144,10 +152,10 @@ public:
     for (BlockArgument argument : block->getArguments()) {
       auto type = dyn_cast<MemRefType>(argument.getType());
       unsigned number = argument.getArgNumber();
-      require(type && type.hasStaticShape(), "region argument ", number,
+      require(type && (isOpen || type.hasStaticShape()), "region argument ", number,
               " must be a memref of static shape");
-      if (!passing)
-        break;
+      if (!passing || isOpen)
+        continue;
       if (number == scores || number == otherIns.size() + 1) {
         require(type.getNumElements() == productSize, "region argument ", number, " has ",
                 type.getNumElements(), " elements, but the first product has ", productSize);
@@ -263,6 +271,8 @@ LogicalResult AttentionOp::verify() {
   MatrixShape k = getMatrixShape(getKeys(), getKTransposed());
   MatrixShape v = getMatrixShape(getValues(), getVTransposed());
   MatrixShape out = getMatrixShape(getOut(), getOTransposed());
+  if (check.isOpen)
+    return check.elementwise(getElementwise(), getOtherIns(), {}, isInteger(getQueries()));
   if (!checkedProduct({q.batch, splits}))
     return emitOpError("the batch of Q times splitKV is 2^63 or more");
   check
@@ -356,7 +366,7 @@ LogicalResult GatherOp::verify() {
       .require(indices.getShape() == view.getShape(), "indices must have the shape of the view")
       .agree("the rank", "the source", source.getRank(), "the view", view.getRank())
       .axis(getAxisIndex(), source.getRank())
-      .require(source.getNumElements() > 0, "has an empty source");
+      .require(!llvm::is_contained(source.getShape(), 0), "has an empty source");
   for (int64_t dim = 0; dim < source.getRank() && !check.hasFailed(); ++dim)
     if (dim != getAxisIndex())
       check.agree("dimension " + std::to_string(dim), "the source", source.getDimSize(dim),
@@ -370,10 +380,16 @@ LogicalResult RowGroupsOp::verify() {
   checkIsViewOf(check, groups, sizes);
   check.elements("sizes", getSizes(), positions);
   for (ShapedType type : {sizes, groups})
-    check.require(type.getRank() == 1 && type.getNumElements() > 0 &&
-                      type.getNumElements() <= INT32_MAX,
+    check.require(type.getRank() == 1 && (check.isOpen || (type.getNumElements() > 0 &&
+                                                           type.getNumElements() <= INT32_MAX)),
                   "needs a list of 1 to 2^31 - 1 numbers, not ", type);
   return check;
+}
+
+LogicalResult LengthOp::verify() {
+  return Checker(*this)
+      .elements("the result", getResult(), positions)
+      .require(getType().getShape() == ArrayRef<int64_t>{1}, "gives a list of one number");
 }
 
 LogicalResult TensorUntransformCastOp::verify() {

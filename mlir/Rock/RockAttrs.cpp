@@ -12,6 +12,8 @@
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/CheckedArithmetic.h"
 
+#include "mlir/IR/BuiltinTypes.h"
+
 using namespace mlir;
 using namespace mlir::rock;
 
@@ -44,8 +46,10 @@ void OlderScheduleVersionAttr::print(AsmPrinter &) const {}
 
 static ParseResult parseIntegers(AsmParser &parser, Delimiter delimiter,
                                  SmallVectorImpl<int64_t> &values) {
-  return parser.parseCommaSeparatedList(delimiter,
-                                        [&] { return parser.parseInteger(values.emplace_back()); });
+  return parser.parseCommaSeparatedList(delimiter, [&]() -> ParseResult {
+    int64_t &value = values.emplace_back(ShapedType::kDynamic);
+    return succeeded(parser.parseOptionalQuestion()) ? success() : parser.parseInteger(value);
+  });
 }
 
 static ParseResult parseSide(AsmParser &parser, SmallVectorImpl<StringAttr> &names,
@@ -59,6 +63,12 @@ static ParseResult parseSide(AsmParser &parser, SmallVectorImpl<StringAttr> &nam
   };
   return failure(parser.parseCommaSeparatedList(Delimiter::Square, parseName) ||
                  parser.parseKeyword("at") || parseIntegers(parser, Delimiter::Square, dims));
+}
+
+static void printNumbers(AsmPrinter &printer, ArrayRef<int64_t> values) {
+  llvm::interleaveComma(values, printer, [&](int64_t value) {
+    printer << (ShapedType::isDynamic(value) ? "?" : std::to_string(value));
+  });
 }
 
 template <typename T>
@@ -95,7 +105,7 @@ void TransformAttr::print(AsmPrinter &printer) const {
   printer << '<' << stringifyTransformKind(getKind());
   if (!getParams().empty()) {
     printer << '{';
-    llvm::interleaveComma(getParams(), printer);
+    printNumbers(printer, getParams());
     printer << '}';
   }
   printer << ' ';
@@ -174,19 +184,19 @@ Attribute TransformMapAttr::parse(AsmParser &parser, Type) {
 void TransformMapAttr::print(AsmPrinter &printer) const {
   printer << '<' << getMap() << " by [";
   llvm::interleaveComma(getSteps(), printer, [&](TransformAttr step) { step.print(printer); });
-  printer << "] bounds = ";
-  printList(printer, getUpperBounds());
-  printer << " -> ";
-  printList(printer, getLowerBounds());
-  printer << '>';
+  printer << "] bounds = [";
+  printNumbers(printer, getUpperBounds());
+  printer << "] -> [";
+  printNumbers(printer, getLowerBounds());
+  printer << "]>";
 }
 
 static LogicalResult verifySide(ErrorEmitter emitError, StringRef side, ArrayRef<int64_t> bounds,
                                 ArrayRef<TransformAttr> steps,
                                 ArrayRef<int64_t> (TransformAttr::*getDims)() const) {
-  if (llvm::any_of(bounds, [](int64_t bound) { return bound < 1; }))
+  if (llvm::any_of(bounds, [](int64_t bound) { return bound < 1 && ShapedType::isStatic(bound); }))
     return emitError() << side << " bounds must be positive, but are [" << bounds << "]";
-  if (!checkedProduct(bounds))
+  if (ShapedType::isStaticShape(bounds) && !checkedProduct(bounds))
     return emitError() << side << " bounds hold more than 2^63 elements";
   SmallVector<int> uses(bounds.size());
   for (TransformAttr step : steps) {
@@ -277,6 +287,8 @@ static LogicalResult verifySteps(ErrorEmitter emitError, ArrayRef<TransformAttr>
       upper.push_back(upperBounds[dim]);
     for (int64_t dim : step.getLowerDims())
       lower.push_back(lowerBounds[dim]);
+    if (ShapedType::isDynamicShape(upper) || ShapedType::isDynamicShape(lower))
+      continue;
     if (const char *rule = findBrokenRule(step, upper, lower))
       return emitError() << stringifyTransformKind(step.getKind()) << "{" << step.getParams()
                          << "} does not fit the bounds [" << upper << "] -> [" << lower

@@ -11,9 +11,8 @@ include "mlir/Rock/RockAttrs.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 include "mlir/Interfaces/ViewLikeInterface.td"
 
-def Rock_Data : Type<
-    And<[Or<[AnyMemRef.predicate, AnyRankedTensor.predicate]>, HasStaticShapePred]>,
-    "a memref or tensor of static shape", "::mlir::ShapedType">;
+def Rock_Data : Type<Or<[AnyMemRef.predicate, AnyRankedTensor.predicate]>, "a memref or tensor",
+                     "::mlir::ShapedType">;
 
 class Rock_ComputeOp<string mnemonic, list<Trait> traits = []>
     : Rock_Op<mnemonic, traits # [DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
@@ -172,10 +171,19 @@ def Rock_RowGroupsOp : Rock_Op<"row_groups", [DeclareOpInterfaceMethods<MemoryEf
   let hasVerifier = 1;
 }
 
+def Rock_LengthOp : Rock_Op<"length", [Pure]> {
+  let summary = "A length as a read-only list of one i32";
+  let description = [{ In a kernel with run-time sizes, a stand-in gives what it stands for. }];
+  let arguments = (ins ConfinedAttr<I64Attr, [IntNonNegative]>:$value);
+  let results = (outs Rock_Data:$result);
+  let assemblyFormat = "$value attr-dict `:` type($result)";
+  let hasVerifier = 1;
+}
+
 def Rock_TensorUntransformCastOp : Rock_Op<"tensor_untransform_cast", [Pure]> {
   let summary = "The source of a view, after an op has written through that view";
-  let arguments = (ins AnyStaticShapeTensor:$written, AnyStaticShapeTensor:$view);
-  let results = (outs AnyStaticShapeTensor:$output);
+  let arguments = (ins AnyRankedTensor:$written, AnyRankedTensor:$view);
+  let results = (outs AnyRankedTensor:$output);
   let hasCustomAssemblyFormat = 1;
   let hasVerifier = 1;
 }

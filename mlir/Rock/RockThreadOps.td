@@ -123,6 +123,12 @@ def Rock_WaveUniformOp : Rock_ThreadOp<"wave_uniform", [NoMemoryEffect]> {
   let results = (outs I32:$result);
 }
 
+def Rock_ExitIfOp : Rock_Op<"exit_if"> {
+  let summary = "Ends the workgroup here if the condition, which all its threads share, holds";
+  let arguments = (ins I1:$condition);
+  let assemblyFormat = "$condition attr-dict";
+}
+
 def Rock_OrderFenceOp : Rock_Op<"order_fence"> {
   let summary = "The code generator moves no instruction across this point";
   let assemblyFormat = "attr-dict";

@@ -35,7 +35,7 @@ static LogicalResult verifyTileView(Op op) {
   AffineMap view = op.getView();
   if (view.getNumDims() != 2 || !view.getNumResults() || !isLinearWithDivisions(view))
     return op.emitOpError("needs a view from 2 coordinates to an offset and conditions, which "
-                          "multiplies and divides only by constants");
+                          "divides only by constants");
   if (view.getNumSymbols() != op.getSymbols().size() ||
       view.getNumSymbols() != op.getBounds().size())
     return op.emitOpError("needs one operand and one bound for each symbol of its view");

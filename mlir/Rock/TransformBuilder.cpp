@@ -59,7 +59,9 @@ TransformMapAttr rock::makeTransformMap(MLIRContext *context, ArrayRef<Transform
   SmallVector<AffineExpr> results(lowerBounds.size());
   for (TransformAttr step : steps)
     for (auto [i, dim] : llvm::enumerate(step.getLowerDims()))
-      results[dim] = lowerCoordinate(step, i);
+      results[dim] = llvm::is_contained(step.getParams(), ShapedType::kDynamic)
+                         ? getAffineConstantExpr(0, context)
+                         : lowerCoordinate(step, i);
   auto map = AffineMapAttr::get(AffineMap::get(upperBounds.size(), 0, results, context));
   return TransformMapAttr::get(context, map, steps, upperBounds, lowerBounds);
 }

@@ -11,6 +11,8 @@
 #include <iostream>
 #include <map>
 
+#include "rocmlir/Runtime/PackageSizes.h"
+
 using namespace rocmlir;
 
 namespace {
@@ -46,9 +48,8 @@ public:
     if (!package)
       return package.failure();
     outcome.package = std::move(*package);
-    for (const std::string &binding : options.scalars)
-      if (Status status = outcome.package.setScalar(binding); !status)
-        return fail(outcome.path, ": --dim: ", status.message());
+    if (Status status = applySizes(outcome.package); !status)
+      return fail(outcome.path, ": ", status.message());
     if (Status status = options.describe ? ok() : execute(outcome); !status) {
       // A fault leaves a CUDA context unusable, so the next package gets a new one.
       devices.clear();
@@ -58,6 +59,18 @@ public:
   }
 
 private:
+  Status applySizes(Package &package) const {
+    for (SizeSolver names(package); const std::string &binding : options.scalars)
+      if (Status status = names.set(binding); !status)
+        return fail("--dim: ", status.message());
+    std::vector<std::pair<int64_t, std::string>> files;
+    ROCMLIR_TRY(forEach(options.inputs, package, [&](int64_t buffer, const std::string &path) {
+      files.emplace_back(buffer, path);
+      return ok();
+    }));
+    return resizeFor(package, options.scalars, files);
+  }
+
   Result<Device *> findDevice(const std::string &chip) {
     std::unique_ptr<Device> &device = devices[chip];
     if (device)

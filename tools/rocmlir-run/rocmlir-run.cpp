@@ -10,6 +10,8 @@
 #include "rocmlir/Support/Command.h"
 #include "rocmlir/Support/Try.h"
 
+#include "rocmlir/Runtime/PackageSizes.h"
+
 using namespace rocmlir;
 namespace cl = llvm::cl;
 
@@ -48,7 +50,8 @@ struct Command {
   cl::list<std::string> outputFiles{"out", cl::value_desc("I=PATH"),
                                     cl::desc("Save argument I after the run"), listed};
   cl::list<std::string> scalarValues{"dim", cl::value_desc("NAME=N"),
-                                     cl::desc("The value of a scalar argument"), listed};
+                                     cl::desc("A run-time size, or another scalar argument"),
+                                     listed};
   cl::opt<bool> verifying{"verify", cl::desc("Compare every output with the CPU reference"),
                           listed};
   cl::opt<std::string> referencePath{"reference", cl::value_desc("F.mlir"),
@@ -67,10 +70,8 @@ struct Command {
                "results for rocmlir-launch"),
       listed};
 
-  struct Binding {
-    int64_t buffer;
-    std::string path;
-  };
+  /// A buffer and a path.
+  using Binding = std::pair<int64_t, std::string>;
 
   Result<std::vector<Binding>> parseBindings(const cl::list<std::string> &flag,
                                              const Package &package) {
@@ -82,7 +83,7 @@ struct Command {
       Result<int64_t> buffer = package.findBuffer(name);
       if (!buffer)
         return fail("--", flag.ArgStr.str(), "=", text.str(), ": ", buffer.message());
-      bindings.push_back({*buffer, path.str()});
+      bindings.emplace_back(*buffer, path.str());
     }
     return bindings;
   }
@@ -112,13 +113,18 @@ struct Command {
     return requireDistinctFiles(written);
   }
 
-  Status loadInputs(Package &package) {
-    for (const std::string &binding : scalarValues)
-      if (Status status = package.setScalar(binding); !status)
+  /// `module` is null for a package from a file.
+  Status loadInputs(mlir::ModuleOp module, Package &package) {
+    for (SizeSolver names(package); const std::string &binding : scalarValues)
+      if (Status status = names.set(binding); !status)
         return fail("--dim: ", status.message());
     Result<std::vector<Binding>> inputs = parseBindings(inputFiles, package);
     if (!inputs)
       return inputs.failure();
+    std::vector<std::string> bindings(scalarValues.begin(), scalarValues.end());
+    if (!package.scalars.empty())
+      ROCMLIR_TRY(module ? resizeProblem(module, package, bindings, *inputs)
+                         : resizeFor(package, bindings, *inputs));
     for (const auto &[index, path] : *inputs) {
       Result<std::string> data = readBufferFile(path, package.buffers[index]);
       if (!data)
@@ -205,7 +211,6 @@ struct Command {
   }
 
   Status runCompiled(mlir::ModuleOp reference, Package &package) {
-    ROCMLIR_TRY(loadInputs(package));
     ROCMLIR_TRY(drawInputs(package, dataKind));
     if (verifying || (!packagePath.empty() && !verifying.getNumOccurrences()))
       ROCMLIR_TRY(addReferenceResults(reference, package));
@@ -224,11 +229,12 @@ struct Command {
       return package.failure();
     if (verifying && !inputFiles.empty())
       return fail("a package's stored results are for its own inputs, so --verify excludes --arg");
+    ROCMLIR_TRY(loadInputs({}, *package));
     if (verifying && llvm::none_of(package->buffers, [](const auto &buffer) {
           return buffer.expected && !buffer.isCheck();
         }))
-      return fail("the package stores no results to verify against");
-    ROCMLIR_TRY(loadInputs(*package));
+      return fail("the package stores no results to verify against",
+                  scalarValues.empty() ? "" : " at these sizes");
     return execute(*package);
   }
 
@@ -256,6 +262,8 @@ struct Command {
     mlir::FailureOr<Package> package = compileToPackage(*module, {options, kernelName, seed});
     if (mlir::failed(package))
       return 1;
+    if (Status status = loadInputs(*module, *package); !status)
+      return finish(status);
     if (!referencePath.empty())
       if (module = reader.read(referencePath); !module || mlir::failed(bufferize(*module)))
         return 1;

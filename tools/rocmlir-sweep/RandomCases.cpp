@@ -255,6 +255,12 @@ std::string CaseDrawer::drawProblem(const std::string &arch) {
     add("num_cu", pick({4, 80, 228}));
     add("num_chiplets", pick({1, 2, 4}));
   }
+  if (chance(30)) {
+    bool isAttention = hasTwoProducts && kind < 90, isGrouped = flags.find(" -group") != flags.npos;
+    std::string open = isAttention ? pick({"seq_len_q", "seq_len_k", "seq_len_q,seq_len_k"})
+                                   : pick({"m", "n", "m,n"});
+    add("dynamic", open + (!isGrouped && chance(40) ? ",g" : ""));
+  }
   return flags;
 }
 

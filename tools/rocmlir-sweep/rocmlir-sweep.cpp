@@ -18,6 +18,8 @@
 
 #include "llvm/Support/FileSystem.h"
 
+#include <random>
+
 using namespace mlir;
 using namespace rocmlir;
 namespace cl = llvm::cl;
@@ -115,9 +117,15 @@ public:
     FailureOr<Package> compiled = compileToPackage(**module, {.seed = given.seed});
     if (failed(compiled))
       return fail("does not compile: ", errors);
+    std::vector<std::string> sizes = drawSizes(*compiled, number);
+    if (!sizes.empty())
+      ROCMLIR_TRY(resizeProblem(**module, *compiled, sizes));
     for (const std::string &kind : dataKinds) {
       Package package = *compiled;
-      announce(package.description = given.getReproducer(flags, kind));
+      package.description = given.getReproducer(flags, kind);
+      for (const std::string &size : sizes)
+        package.description += " --dim=" + size;
+      announce(package.description);
       ROCMLIR_TRY(drawInputs(package, kind));
       ROCMLIR_TRY(addReferenceResults(**module, package));
       Result<Verdict> verdict = given.packageFolder.empty() ? run(package) : write(package, number);
@@ -133,6 +141,21 @@ private:
     if (!problem)
       return problem.failure();
     return generateProblem(context, *problem);
+  }
+
+  /// From the least to twice the likely one, and often one that wide accesses suit.
+  std::vector<std::string> drawSizes(const Package &package, int64_t number) const {
+    std::mt19937_64 random(given.seed * 1000003 + number);
+    std::vector<std::string> bindings;
+    bool isAligned = random() % 3 == 0;
+    for (const PackageScalar &scalar : package.scalars) {
+      int64_t step = std::lcm(scalar.limits->multiple, isAligned && *scalar.value > 8 ? 16 : 1);
+      int64_t steps =
+          1 + random() %
+                  llvm::divideCeil(std::min<int64_t>(2 * *scalar.value, scalar.limits->most), step);
+      bindings.push_back(scalar.name + "=" + std::to_string(steps * step));
+    }
+    return bindings;
   }
 
   bool isApplicable(const std::string &flags) {

@@ -1,8 +1,9 @@
 // Integer index expressions in a normal form, with known ranges.
 //
-// An expression is a constant plus a sum of scaled atoms. An atom is a bounded variable, or the
-// quotient or remainder of a non-negative expression by a constant. Every operation simplifies with
-// the ranges, so facts about addresses can be read off the form. With y in [0, 96) and e in [0, 8):
+// An expression is a constant plus a sum of scaled atoms. An atom is a bounded variable, the
+// quotient or remainder of a non-negative expression by a constant, or the product of two atoms.
+// Every operation simplifies with the ranges, so facts about addresses can be read off the form.
+// With y in [0, 96) and e in [0, 8):
 //
 //   (8y + e) / 64  is  y / 8            it does not depend on e
 //   (8y + e) % 64  is  8 (y % 8) + e    so eight neighbours are one vector
@@ -39,6 +40,7 @@ public:
   friend Expr operator+(const Expr &a, const Expr &b);
   friend Expr operator-(const Expr &a, const Expr &b) { return a + b * -1; }
   Expr operator*(int64_t factor) const;
+  Expr times(const Expr &factor) const;
   Expr floorDiv(int64_t divisor) const;
   Expr mod(int64_t divisor) const;
   /// Joins the digits of a number again: c (x / c) + x % c becomes x.
@@ -74,11 +76,13 @@ private:
 };
 
 struct Atom {
-  enum Kind { Variable, Quotient, Remainder } kind;
+  enum Kind { Variable, Quotient, Remainder, Product } kind;
   /// The variable's id, or the divisor.
   int64_t number;
   Expr operand;
   int64_t min, max;
+  /// What a product multiplies `operand` by.
+  Expr factor;
 };
 
 } // namespace rocmlir

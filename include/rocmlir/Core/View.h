@@ -20,7 +20,7 @@ struct View {
   static View identity(llvm::ArrayRef<int64_t> shape);
 
   void require(const Expr &nonNegative);
-  void requireBelow(const Expr &value, int64_t extent) { require(extent - 1 - value); }
+  void requireBelow(const Expr &value, const Expr &extent) { require(extent - 1 - value); }
   void requireWithin(const Expr &value, int64_t extent);
   /// Adds the conditions of `other`.
   void restrictTo(const View &other);

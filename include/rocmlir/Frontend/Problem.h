@@ -92,6 +92,9 @@ struct Problem {
   bool fusibleSplitK = true;
   /// If not empty, the narrow type in which A or Q, and the other inputs, lie in memory.
   std::string aStorage, bStorage;
+  /// Those of "g", "m", "n", "seq_len_q" and "seq_len_k" that are given at run time. Their fields
+  /// then say what is likely.
+  std::vector<std::string> dynamic;
 };
 
 /// Adds rocmlir-gen's problem flags, which write to `problem`.

@@ -22,6 +22,10 @@ struct PackagingOptions {
 /// only bufferised, so that the reference can read it.
 mlir::FailureOr<Package> compileToPackage(mlir::ModuleOp module, const PackagingOptions &options);
 
+/// Gives a package from compileToPackage other run-time sizes, and random inputs that suit them.
+Status resizeProblem(mlir::ModuleOp module, Package &package, llvm::ArrayRef<std::string> bindings,
+                     llvm::ArrayRef<std::pair<int64_t, std::string>> files = {});
+
 /// Sets the package's expected results from the CPU reference of the function in `module` that its
 /// description names, or else of the only kernel there.
 Status addReferenceResults(mlir::ModuleOp module, Package &package);

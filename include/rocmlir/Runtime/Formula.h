@@ -22,8 +22,13 @@ struct Formula {
 
   /// Fails on an overflow, a divisor below 1, or steps that make no formula.
   Result<int64_t> evaluate(std::span<const uint64_t> arguments) const;
-  /// In MLIR's affine syntax, such as "(arg2 ceildiv 64)".
-  Result<std::string> spell() const;
+  /// In MLIR's affine syntax, such as "(arg2 ceildiv 64)", or with these names for the arguments.
+  Result<std::string> spell(std::span<const std::string> names = {}) const;
+
+  static Formula number(int64_t value) { return {{{Op::Number, value}}}; }
+  static Formula argument(int64_t position) { return {{{Op::Argument, position}}}; }
+  /// This formula and `right`, joined by an operator.
+  Formula join(Op op, const Formula &right) const;
 };
 
 } // namespace rocmlir

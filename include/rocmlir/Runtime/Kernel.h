@@ -9,6 +9,14 @@
 
 namespace rocmlir {
 
+/// The values that a size may have at run time.
+struct SizeLimits {
+  int64_t least = 0, most = INT32_MAX, multiple = 1;
+
+  /// Empty if `value` is one of them; else what it must be, such as "at most 512".
+  std::string findFault(int64_t value) const;
+};
+
 /// A buffer, passed as a bare device pointer, or else an i32 passed by value.
 struct KernelArgument {
   /// MLIR's spelling of the element type, such as "f16", "i8" or "f8E4M3FN".
@@ -20,6 +28,16 @@ struct KernelArgument {
   /// Empty when the kernel does not accumulate into the buffer.
   std::vector<uint8_t> prefill;
   bool isScalar = false;
+  /// If not empty, the shape as it follows from the scalars. `shape` and `bytes` are the likely
+  /// ones.
+  std::vector<Formula> lengths;
+  /// Of a scalar that is a run-time size.
+  std::string name;
+  std::optional<SizeLimits> limits;
+  int64_t likely = 0;
+
+  /// `values` has an entry for each argument of the kernel.
+  Result<int64_t> countBytes(std::span<const uint64_t> values) const;
 };
 
 struct Kernel {
@@ -38,8 +56,12 @@ struct Kernel {
   /// The count of workgroups, if that depends on scalar arguments.
   std::optional<Formula> grid;
 
-  /// `values` has an entry for each argument. Fails if no device could launch that many.
+  /// `values` has an entry for each argument. Fails if a size is past its limits, or if no device
+  /// could launch that many.
   Result<int64_t> countWorkgroups(std::span<const uint64_t> values) const;
 };
+
+/// The product of `lengths` at `values`. Fails if one is negative, or if no memory could hold it.
+Result<int64_t> countElements(std::span<const Formula> lengths, std::span<const uint64_t> values);
 
 } // namespace rocmlir

@@ -42,6 +42,10 @@ struct PackageBuffer {
   bool isRequired = false;
   /// Optional for such an input: what it holds while the package is only timed.
   std::string sample;
+  /// If not empty, how `shape` follows from the package's scalars; see PackageSizes.h.
+  std::vector<Formula> lengths;
+  /// Of a scratch buffer: those with the same slot, which may be none, start at the same place.
+  std::optional<int64_t> slot;
 
   /// Whether it is one of a model's checks.
   bool isCheck() const;
@@ -68,6 +72,45 @@ struct PackageScalar {
   std::string name;
   /// What it is until the caller sets it. Without that, the caller must.
   std::optional<int32_t> value;
+  /// Set for a size that shapes depend on.
+  std::optional<SizeLimits> limits;
+  /// Set if it follows from the scalars before it, and is not the caller's to give.
+  std::optional<Formula> formula;
+};
+
+/// Lets a better kernel stand in for another, with the same arguments, at some sizes.
+struct KernelChoice {
+  int64_t kernel = 0, replacement = 0;
+  struct Condition {
+    int64_t scalar = 0;
+    SizeLimits limits;
+  };
+  std::vector<Condition> conditions;
+};
+
+/// Of a model that leaves padding out.
+struct TokenCount {
+  /// The buffer that tells tokens from padding.
+  int64_t mask = 0;
+  /// The scalar by which kernels are chosen. Its formula is a guess for when the mask is not known.
+  int64_t scalar = 0;
+};
+
+/// An integer input that a kernel converts and checks, so that it may have any integer type.
+struct Intake {
+  int64_t buffer = 0;
+  /// The scalar that holds the bytes of one element, negated if the type is signed.
+  int64_t format = 0;
+};
+
+/// Checks that kernels make, so that the host need not wait for them.
+struct Watches {
+  /// A buffer of `faultWords` i64 for each check: 1, the element's position and its value. Kernels
+  /// write them only when the check fails.
+  int64_t faults = 0;
+  static constexpr int64_t faultWords = 3;
+  /// For each check, the input whose range it is about, or the buffer that must hold zeros.
+  std::vector<int64_t> buffers;
 };
 
 struct Package {
@@ -82,12 +125,17 @@ struct Package {
   std::vector<PackageScalar> scalars;
   /// Set on reading a model in f16 from version 1, which has no checks for an overflow. Not stored.
   bool lacksOverflowChecks = false;
+  /// The first whose conditions hold is taken.
+  std::vector<KernelChoice> choices;
+  std::optional<TokenCount> tokenCount;
+  std::vector<Intake> intakes;
+  std::optional<Watches> watches;
 
   const std::string &chip() const { return kernels.front().chip; }
   /// The input or output of that name. The error lists the names that exist.
   Result<int64_t> findBuffer(std::string_view name) const;
   Result<int64_t> findScalar(std::string_view name) const;
-  /// From `NAME=N`, as the tools take it.
+  /// From `NAME=N`, as the tools take it. Shapes that depend on it follow.
   Status setScalar(std::string_view binding);
   Status validate() const;
 };

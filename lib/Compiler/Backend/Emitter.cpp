@@ -127,6 +127,11 @@ FailureOr<Value> Emitter::replace(Operation *op) {
       .Case<rock::AsyncWaitOp>(noResult([&](auto known) { waitForCopies(known); }))
       .Case<rock::LDSBarrierOp>(noResult([&](auto) { ldsBarrier(); }))
       .Case<rock::WorkgroupBarrierOp>(noResult([&](auto) { gpu::BarrierOp::create(builder); }))
+      .Case<rock::ExitIfOp>(noResult([&](rock::ExitIfOp exit) {
+        builder.setInsertionPointToStart(
+            scf::IfOp::create(builder, exit.getCondition()).thenBlock());
+        endThread();
+      }))
       .Case<rock::OrderFenceOp>(noResult([&](auto) { orderFence(); }))
       .Case<rock::PriorityOp>(noResult([&](auto known) { setPriority(known.getLevel()); }))
       .Case<rock::LoadWaitOp>(noResult([&](auto known) { waitForLoads(known); }))

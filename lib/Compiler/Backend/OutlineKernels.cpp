@@ -4,6 +4,7 @@
 #include "lib/Compiler/Common/KernelInfo.h"
 #include "lib/Compiler/Common/Steps.h"
 #include "mlir/Rock/Extents.h"
+#include "mlir/Rock/Sizes.h"
 #include "mlir/Rock/ThreadOps.h"
 
 #include "mlir/Dialect/Affine/Utils.h"
@@ -118,7 +119,7 @@ static LogicalResult outline(func::FuncOp old) {
   if (old.getArgAttrs())
     device->setAttr(argumentsAttrName, old.getArgAttrsAttr());
   for (StringRef kept : {blockSizeAttrName, gridSizeAttrName, rock::planAttrName,
-                         wavesPerSimdAttrName, ldsBytesAttrName})
+                         wavesPerSimdAttrName, ldsBytesAttrName, rock::sizesAttrName})
     if (Attribute value = old->getAttr(kept))
       device->setAttr(kept, value);
   for (StringRef shown : {blockSizeAttrName, gridSizeAttrName})

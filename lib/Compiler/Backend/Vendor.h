@@ -48,6 +48,7 @@ protected:
   virtual std::pair<mlir::Value, mlir::Value> exchange(mlir::Value bits, int64_t distance) = 0;
   virtual mlir::Value anyLane(mlir::Value condition) = 0;
   virtual mlir::Value firstLane(mlir::Value value) = 0;
+  virtual void endThread() = 0;
   virtual void ldsBarrier() = 0;
   virtual void waitForCopies(mlir::rock::AsyncWaitOp op) = 0;
   virtual void orderFence() {}

@@ -40,7 +40,10 @@ public:
       : builder(builder), context(context), problem(context.problem), plan(context.plan),
         scoreProduct(plan.products.front()), outputProduct(plan.products.back()), op(op),
         sink(sink), times(getAttentionTimes(plan.config, problem.chip->keepsInstructionOrder)),
-        range(problem.n, plan.config.n) {}
+        queryCount(builder.lengths().of(shapeOf(op.getQueries())[1])),
+        keyCount(builder.lengths().of(shapeOf(op.getKeys())[1])),
+        range(keyCount.isConstant() ? keyCount.max() : llvm::alignTo(keyCount.max(), plan.config.n),
+              plan.config.n) {}
 
   void build(const Work &work) {
     locate(work);
@@ -58,11 +61,21 @@ public:
 private:
   void locate(const Work &work) {
     Expr row = work.firstRow + Symbols::coordinate(0, plan.config.m);
-    int64_t queryCount = problem.m / problem.foldedHeads;
-    firstHead = work.batch * problem.foldedHeads;
-    head = problem.foldedHeads > 1 ? firstHead + row.floorDiv(queryCount) : firstHead;
-    query = problem.foldedHeads > 1 ? row.mod(queryCount) : row;
-    realRows.requireBelow(row, problem.m);
+    int64_t group = problem.foldedHeads;
+    head = firstHead = work.batch * group;
+    query = row;
+    if (group > 1 && queryCount.isConstant())
+      std::tie(head, query) =
+          std::pair(head + row.floorDiv(queryCount.max()), row.mod(queryCount.max()));
+    else if (group > 1)
+      std::tie(head, query) = std::pair(head + row.mod(group), row.floorDiv(group));
+    if (problem.packsQueries || problem.packsKeys) {
+      int64_t heads = problem.sizes.factor(problem.axes.batch.inner).coefficient;
+      Expr length = builder.findSequence(firstHead.floorDiv(heads), {}).length;
+      queryCount = problem.packsQueries ? length : queryCount;
+      keyCount = problem.packsKeys ? length : keyCount;
+    }
+    realRows.requireBelow(row, queryCount * group);
     keyHead = firstHead.floorDiv(shapeOf(op.getQueries())[0] / shapeOf(op.getKeys())[0]);
     firstColumn = work.firstColumn;
     split = work.part;
@@ -85,16 +98,19 @@ private:
   }
 
   Value limitKeys() {
+    int64_t rows = queryCount.max() * problem.foldedHeads, keys = keyCount.max();
+    if (!keyCount.isConstant())
+      range.hideAfter(keyCount - 1);
     if (op.getCausal()) {
       Value offset = op.getPrefixOffset();
-      range.hideAfter(query + (offset ? readLimit(offset, -problem.m, problem.n) : 0));
+      range.hideAfter(query + (offset ? readLimit(offset, -rows, keys) : 0));
       if (int64_t back = op.getCausalWindow() - 1; back >= 0)
-        range.hideBefore(query + (offset ? readLimit(offset, -problem.m, problem.n, back)
-                                         : -std::min(back, problem.m)));
+        range.hideBefore(query +
+                         (offset ? readLimit(offset, -rows, keys, back) : -std::min(back, rows)));
     }
     if (op.getLastKey()) {
       int64_t window = std::min<int64_t>(op.getWindow().value_or(0), INT32_MAX / 4);
-      Expr last = readLimit(op.getLastKey(), -1, problem.n + window);
+      Expr last = readLimit(op.getLastKey(), -1, keys + window);
       range.hideAfter(last);
       if (op.getWindow())
         range.hideBefore(last - window);
@@ -280,6 +296,7 @@ private:
   rock::GridwiseAttentionOp op;
   ResultSink sink;
   AttentionTimes times;
+  Expr queryCount, keyCount;
   KeyRange range;
   /// `head` and `query` depend on the tile's row; the others are the same in the whole workgroup.
   Expr head, query, firstHead, keyHead, split, firstColumn;

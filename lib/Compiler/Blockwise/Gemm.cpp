@@ -5,6 +5,14 @@
 using namespace mlir;
 using namespace rocmlir;
 
+/// Adds that a point's row and column exist.
+static View limited(const TileBuilder &builder, View point, const SizedAxis &rows,
+                    const SizedAxis &columns) {
+  builder.lengths().limit(point, point.coords[1], rows);
+  builder.lengths().limit(point, point.coords[2], columns);
+  return point;
+}
+
 /// The point of `value` whose row is the tile's coordinate `axis`.
 static View pointInRows(Value value, const Work &tile, int64_t height, int axis,
                         const Expr &column) {
@@ -17,21 +25,33 @@ static View pointInRows(Value value, const Work &tile, int64_t height, int axis,
   return point;
 }
 
-static Value multiplyTile(TileBuilder &builder, const Plan &plan, rock::GridwiseGemmOp op,
-                          const Work &tile, const Expr &matrixB) {
+static Value multiplyTile(TileBuilder &builder, const RecipeContext &context,
+                          rock::GridwiseGemmOp op, const Work &tile, const Expr &matrixB) {
+  const Plan &plan = context.plan;
+  const SizedAxes &axes = context.problem.axes;
   Expr column = tile.firstColumn + Symbols::coordinate(0, plan.config.n);
-  ProductOperand a{
-      op.getA(), [&](const Expr &k) { return pointInRows(op.getA(), tile, plan.config.m, 0, k); }};
-  ProductOperand b{op.getB(),
-                   [&](const Expr &k) { return pointIn(op.getB(), matrixB, column, k); }};
+  ProductOperand a{op.getA(), [&](const Expr &k) {
+                     return limited(builder, pointInRows(op.getA(), tile, plan.config.m, 0, k),
+                                    axes.rows, axes.depth);
+                   }};
+  ProductOperand b{op.getB(), [&](const Expr &k) {
+                     return limited(builder, pointIn(op.getB(), matrixB, column, k), axes.columns,
+                                    axes.depth);
+                   }};
+  Expr steps = tile.steps;
+  if (Expr depth = builder.lengths().of(axes.depth.inner); !depth.isConstant())
+    steps = (depth + plan.products.front().k() - 1).floorDiv(plan.products.front().k());
   Value sums = buildProductLoop(builder, plan, plan.isSwapped ? b : a, plan.isSwapped ? a : b,
-                                tile.firstStep, tile.steps, op.getType().getElementType());
+                                tile.firstStep, steps, op.getType().getElementType());
   return finishScaledSums(builder, plan, op, a, b, tile.firstStep, tile.steps, sums);
 }
 
-static View placeResult(const Plan &plan, rock::GridwiseGemmOp op, const Work &tile) {
+static View placeResult(const TileBuilder &builder, const RecipeContext &context,
+                        rock::GridwiseGemmOp op, const Work &tile) {
+  const Plan &plan = context.plan;
   Expr column = tile.firstColumn + Symbols::coordinate(!plan.isSwapped, plan.config.n);
-  return pointInRows(op, tile, plan.config.m, plan.isSwapped, column);
+  return limited(builder, pointInRows(op, tile, plan.config.m, plan.isSwapped, column),
+                 context.problem.axes.rows, context.problem.axes.columns);
 }
 
 static Type getSumsType(const Plan &plan, rock::GridwiseGemmOp op) {
@@ -42,7 +62,8 @@ static Type getSumsType(const Plan &plan, rock::GridwiseGemmOp op) {
 static Value multiplyAcrossGroups(TileBuilder &builder, const RecipeContext &context,
                                   rock::GridwiseGemmOp op, const Work &tile) {
   const Plan &plan = context.plan;
-  int64_t groups = context.problem.groups, rows = context.problem.groupedRows;
+  int64_t groups = context.problem.groups;
+  Expr rows = builder.lengths().of(shapeOf(op)[1]);
   Value zero = builder.scalar(0);
   Value zeros = builder.zeros(getSumsType(plan, op));
   auto loop = scf::ForOp::create(builder, zero, builder.scalar(groups), builder.scalar(1),
@@ -55,26 +76,26 @@ static Value multiplyAcrossGroups(TileBuilder &builder, const RecipeContext &con
       body, arith::AddIOp::create(body, begin, arith::MaxSIOp::create(body, size, zero)),
       body.scalar(rows));
 
-  Expr first = body.symbol(begin, rows + 1), last = body.symbol(end, rows + 1) - 1;
+  Expr first = body.symbol(begin, rows.max() + 1), last = body.symbol(end, rows.max() + 1) - 1;
   Value hasRows =
       body.holds({last - first, last - tile.firstRow, tile.firstRow + plan.config.m - 1 - first});
   auto branch = scf::IfOp::create(body, sums.getType(), hasRows, /*withElseRegion=*/true);
   TileBuilder then = body.in(branch.thenBlock()), otherwise = body.in(branch.elseBlock());
-  Expr row = placeResult(plan, op, tile).coords[1];
-  scf::YieldOp::create(
-      then, then.where({row - first, last - row}, multiplyTile(then, plan, op, tile, group), sums));
+  Expr row = placeResult(builder, context, op, tile).coords[1];
+  scf::YieldOp::create(then, then.where({row - first, last - row},
+                                        multiplyTile(then, context, op, tile, group), sums));
   scf::YieldOp::create(otherwise, sums);
   scf::YieldOp::create(body, ValueRange{end, branch.getResult(0)});
   return loop.getResult(1);
 }
 
 /// Rows that no group has keep a product of zero.
-static Value multiplyInGroup(TileBuilder &builder, const Plan &plan, rock::GridwiseGemmOp op,
-                             const Work &tile) {
-  Type type = getSumsType(plan, op);
+static Value multiplyInGroup(TileBuilder &builder, const RecipeContext &context,
+                             rock::GridwiseGemmOp op, const Work &tile) {
+  Type type = getSumsType(context.plan, op);
   auto product = scf::IfOp::create(builder, type, tile.group->exists, /*withElseRegion=*/true);
   TileBuilder inGroup = builder.in(product.thenBlock()), inNone = builder.in(product.elseBlock());
-  scf::YieldOp::create(inGroup, multiplyTile(inGroup, plan, op, tile, tile.group->number));
+  scf::YieldOp::create(inGroup, multiplyTile(inGroup, context, op, tile, tile.group->number));
   scf::YieldOp::create(inNone, inNone.zeros(type));
   return product.getResult(0);
 }
@@ -82,8 +103,8 @@ static Value multiplyInGroup(TileBuilder &builder, const Plan &plan, rock::Gridw
 void rocmlir::buildGemm(TileBuilder &builder, const RecipeContext &context, const Work &work,
                         ResultSink sink) {
   auto op = cast<rock::GridwiseGemmOp>(findProduct(context.kernel));
-  Value sums = work.group           ? multiplyInGroup(builder, context.plan, op, work)
+  Value sums = work.group           ? multiplyInGroup(builder, context, op, work)
                : op.getGroupSizes() ? multiplyAcrossGroups(builder, context, op, work)
-                                    : multiplyTile(builder, context.plan, op, work, work.batch);
-  sink(builder, op, sums, placeResult(context.plan, op, work));
+                                    : multiplyTile(builder, context, op, work, work.batch);
+  sink(builder, op, sums, placeResult(builder, context, op, work));
 }

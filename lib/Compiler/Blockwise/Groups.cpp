@@ -6,24 +6,23 @@
 
 #include "Work.h"
 
+#include "Counts.h"
+
 #include "mlir/Rock/ThreadOps.h"
 
 using namespace mlir;
 using namespace rocmlir;
-using arith::CmpIPredicate;
 
 namespace {
 
-/// All numbers here are i32 and never negative.
-class GroupSearch {
+class GroupSearch : Counts {
 public:
   GroupSearch(TileBuilder &builder, const RecipeContext &context)
-      : b(builder), problem(context.problem), plan(context.plan), lanes(problem.chip->waveSize),
-        perLane(llvm::divideCeil(problem.groups, lanes)),
-        columns(number(plan.tilesN * plan.config.splitK)), tileRows(number(plan.config.m)),
-        allRows(number(problem.groupedRows)),
-        lane(op<arith::RemUIOp>(toNumber(rock::WorkitemIdOp::create(b, b.getIndexType())),
-                                number(lanes))) {}
+      : Counts(builder, context), perLane(llvm::divideCeil(problem.groups, lanes)),
+        shape(shapeOf(findProduct(context.kernel)->getResult(0))),
+        columnTiles(divideUp(length(shape[2]), plan.config.n)),
+        columns(multiply(columnTiles, number(plan.config.splitK))), tileRows(number(plan.config.m)),
+        allRows(length(shape[1])), lane(getLane()) {}
 
   GroupedWork locate(Value sizes, int64_t bandHeight) {
     Sums rows = sumUp(loadSizes(sizes));
@@ -32,7 +31,7 @@ public:
       tileCounts.push_back(countTiles(subtract(rows.before[i + 1], rows.before[i])));
     Sums tiles = sumUp(tileCounts);
 
-    Value id = toNumber(rock::WorkgroupIdOp::create(b, b.getIndexType()));
+    Value id = getWorkgroupId();
     Value working = multiply(tiles.total, columns), hasGroup = isBelow(id, working);
     Value spare = multiply(countTiles(subtract(allRows, rows.total)), columns);
     Value hasRows = isBelow(id, add(working, spare));
@@ -56,15 +55,16 @@ public:
     Value end = ofGroup(ArrayRef(rows.before).drop_front(), allRows);
     Value within = subtract(id, multiply(ofGroup(tiles.before, tiles.total), columns));
 
-    auto [row, column] = walkBands(within, countTiles(subtract(end, begin)), bandHeight);
+    auto [row, column] = walkBands(within, countTiles(subtract(end, begin)), columns, bandHeight);
     Value firstRow = add(begin, multiply(row, tileRows));
-    Expr place = b.symbol(column, plan.tilesN * plan.config.splitK);
+    SmallVector<Value> place = split(column, {number(plan.config.splitK), columnTiles});
     Expr matrix = b.symbol(group, problem.groups);
-    Work work{.part = b.symbol(b.scalar(place.floorDiv(plan.tilesN)), plan.config.splitK),
-              .steps = plan.steps};
+    Work work{.part = b.symbol(place[0], plan.config.splitK), .steps = plan.steps};
     work.firstStep = work.part * plan.steps;
-    work.firstRow = b.symbol(firstRow, problem.groupedRows);
-    work.firstColumn = b.symbol(b.scalar(place.mod(plan.tilesN)), plan.tilesN) * plan.config.n;
+    work.firstRow = b.symbol(firstRow, problem.sizes.most(shape[1]));
+    work.firstColumn =
+        b.symbol(place[1], llvm::divideCeil(problem.sizes.most(shape[2]), plan.config.n)) *
+        plan.config.n;
     work.group = {matrix, b.symbol(minimum(subtract(end, firstRow), tileRows), plan.config.m + 1),
                   hasGroup};
     b.tileGroup() = {sizes, work.firstRow, b.symbol(group, problem.groups + 1), plan.config.m};
@@ -78,26 +78,7 @@ private:
     Value total;
   };
 
-  template <typename Op>
-  Value op(Value x, Value y) {
-    return b.createOrFold<Op>(x, y);
-  }
-  Value number(int64_t value) { return b.scalar(value); }
-  Value toNumber(Value index) { return convertElements(b, index, b.getI32Type()); }
-  Value add(Value x, Value y) { return op<arith::AddIOp>(x, y); }
-  Value subtract(Value x, Value y) { return op<arith::SubIOp>(x, y); }
-  Value multiply(Value x, Value y) { return op<arith::MulIOp>(x, y); }
-  Value divide(Value x, Value y) { return op<arith::DivUIOp>(x, y); }
-  Value minimum(Value x, Value y) { return op<arith::MinUIOp>(x, y); }
-  Value isBelow(Value x, Value y) { return arith::CmpIOp::create(b, CmpIPredicate::ult, x, y); }
-  Value select(Value condition, Value x, Value y) {
-    return arith::SelectOp::create(b, condition, x, y);
-  }
-  Value uniform(Value value) { return rock::WaveUniformOp::create(b, b.getI32Type(), value); }
-  Value acrossLanes(Value value, rock::ReduceMethod method, int64_t distance) {
-    return rock::LaneReduceOp::create(b, value.getType(), value, method, distance);
-  }
-  Value countTiles(Value rows) { return divide(add(rows, number(plan.config.m - 1)), tileRows); }
+  Value countTiles(Value rows) { return divideUp(rows, plan.config.m); }
 
   SmallVector<Value> loadSizes(Value sizes) {
     View position{{Symbols::coordinate(1, lanes * perLane)}};
@@ -127,30 +108,9 @@ private:
     return sums;
   }
 
-  /// As getChipletLocalId, among the `count` workgroups that multiply, so that all chiplets get
-  /// the same share of those.
-  Value keepToChiplet(Value id, Value count) {
-    Value chiplets = number(problem.chiplets), chiplet = op<arith::RemUIOp>(id, chiplets);
-    Value first = add(multiply(chiplet, divide(count, chiplets)),
-                      minimum(chiplet, op<arith::RemUIOp>(count, chiplets)));
-    return add(first, divide(id, chiplets));
-  }
-
-  /// The row and column of tile number `tile` in a group that is `height` tiles high.
-  std::pair<Value, Value> walkBands(Value tile, Value height, int64_t bandHeight) {
-    Value full = number(bandHeight), top = multiply(divide(tile, multiply(full, columns)), full);
-    Value within = subtract(tile, multiply(top, columns));
-    // A workgroup without rows must not divide by zero either.
-    Value rows = op<arith::MaxUIOp>(minimum(subtract(height, top), full), number(1));
-    Value column = uniform(divide(within, rows));
-    return {add(top, subtract(within, multiply(column, rows))), column};
-  }
-
-  TileBuilder &b;
-  const KernelProblem &problem;
-  const Plan &plan;
-  int64_t lanes, perLane;
-  Value columns, tileRows, allRows, lane;
+  int64_t perLane;
+  ArrayRef<int64_t> shape;
+  Value columnTiles, columns, tileRows, allRows, lane;
 };
 
 } // namespace

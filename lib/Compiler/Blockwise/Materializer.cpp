@@ -112,6 +112,8 @@ Materializer::Tile Materializer::compute(Value value, const View &position, cons
   }
   if (auto iota = dyn_cast<rock::IotaOp>(op))
     return {math.index(position.coords[iota.getAxis()], layout)};
+  if (auto length = dyn_cast<rock::LengthOp>(op))
+    return {math.index(math.lengths().of(length.getValue()), layout)};
   if (auto gather = dyn_cast<rock::GatherOp>(op))
     return computeGather(gather, position, layout);
   if (isa<rock::RowGroupsOp>(op))
@@ -172,8 +174,14 @@ Materializer::Tile Materializer::computeElementwise(Operation *op, const View &p
 Materializer::Tile Materializer::computeGather(rock::GatherOp op, View position,
                                                const Layout &layout) {
   // Only i32 indices are let into a longer axis.
-  int64_t extent = std::min(shapeOf(op.getSource())[op.getAxisIndex()], int64_t(INT32_MAX) + 1);
+  Expr length = loads.lengths().of(shapeOf(op.getSource())[op.getAxisIndex()]);
+  int64_t extent = std::min(length.max(), int64_t(INT32_MAX) + 1);
   Value index = Materializer(*indexLoads, loads).get(op.getIndices(), position, layout);
+  if (!length.isConstant()) {
+    Value last =
+        convertElements(loads, loads.index(length - 1, layout), getElementTypeOrSelf(index));
+    index = arith::MinSIOp::create(loads, index, last);
+  }
   index = arith::MaxSIOp::create(loads, index, loads.zeros(index.getType()));
   index = arith::MinSIOp::create(loads, index, makeInteger(loads, index.getType(), extent - 1));
   position.coords[op.getAxisIndex()] =
@@ -210,37 +218,61 @@ Materializer::Tile Materializer::computeRowGroups(Operation *op, const View &pos
   return {loop.getResult(1)};
 }
 
+Value Materializer::walkColumns(const Expr &extent, int64_t width, Value initial,
+                                ColumnsBuilder build) {
+  Expr steps = (extent + width - 1).floorDiv(width);
+  if (steps.max() == 1)
+    return build(*this, 0, {});
+  SmallVector<Value, 1> carried;
+  if (initial)
+    carried.push_back(initial);
+  auto loop = scf::ForOp::create(math, math.scalar(0), math.scalar(steps), math.scalar(1), carried);
+  OpBuilder::InsertionGuard guard(math);
+  math.setInsertionPoint(loop);
+  TileBuilder body = math.in(loop.getBody());
+  Materializer inner(body);
+  inner.reductionLayout = reductionLayout;
+  inner.outer = this;
+  Expr step = body.symbol(loop.getInductionVar(), steps.max());
+  step.forEachVariable([&](const Atom &variable) { inner.stepVariable = variable.number; });
+  Value next = build(inner, step * width, initial ? loop.getRegionIterArg(0) : Value());
+  if (!initial)
+    return {};
+  scf::YieldOp::create(body, next);
+  return loop.getResult(0);
+}
+
 Materializer::Tile Materializer::computeReduction(rock::GridwiseReduceOp op, const View &position,
                                                   const Layout &layout) {
   const Layout &rows = *reductionLayout;
-  int64_t extent = shapeOf(op.getSource())[op.getAxis()], width = rows.shape()[1];
+  View row{position.coords};
+  for (const Expr &condition : position.conditions)
+    if (!condition.uses(1u))
+      row.require(condition);
+  auto variesInWalk = [&](const Expr &part) {
+    return part.uses([&](unsigned id) { return id >= stepVariable; });
+  };
+  if (outer && llvm::none_of(llvm::concat<const Expr>(row.coords, row.conditions), variesInWalk))
+    return outer->lookup(op, row, layout);
+  if (row != position)
+    return lookup(op, row, layout);
+
+  Expr extent = math.lengths().of(shapeOf(op.getSource())[op.getAxis()]);
+  int64_t width = rows.shape()[1];
   Value identity = makeIdentity(math, op.getMethod(),
                                 rock::getTileType(rows, getElementTypeOrSelf(op.getType())));
-  auto getColumns = [&](Materializer &materializer, const Expr &first) {
-    View source{position.coords};
-    for (const Expr &condition : position.conditions)
-      if (!condition.uses(1u))
-        source.require(condition);
+  auto addColumns = [&](Materializer &materializer, const Expr &first, Value earlier) {
+    TileBuilder &at = materializer.math;
+    View source = row;
     Expr column = first + Symbols::coordinate(1, width);
     source.coords[op.getAxis()] = column;
     source.requireBelow(column, extent);
     Value tile = materializer.get(op.getSource(), source, rows);
-    return extent % width ? materializer.math.where(extent - 1 - column, tile, identity) : tile;
+    if (extent.mod(width) != Expr(0) || extent.min() == 0)
+      tile = at.where(extent - 1 - column, tile, identity);
+    return earlier ? combine(at, op.getMethod(), earlier, tile) : tile;
   };
-
-  Value columns;
-  if (int64_t steps = llvm::divideCeil(extent, width); steps == 1) {
-    columns = getColumns(*this, 0);
-  } else {
-    auto loop =
-        scf::ForOp::create(math, math.scalar(0), math.scalar(steps), math.scalar(1), identity);
-    TileBuilder body = math.in(loop.getBody());
-    Materializer inner(body);
-    inner.allowReductions(rows);
-    Value next = getColumns(inner, body.symbol(loop.getInductionVar(), steps) * width);
-    scf::YieldOp::create(body, combine(body, op.getMethod(), loop.getRegionIterArg(0), next));
-    columns = loop.getResult(0);
-  }
+  Value columns = walkColumns(extent, width, identity, addColumns);
   return {math.convert(math.reduce(columns, op.getMethod(), 1), layout)};
 }
 

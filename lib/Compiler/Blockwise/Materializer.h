@@ -33,6 +33,14 @@ public:
   /// Reductions run along the columns of this layout.
   void allowReductions(const Layout &layout) { reductionLayout = layout; }
 
+  /// Runs `build` for each tile of `width` columns below `extent`, with a materializer for it that
+  /// leaves the reductions to this one. `build` gives what is carried to the next tile, if
+  /// anything.
+  using ColumnsBuilder =
+      llvm::function_ref<mlir::Value(Materializer &, const Expr &first, mlir::Value carried)>;
+  mlir::Value walkColumns(const Expr &extent, int64_t width, mlir::Value initial,
+                          ColumnsBuilder build);
+
   /// Right where `position` is valid, and anything elsewhere. Touches only valid memory.
   mlir::Value get(mlir::Value value, const View &position, const Layout &layout);
   /// The same with zeros elsewhere, as the operands of a product need.
@@ -76,6 +84,9 @@ private:
   View rootPosition;
   std::optional<Expr> firstShare;
   std::shared_ptr<Materializer> partner;
+  /// In a walk over columns: who asked for it, and its step.
+  Materializer *outer = nullptr;
+  unsigned stepVariable = 0;
   std::optional<Layout> reductionLayout, loadLayout;
   std::map<std::tuple<const void *, const void *, View>, Tile> known;
 };

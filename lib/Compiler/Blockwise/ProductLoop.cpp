@@ -23,14 +23,15 @@ Layout coarsen(const Layout &layout, int64_t block) {
 
 class ProductLoop {
 public:
-  ProductLoop(TileBuilder &builder, const Plan &plan, int64_t steps, Type sumElement)
+  ProductLoop(TileBuilder &builder, const Plan &plan, const Expr &steps, Type sumElement)
       : builder(builder), plan(plan), product(plan.products.front()), part(product.part()),
         times(product.isAsync() ? getAsyncProductTimes(plan.config)
                                 : getProductTimes(plan.config, product.cut())),
-        loop(builder, builder.scalar(steps),
+        loop(builder,
+             builder.createOrFold<arith::MaxSIOp>(builder.scalar(steps), builder.scalar(1)),
              SmallVector<Value>(product.isQuartered ? 4 : 1,
                                 builder.zeros(rock::getTileType(part.c(), sumElement)))),
-        step(builder.symbol(loop.step(), steps)), sums(loop.carried()) {}
+        step(builder.symbol(loop.step(), steps.max())), sums(loop.carried()) {}
 
   Value build(const ProductOperand &left, const ProductOperand &right, const Expr &first) {
     firstK = (first + step) * product.k();
@@ -205,7 +206,7 @@ private:
 } // namespace
 
 Value rocmlir::buildProductLoop(TileBuilder &builder, const Plan &plan, const ProductOperand &a,
-                                const ProductOperand &b, const Expr &first, int64_t steps,
+                                const ProductOperand &b, const Expr &first, const Expr &steps,
                                 Type sumElement) {
   return ProductLoop(builder, plan, steps, sumElement).build(a, b, first);
 }

@@ -10,6 +10,7 @@ void rocmlir::buildRows(TileBuilder &builder, const RecipeContext &context, cons
                         ResultSink) {
   const Plan &plan = context.plan;
   const PerfConfig &config = plan.config;
+  const SizedAxes &axes = context.problem.axes;
   const MatrixTraits &memory = context.problem.a;
   CopyShape copy{.axis = memory.contiguousAxis, .vector = memory.vector};
   if (config.nPerWave == config.n)
@@ -22,11 +23,22 @@ void rocmlir::buildRows(TileBuilder &builder, const RecipeContext &context, cons
     RowMapping mapping = *mapToRows(output.getValue());
     Layout own = mapping.columns == 1 ? layout.withoutAxis(1) : layout;
     int64_t width = own.shape()[1];
-    materializer.store(output,
-                       mapping.positionIn(shapeOf(output.getValue()),
-                                          work.firstRow + Symbols::coordinate(0, config.m),
-                                          work.firstColumn.floorDiv(config.n) * width +
-                                              Symbols::coordinate(1, width)),
-                       own);
+    auto store = [&](Materializer &at, const Expr &first, Value) {
+      Expr row = work.firstRow + Symbols::coordinate(0, config.m);
+      Expr column = first + Symbols::coordinate(1, width);
+      View position = mapping.positionIn(shapeOf(output.getValue()), row, column);
+      builder.lengths().limit(position, row, axes.rows);
+      builder.lengths().limit(position, column, mapping.columns > 1 ? axes.columns : SizedAxis());
+      at.store(output, position, own);
+      return Value();
+    };
+    if (context.problem.walksRows() && mapping.columns > 1)
+      materializer.walkColumns(builder.lengths().of(axes.columns.inner), width, {},
+                               [&](Materializer &at, const Expr &first, Value none) {
+                                 return store(at, work.firstColumn + first, none);
+                               });
+    else
+      store(materializer,
+            width == config.n ? work.firstColumn : work.firstColumn.floorDiv(config.n) * width, {});
   }
 }

@@ -44,7 +44,8 @@ static std::pair<double, double> chooseLiftAndMargin(const KernelProblem &proble
     return {std::floor(largestF16 - usualMargin), usualMargin};
   // A lift of 11 keeps each weight that f16 holds beside a 1. A long row gets more, so that all the
   // weights that it loses stay below one rounding.
-  double lift = std::clamp(std::ceil(std::log2(problem.n)) - 3, 11.0, 15.0);
+  int64_t keys = problem.sizes.empty() ? problem.n : problem.sizes.most(problem.axes.keys.inner);
+  double lift = std::clamp(std::ceil(std::log2(keys)) - 3, 11.0, 15.0);
   return {lift, largestF16 - lift};
 }
 

@@ -61,7 +61,7 @@ struct ProductOperand {
 
 /// The sum over `steps` tiles along k, from tile `first` on.
 mlir::Value buildProductLoop(TileBuilder &builder, const Plan &plan, const ProductOperand &a,
-                             const ProductOperand &b, const Expr &first, int64_t steps,
+                             const ProductOperand &b, const Expr &first, const Expr &steps,
                              mlir::Type sumElement);
 
 } // namespace rocmlir

@@ -2,6 +2,8 @@
 
 #include "Work.h"
 
+#include "Counts.h"
+
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace mlir;
@@ -13,6 +15,10 @@ class SumWalk {
 public:
   SumWalk(TileBuilder &builder, const RecipeContext &context, const WholeSums &sums, const Expr &id)
       : builder(builder), context(context), sums(sums) {
+    if (!context.problem.sizes.empty()) {
+      locateSized(id);
+      return;
+    }
     std::vector<int64_t> shape = sums.getOwnerShape(context.plan.tile());
     int64_t owners = llvm::product_of(shape);
     isOwner.requireBelow(id, owners);
@@ -38,11 +44,11 @@ public:
     for (auto [digits, walk, tile, extent] :
          llvm::zip_equal(sums.digits, walks, context.plan.tile(), sums.shape)) {
       for (const WholeSums::Digit &digit : llvm::reverse(digits)) {
-        int64_t steps = WholeSums::countSteps(digit, tile);
+        Expr steps = countSteps(digit, tile);
         Expr value = digit.isKept ? unused.consume_front() : 0;
-        if (!digit.isKept && steps > 1) {
+        if (!digit.isKept && (steps.max() > 1 || !steps.isConstant())) {
           Value step = enterLoop(body.scalar(steps));
-          value = body.symbol(step, steps);
+          value = body.symbol(step, steps.max());
         }
         walk.inRun = value * (digit.place == 1 ? tile : digit.place);
         walk.start = walk.start + walk.inRun;
@@ -78,6 +84,31 @@ private:
   struct Walk {
     Expr start, keptStart, inRun;
   };
+
+  Expr countSteps(const WholeSums::Digit &digit, int64_t tile) const {
+    Expr size = builder.lengths().of(digit.size);
+    return digit.place == 1 ? (size + tile - 1).floorDiv(tile) : size;
+  }
+
+  void locateSized(const Expr &id) {
+    std::vector<Expr> shape;
+    for (const Expr &key : sums.keys)
+      shape.emplace_back(key.max() + 1);
+    for (auto [digits, tile] : llvm::zip_equal(sums.digits, context.plan.tile()))
+      for (const WholeSums::Digit &digit : llvm::reverse(digits))
+        if (digit.isKept)
+          shape.push_back(countSteps(digit, tile));
+    Counts counts(builder, context);
+    Value owners = counts.number(1);
+    SmallVector<Value> divisors;
+    for (const Expr &length : shape) {
+      owners = counts.multiply(owners, counts.number(length));
+      divisors.push_back(counts.op<arith::MaxUIOp>(counts.number(length), counts.number(1)));
+    }
+    isOwner.requireBelow(id, builder.symbol(owners, INT32_MAX));
+    for (auto [digit, length] : llvm::zip_equal(counts.split(counts.number(id), divisors), shape))
+      own.push_back(builder.symbol(digit, length.max()));
+  }
 
   void take(TileBuilder &at, Value root, Value tile, View position, bool storesOthers) {
     // The first element of each of the workgroup's sums, which depends on no loop.
@@ -173,7 +204,9 @@ private:
 } // namespace
 
 void rocmlir::walkWholeSums(TileBuilder &builder, const RecipeContext &context, TileRecipe recipe) {
-  Expr id = getChipletLocalId(builder, context);
+  Expr id = context.problem.sizes.empty()
+                ? getChipletLocalId(builder, context)
+                : builder.symbol(Counts(builder, context).getWorkgroupId(), INT32_MAX);
   for (auto [number, sums] : llvm::enumerate(context.problem.wholeSums))
     SumWalk(builder, context, sums, id).build(recipe, number == 0);
 }

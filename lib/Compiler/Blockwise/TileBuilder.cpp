@@ -6,6 +6,8 @@
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
+#include "mlir/Rock/ThreadOps.h"
+
 using namespace mlir;
 using namespace rocmlir;
 
@@ -48,24 +50,57 @@ TileBuilder::Operands TileBuilder::bind(const View &view) {
   };
   View dense{{view.coords[0].substitute(renumber)}};
   for (const Expr &condition : view.conditions)
-    dense.require(condition.substitute(renumber));
+    if (!llvm::is_contained(symbols->facts, condition))
+      dense.require(condition.substitute(renumber));
   operands.map = rock::encode(getContext(), dense, Symbols::firstId, ids.size());
   return operands;
 }
 
+TileBuilder::Operands TileBuilder::bindIn(Value memory, const View &flat, const Layout &layout) {
+  auto find = [&](const Expr &number) { return findSequence(number, layout); };
+  return bind(lengths().place(memory, flat, find, symbols->facts));
+}
+
+Sequence TileBuilder::findSequence(const Expr &number, const Layout &layout) {
+  if (auto known = symbols->sequences.find(number); known != symbols->sequences.end())
+    return known->second;
+  const rock::Sizes &sizes = lengths().sizes;
+  const rock::Size &tokens = sizes.list[sizes.packing->tokens],
+                   &longest = sizes.list[*sizes.packing->length];
+  bool isUniform = layout.shape() == Point{1, 1} && !number.uses([&](unsigned id) {
+    return Symbols::isTileCoordinate(id) || isa<TensorType>(symbols->valueOf(id).getType());
+  });
+  auto spread = [&](const Expr &value) { return isUniform ? scalar(value) : index(value, layout); };
+  // Whatever the offsets hold, a sequence lies within the tokens.
+  auto read = [&](const Expr &entry, Value least) -> Value {
+    View position{{entry}};
+    position.requireBelow(number, lengths().values[sizes.packing->sequences]);
+    Value offset = load(symbols->offsets, position, rock::getTileType(layout, getI32Type()));
+    if (isUniform)
+      offset = rock::WaveUniformOp::create(*this, getI32Type(),
+                                           rock::TileUnpackOp::create(*this, offset).getResult(0));
+    return arith::MinSIOp::create(*this, arith::MaxSIOp::create(*this, offset, least),
+                                  spread(lengths().of(tokens.prime)));
+  };
+  Value start = read(number, spread(0));
+  Value length = arith::SubIOp::create(*this, read(number + 1, start), start);
+  length = arith::MinSIOp::create(*this, length, spread(lengths().of(longest.prime)));
+  return {symbol(start, tokens.most + 1), symbol(length, longest.most + 1)};
+}
+
 Value TileBuilder::load(Value memory, const View &view, RankedTensorType tile) {
-  Operands bound = bind(view);
+  Operands bound = bindIn(memory, view, rock::getLayout(tile));
   return rock::TileLoadOp::create(*this, tile, memory, bound.symbols, bound.map, bound.bounds);
 }
 
 void TileBuilder::store(Value tile, Value memory, const View &view, rock::StoreMethod method) {
-  Operands bound = bind(view);
+  Operands bound = bindIn(memory, view, rock::getLayout(tile));
   rock::TileStoreOp::create(*this, tile, memory, bound.symbols, bound.map, bound.bounds, method);
 }
 
 void TileBuilder::copy(Value memory, const View &view, Value buffer, const SharedLayout &shared,
                        int64_t vector, int64_t instructions) {
-  Operands bound = bind(view);
+  Operands bound = bindIn(memory, view, {});
   rock::TileCopyOp::create(*this, memory, buffer, bound.symbols, bound.map, bound.bounds,
                            rock::encode(getContext(), shared), vector, instructions);
 }

@@ -2,9 +2,13 @@
 
 #pragma once
 
+#include "lib/Compiler/Common/RealLengths.h"
+
 #include "lib/Compiler/Common/Views.h"
 #include "mlir/Rock/TileOps.h"
 #include "rocmlir/Core/Target.h"
+
+#include <map>
 
 namespace rocmlir {
 
@@ -26,6 +30,13 @@ public:
     int64_t rows = 0;
   } tileGroup;
 
+  RealLengths lengths;
+  /// Conditions that hold in the whole workgroup, so that no access needs to test them.
+  std::vector<Expr> facts;
+  /// With packed arguments: the offsets, and the sequences that the whole workgroup is in.
+  mlir::Value offsets;
+  std::map<Expr, Sequence> sequences;
+
 private:
   llvm::SmallVector<mlir::Value> values;
 };
@@ -41,10 +52,15 @@ public:
 
   Expr symbol(mlir::Value value, int64_t extent) { return symbols->add(value, extent); }
   Symbols::TileGroup &tileGroup() { return symbols->tileGroup; }
+  Symbols &getSymbols() { return *symbols; }
+  const RealLengths &lengths() const { return symbols->lengths; }
+  /// Reads where a sequence lies. `number` may differ within a tile of `layout`.
+  Sequence findSequence(const Expr &number, const Layout &layout);
   /// The i32 value of an expression without tile coordinates.
   mlir::Value scalar(const Expr &expr);
   mlir::Value holds(llvm::ArrayRef<Expr> conditions);
 
+  /// The views of these three give offsets as the buffer's type shows them.
   mlir::Value load(mlir::Value memory, const View &view, mlir::RankedTensorType tile);
   void store(mlir::Value tile, mlir::Value memory, const View &view,
              mlir::rock::StoreMethod method);
@@ -75,6 +91,7 @@ private:
     llvm::SmallVector<int64_t> bounds;
   };
   Operands bind(const View &view);
+  Operands bindIn(mlir::Value memory, const View &flat, const Layout &layout);
 
   Symbols *symbols;
 };

@@ -89,12 +89,16 @@ static Work locateInGrid(TileBuilder &builder, const RecipeContext &context) {
 
 void rocmlir::forEachWork(TileBuilder &builder, const RecipeContext &context, TileRecipe recipe) {
   const Plan &plan = context.plan;
-  if (!context.problem.wholeSums.empty())
+  const KernelProblem &problem = context.problem;
+  readSizes(builder, context);
+  if (!problem.wholeSums.empty())
     return walkWholeSums(builder, context, recipe);
+  int64_t bandHeight = chooseBandHeight(problem, plan);
   GroupedWork own =
-      context.problem.groups
-          ? locateGroupedWork(builder, context, chooseBandHeight(context.problem, plan))
-          : GroupedWork{locateInGrid(builder, context)};
+      problem.groups
+          ? locateGroupedWork(builder, context, bandHeight)
+          : GroupedWork{problem.sizes.empty() ? locateInGrid(builder, context)
+                                              : locateSizedWork(builder, context, bandHeight)};
   auto store = [&](TileBuilder &after, Value root, Value tile, const View &position) {
     // This branch follows the product's, and is not around it, so that it can use its LDS again.
     TileBuilder at =

@@ -1,6 +1,6 @@
 // The one source of work for all recipes: which tiles a workgroup computes, and what becomes of
-// their results. A workgroup has one tile of a regular grid (Work.cpp), or one tile of a group
-// whose size is known only at run time (Groups.cpp), or all the tiles of some sums (SumWalk.cpp).
+// their results. A workgroup has one tile of a fixed grid (Work.cpp), of a grid of run-time
+// sizes (SizedWork.cpp) or of a group (Groups.cpp), or all the tiles of some sums (SumWalk.cpp).
 
 #pragma once
 
@@ -19,6 +19,11 @@ Expr getChipletLocalId(TileBuilder &builder, const RecipeContext &context);
 
 /// The digits of `id` in `shape`, each as a symbol of its own.
 std::vector<Expr> splitId(TileBuilder &builder, const Expr &id, llvm::ArrayRef<int64_t> shape);
+
+/// Tells the builder the kernel's run-time sizes.
+void readSizes(TileBuilder &builder, const RecipeContext &context);
+/// Ends a workgroup that has no tile.
+Work locateSizedWork(TileBuilder &builder, const RecipeContext &context, int64_t bandHeight);
 
 struct GroupedWork {
   Work work;

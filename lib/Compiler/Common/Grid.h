@@ -13,4 +13,7 @@ namespace rocmlir {
 /// Nothing unless `grid` is such a map, and fits `signature`.
 std::optional<Formula> readGridFormula(mlir::Attribute grid, mlir::FunctionType signature);
 
+/// `expr` with the argument at positions[i] for symbol i. Nothing if it divides by less than 1.
+std::optional<Formula> makeFormula(mlir::AffineExpr expr, llvm::ArrayRef<int64_t> positions);
+
 } // namespace rocmlir

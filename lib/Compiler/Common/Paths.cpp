@@ -1,5 +1,7 @@
 #include "Paths.h"
 
+#include "mlir/Rock/Sizes.h"
+
 #include "mlir/Rock/GraphOps.h"
 #include "mlir/Rock/KernelAttrs.h"
 
@@ -258,6 +260,10 @@ int64_t rocmlir::findRun(const View &view, unsigned id, int64_t limit, int64_t a
 }
 
 bool rocmlir::coversBuffer(rock::OutputOp output) {
+  if (FailureOr<rock::Sizes> sizes = rock::Sizes::read(output->getParentOfType<func::FuncOp>());
+      succeeded(sizes))
+    if (auto layout = sizes->getLayout(output.getBuffer()); layout && !layout->isDense())
+      return false;
   ArrayRef<int64_t> shape = shapeOf(output.getValue());
   int64_t elements = ShapedType::getNumElements(shapeOf(output.getBuffer()));
   View view = rock::decode(output.getView(), 1, View::identity(shape).coords);

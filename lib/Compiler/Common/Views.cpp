@@ -84,6 +84,10 @@ Value rocmlir::emitExpr(ImplicitLocOpBuilder &builder, const Expr &expr, Type ty
     Value term;
     if (atom->kind == Atom::Variable) {
       term = valueOf(atom->number);
+    } else if (atom->kind == Atom::Product) {
+      Value operand = emitExpr(builder, atom->operand, type, valueOf);
+      term = builder.createOrFold<arith::MulIOp>(operand,
+                                                 emitExpr(builder, atom->factor, type, valueOf));
     } else {
       Type operandType = typeFor(builder, atom->operand);
       Value operand = emitExpr(builder, atom->operand, operandType, valueOf);

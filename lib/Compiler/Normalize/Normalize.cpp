@@ -4,6 +4,7 @@
 #include "lib/Compiler/Common/KernelInfo.h"
 #include "lib/Compiler/Common/Paths.h"
 #include "lib/Compiler/Common/Steps.h"
+#include "mlir/Rock/Sizes.h"
 #include "mlir/Rock/TileOps.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -37,7 +38,8 @@ static LogicalResult checkSignature(func::FuncOp kernel) {
     unsigned bits = element.isSignlessIntOrFloat() ? element.getIntOrFloatBitWidth() : 0;
     if (!element.isIndex() && !llvm::is_contained({1u, 4u, 8u, 16u, 32u, 64u}, bits))
       return emitError(argument.getLoc(), "a kernel cannot take elements of type ") << element;
-    constexpr double maxElements = double(int64_t(1) << 40);
+    auto maxElements =
+        double(kernel->hasAttr(rock::sizesAttrName) ? rock::mostStandInElements : int64_t(1) << 40);
     double elements = 1;
     for (int64_t extent : type.getShape())
       elements *= double(extent);
@@ -50,10 +52,37 @@ static LogicalResult checkSignature(func::FuncOp kernel) {
   return success();
 }
 
+/// Run-time sizes follow the buffers.
+static LogicalResult appendSizeArguments(func::FuncOp kernel, const rock::Sizes &sizes) {
+  if (!sizes.empty() && !SymbolTable::symbolKnownUseEmpty(kernel, kernel->getParentOp()))
+    return emitError(kernel.getLoc(), "a kernel with run-time sizes cannot be called from its own "
+                                      "module; run it with rocmlir-run, or launch its binary");
+  for (size_t i = 0; i < sizes.list.size(); ++i)
+    (void)kernel.insertArgument(kernel.getNumArguments(), Builder(kernel).getI32Type(), {},
+                                kernel.getLoc());
+  return success();
+}
+
+/// The problem at its likely sizes, and which of them are given at run time.
+static std::string spellLikelyProblem(Operation *product, const rock::Sizes &sizes) {
+  std::string text = spellProblem(product);
+  if (sizes.empty())
+    return text;
+  SmallVector<std::string> words, open;
+  for (StringRef word : llvm::split(text, ' ')) {
+    int64_t length = 0;
+    bool isOpen = !word.getAsInteger(10, length) && !sizes.isFixed(length);
+    if (isOpen && llvm::is_contained({"-g", "-m", "-n", "-seq_len_q", "-seq_len_k"}, words.back()))
+      open.push_back(words.back().substr(1));
+    words.push_back(isOpen ? std::to_string(sizes.likely(length)) : word.str());
+  }
+  return llvm::join(words, " ") + (open.empty() ? "" : " -dynamic " + llvm::join(open, ","));
+}
+
 /// Keeps what the product op says about tuning, since that op is about to go.
-static void moveTuningAttrs(Operation *product, func::FuncOp kernel) {
+static void moveTuningAttrs(Operation *product, func::FuncOp kernel, const rock::Sizes &sizes) {
   Builder builder(kernel);
-  kernel->setAttr(problemAttrName, builder.getStringAttr(spellProblem(product)));
+  kernel->setAttr(problemAttrName, builder.getStringAttr(spellLikelyProblem(product, sizes)));
   if (std::optional<StringRef> config = rock::lookupPerfConfig(product))
     kernel->setAttr(rock::perfConfigAttrName, builder.getStringAttr(*config));
   if (std::optional<rock::GemmFeatures> features = rock::lookupFeatures(product))
@@ -66,14 +95,16 @@ LogicalResult rocmlir::normalize(func::FuncOp kernel) {
   if (isLowLevel(kernel))
     return success();
   FailureOr<Target> target = getTarget(kernel);
-  if (failed(target))
+  FailureOr<rock::Sizes> sizes =
+      failed(target) ? FailureOr<rock::Sizes>() : rock::Sizes::read(kernel);
+  if (failed(sizes))
     return failure();
   SmallVector<Operation *> products = rock::findRootOps(kernel);
   if (products.size() > 1)
     return emitError(products[1]->getLoc(), "a kernel can hold only one gemm, attention or "
                                             "gemm_elementwise_gemm");
   if (!products.empty())
-    moveTuningAttrs(products.front(), kernel);
+    moveTuningAttrs(products.front(), kernel, *sizes);
 
   // The values are built in the entry block while the old ops wait in a second one.
   Block &entry = kernel.front();
@@ -91,5 +122,5 @@ LogicalResult rocmlir::normalize(func::FuncOp kernel) {
   if (kernel.getOps<rock::OutputOp>().empty())
     return emitError(kernel.getLoc(), "the kernel writes none of its arguments");
   makePairedColumnsNeighbours(kernel);
-  return tracePaths(kernel);
+  return failed(tracePaths(kernel)) ? failure() : appendSizeArguments(kernel, *sizes);
 }

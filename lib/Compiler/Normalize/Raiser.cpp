@@ -37,6 +37,12 @@ LogicalResult Raiser::raise(Operation *op) {
         memory.addTemporary(alloc->getResult(0));
         return success();
       })
+      .Case([&](rock::LengthOp length) {
+        Type type = RankedTensorType::get(1, builder.getI32Type());
+        memory.addTemporary(length, rock::LengthOp::create(builder, type, length.getValue()),
+                            /*writable=*/false);
+        return success();
+      })
       .Case([&](memref::CopyOp copy) {
         Value content = memory.read(copy.getSource());
         return content ? memory.write(content, copy.getTarget()) : failure();

@@ -244,6 +244,8 @@ double estimateRows(const KernelProblem &problem, const Plan &plan) {
   double bytes = config.m * config.n * 4.0 * std::max({1.0, 32 / line, 4 / perThread});
   // A row that spans several tiles is reduced again by each of them.
   double passes = problem.reducesRows && plan.tilesN > 1 ? 1 + plan.tilesN : 1;
+  if (problem.walksRows() && plan.steps > 1)
+    passes = 3 * double(plan.steps);
   double exchange = problem.reducesRows && config.nPerWave < config.n ? exchangeCycles : 0;
   double share = divideCeil(plan.workgroups, problem.computeUnits);
   return passes *

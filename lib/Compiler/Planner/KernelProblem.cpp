@@ -1,5 +1,6 @@
 #include "KernelProblem.h"
 #include "RowMapping.h"
+#include "SampledPoints.h"
 
 #include "lib/Compiler/Common/KernelInfo.h"
 #include "lib/Compiler/Common/Paths.h"
@@ -13,6 +14,8 @@ using rock::GemmFeatures;
 
 namespace {
 
+constexpr int64_t largestExtent = int64_t(1) << 30;
+
 /// `view` gives the flat offset; its variables `rows` and `rows` + 1 run over the matrix.
 void measureRuns(MatrixTraits &traits, const View &view, unsigned rows, const Chip &chip) {
   int64_t limit = 128 / std::min(traits.bits, traits.storedBits),
@@ -23,6 +26,9 @@ void measureRuns(MatrixTraits &traits, const View &view, unsigned rows, const Ch
   int64_t down = runIn(view, rows), along = runIn(view, rows + 1);
   auto stride = [&](unsigned id) {
     Expr terms = view.coords[0].termsUsing([&](unsigned other) { return other == id; });
+    if (llvm::any_of(terms.terms(),
+                     [](const Term &term) { return term.atom->kind == Atom::Product; }))
+      return INT64_MAX - 1;
     return terms.isConstant() ? INT64_MAX : terms.commonScale();
   };
   traits.contiguousAxis = down == along ? stride(rows + 1) <= stride(rows) : along > down;
@@ -46,21 +52,29 @@ int countStoredBits(rock::InputOp input) {
 
 /// Judged by the largest tensor that `value` reads.
 MatrixTraits describeMatrix(Value value, Type type, const View &position, unsigned rows,
-                            const Chip &chip) {
+                            const KernelProblem &problem) {
+  const Chip &chip = *problem.chip;
   MatrixTraits traits{.type = spell(type), .isPlain = isPlainRead(value)};
   traits.storedBits = traits.bits = std::max(8u, type.getIntOrFloatBitWidth());
   traits.mayFlush = chip.flushesSubnormals && type.isF16() && needsSubnormals(value);
   std::vector<Read> reads = findReads(value, position);
-  auto largest = llvm::max_element(reads, [](Read a, Read b) {
-    return rock::getSizeInBytes(a.input.getType()) < rock::getSizeInBytes(b.input.getType());
-  });
+  auto countBytes = [&](Read read) {
+    return problem.sizes.likely(rock::getSizeInBytes(read.input.getType()));
+  };
+  auto largest =
+      llvm::max_element(reads, [&](Read a, Read b) { return countBytes(a) < countBytes(b); });
   if (largest == reads.end())
     return traits;
+  SampledPoints points(problem.sizes);
+  for (Read &read : reads)
+    read.view = points.place(read.input.getBuffer(), read.view, rows);
+  traits.isPlain &= !points.gathersSequences;
   traits.storedBits = countStoredBits(largest->input);
   traits.storedType = spell(getElementTypeOrSelf(largest->input.getBuffer()));
-  traits.canBeTraded = !isGathered(value) && llvm::all_of(reads, [](Read read) {
-    return llvm::is_contained({8u, 16u, 32u}, read.input.getType().getElementTypeBitWidth());
-  });
+  traits.canBeTraded =
+      !isGathered(value) && !points.gathersSequences && llvm::all_of(reads, [](Read read) {
+        return llvm::is_contained({8u, 16u, 32u}, read.input.getType().getElementTypeBitWidth());
+      });
   // Packed floats reach the instruction as whole bytes.
   if (traits.bits == 8)
     traits.storedBits = std::max(traits.storedBits, 8);
@@ -75,14 +89,19 @@ MatrixTraits describeMatrix(Value value, Type type, const View &position, unsign
   int64_t span = offset.min() < 0
                      ? offset.max()
                      : offset.termsUsing([&](unsigned id) { return id >= rows; }).max();
-  traits.isPlain &= span * traits.bits / 8 < INT32_MAX / 2;
+  traits.isPlain &= problem.sizes.empty() ? span * traits.bits / 8 < INT32_MAX / 2
+                                          : measureTile(offset, rows) * traits.bits / 8 < INT32_MAX;
   return traits;
 }
 
 /// Of every `steps[0]`th row and `steps[1]`th column.
-MatrixTraits describeOperand(Value value, Type type, const Chip &chip, Point steps = {1, 1}) {
+MatrixTraits describeOperand(Value value, Type type, const KernelProblem &problem,
+                             const std::array<SizedAxis, 3> &axes, Point steps = {1, 1}) {
   if (auto scaled = value.getDefiningOp<rock::ScaledOp>())
     value = scaled.getValues();
+  if (!problem.sizes.empty())
+    return describeMatrix(
+        value, type, SampledPoints(problem.sizes).cover(shapeOf(value), axes, steps), 1, problem);
   // One line more than there is, so that a ragged edge shows as a condition.
   ArrayRef<int64_t> shape = shapeOf(value);
   View position = View::identity(
@@ -91,10 +110,11 @@ MatrixTraits describeOperand(Value value, Type type, const Chip &chip, Point ste
     position.coords[axis + 1] = position.coords[axis + 1] * steps[axis];
   position.requireBelow(position.coords[1], shape[1]);
   position.requireBelow(position.coords[2], shape[2]);
-  return describeMatrix(value, type, position, 1, chip);
+  return describeMatrix(value, type, position, 1, problem);
 }
 
-MatrixTraits describeOutput(func::FuncOp kernel, const Paths &paths, Value root, const Chip &chip) {
+MatrixTraits describeOutput(func::FuncOp kernel, const Paths &paths, Value root,
+                            const KernelProblem &problem) {
   MatrixTraits traits;
   for (auto output : kernel.getOps<rock::OutputOp>()) {
     Path path = paths.lookup(output.getValue());
@@ -102,7 +122,12 @@ MatrixTraits describeOutput(func::FuncOp kernel, const Paths &paths, Value root,
       continue;
     traits.storedBits = traits.bits =
         getElementTypeOrSelf(output.getValue()).getIntOrFloatBitWidth();
-    measureRuns(traits, rock::decode(output.getView(), 1, path.view.coords), 1, chip);
+    SampledPoints points(problem.sizes);
+    const SizedAxes &axes = problem.axes;
+    View all = points.cover(shapeOf(root), {axes.batch, axes.rows, axes.columns});
+    View dest = rock::decode(output.getView(), 1,
+                             (problem.sizes.empty() ? path.view : all.then(path.view)).coords);
+    measureRuns(traits, points.place(output.getBuffer(), dest, 1), 1, *problem.chip);
     break;
   }
   return traits;
@@ -159,12 +184,16 @@ bool mayMagnify(Value value) {
 }
 
 /// Counts are unknown, so this plans for rows that are dealt out at random.
-void describeGroups(int64_t groups, KernelProblem &problem) {
-  problem.groups = groups;
+void dealOutRows(KernelProblem &problem) {
   problem.groupedRows = problem.m;
-  double rows = problem.m, chance = 1.0 / groups, mean = rows * chance;
+  double groups = problem.groups, rows = problem.m, chance = 1 / groups, mean = rows * chance;
   problem.batch = std::max<int64_t>(1, std::llround(groups * (1 - std::pow(1 - chance, rows))));
   problem.m = std::min<int64_t>(problem.m, std::ceil(mean + std::sqrt(mean * (1 - chance))));
+}
+
+void describeGroups(int64_t groups, KernelProblem &problem) {
+  problem.groups = groups;
+  dealOutRows(problem);
   // A group starts at any row, so no run along the rows is aligned.
   for (MatrixTraits *matrix : {&problem.a, &problem.scalesOfA}) {
     if (matrix->contiguousAxis == 0) {
@@ -174,12 +203,21 @@ void describeGroups(int64_t groups, KernelProblem &problem) {
   }
 }
 
+std::array<SizedAxis, 3> getAxesOfA(const KernelProblem &problem) {
+  return {problem.axes.batch, problem.axes.rows, problem.axes.depth};
+}
+
+std::array<SizedAxis, 3> getAxesOfB(const KernelProblem &problem) {
+  return {problem.axes.batch, problem.axes.columns, problem.axes.depth};
+}
+
 /// A thread has to hold both columns of a pair, and stores one element for the two.
 void describePairs(rock::GridwiseGemmOp op, KernelProblem &problem) {
   problem.output.contiguousAxis = 1;
   problem.output.bits = std::max(8, problem.output.bits / 2);
   // Columns that alternate between two halves of a row are two runs, which a thread loads apart.
-  MatrixTraits even = describeOperand(op.getB(), op.getBType(), *problem.chip, {2, 1});
+  MatrixTraits even =
+      describeOperand(op.getB(), op.getBType(), problem, getAxesOfB(problem), {2, 1});
   if (even.contiguousAxis == 0 && even.vector > problem.b.vector) {
     problem.b = even;
     problem.b.isPlain = false;
@@ -193,8 +231,8 @@ void describeScales(rock::GridwiseGemmOp op, KernelProblem &problem) {
     if (!a || !b || a.getBlock() != b.getBlock() ||
         getElementTypeOrSelf(a.getScales()) != getElementTypeOrSelf(b.getScales()))
       return problem.firstAtoms.clear();
-    auto describeOne = [&](Value scales) {
-      MatrixTraits traits = describeOperand(scales, getElementTypeOrSelf(scales), *problem.chip,
+    auto describeOne = [&](Value scales, const std::array<SizedAxis, 3> &axes) {
+      MatrixTraits traits = describeOperand(scales, getElementTypeOrSelf(scales), problem, axes,
                                             {1, problem.scaleBlock});
       constexpr int64_t instructionRows = 16;
       View first = View::identity(shapeOf(scales));
@@ -204,8 +242,8 @@ void describeScales(rock::GridwiseGemmOp op, KernelProblem &problem) {
       return traits;
     };
     problem.scaleBlock = a.getBlock();
-    problem.scalesOfA = describeOne(a.getScales());
-    problem.scalesOfB = describeOne(b.getScales());
+    problem.scalesOfA = describeOne(a.getScales(), getAxesOfA(problem));
+    problem.scalesOfB = describeOne(b.getScales(), getAxesOfB(problem));
     problem.packing = op.getAType().getIntOrFloatBitWidth() == 4 ? 2 : 1;
   }
   int64_t inHardware = problem.scalesOfA.bits == 8 ? problem.scaleBlock : 0;
@@ -220,9 +258,9 @@ void describe(rock::GridwiseGemmOp op, func::FuncOp kernel, const Paths &paths,
   std::tie(problem.batch, problem.m, problem.k) =
       std::tuple(shapeOf(op.getA())[0], shapeOf(op.getA())[1], shapeOf(op.getA())[2]);
   problem.n = shapeOf(op.getB())[1];
-  problem.a = describeOperand(op.getA(), op.getAType(), chip);
-  problem.b = describeOperand(op.getB(), op.getBType(), chip);
-  problem.output = describeOutput(kernel, paths, op, chip);
+  problem.a = describeOperand(op.getA(), op.getAType(), problem, getAxesOfA(problem));
+  problem.b = describeOperand(op.getB(), op.getBType(), problem, getAxesOfB(problem));
+  problem.output = describeOutput(kernel, paths, op, problem);
   if (llvm::any_of(llvm::make_second_range(paths), std::mem_fn(&Path::usesPairs)))
     describePairs(op, problem);
   problem.firstAtoms = problem.output.contiguousAxis == 0
@@ -246,7 +284,8 @@ void describe(rock::GridwiseGemmOp op, func::FuncOp kernel, const Paths &paths,
   bool isFloat = op.getType().getElementType().isFloat();
   problem.fusionsForbidSplitK =
       isFloat && !problem.splitKObstacle.empty() && (!isBare || rock::lookupEnableSplitK(kernel));
-  problem.ignoresSplitK = llvm::any_of(kernel.getOps<rock::OutputOp>(), isNarrow) ||
+  problem.ignoresSplitK = !problem.sizes.isFixed(problem.k) ||
+                          llvm::any_of(kernel.getOps<rock::OutputOp>(), isNarrow) ||
                           llvm::any_of(llvm::make_first_range(paths), mayMagnify);
   problem.maySuggestSplitK =
       rock::lookupEnableSplitK(kernel) && problem.splitKObstacle.empty() && !problem.ignoresSplitK;
@@ -261,7 +300,7 @@ bool isFunctionOfReads(Value value) {
     if (auto reindex = dyn_cast<rock::ReindexOp>(op)) {
       if (!sourcePosition(reindex, View::identity(shapeOf(reindex))).conditions.empty())
         return false;
-    } else if (isa<rock::InputOp, arith::ConstantOp>(op)) {
+    } else if (isa<rock::InputOp, rock::LengthOp, arith::ConstantOp>(op)) {
       continue;
     } else if (!op->hasTrait<OpTrait::Elementwise>()) {
       return false;
@@ -297,13 +336,36 @@ bool areValuesStartOfKeys(rock::GridwiseAttentionOp op) {
          origin(op.getValues(), inValues) == origin(op.getKeys(), inKeys);
 }
 
+void describePacking(rock::GridwiseAttentionOp op, func::FuncOp kernel, KernelProblem &problem) {
+  const rock::Sizes &sizes = problem.sizes;
+  const SizedAxes &axes = problem.axes;
+  if (!sizes.packing || !sizes.packing->length || !axes.batch.outer.empty() ||
+      axes.batch.inner % sizes.list[sizes.packing->sequences].prime)
+    return;
+  auto isPacked = [&](Value buffer) {
+    std::optional<rock::BufferLayout> layout = sizes.getLayout(buffer);
+    return layout && layout->isPacked;
+  };
+  int64_t length = sizes.list[*sizes.packing->length].prime;
+  problem.packsQueries = axes.rows.inner == length &&
+                         llvm::all_of(kernel.getOps<rock::OutputOp>(), [&](rock::OutputOp output) {
+                           return isPacked(output.getBuffer());
+                         });
+  problem.packsKeys = axes.keys.inner == length &&
+                      llvm::any_of(findReads(op.getKeys(), View::identity(shapeOf(op.getKeys()))),
+                                   [&](Read read) { return isPacked(read.input.getBuffer()); });
+}
+
 void describe(rock::GridwiseAttentionOp op, func::FuncOp kernel, const Paths &paths,
               KernelProblem &problem) {
   const Chip &chip = *problem.chip;
   ArrayRef<int64_t> q = shapeOf(op.getQueries()), v = shapeOf(op.getValues());
   constexpr int64_t fewQueries = 64;
   int64_t group = q[0] / v[0];
-  if (q[1] < fewQueries && problem.wholeSums.empty() && isSharedByGroup(op.getLastKey(), group) &&
+  const SizedAxes &axes = problem.axes;
+  if (problem.sizes.likely(q[1]) < fewQueries && !problem.sizes.packing &&
+      (problem.sizes.empty() || problem.sizes.factor(axes.batch.inner).coefficient % group == 0) &&
+      problem.wholeSums.empty() && isSharedByGroup(op.getLastKey(), group) &&
       isSharedByGroup(op.getPrefixOffset(), group))
     problem.foldedHeads = group;
   problem.recipe = Recipe::Attention;
@@ -312,13 +374,17 @@ void describe(rock::GridwiseAttentionOp op, func::FuncOp kernel, const Paths &pa
   problem.k = q[2];
   problem.n = v[2];
   problem.o = v[1];
-  problem.a = describeOperand(op.getQueries(), op.getScoreOperandType(), chip);
-  problem.b = describeOperand(op.getKeys(), op.getScoreOperandType(), chip);
-  problem.values = describeOperand(op.getValues(), op.getValueOperandType(), chip);
-  problem.output = describeOutput(kernel, paths, op.getOut(), chip);
+  problem.a =
+      describeOperand(op.getQueries(), op.getScoreOperandType(), problem, getAxesOfA(problem));
+  problem.b = describeOperand(op.getKeys(), op.getScoreOperandType(), problem,
+                              {axes.batch, axes.keys, axes.depth});
+  problem.values = describeOperand(op.getValues(), op.getValueOperandType(), problem,
+                                   {axes.batch, axes.columns, axes.keys});
+  problem.output = describeOutput(kernel, paths, op.getOut(), problem);
   problem.firstAtoms = findAtoms(chip, problem.a.type, problem.a.type);
   problem.secondAtoms = findAtoms(chip, problem.values.type, problem.values.type);
   problem.valuesStartKeys = areValuesStartOfKeys(op);
+  describePacking(op, kernel, problem);
   problem.splits = op.getSplits();
   problem.isCausal = op.getCausal();
   problem.causalWindow = op.getCausalWindow();
@@ -364,14 +430,19 @@ LogicalResult describeRows(func::FuncOp kernel, KernelProblem &problem) {
     problem.n = std::max(problem.n, mapping->columns);
     auto describeSource = [&](Value source, const View &position) {
       Type type = getElementTypeOrSelf(value);
-      problem.a = describeMatrix(source, type, position, 0, *problem.chip);
+      problem.a = describeMatrix(source, type, position, 0, problem);
     };
-    View position = mapping->positionIn(shapeOf(value), Expr::variable(0, mapping->rows),
-                                        Expr::variable(1, mapping->columns));
+    SampledPoints points(problem.sizes);
+    View position =
+        mapping->positionIn(shapeOf(value), points.cover(0, mapping->rows, problem.axes.rows),
+                            points.cover(1, mapping->columns, problem.axes.columns));
     describeSource(value, position);
     forEachReduction(value, position, [&](rock::GridwiseReduceOp reduce, const View &source) {
       problem.reducesRows = true;
-      problem.n = std::max(problem.n, shapeOf(reduce.getSource())[reduce.getAxis()]);
+      int64_t extent = shapeOf(reduce.getSource())[reduce.getAxis()];
+      problem.n = std::max(problem.n, extent);
+      if (problem.sizes.likely(extent) > problem.sizes.likely(problem.longestReduction))
+        problem.longestReduction = extent;
       if (mapping->columns == 1)
         describeSource(reduce.getSource(), source);
     });
@@ -379,12 +450,60 @@ LogicalResult describeRows(func::FuncOp kernel, KernelProblem &problem) {
   return success();
 }
 
+LogicalResult describeSizes(func::FuncOp kernel, const Paths &paths, KernelProblem &problem) {
+  const rock::Sizes &sizes = problem.sizes;
+  auto scalars = kernel.getArgumentTypes().take_back(sizes.list.size());
+  if (scalars.size() < sizes.list.size() ||
+      !llvm::all_of(scalars, [](Type type) { return type.isInteger(32); }))
+    return emitError(kernel.getLoc(),
+                     "a normalised kernel ends with an i32 for each run-time size");
+  FailureOr<SizedAxes> axes = findSizedAxes(kernel, paths, sizes);
+  if (failed(axes))
+    return failure();
+  problem.axes = *axes;
+  std::array all{axes->batch, axes->rows, axes->columns};
+  for (const SizedAxis &axis :
+       llvm::concat<SizedAxis>(all, MutableArrayRef(axes->depth), MutableArrayRef(axes->keys)))
+    if (sizes.most(axis.inner) > largestExtent)
+      return emitError(kernel.getLoc(), "an extent of the problem may be above 2^30");
+  auto isOpen = [&](unsigned axis) { return !sizes.isFixed(all[axis].inner); };
+  for (const WholeSums &sums : problem.wholeSums)
+    if (llvm::any_of(all, [](const SizedAxis &axis) { return !axis.outer.empty(); }) ||
+        sizes.packing || llvm::any_of(sums.keys, [&](const Expr &key) { return key.uses(isOpen); }))
+      return emitError(kernel.getLoc(), "a sum of 16 bits cannot follow these views of run-time "
+                                        "axes; give it an f32 result");
+  return success();
+}
+
 } // namespace
+
+void KernelProblem::expect(ArrayRef<int64_t> values) {
+  auto likely = [&](int64_t length) {
+    return std::max<int64_t>(sizes.evaluate(length, values), 1);
+  };
+  batch = likely(axes.batch.inner) / foldedHeads;
+  for (const SizedAxis *axis : {&axes.batch, &axes.rows, &axes.columns})
+    for (int64_t digit : axis->outer)
+      batch *= likely(digit);
+  m = likely(axes.rows.inner) * foldedHeads;
+  n = likely((recipe == Recipe::Attention ? axes.keys : axes.columns).inner);
+  k = likely(axes.depth.inner);
+  if (recipe == Recipe::Rows)
+    n = std::max(n, likely(longestReduction));
+  if (groups)
+    dealOutRows(*this);
+  for (WholeSums &sums : wholeSums)
+    for (std::vector<WholeSums::Digit> &digits : sums.digits)
+      for (WholeSums::Digit &digit : digits)
+        digit.likelySize = likely(digit.size);
+}
 
 FailureOr<KernelProblem> rocmlir::describeProblem(func::FuncOp kernel) {
   FailureOr<Target> target = getTarget(kernel);
   FailureOr<Paths> paths = failed(target) ? FailureOr<Paths>() : tracePaths(kernel);
-  if (failed(paths))
+  FailureOr<rock::Sizes> sizes =
+      failed(paths) ? FailureOr<rock::Sizes>() : rock::Sizes::read(kernel);
+  if (failed(sizes))
     return failure();
   const Chip &chip = *target->chip;
   constexpr int64_t mostUnits = 1 << 16;
@@ -403,6 +522,9 @@ FailureOr<KernelProblem> rocmlir::describeProblem(func::FuncOp kernel) {
   }
   Operation *product = findProduct(kernel);
   problem.wholeSums = findWholeSums(kernel, *paths);
+  problem.sizes = *sizes;
+  if (!sizes->empty() && failed(describeSizes(kernel, *paths, problem)))
+    return failure();
   if (auto gemm = dyn_cast_or_null<rock::GridwiseGemmOp>(product))
     describe(gemm, kernel, *paths, problem);
   else if (product)
@@ -410,11 +532,12 @@ FailureOr<KernelProblem> rocmlir::describeProblem(func::FuncOp kernel) {
   else if (failed(describeRows(kernel, problem)))
     return failure();
   alignToSums(problem);
+  if (!sizes->empty())
+    problem.expect(llvm::map_to_vector(sizes->list, std::mem_fn(&rock::Size::likely)));
   if (product && (problem.firstAtoms.empty() ||
                   (problem.recipe == Recipe::Attention && problem.secondAtoms.empty())))
     return emitError(product->getLoc())
            << chip.name << " has no instruction that multiplies these types";
-  constexpr int64_t largestExtent = int64_t(1) << 30;
   if (std::max({problem.batch, problem.m, problem.n, problem.k, problem.o, problem.groupedRows}) >
       largestExtent)
     return emitError(kernel.getLoc(), "an extent of the problem is above 2^30");

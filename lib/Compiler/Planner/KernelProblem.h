@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include "SizedAxes.h"
 #include "WholeSums.h"
 #include "rocmlir/Core/PerfConfig.h"
 #include "rocmlir/Core/Target.h"
@@ -43,6 +44,11 @@ struct KernelProblem {
 
   /// (batch x m x k) * (k x n), in attention then * (n x o). Rows: m rows of n elements.
   int64_t batch = 1, m = 1, n = 1, k = 1, o = 1;
+  /// With run-time sizes those are the likely ones, and `batch` counts the outer digits of all
+  /// axes.
+  mlir::rock::Sizes sizes;
+  /// Set only with run-time sizes.
+  SizedAxes axes;
   /// Above 0, a grouped GEMM of that many groups and rows. `batch` and `m` are then what to plan
   /// for: the groups that are likely to have rows, and how many the fuller ones have.
   int64_t groups = 0, groupedRows = 0;
@@ -74,6 +80,8 @@ struct KernelProblem {
   bool valuesStartKeys = false;
   /// Above 0, a query sees at most that many keys.
   int64_t causalWindow = 0;
+  /// Attention: the results, and the keys, are those of packed sequences.
+  bool packsQueries = false, packsKeys = false;
   bool reducesRows = false;
 
   /// If any, workgroups do not share out tiles but the sums that follow the product.
@@ -86,6 +94,13 @@ struct KernelProblem {
   std::string splitKObstacle;
   /// Whether it is the fused ops that stand in the way, and not the problem's own types.
   bool fusionsForbidSplitK = false;
+
+  /// Plans for these values of the run-time sizes from now on.
+  void expect(llvm::ArrayRef<int64_t> values);
+  /// Whether one workgroup takes all the columns of its rows, so that it reduces them only once.
+  bool walksRows() const { return reducesRows && !sizes.empty(); }
+  /// The longest that a kernel without a product reduces, as its types show it.
+  int64_t longestReduction = 1;
 };
 
 mlir::FailureOr<KernelProblem> describeProblem(mlir::func::FuncOp kernel);

@@ -1,6 +1,7 @@
 // From a perf_config to a plan: the checks and the grid that all recipes share.
 
 #include "PlanSteps.h"
+#include "SampledPoints.h"
 
 #include "rocmlir/Support/Try.h"
 
@@ -24,6 +25,9 @@ static Status checkConfig(const KernelProblem &problem, const PerfConfig &config
     return fail("it needs ", threads, " threads in a workgroup, and the limit is ", mostThreads);
   if (std::max({config.m, config.n, config.k, config.valueTile}) > largestTile)
     return fail("a tile's extent is at most ", largestTile);
+  if (int64_t longest = config.recipe == Recipe::Rows ? mlir::rock::standInSlack : longestSizedTile;
+      !problem.sizes.empty() && std::max({config.m, config.n, config.k}) > longest)
+    return fail("with run-time sizes a tile's extent is at most ", longest);
   if (config.prefetch > deepestPrefetch)
     return fail("prefetch is at most ", deepestPrefetch);
   if (config.wavesPerSimd > chip.wavesPerSimd)
@@ -60,6 +64,8 @@ static void planGrid(const KernelProblem &problem, Plan &plan) {
   PerAxis tile = plan.tile();
   plan.tilesM = divideCeil(problem.m, tile[1]);
   plan.tilesN = divideCeil(problem.recipe == Recipe::Attention ? problem.o : problem.n, tile[2]);
+  if (problem.walksRows())
+    plan.steps = std::exchange(plan.tilesN, 1);
   if (!problem.wholeSums.empty()) {
     WholeSumsWork work = measureWork(problem.wholeSums, tile);
     plan.workgroups = work.workgroups;

@@ -122,6 +122,10 @@ mlir::FailureOr<Plan> planFor(mlir::func::FuncOp kernel, const KernelProblem &pr
 /// the plan's own count of the workgroups that are likely to have rows.
 int64_t countWorkgroups(const KernelProblem &problem, const Plan &plan);
 
+/// The same with run-time sizes, as a formula with a symbol for each.
+mlir::AffineMap spellGrid(const KernelProblem &problem, const Plan &plan,
+                          mlir::MLIRContext *context);
+
 /// The configs that are worth timing, by estimated cycles. `limit` bounds their number, and a
 /// larger limit only adds to the list. The first never splits K.
 std::vector<PerfConfig> rankConfigs(const KernelProblem &problem, size_t limit);

@@ -67,7 +67,10 @@ LogicalResult rocmlir::planKernel(func::FuncOp kernel) {
   Builder builder(kernel);
   kernel->setAttr(rock::planAttrName, builder.getStringAttr(text));
   kernel->setAttr(blockSizeAttrName, builder.getI32IntegerAttr(plan->threads));
-  kernel->setAttr(gridSizeAttrName, builder.getI32IntegerAttr(workgroups));
+  kernel->setAttr(gridSizeAttrName,
+                  problem->sizes.empty()
+                      ? Attribute(builder.getI32IntegerAttr(workgroups))
+                      : AffineMapAttr::get(spellGrid(*problem, *plan, kernel.getContext())));
   kernel->setAttr(wavesPerSimdAttrName, builder.getI32IntegerAttr(plan->wavesPerSimd));
   return success();
 }

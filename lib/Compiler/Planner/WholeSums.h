@@ -21,6 +21,8 @@ struct WholeSums {
   struct Digit {
     int64_t place, size;
     bool isKept;
+    /// What to plan for, if `size` holds a run-time size; else 0.
+    int64_t likelySize = 0;
 
     bool operator==(const Digit &) const = default;
   };
@@ -43,7 +45,8 @@ struct WholeSums {
 
   /// The values of `digit`, or for the lowest one of its axis the tiles.
   static int64_t countSteps(const Digit &digit, int64_t tile) {
-    return digit.place == 1 ? llvm::divideCeilSigned(digit.size, tile) : digit.size;
+    int64_t size = digit.likelySize ? digit.likelySize : digit.size;
+    return digit.place == 1 ? llvm::divideCeilSigned(size, tile) : size;
   }
   /// The number of workgroups for each key, and then for each kept digit.
   std::vector<int64_t> getOwnerShape(const PerAxis &tile) const;

@@ -11,7 +11,8 @@ using llvm::divideFloorSigned;
 static std::strong_ordering compare(const Atom &a, const Atom &b) {
   if (&a == &b)
     return std::strong_ordering::equal;
-  return std::tie(a.kind, a.number, a.operand) <=> std::tie(b.kind, b.number, b.operand);
+  return std::tie(a.kind, a.number, a.operand, a.factor) <=>
+         std::tie(b.kind, b.number, b.operand, b.factor);
 }
 
 static Expr fromAtom(Atom atom) { return Expr(Term{std::make_shared<Atom>(std::move(atom)), 1}); }
@@ -48,6 +49,23 @@ Expr Expr::operator*(int64_t factor) const {
   result.offset *= factor;
   for (Term &term : result.sum)
     term.scale *= factor;
+  return result;
+}
+
+Expr Expr::times(const Expr &factor) const {
+  Expr result = *this * factor.offset + (factor - factor.offset) * offset;
+  for (const auto &[left, leftScale] : sum)
+    for (const auto &[right, rightScale] : factor.sum) {
+      auto [first, second] =
+          compare(*left, *right) < 0 ? std::pair(left, right) : std::pair(right, left);
+      Atom product{Atom::Product,
+                   0,
+                   Expr(Term{first, 1}),
+                   first->min * second->min,
+                   first->max * second->max,
+                   Expr(Term{second, 1})};
+      result = result + fromAtom(std::move(product)) * (leftScale * rightScale);
+    }
   return result;
 }
 
@@ -144,7 +162,8 @@ Expr Expr::recombined() const {
 }
 
 static bool atomUses(const Atom &atom, Expr::VariableTest test) {
-  return atom.kind == Atom::Variable ? test(atom.number) : atom.operand.uses(test);
+  return atom.kind == Atom::Variable ? test(atom.number)
+                                     : atom.operand.uses(test) || atom.factor.uses(test);
 }
 
 bool Expr::uses(VariableTest test) const {
@@ -166,8 +185,8 @@ void Expr::forEachVariable(llvm::function_ref<void(const Atom &)> visit) const {
   for (const Term &term : sum) {
     if (term.atom->kind == Atom::Variable)
       visit(*term.atom);
-    else
-      term.atom->operand.forEachVariable(visit);
+    term.atom->operand.forEachVariable(visit);
+    term.atom->factor.forEachVariable(visit);
   }
 }
 
@@ -179,6 +198,8 @@ Expr Expr::substitute(llvm::function_ref<Expr(const Atom &)> replace) const {
       value = value.floorDiv(atom->number);
     else if (atom->kind == Atom::Remainder)
       value = value.mod(atom->number);
+    else if (atom->kind == Atom::Product)
+      value = value.times(atom->factor.substitute(replace));
     result = result + value * scale;
   }
   return result.recombined();

@@ -15,6 +15,8 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
+#include "mlir/Rock/Sizes.h"
+
 using namespace mlir;
 using namespace rocmlir;
 using Reference = HarnessOptions::Reference;
@@ -423,5 +425,9 @@ LogicalResult rocmlir::addHarness(ModuleOp module, const HarnessOptions &options
                     math::MathDialect, scf::SCFDialect, vector::VectorDialect>();
   if (failed(bufferize(module)))
     return failure();
+  for (func::FuncOp kernel : rock::findKernels(module))
+    if (kernel->hasAttr(rock::sizesAttrName))
+      return emitError(kernel.getLoc(), "a host harness needs fixed sizes; check this kernel with "
+                                        "rocmlir-run --verify --dim=NAME=N");
   return HarnessBuilder(module, options).build();
 }

@@ -2,8 +2,10 @@
 // compiler keeps such intermediates in registers; only arguments are real memory.
 
 #include "rocmlir/Frontend/Bufferize.h"
+
 #include "mlir/Rock/KernelAttrs.h"
 #include "rocmlir/Frontend/BufferBuilder.h"
+#include "rocmlir/Frontend/RunTimeSizes.h"
 
 #include "mlir/Rock/GraphOps.h"
 #include "mlir/Rock/GridwiseOps.h"
@@ -361,6 +363,8 @@ LogicalResult FunctionBufferizer::run() {
 } // namespace
 
 LogicalResult rocmlir::bufferize(ModuleOp module) {
+  if (failed(closeShapes(module)))
+    return failure();
   SmallVector<func::FuncOp> functions;
   DenseSet<Operation *> gainsArguments;
   module.walk([&](func::FuncOp function) {

@@ -1,5 +1,7 @@
 #include "rocmlir/Frontend/Bufferize.h"
 
+#include "rocmlir/Frontend/RunTimeSizes.h"
+
 #include "mlir/Rock/RockDialect.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -60,6 +62,7 @@ void rocmlir::buildBufferizePipeline(OpPassManager &pm) {
 
 void rocmlir::registerBufferizePasses() {
   PassRegistration<BufferizePass>();
+  registerPass(createCloseShapesPass);
   PassPipelineRegistration<>("rock-bufferize-pipeline", "The highlevel stage for rock input",
                              buildBufferizePipeline);
 }

@@ -32,11 +32,13 @@ Matrices Generator::keyRows(int64_t width, bool transposed, StringRef type) {
   if (!p.pageSize)
     return input(batch, p.seqLenK, width, transposed, type);
 
-  int64_t pages = getShape(keyIndices)[0], pagesEach = pages / p.g;
-  SmallVector<int64_t> pool{pages, heads, p.pageSize, width};
-  Value rows =
-      builder.reshape(logical(input(pages * heads, p.pageSize, width, transposed, type)), pool);
-  Value table = builder.broadcast(builder.reshape(keyIndices, {pages, 1, 1, 1}), pool);
+  int64_t entries = getShape(keyIndices)[0], pagesEach = entries / p.g;
+  // The pool keeps its size whatever the run-time sizes are.
+  int64_t pages = likely.g * llvm::divideCeilSigned(likely.seqLenK, p.pageSize);
+  Value rows = builder.reshape(logical(input(pages * heads, p.pageSize, width, transposed, type)),
+                               {pages, heads, p.pageSize, width});
+  Value table = builder.broadcast(builder.reshape(keyIndices, {entries, 1, 1, 1}),
+                                  {entries, heads, p.pageSize, width});
   rows = rock::GatherOp::create(builder, rows, table, 0);
   rows = builder.reshape(rows, {p.g, pagesEach, heads, p.pageSize, width});
   rows = rock::transposeView(builder, loc, rows, {0, 2, 1, 3, 4});
@@ -91,15 +93,17 @@ Operation *Generator::buildAttention() {
 
   // These precede every fused input, and follow the inputs that the region asks for.
   auto perHead = [&](ArrayRef<int64_t> values) {
-    return values.empty()
-               ? Value()
-               : builder.repeat(builder.positions(Section::FusedInputs, values), 0, p.numHeadsQ);
+    return values.empty() ? Value()
+                          : builder.repeat(builder.positions(Section::FusedInputs, p.g, values), 0,
+                                           p.numHeadsQ);
   };
   Value currentSeqLen = perHead(p.currentSeqLen), prefixOffset = perHead(p.prefixOffset);
   if (p.pageSize || p.gatherFrom) {
-    int64_t count = p.g * llvm::divideCeilSigned(p.seqLenK, std::max<int64_t>(p.pageSize, 1));
-    keyIndices = builder.positions(Section::FusedInputs,
-                                   scatteredIndices(count, p.pageSize ? count : p.gatherFrom));
+    int64_t keysEach = std::max<int64_t>(p.pageSize, 1),
+            count = likely.g * llvm::divideCeilSigned(likely.seqLenK, keysEach);
+    keyIndices =
+        builder.positions(Section::FusedInputs, {p.g, llvm::divideCeilSigned(p.seqLenK, keysEach)},
+                          scatteredIndices(count, p.pageSize ? count : p.gatherFrom));
   }
   if (p.gatherFrom)
     keyIndices = builder.mapToNew(keyIndices, builder.getI32Type(), [&](ValueRange x) -> Value {

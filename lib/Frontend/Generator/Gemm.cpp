@@ -62,12 +62,12 @@ void Generator::addIndexArguments() {
   builder.experts = p.experts;
   builder.mayLeaveRows = p.grouped;
   if (p.grouped) {
-    groupSizes = builder.positions(Section::FusedInputs, p.groupSizes.empty()
-                                                             ? dealRows(p.m, p.experts)
-                                                             : llvm::to_vector(p.groupSizes));
+    groupSizes = builder.positions(Section::FusedInputs, p.experts,
+                                   p.groupSizes.empty() ? dealRows(likely.m, p.experts)
+                                                        : llvm::to_vector(p.groupSizes));
   } else if (p.experts) {
-    expertIndices = builder.positions(Section::FusedInputs,
-                                      llvm::map_to_vector(llvm::seq(p.g), [&](int64_t batch) {
+    expertIndices = builder.positions(Section::FusedInputs, p.g,
+                                      llvm::map_to_vector(llvm::seq(likely.g), [&](int64_t batch) {
                                         return p.experts - 1 - batch * 2 / 3 % p.experts;
                                       }));
   }
@@ -76,7 +76,8 @@ void Generator::addIndexArguments() {
         p.grouped ? builder.reshape(rock::RowGroupsOp::create(builder, groupSizes, p.m), {1, p.m})
                   : builder.broadcast(builder.reshape(expertIndices, {p.g, 1}), {p.g, p.m});
   if (p.gatherFrom)
-    rowIndices = builder.positions(Section::FusedInputs, scatteredIndices(p.g * p.m, p.gatherFrom));
+    rowIndices = builder.positions(Section::FusedInputs, {p.g, p.m},
+                                   scatteredIndices(likely.g * likely.m, p.gatherFrom));
 }
 
 /// (weight - zero point) * scale, where both integers are unsigned.

@@ -151,7 +151,11 @@ Result<OwningOpRef<ModuleOp>> rocmlir::generateProblem(MLIRContext &context, con
       func::FuncOp::create(builder, problem->kernelName, builder.getFunctionType({}, {}));
   setKernelAttributes(function, *problem);
 
-  Generator generator(*problem, function);
+  Result<OpenProblem> open = openSizes(*problem);
+  ROCMLIR_TRY(open);
+  if (!open->sizes.empty())
+    open->sizes.write(function);
+  Generator generator(*open, *problem, function);
   Operation *root = problem->operation == "gemm"        ? generator.buildGemm()
                     : problem->operation == "gemm_gemm" ? generator.buildGemmGemm()
                                                         : generator.buildAttention();
@@ -167,7 +171,7 @@ Result<OwningOpRef<ModuleOp>> rocmlir::generateProblem(MLIRContext &context, con
   // The ops' verifiers own the rules for types.
   std::string message;
   ScopedDiagnosticHandler handler(&context, [&](Diagnostic &error) { message = error.str(); });
-  if (failed(verify(*module)))
+  if (failed(verify(*module)) || failed(rock::Sizes::read(function)))
     return fail(message);
   return module;
 }

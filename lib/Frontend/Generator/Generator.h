@@ -27,8 +27,8 @@ inline llvm::StringRef storedAs(llvm::StringRef storage, llvm::StringRef type) {
 /// step that caused it.
 class Generator {
 public:
-  Generator(const Problem &problem, mlir::func::FuncOp function)
-      : problem(problem), builder(function) {}
+  Generator(const OpenProblem &open, const Problem &likely, mlir::func::FuncOp function)
+      : problem(open.problem), likely(likely), builder(function, open) {}
 
   // Each returns the root op.
   mlir::Operation *buildGemm();
@@ -75,7 +75,8 @@ private:
   mlir::Value buildScores(mlir::Value raw, OperandMaker makeOperand);
   mlir::Value keyIndices;
 
-  const Problem &problem;
+  /// With stand-ins for run-time sizes, and with their likely values.
+  const Problem &problem, &likely;
   KernelBuilder builder;
 };
 

@@ -9,22 +9,35 @@
 using namespace mlir;
 using namespace rocmlir;
 
-KernelBuilder::KernelBuilder(func::FuncOp function)
-    : BufferBuilder(function.getLoc(), function.getContext()), function(function) {
+KernelBuilder::KernelBuilder(func::FuncOp function, const OpenProblem &open)
+    : BufferBuilder(function.getLoc(), function.getContext()), function(function), open(open) {
   setInsertionPointToEnd(function.addEntryBlock());
   setInsertionPoint(func::ReturnOp::create(*this));
 }
 
-Value KernelBuilder::argument(Section section, ArrayRef<int64_t> shape, Type elementType) {
+BlockArgument KernelBuilder::addArgument(Section section, ArrayRef<int64_t> shape,
+                                         Type elementType) {
   unsigned number = llvm::upper_bound(sections, section) - sections.begin();
   sections.insert(sections.begin() + number, section);
   (void)function.insertArgument(number, MemRefType::get(llvm::product_of(shape), elementType), {},
                                 getLoc());
+  if (!open.sizes.isFixed(llvm::product_of(shape))) {
+    SmallVector<int64_t> lengths;
+    for (int64_t length : shape)
+      llvm::append_range(lengths, open.digits.contains(length) ? ArrayRef(open.digits.at(length))
+                                                               : ArrayRef(length));
+    function.setArgAttr(number, rock::lengthsAttrName, getDenseI64ArrayAttr(lengths));
+  }
+  return function.getArgument(number);
+}
+
+Value KernelBuilder::argument(Section section, ArrayRef<int64_t> shape, Type elementType) {
+  Value flat = addArgument(section, shape, elementType);
   // The body may be inside a region just now, and that region's op needs the view as an operand.
   InsertionGuard guard(*this);
   if (getInsertionBlock() != &function.front())
     setInsertionPoint(function.front().findAncestorOpInBlock(*getInsertionBlock()->getParentOp()));
-  return reshape(function.getArgument(number), shape);
+  return reshape(flat, shape);
 }
 
 Value KernelBuilder::matrices(Section section, int64_t batch, int64_t rows, int64_t columns,
@@ -34,8 +47,9 @@ Value KernelBuilder::matrices(Section section, int64_t batch, int64_t rows, int6
   return argument(section, {batch, rows, columns}, elementType);
 }
 
-Value KernelBuilder::positions(Section section, ArrayRef<int64_t> sampleValues) {
-  auto buffer = cast<BlockArgument>(argument(section, std::ssize(sampleValues), getI32Type()));
+Value KernelBuilder::positions(Section section, ArrayRef<int64_t> shape,
+                               ArrayRef<int64_t> sampleValues) {
+  BlockArgument buffer = addArgument(section, shape, getI32Type());
   SmallVector<int32_t> values(sampleValues);
   function.setArgAttr(buffer.getArgNumber(), rock::sampleValuesAttrName,
                       getDenseI32ArrayAttr(values));

@@ -2,6 +2,8 @@
 
 #pragma once
 
+#include "OpenSizes.h"
+
 #include "rocmlir/Frontend/BufferBuilder.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -13,15 +15,17 @@ enum class Section { Inputs, FusedInputs, FusedOutputs, Lse, Output, Scales };
 
 class KernelBuilder : public BufferBuilder {
 public:
-  explicit KernelBuilder(mlir::func::FuncOp function);
+  KernelBuilder(mlir::func::FuncOp function, const OpenProblem &open);
 
   /// Adds a flat argument and returns its row-major view, which is made outside any region.
   mlir::Value argument(Section section, llvm::ArrayRef<int64_t> shape, mlir::Type elementType);
   /// The same for a batch of matrices; the view has the shape in which they are stored.
   mlir::Value matrices(Section section, int64_t batch, int64_t rows, int64_t columns,
                        bool transposed, mlir::Type elementType);
-  /// An i32 argument of rank 1, with the values that a test should give it.
-  mlir::Value positions(Section section, llvm::ArrayRef<int64_t> sampleValues);
+  /// A flat i32 argument of that shape, with the values that a test at the likely sizes should
+  /// give.
+  mlir::Value positions(Section section, llvm::ArrayRef<int64_t> shape,
+                        llvm::ArrayRef<int64_t> sampleValues);
 
   /// Where each row's expert is known: how many there are, and its number, as batch x row.
   int64_t experts = 0;
@@ -35,7 +39,11 @@ public:
   mlir::Type typeNamed(llvm::StringRef name);
 
 private:
+  mlir::BlockArgument addArgument(Section section, llvm::ArrayRef<int64_t> shape,
+                                  mlir::Type elementType);
+
   mlir::func::FuncOp function;
+  const OpenProblem &open;
   llvm::SmallVector<Section> sections;
 };
 

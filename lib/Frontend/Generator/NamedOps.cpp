@@ -117,11 +117,16 @@ Result<Value> applyGate(KernelBuilder &builder, Value value, const Step &step, S
     return fail("needs an even number of columns, not ", shape[2]);
   shape[2] /= 2;
   bool alternates = order == "pairs";
-  auto from = [&](int64_t first) {
-    return rock::sliceView(builder, builder.getLoc(), value, {0, 0, first}, shape,
-                           {1, 1, alternates ? 2 : 1});
+  auto take = [&](int64_t part) {
+    Location loc = builder.getLoc();
+    if (!alternates)
+      return rock::sliceView(builder, loc, value, {0, 0, part * shape[2]}, shape);
+    Value pairs = builder.reshape(value, {shape[0], shape[1], shape[2], 2});
+    return builder.reshape(
+        rock::sliceView(builder, loc, pairs, {0, 0, 0, part}, {shape[0], shape[1], shape[2], 1}),
+        shape);
   };
-  Value inputs[] = {from(0), from(alternates ? 1 : shape[2])};
+  Value inputs[] = {take(0), take(1)};
   return builder.mapToNew(inputs, getElementType(value), [&](ValueRange x) {
     // 16 bits would round the activation's constants.
     Value gate = builder.convert(x[0], builder.getF32Type());

@@ -163,11 +163,18 @@ Scalar Importer::importReduction(Operation *op, ArrayAttr axes) {
     shape = {rows, llvm::product_of(shape) / rows};
     axis = 1;
   }
+  // Only a constant can follow a sum that workgroups share.
+  Type type = input->type;
+  bool dividesFirst =
+      isa<ReduceMeanOp>(op) && !g.isFixed(shape[axis]) && type.isFloat() && !type.isF64();
+  if (dividesFirst)
+    input = g.apply(Opcode::Div, {g.cast(input, g.getF32Type()),
+                                  g.length(g.getF32Type(), shape[axis], llvm::product_of(shape))});
   Scalar result =
       reduce(isa<ReduceMaxOp>(op) ? Source::Max : Source::Sum, op->getLoc(), input, shape, axis);
-  if (result && isa<ReduceMeanOp>(op))
+  if (result && isa<ReduceMeanOp>(op) && !dividesFirst)
     result = g.apply(Opcode::Div, result, shape[axis]);
-  return result ? g.cast(result, input->type) : nullptr;
+  return result ? g.cast(result, type) : nullptr;
 }
 
 Scalar Importer::importSoftmax(SoftmaxOp op) {
@@ -220,6 +227,10 @@ Scalar Importer::importProduct(Operation *op) {
 Scalar Importer::importOp(Operation *op) {
   return TypeSwitch<Operation *, Scalar>(op)
       .Case([&](LiteralOp literal) { return importLiteral(literal); })
+      .Case([&](LengthOp length) {
+        return g.length(getElementType(length.getType()), length.getValue(),
+                        getShapedType(length).getNumElements());
+      })
       .Case([&](ReshapeOp reshape) { return values[reshape.getInput()]; })
       .Case([&](SliceOp slice) { return importSlice(slice); })
       .Case([&](MultiBroadcastOp view) { return stretch(view.getInput(), shapeOf(view)); })
@@ -272,6 +283,8 @@ FailureOr<SmallVector<Scalar>> Importer::run(func::FuncOp function) {
     values[argument] = g.read(source, IndexMap::strided(type.getShape(), type.getStrides()));
   }
   for (Operation &op : body.without_terminator()) {
+    if (hasOpenShape(&op))
+      return op.emitOpError("has a length `?` that follows from no argument of a kernel");
     Scalar result = importOp(&op);
     if (!result)
       return failure();

@@ -13,6 +13,8 @@
 #include "mlir/IR/Verifier.h"
 #include "mlir/Pass/Pass.h"
 
+#include "rocmlir/Frontend/RunTimeSizes.h"
+
 using namespace mlir;
 using migraphx::MIXRShapedType;
 
@@ -38,7 +40,7 @@ MemRefType getBufferType(Type shaped) {
                          getSignlessType(getElementType(shaped)));
 }
 
-LogicalResult verifyStrides(MIXRShapedType type, bool isResult,
+LogicalResult verifyStrides(MIXRShapedType type, bool isResult, int64_t longestSpan,
                             function_ref<InFlightDiagnostic()> emitError) {
   SmallVector<std::pair<int64_t, int64_t>> axes;
   for (auto [stride, length] : llvm::zip(type.getStrides(), type.getShape()))
@@ -51,14 +53,78 @@ LogicalResult verifyStrides(MIXRShapedType type, bool isResult,
       return emitError() << "needs static strides of 0 or more, which " << type << " lacks";
     if (isResult && stride < span)
       return emitError() << "would write some elements of " << type << " to the same place";
-    if (stride > (migraphx::maxElements - span) / (length - 1))
+    if (stride > (longestSpan - span) / (length - 1))
       return emitError() << "spans more than 2^40 elements in " << type;
     span += (length - 1) * stride;
   }
   return success();
 }
 
+MIXRShapedType atSizes(MIXRShapedType type, const rock::Sizes &sizes) {
+  auto most = [&](int64_t length) { return sizes.most(length); };
+  return MIXRShapedType::get(type.getContext(), llvm::map_to_vector(type.getShape(), most),
+                             llvm::map_to_vector(type.getStrides(), most), type.getElementType());
+}
+
+/// A kernel sees a buffer of run-time size as dense, and `attributes` say how it really lies.
+Type makeDense(Type given, const rock::Sizes &sizes, NamedAttrList &attributes) {
+  auto type = cast<MIXRShapedType>(given);
+  SmallVector<int64_t> order, lengths, strides;
+  for (auto [axis, length, stride] : llvm::enumerate(type.getShape(), type.getStrides()))
+    if (length > 1 && stride)
+      order.push_back(axis);
+  llvm::sort(order, [&](int64_t a, int64_t b) {
+    return std::pair(sizes.most(type.getStrides()[a]), b) >
+           std::pair(sizes.most(type.getStrides()[b]), a);
+  });
+  for (int64_t axis : order) {
+    lengths.push_back(type.getShape()[axis]);
+    strides.push_back(type.getStrides()[axis]);
+  }
+  if (llvm::all_of(llvm::concat<int64_t>(lengths, strides),
+                   [&](int64_t number) { return sizes.isFixed(number); }))
+    return type;
+  SmallVector<int64_t> dense = computeStrides(lengths), seen(type.getRank(), 0);
+  for (auto [axis, stride] : llvm::zip_equal(order, dense))
+    seen[axis] = stride;
+  attributes.set(rock::lengthsAttrName, DenseI64ArrayAttr::get(type.getContext(), lengths));
+  if (strides != dense)
+    attributes.set(rock::stridesAttrName, DenseI64ArrayAttr::get(type.getContext(), strides));
+  return MIXRShapedType::get(type.getContext(), type.getShape(), seen, type.getElementType());
+}
+
+/// Returns the attributes of the buffers that the arguments and then the results become.
+SmallVector<DictionaryAttr> describeBuffers(func::FuncOp function, const rock::Sizes &sizes) {
+  Builder builder(function);
+  unsigned inputs = function.getNumArguments();
+  SmallVector<Type> types = listParameters(function);
+  SmallVector<DictionaryAttr> all;
+  for (auto [position, type] : llvm::enumerate(types)) {
+    NamedAttrList attributes;
+    if (position < inputs) {
+      attributes.append(function.getArgAttrDict(position)
+                            ? function.getArgAttrDict(position).getValue()
+                            : ArrayRef<NamedAttribute>());
+    } else {
+      attributes.set("mhal.write_access", builder.getUnitAttr());
+      if (Attribute packed = function.getResultAttr(position - inputs, rock::packedAttrName))
+        attributes.set(rock::packedAttrName, packed);
+    }
+    type = makeDense(type, sizes, attributes);
+    if (position < inputs)
+      function.getArgument(position).setType(type);
+    all.push_back(attributes.getDictionary(builder.getContext()));
+  }
+  function.setType(builder.getFunctionType(ArrayRef(types).take_front(inputs),
+                                           ArrayRef(types).drop_front(inputs)));
+  return all;
+}
+
 LogicalResult verifySignature(func::FuncOp function) {
+  FailureOr<rock::Sizes> read = rock::Sizes::read(function);
+  if (failed(read))
+    return failure();
+  const rock::Sizes &sizes = *read;
   if (!function.getBody().hasOneBlock() || !isa<func::ReturnOp>(function.front().back()) ||
       function.getNumResults() == 0)
     return function.emitError("a function of migraphx ops needs one block that returns a result");
@@ -72,8 +138,11 @@ LogicalResult verifySignature(func::FuncOp function) {
     auto shaped = dyn_cast<MIXRShapedType>(type);
     if (!shaped)
       return emitError() << "must be a !migraphx.shaped, not " << type;
-    if (failed(migraphx::verifyShapedType(shaped, emitError)) ||
-        failed(verifyStrides(shaped, isResult, emitError)))
+    if (failed(migraphx::verifyShapedType(shaped, function, emitError)))
+      return failure();
+    if (failed(verifyStrides(atSizes(shaped, sizes), isResult,
+                             sizes.empty() ? migraphx::maxElements : migraphx::maxStandInElements,
+                             emitError)))
       return failure();
   }
   return success();
@@ -107,7 +176,7 @@ LogicalResult fitResultsToProduct(ScalarGraph &graph, func::FuncOp kernel,
 }
 
 LogicalResult emitOperations(func::FuncOp function, Block *body, SymbolTable &symbols) {
-  ScalarGraph graph(function.getContext());
+  ScalarGraph graph(function.getContext(), *rock::Sizes::read(function));
   FailureOr<SmallVector<Scalar>> results = importFunction(graph, function);
   if (failed(results))
     return failure();
@@ -159,6 +228,7 @@ LogicalResult emitCalls(func::FuncOp function, Block *body) {
 
 LogicalResult lowerFunction(func::FuncOp function, SymbolTable &symbols) {
   OpBuilder builder(function.getContext());
+  SmallVector<DictionaryAttr> attributes = describeBuffers(function, *rock::Sizes::read(function));
   Block *old = &function.front(), *body = builder.createBlock(&function.getBody());
   for (Type type : listParameters(function))
     body->addArgument(getBufferType(type), function.getLoc());
@@ -170,12 +240,6 @@ LogicalResult lowerFunction(func::FuncOp function, SymbolTable &symbols) {
   func::ReturnOp::create(builder, function.getLoc());
   old->erase();
 
-  unsigned inputs = function.getNumArguments();
-  SmallVector<DictionaryAttr> attributes;
-  function.getAllArgAttrs(attributes);
-  attributes.resize(inputs, builder.getDictionaryAttr({}));
-  attributes.resize(body->getNumArguments(), builder.getDictionaryAttr(builder.getNamedAttr(
-                                                 "mhal.write_access", builder.getUnitAttr())));
   function.removeResAttrsAttr();
   function.setType(builder.getFunctionType(body->getArgumentTypes(), {}));
   function.setAllArgAttrs(attributes);
@@ -218,7 +282,7 @@ struct MigraphxToRock : PassWrapper<MigraphxToRock, OperationPass<ModuleOp>> {
 
   void runOnOperation() override {
     // A module built through the C API has never been verified.
-    if (failed(verify(getOperation())))
+    if (failed(verify(getOperation())) || failed(closeShapes(getOperation())))
       return signalPassFailure();
     WalkResult walk = getOperation().walk([&](ModuleOp module) -> WalkResult {
       SetVector<func::FuncOp> functions = selectFunctions(module, !host);

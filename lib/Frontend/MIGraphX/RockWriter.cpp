@@ -178,7 +178,7 @@ Value RockWriter::emitGather(const Source &source) {
   int64_t outer = source.shape[0], count = source.shape[1], inner = source.shape[2];
   Scalar indices = source.operands[1];
   if (indices->type.isSignedInteger()) {
-    Scalar wrapped = g.apply(Opcode::Add, indices, source.depth);
+    Scalar wrapped = g.apply(Opcode::Add, {indices, g.length(indices->type, source.depth, count)});
     indices = g.apply(Opcode::Select, {g.apply(Opcode::Less, indices, 0), wrapped, indices});
   }
   Value data = materialize(source.operands[0], {outer, source.depth, inner});
@@ -260,6 +260,8 @@ Value RockWriter::getBuffer(const Source *source) {
     buffer = body->getArgument(source->axis);
   else if (source->kind == Source::Literal)
     buffer = emitLiteral(*source);
+  else if (source->kind == Source::Length)
+    buffer = rock::LengthOp::create(b, loc, MemRefType::get(1, b.getI32Type()), source->depth);
   else if (source->kind == Source::Gather)
     buffer = emitGather(*source);
   else

@@ -27,6 +27,17 @@ Type ScalarGraph::getSignedType(unsigned bits) const {
   return IntegerType::get(context, bits, IntegerType::Signed);
 }
 
+Scalar ScalarGraph::length(Type type, int64_t standIn, int64_t count) {
+  if (isFixed(standIn))
+    return constant(type, double(standIn));
+  const Source *source = addSource({.kind = Source::Length,
+                                    .loc = UnknownLoc::get(context),
+                                    .type = getSignedType(32),
+                                    .shape = {1},
+                                    .depth = standIn});
+  return cast(read(source, IndexMap({{count, 0}})), type);
+}
+
 Scalar ScalarGraph::constant(TypedAttr value) {
   return unique({.opcode = Opcode::Constant, .type = value.getType(), .constant = value});
 }

@@ -9,6 +9,8 @@
 
 #include "IndexMap.h"
 
+#include "mlir/Rock/Sizes.h"
+
 #include "mlir/IR/BuiltinAttributes.h"
 #include "mlir/IR/BuiltinTypes.h"
 #include "mlir/IR/Location.h"
@@ -28,6 +30,8 @@ struct Source {
   enum Kind {
     Argument,
     Literal,
+    /// One i32: what the stand-in `depth` stands for.
+    Length,
     /// [G, M, N] of operands [G, M, K] and [G, K, N], then their scales if any.
     Product,
     /// Of one operand, which has `depth` where `shape` has 1 on `axis`.
@@ -123,13 +127,17 @@ struct Node {
 /// Owns the nodes and sources of one function.
 class ScalarGraph {
 public:
-  explicit ScalarGraph(mlir::MLIRContext *context) : context(context) {}
+  explicit ScalarGraph(mlir::MLIRContext *context, mlir::rock::Sizes sizes = {})
+      : context(context), sizes(std::move(sizes)) {}
 
   /// Returns an earlier source if one computes the same.
   const Source *addSource(const Source &source);
 
   Scalar constant(mlir::TypedAttr value);
   Scalar constant(mlir::Type type, double value);
+  /// What `standIn` really is, at each of `count` positions.
+  Scalar length(mlir::Type type, int64_t standIn, int64_t count);
+  bool isFixed(int64_t length) const { return sizes.isFixed(length); }
   Scalar read(const Source *source) { return read(source, IndexMap::identity(source->size())); }
   Scalar read(const Source *source, const IndexMap &map);
   Scalar ramp(mlir::Type type, const IndexMap &map);
@@ -164,6 +172,7 @@ private:
   };
 
   mlir::MLIRContext *context;
+  mlir::rock::Sizes sizes;
   std::unordered_set<Node, NodeHash> nodes;
   std::deque<Source> sources;
 };

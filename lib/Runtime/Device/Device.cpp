@@ -70,8 +70,11 @@ Status Device::launch(const Launch &launch, Stream stream) {
   Result<int64_t> workgroups = countWorkgroups(launch);
   ROCMLIR_TRY(workgroups);
   for (size_t i = 0; i < launch.arguments.size(); ++i)
-    if (const KernelArgument &argument = kernel.arguments[i]; !argument.prefill.empty())
-      ROCMLIR_TRY(fill(launch.arguments[i], argument.prefill, argument.bytes, stream));
+    if (const KernelArgument &argument = kernel.arguments[i]; !argument.prefill.empty()) {
+      Result<int64_t> bytes = argument.countBytes(launch.arguments);
+      ROCMLIR_TRY(bytes ? fill(launch.arguments[i], argument.prefill, *bytes, stream)
+                        : bytes.failure());
+    }
   return *workgroups ? enqueue(launch, *workgroups, stream) : ok();
 }
 

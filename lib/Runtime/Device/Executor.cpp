@@ -1,5 +1,7 @@
 #include "rocmlir/Runtime/Executor.h"
 
+#include "rocmlir/Runtime/PackageSizes.h"
+
 #include "rocmlir/Support/Process.h"
 #include "rocmlir/Support/Try.h"
 
@@ -61,6 +63,7 @@ Result<Executor> Executor::createBeside(const Executor &owner, const Package &pa
 }
 
 Status Executor::prepare(const Executor *owner) {
+  scalars = package->scalars;
   for (const Kernel &kernel : package->kernels) {
     Result<std::unique_ptr<LoadedKernel>> loaded = device->load(kernel);
     if (!loaded)
@@ -83,22 +86,24 @@ Status Executor::prepare(const Executor *owner) {
     else
       return fail("the two packages differ in buffer '", buffer.name, "'");
   }
-  scalars = package->scalars;
-  for (const PackageLaunch &step : package->launches)
-    launches.push_back({kernels[step.kernel].get()});
+  launches.resize(package->launches.size());
   passArguments();
   return ok();
 }
 
 void Executor::passArguments() {
+  ScalarValues sizes;
+  for (const PackageScalar &scalar : scalars)
+    sizes.push_back(uint32_t(scalar.value.value_or(0)));
+  std::vector<int64_t> chosen = chooseKernels(*package, sizes);
   for (size_t index = 0; index < launches.size(); ++index) {
     const PackageLaunch &step = package->launches[index];
     auto buffer = step.buffers.begin(), scalar = step.scalars.begin();
     std::vector<DeviceAddress> &values = launches[index].arguments;
+    launches[index].kernel = kernels[chosen[step.kernel]].get();
     values.clear();
     for (const KernelArgument &argument : package->kernels[step.kernel].arguments)
-      values.push_back(argument.isScalar ? uint32_t(scalars[*scalar++].value.value_or(0))
-                                         : addresses[*buffer++]);
+      values.push_back(argument.isScalar ? sizes[*scalar++] : addresses[*buffer++]);
   }
 }
 
@@ -108,6 +113,10 @@ void Executor::setScalar(int64_t scalar, int32_t value) {
 }
 
 Status Executor::checkScalars() const {
+  for (size_t i = 0; i < scalars.size(); ++i)
+    if (scalars[i].limits && !scalars[i].formula && scalars[i].value != package->scalars[i].value)
+      return fail("shapes depend on '", scalars[i].name,
+                  "', so set it in the package before the executor is made");
   for (const PackageScalar &scalar : scalars)
     if (!scalar.value)
       return fail("no value is given for the scalar '", scalar.name,
@@ -163,6 +172,11 @@ Status Executor::upload(int64_t index, std::string_view data) {
       if (!(values[i] >= low && values[i] <= high))
         return fail("element ", i, " of '", buffer.name, "' is ", std::setprecision(16), values[i],
                     ", outside its valid range of ", low, " to ", high);
+  }
+  if (const std::optional<TokenCount> &count = package->tokenCount; count && count->mask == index) {
+    ScalarValues values = getScalarValues(*package);
+    countTokens(*package, buffer.type(), data, values);
+    setScalar(count->scalar, int32_t(values[count->scalar]));
   }
   return device->copyToDevice(addresses[index], data.data(), data.size());
 }

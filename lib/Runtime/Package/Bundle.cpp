@@ -98,7 +98,7 @@ Status rocmlir::checkFeatures(std::string_view codeObject, std::string_view feat
   reader.take(offsetof(Elf64_Ehdr, e_flags));
   auto flags = reader.takeNumber<uint32_t>();
   // Two bits each: unsupported, any, off and on.
-  for (auto [name, shift] : {std::pair<std::string, int>{"xnack", 8}, {"sramecc", 10}})
+  for (const auto &[name, shift] : {std::pair<std::string, int>{"xnack", 8}, {"sramecc", 10}})
     if (uint32_t setting = flags >> shift & 3; setting >= 2)
       if (std::string opposite = name + "+-"[setting - 2]; features.find(opposite) != features.npos)
         return fail("the code is for ", name, "-+"[setting - 2], ", but the device has ", opposite);

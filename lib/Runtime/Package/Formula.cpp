@@ -1,25 +1,36 @@
 #include "rocmlir/Runtime/Formula.h"
 
+#include <array>
+
 using namespace rocmlir;
 using Op = Formula::Op;
 
 /// Gives each number or argument to `leaf`, and each operator with its two operands to `combine`.
 template <typename T, typename Leaf, typename Combine>
 static Result<T> fold(const Formula &formula, Leaf leaf, Combine combine) {
-  std::vector<T> stack;
+  // A server evaluates hundreds of formulas for each request, so this allocates nothing.
+  std::array<T, 64> stack;
+  size_t depth = 0;
   for (const Formula::Step &step : formula.steps) {
     bool isLeaf = step.op <= Op::Argument;
-    if (!isLeaf && (step.op > Op::Modulo || stack.size() < 2))
-      return fail("the formula is malformed");
-    Result<T> value = isLeaf ? leaf(step) : combine(step.op, stack.end()[-2], stack.back());
+    if (isLeaf ? depth == stack.size() : step.op > Op::Modulo || depth < 2)
+      return fail("the formula is malformed, or nested too deeply");
+    Result<T> value = isLeaf ? leaf(step) : combine(step.op, stack[depth - 2], stack[depth - 1]);
     if (!value)
       return value;
-    stack.resize(stack.size() - (isLeaf ? 0 : 2));
-    stack.push_back(std::move(*value));
+    depth -= isLeaf ? 0 : 2;
+    stack[depth++] = std::move(*value);
   }
-  if (stack.size() != 1)
+  if (depth != 1)
     return fail("the formula is malformed");
   return stack.front();
+}
+
+Formula Formula::join(Op op, const Formula &right) const {
+  Formula both = *this;
+  both.steps.insert(both.steps.end(), right.steps.begin(), right.steps.end());
+  both.steps.push_back({op});
+  return both;
 }
 
 Result<int64_t> Formula::evaluate(std::span<const uint64_t> arguments) const {
@@ -46,8 +57,10 @@ Result<int64_t> Formula::evaluate(std::span<const uint64_t> arguments) const {
   });
 }
 
-Result<std::string> Formula::spell() const {
-  auto leaf = [](const Step &step) -> Result<std::string> {
+Result<std::string> Formula::spell(std::span<const std::string> names) const {
+  auto leaf = [&](const Step &step) -> Result<std::string> {
+    if (step.op == Op::Argument && uint64_t(step.value) < names.size())
+      return names[step.value];
     return (step.op == Op::Argument ? "arg" : "") + std::to_string(step.value);
   };
   return fold<std::string>(

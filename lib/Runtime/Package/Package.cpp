@@ -3,11 +3,13 @@
 #include "rocmlir/Runtime/Package.h"
 
 #include "rocmlir/Runtime/Npy.h"
+#include "rocmlir/Runtime/PackageSizes.h"
 #include "rocmlir/Support/Files.h"
 #include "rocmlir/Support/Try.h"
 
 #include <algorithm>
-#include <charconv>
+
+#include <set>
 
 using namespace rocmlir;
 using Role = PackageBuffer::Role;
@@ -42,9 +44,14 @@ Status validateBuffer(const PackageBuffer &buffer, int64_t arenaBytes) {
 }
 
 Status validateKernel(const Kernel &kernel) {
-  for (const KernelArgument &argument : kernel.arguments)
+  for (const KernelArgument &argument : kernel.arguments) {
     if (argument.isScalar && (argument.written || !argument.prefill.empty()))
       return fail("a scalar cannot be written or prefilled");
+    if (argument.limits && argument.limits->multiple < 1)
+      return fail("the limits of a size are impossible");
+    for (const Formula &length : argument.lengths)
+      ROCMLIR_TRY(length.spell());
+  }
   if (!kernel.grid)
     return ok();
   for (auto [op, value] : kernel.grid->steps)
@@ -55,10 +62,10 @@ Status validateKernel(const Kernel &kernel) {
   return ok();
 }
 
-Status validateLaunch(const PackageLaunch &launch, const Package &package) {
-  if (!indexes(launch.kernel, package.kernels))
-    return fail("there is no kernel ", launch.kernel);
-  const Kernel &kernel = package.kernels[launch.kernel];
+Status validateLaunch(const PackageLaunch &launch, int64_t number, const Package &package) {
+  if (!indexes(number, package.kernels))
+    return fail("there is no kernel ", number);
+  const Kernel &kernel = package.kernels[number];
   size_t scalars = std::ranges::count(kernel.arguments, true, &KernelArgument::isScalar);
   if (launch.buffers.size() != kernel.arguments.size() - scalars ||
       launch.scalars.size() != scalars)
@@ -68,6 +75,11 @@ Status validateLaunch(const PackageLaunch &launch, const Package &package) {
   for (int64_t scalar : launch.scalars)
     if (!indexes(scalar, package.scalars))
       return fail("there is no scalar ", scalar);
+  std::vector<uint64_t> values;
+  values.reserve(kernel.arguments.size());
+  for (auto scalar = launch.scalars.begin(); const KernelArgument &argument : kernel.arguments)
+    values.push_back(argument.isScalar ? uint32_t(package.scalars[*scalar++].value.value_or(0))
+                                       : 0);
   auto next = launch.buffers.begin();
   for (const KernelArgument &argument : kernel.arguments) {
     if (argument.isScalar)
@@ -75,12 +87,46 @@ Status validateLaunch(const PackageLaunch &launch, const Package &package) {
     if (!indexes(*next, package.buffers))
       return fail("there is no buffer ", *next);
     const PackageBuffer &buffer = package.buffers[*next++];
-    if (argument.bytes < 0 || buffer.bytes() < argument.bytes)
+    Result<int64_t> bytes = argument.countBytes(values);
+    ROCMLIR_TRY(bytes);
+    if (*bytes < 0 || buffer.bytes() < *bytes)
       return fail("argument ", &argument - kernel.arguments.data(), " of '", kernel.name,
-                  "' needs ", argument.bytes, " bytes, but '", buffer.name, "' has ",
-                  buffer.bytes());
+                  "' needs ", *bytes, " bytes, but '", buffer.name, "' has ", buffer.bytes());
   }
   return ok();
+}
+
+Status validateSizes(const Package &package) {
+  const auto &[buffers, scalars] = std::tie(package.buffers, package.scalars);
+  ScalarValues values = getScalarValues(package);
+  bool isSound = true;
+  for (size_t i = 0; i < scalars.size(); ++i)
+    isSound &= (!scalars[i].limits || (scalars[i].limits->multiple > 0 && scalars[i].value)) &&
+               (!scalars[i].formula || scalars[i].formula->evaluate(std::span(values).first(i)));
+  for (const PackageBuffer &buffer : buffers) {
+    Result<std::vector<int64_t>> shape = getShape(buffer, values);
+    isSound &= shape && *shape == buffer.shape &&
+               (!buffer.slot || indexes(*buffer.slot, buffers)) &&
+               (buffer.lengths.empty() || buffer.role != Role::Constant);
+  }
+  for (const KernelChoice &choice : package.choices) {
+    isSound &=
+        indexes(choice.kernel, package.kernels) && indexes(choice.replacement, package.kernels);
+    for (const auto &[scalar, limits] : choice.conditions)
+      isSound &= indexes(scalar, scalars) && limits.multiple > 0;
+  }
+  if (const std::optional<TokenCount> &count = package.tokenCount)
+    isSound &= indexes(count->mask, buffers) && indexes(count->scalar, scalars);
+  for (auto [buffer, format] : package.intakes)
+    isSound &= indexes(buffer, buffers) && indexes(format, scalars);
+  if (const std::optional<Watches> &watches = package.watches)
+    isSound &= indexes(watches->faults, buffers) &&
+               buffers[watches->faults].bytes() ==
+                   std::ssize(watches->buffers) * Watches::faultWords * 8 &&
+               std::ranges::all_of(watches->buffers, [&](int64_t buffer) {
+                 return indexes(buffer, package.buffers);
+               });
+  return isSound ? ok() : fail("its run-time sizes do not fit its buffers, scalars or kernels");
 }
 
 bool isValid(const SplitKv &layout, const std::vector<PackageBuffer> &buffers) {
@@ -139,6 +185,9 @@ Result<int64_t> Package::findBuffer(std::string_view name) const {
 Result<int64_t> Package::findScalar(std::string_view name) const {
   std::string names;
   for (const PackageScalar &scalar : scalars) {
+    auto isFormat = [&](const Intake &intake) { return &scalars[intake.format] == &scalar; };
+    if (scalar.formula || std::ranges::any_of(intakes, isFormat))
+      continue;
     if (scalar.name == name)
       return int64_t(&scalar - scalars.data());
     names += (names.empty() ? "'" : ", '") + scalar.name + "'";
@@ -147,16 +196,7 @@ Result<int64_t> Package::findScalar(std::string_view name) const {
 }
 
 Status Package::setScalar(std::string_view binding) {
-  size_t equals = binding.rfind('=');
-  std::string_view number = binding.substr(equals + 1);
-  int32_t value = 0;
-  auto [end, error] = std::from_chars(number.begin(), number.end(), value);
-  if (equals == binding.npos || error != std::errc() || end != number.end())
-    return fail("'", binding, "' is not NAME=N with a whole number of 32 bits");
-  Result<int64_t> index = findScalar(binding.substr(0, equals));
-  ROCMLIR_TRY(index);
-  scalars[*index].value = value;
-  return ok();
+  return resizeFor(*this, {{std::string(binding)}});
 }
 
 Status Package::validate() const {
@@ -171,9 +211,18 @@ Status Package::validate() const {
   for (const PackageBuffer &buffer : buffers)
     if (Status status = validateBuffer(buffer, arenaBytes); !status)
       return fail("buffer '", buffer.name, "': ", status.message());
-  for (size_t i = 0; i < launches.size(); ++i)
-    if (Status status = validateLaunch(launches[i], *this); !status)
+  ROCMLIR_TRY(validateSizes(*this));
+  std::set<std::pair<int64_t, int64_t>> replacements;
+  for (const KernelChoice &choice : choices)
+    replacements.emplace(choice.kernel, choice.replacement);
+  for (size_t i = 0; i < launches.size(); ++i) {
+    Status status = validateLaunch(launches[i], launches[i].kernel, *this);
+    for (auto [kernel, replacement] : replacements)
+      if (status && kernel == launches[i].kernel)
+        status = validateLaunch(launches[i], replacement, *this);
+    if (!status)
       return fail("launch ", i, ": ", status.message());
+  }
   if (splitKv && !isValid(*splitKv, buffers))
     return fail("the layout of the split-KV results does not fit their buffers");
   return ok();

@@ -45,7 +45,19 @@ void visitFields(Archive &archive, Record &record) {
   else if constexpr (std::is_same_v<Type, PackageLaunch>)
     visit(record.kernel, record.buffers, record.label);
   else if constexpr (std::is_same_v<Type, PackageScalar>)
-    visit(record.name, record.value);
+    visit(record.name, record.value, record.limits, record.formula);
+  else if constexpr (std::is_same_v<Type, SizeLimits>)
+    visit(record.least, record.most, record.multiple);
+  else if constexpr (std::is_same_v<Type, KernelChoice>)
+    visit(record.kernel, record.replacement, record.conditions);
+  else if constexpr (std::is_same_v<Type, KernelChoice::Condition>)
+    visit(record.scalar, record.limits);
+  else if constexpr (std::is_same_v<Type, TokenCount>)
+    visit(record.mask, record.scalar);
+  else if constexpr (std::is_same_v<Type, Intake>)
+    visit(record.buffer, record.format);
+  else if constexpr (std::is_same_v<Type, Watches>)
+    visit(record.faults, record.buffers);
   else if constexpr (std::is_same_v<Type, Formula>)
     visit(record.steps);
   else if constexpr (std::is_same_v<Type, Formula::Step>)
@@ -58,13 +70,15 @@ void visitFields(Archive &archive, Record &record) {
   if (archive.version < 2)
     return;
   if constexpr (std::is_same_v<Type, KernelArgument>)
-    visit(record.isScalar);
+    visit(record.isScalar, record.lengths, record.name, record.limits, record.likely);
   else if constexpr (std::is_same_v<Type, Kernel>)
     visit(record.grid);
   else if constexpr (std::is_same_v<Type, PackageBuffer>)
-    visit(record.isRequired, record.sample);
-  else if constexpr (std::is_same_v<Type, PackageLaunch> || std::is_same_v<Type, Package>)
+    visit(record.isRequired, record.sample, record.lengths, record.slot);
+  else if constexpr (std::is_same_v<Type, PackageLaunch>)
     visit(record.scalars);
+  else if constexpr (std::is_same_v<Type, Package>)
+    visit(record.scalars, record.choices, record.tokenCount, record.intakes, record.watches);
 }
 
 struct Writer {

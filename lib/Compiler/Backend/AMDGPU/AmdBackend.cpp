@@ -261,6 +261,11 @@ private:
     return moved;
   }
 
+  void endThread() override {
+    LLVM::CallIntrinsicOp::create(builder, builder.getStringAttr("llvm.amdgcn.endpgm"),
+                                  ValueRange());
+  }
+
   void orderFence() override { ROCDL::SchedBarrier::create(builder, 0); }
 
   void selectConversions() override { selectAmdConversions(module, chip); }

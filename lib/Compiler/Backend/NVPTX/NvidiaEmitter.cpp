@@ -218,6 +218,8 @@ private:
     return callIntrinsic("llvm.nvvm.vote.any.sync", condition.getType(), {i32(-1), condition});
   }
 
+  void endThread() override { NVVM::Exit::create(builder); }
+
   Value firstLane(Value value) override {
     return callIntrinsic("llvm.nvvm.shfl.sync.idx.i32", value.getType(),
                          {i32(-1), value, i32(0), i32(31)});

@@ -1,0 +1,145 @@
+#include "OpenSizes.h"
+
+#include "rocmlir/Frontend/RunTimeSizes.h"
+
+#include "llvm/ADT/StringExtras.h"
+
+using namespace mlir;
+using namespace rocmlir;
+
+using Field = int64_t Problem::*;
+
+static Field findField(const Problem &p, StringRef name) {
+  bool isAttention = p.operation == "attention";
+  return name == "g" ? &Problem::g
+         : name == (isAttention ? "seq_len_q" : "m")
+             ? (isAttention ? &Problem::seqLenQ : &Problem::m)
+         : name == (isAttention ? "seq_len_k" : "n")
+             ? (isAttention ? &Problem::seqLenK : &Problem::n)
+             : nullptr;
+}
+
+/// The gated activations that cut this axis of the result: true for halves, false for pairs.
+static SmallVector<bool> listGates(const Problem &p, Field field) {
+  Field rows = p.operation == "attention" ? &Problem::seqLenQ : &Problem::m;
+  Field columns = p.operation == "gemm" ? &Problem::n : nullptr;
+  SmallVector<bool> gates;
+  for (StringRef step : p.epilogue) {
+    if (step == "transpose")
+      std::swap(rows, columns);
+    if (columns == field && (step.ends_with(":halves") || step.ends_with(":pairs")))
+      gates.push_back(step.ends_with(":halves"));
+  }
+  return gates;
+}
+
+/// What the size must be a multiple of, for the buffers to keep their form.
+static int64_t findUnit(const Problem &p, Field field) {
+  constexpr int64_t scaleTile = 128;
+  auto isNibble = [](StringRef storage, StringRef type) {
+    StringRef stored = storage.empty() ? type : storage;
+    return stored == "i4" || stored.starts_with("f4");
+  };
+  bool nibblesOfA = isNibble(p.aStorage, p.aType),
+       nibblesOfB = isNibble(p.bStorage, p.bType) || p.int4GroupSize || p.mxfp4;
+  int64_t unit = 1;
+  if (field == &Problem::seqLenK && p.pageSize)
+    unit = p.pageSize;
+  else if (field == &Problem::n && p.scales == "block")
+    unit = scaleTile;
+  else if (field == &Problem::n
+               ? nibblesOfB && (!p.transB || (p.transC && p.operation == "gemm_gemm"))
+           : field == &Problem::m ? nibblesOfA && p.transA
+           : field == &Problem::seqLenQ
+               ? nibblesOfA && p.transQ
+               : field == &Problem::seqLenK && nibblesOfB && (!p.transK || p.transV))
+    unit = 2;
+  return unit << std::min<size_t>(listGates(p, field).size(), 8);
+}
+
+Result<OpenProblem> rocmlir::openSizes(const Problem &likely) {
+  const Problem &p = likely;
+  OpenProblem open{likely};
+  SmallVector<Field> fields;
+  for (const std::string &name : p.dynamic) {
+    Field field = findField(p, name);
+    if (!field)
+      return fail("-dynamic: '", name, "' is not ",
+                  p.operation == "attention" ? "g, seq_len_q or seq_len_k" : "g, m or n");
+    if (field == &Problem::g && p.grouped)
+      return fail("-dynamic: a grouped GEMM has no batches; -m counts the rows of all experts");
+    if (llvm::is_contained(fields, field))
+      continue;
+    fields.push_back(field);
+    int64_t unit = findUnit(p, field), expected = llvm::alignTo(p.*field, unit);
+    bool isRowsOnly = field == &Problem::m && !p.transA && !p.transC && !p.transO &&
+                      !llvm::is_contained(p.epilogue, "transpose");
+    constexpr int64_t mostBatches = 1 << 16;
+    int64_t most = field == &Problem::g ? mostBatches
+                   : isRowsOnly         ? usualSizeLimit
+                                        : usualStrideLimit;
+    open.sizes.list.push_back({name, 0, unit, unit, unit, expected,
+                               std::min(std::max(most, 2 * expected), int64_t(1) << 30)});
+  }
+
+  auto productOf = [&](ArrayRef<Field> factors) {
+    SizeProduct product;
+    for (Field factor : factors) {
+      const auto *found = llvm::find(fields, factor);
+      product.coefficient *=
+          double(found == fields.end() ? std::max<int64_t>(p.*factor, 1)
+                                       : open.sizes.list[found - fields.begin()].unit);
+      if (found != fields.end())
+        product.sizes.push_back(int(found - fields.begin()));
+    }
+    return product;
+  };
+  using P = Problem;
+  SmallVector<SizeProduct> products;
+  for (auto [a, b] : {std::pair(&P::m, &P::n),
+                      {&P::m, &P::k},
+                      {&P::n, &P::k},
+                      {&P::m, &P::gemmO},
+                      {&P::n, &P::gemmO},
+                      {&P::seqLenQ, &P::seqLenK},
+                      {&P::seqLenQ, &P::headDimQK},
+                      {&P::seqLenQ, &P::headDimV},
+                      {&P::seqLenK, &P::headDimQK},
+                      {&P::seqLenK, &P::headDimV}})
+    products.push_back(productOf({&P::g, &P::numHeadsQ, &P::splitKV, &P::experts, a, b}));
+  if (!fitLimits(open.sizes, products, rock::mostStandInElements / 16))
+    return fail("-dynamic: the likely sizes are too large");
+  open.sizes.choosePrimes({p.g,
+                           p.m,
+                           p.n,
+                           p.k,
+                           p.gemmO,
+                           p.seqLenQ,
+                           p.seqLenK,
+                           p.headDimQK,
+                           p.headDimV,
+                           p.numHeadsQ,
+                           p.splitKV,
+                           p.experts,
+                           p.experts + 1,
+                           p.gatherFrom,
+                           p.gatherFrom + 1,
+                           p.quantBlockSize,
+                           p.int4GroupSize,
+                           p.pageSize,
+                           p.slidingWindowSize,
+                           p.causalWindow,
+                           llvm::divideCeilSigned(p.seqLenK, std::max<int64_t>(p.pageSize, 1))});
+
+  for (auto [field, size] : llvm::zip_equal(fields, open.sizes.list)) {
+    open.problem.*field = size.standIn();
+    SmallVector<bool> gates = listGates(p, field);
+    int64_t halves = 1, rest = size.standIn() >> gates.size();
+    for (bool takesHalves : llvm::reverse(gates)) {
+      (takesHalves ? halves : rest) *= 2;
+      if (halves > 1)
+        open.digits[halves * rest] = {halves, rest};
+    }
+  }
+  return open;
+}
