@@ -2,6 +2,10 @@
 // its own and all cores at once.
 
 #include "rocmlir/Model/Model.h"
+#include "Choices.h"
+
+#include "mlir/Rock/KernelAttrs.h"
+#include "mlir/Rock/Sizes.h"
 #include "rocmlir/Compiler/Compiler.h"
 #include "rocmlir/Compiler/FirstError.h"
 #include "rocmlir/Compiler/Queries.h"
@@ -27,6 +31,10 @@ struct Job {
   std::string perfConfig;
 };
 
+bool hasSizes(const ModelSubgraph &subgraph) {
+  return StringRef(subgraph.text).contains(rock::sizesAttrName);
+}
+
 /// Lowers the subgraph and calls `use` on the module. Diagnostics become the error.
 template <typename T>
 Result<T> withLowered(const ModelSubgraph &subgraph, function_ref<FailureOr<T>(ModuleOp)> use) {
@@ -42,7 +50,37 @@ Result<T> withLowered(const ModelSubgraph &subgraph, function_ref<FailureOr<T>(M
   if (module && succeeded(lowering.run(*module)))
     if (FailureOr<T> result = use(*module); succeeded(result))
       return std::move(*result);
-  return fail("cannot compile the kernel ", subgraph.name, ": ", error.failure().message);
+  return fail("cannot compile the kernel ", subgraph.name, ": ", error.failure().message,
+              hasSizes(subgraph) ? "; the model " + std::string(needsFixedSizes) +
+                                       ": give them with --shape, --dim or --input"
+                                 : "");
+}
+
+struct VariedKernel {
+  Variants variants;
+  std::vector<ModelSubgraph> subgraphs;
+};
+
+FailureOr<VariedKernel> vary(const ModelSubgraph &subgraph, ModuleOp lowered,
+                             const ModelOptions &options) {
+  // More plans than these gain little, and each takes its time to compile.
+  size_t mostPlans = !rock::findRootOp(lowered) ? 2 : subgraph.name.starts_with("gemm") ? 5 : 3;
+  FailureOr<Variants> variants = chooseVariants(lowered, mostPlans, {.arch = options.arch});
+  if (failed(variants))
+    return failure();
+  VariedKernel varied{*variants};
+  for (const Variants::Variant &variant : variants->variants) {
+    OwningOpRef<ModuleOp> module = parseSourceString<ModuleOp>(subgraph.text, lowered.getContext());
+    if (failed(applyVariant(*module, variant)))
+      return failure();
+    ModelSubgraph &own = varied.subgraphs.emplace_back(ModelSubgraph{subgraph.name});
+    if (variants->variants.size() > 1)
+      own.name += "_plan" + std::to_string(varied.subgraphs.size());
+    rock::findKernels(*module).front().setName(own.name);
+    llvm::raw_string_ostream text(own.text);
+    module->print(text);
+  }
+  return varied;
 }
 
 /// Puts the launches of each problem where the package launches it. One problem is done before the
@@ -53,6 +91,9 @@ void expandLaunches(Package &package, MutableArrayRef<Result<Package>> problems)
     firstKernels.push_back(std::ssize(package.kernels));
     llvm::move(problem->kernels, std::back_inserter(package.kernels));
   }
+  for (KernelChoice &choice : package.choices)
+    std::tie(choice.kernel, choice.replacement) =
+        std::pair(firstKernels[choice.kernel], firstKernels[choice.replacement]);
   int64_t workspace = llvm::alignTo(package.arenaBytes, arenaAlignment);
   for (PackageLaunch &outer : std::exchange(package.launches, {})) {
     const Package &problem = *problems[outer.kernel];
@@ -67,6 +108,8 @@ void expandLaunches(Package &package, MutableArrayRef<Result<Package>> problems)
       inner.label = outer.label;
       for (int64_t &buffer : inner.buffers)
         buffer = outer.buffers[buffer];
+      for (int64_t &scalar : inner.scalars)
+        scalar = outer.scalars[scalar];
       package.launches.push_back(inner);
     }
   }
@@ -88,7 +131,8 @@ Result<Package> addKernels(Package package, ArrayRef<Job> jobs, const ModelOptio
     pool.async([&, i] {
       results[i] =
           withLowered<Package>(*jobs[i].subgraph, [&](ModuleOp module) -> FailureOr<Package> {
-            if ((database && failed(applyTuningDatabase(module, *database))) ||
+            if ((database && jobs[i].subgraph->isPlanned &&
+                 failed(applyTuningDatabase(module, *database))) ||
                 failed(compile(module, {.arch = options.arch, .perfConfig = jobs[i].perfConfig})))
               return failure();
             Result<Package> launches = collectLaunches(module);
@@ -131,7 +175,42 @@ std::vector<int64_t> addTrialBuffers(Package &trials, const Package &model,
 
 } // namespace
 
+Status rocmlir::addVariants(PlannedModel &model, const ModelOptions &options) {
+  if (std::exchange(model.hasVariants, true))
+    return ok();
+  std::vector<Result<VariedKernel>> all(model.subgraphs.size(), VariedKernel());
+  llvm::DefaultThreadPool pool(llvm::hardware_concurrency(options.threads));
+  for (size_t i = 0; i < all.size(); ++i)
+    if (hasSizes(model.subgraphs[i]))
+      pool.async([&, i] {
+        all[i] = withLowered<VariedKernel>(model.subgraphs[i], [&](ModuleOp module) {
+          return vary(model.subgraphs[i], module, options);
+        });
+      });
+  pool.wait();
+
+  Package &package = model.package;
+  for (auto [index, varied] : llvm::enumerate(all)) {
+    ROCMLIR_TRY(varied);
+    if (varied->subgraphs.empty())
+      continue;
+    std::vector<int64_t> kernels{int64_t(index)};
+    model.subgraphs[index] = varied->subgraphs.front();
+    for (const ModelSubgraph &variant : llvm::drop_begin(varied->subgraphs)) {
+      kernels.push_back(std::ssize(model.subgraphs));
+      model.subgraphs.push_back(variant);
+    }
+    std::vector<int64_t> scalars =
+        std::ranges::find(package.launches, int64_t(index), &PackageLaunch::kernel)->scalars;
+    if (model.tokens)
+      std::ranges::replace(scalars, *model.tokens, package.tokenCount->scalar);
+    addChoices(package, varied->variants, kernels, scalars);
+  }
+  return ok();
+}
+
 Result<Package> rocmlir::compileModel(PlannedModel model, const ModelOptions &options) {
+  ROCMLIR_TRY(addVariants(model, options));
   std::vector<Job> jobs;
   std::map<std::string, std::string> unused = options.perfConfigs;
   for (const ModelSubgraph &subgraph : model.subgraphs) {
@@ -153,7 +232,12 @@ Result<Package> rocmlir::compileModel(const std::string &path, const ModelOption
 Result<std::map<std::string, std::string>>
 rocmlir::tuneModel(const PlannedModel &model, const ModelOptions &options, Tuner &tuner) {
   std::map<std::string, std::string> winners;
-  for (const ModelSubgraph &subgraph : model.subgraphs) {
+  std::optional<PlannedModel> varied;
+  if (!model.hasVariants && llvm::any_of(model.subgraphs, hasSizes))
+    ROCMLIR_TRY(addVariants(varied.emplace(model), options));
+  for (const ModelSubgraph &subgraph : (varied ? *varied : model).subgraphs) {
+    if (!subgraph.isPlanned)
+      continue;
     options.progress("tuning " + subgraph.name);
     Result<std::string> winner =
         withLowered<std::string>(subgraph, [&](ModuleOp module) { return tuner.tune(module); });
@@ -167,6 +251,11 @@ Result<Package> rocmlir::compileTrials(const PlannedModel &model, const ModelOpt
   Package trials{"trials of " + model.package.description};
   std::vector<Job> jobs;
   for (auto [index, subgraph] : llvm::enumerate(model.subgraphs)) {
+    if (hasSizes(subgraph))
+      return fail("a package of trials ", needsFixedSizes,
+                  "; give them with --shape, --dim or --input, or tune without -o");
+    if (!subgraph.isPlanned)
+      continue;
     auto configs = withLowered<std::vector<std::string>>(
         subgraph, [](ModuleOp module) { return listTuningSpace(module, TuningSpace::Quick); });
     if (!configs)

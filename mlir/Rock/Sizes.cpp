@@ -86,6 +86,13 @@ FailureOr<Sizes> Sizes::read(Location loc, Attribute attribute, ArrayAttr argume
   return sizes;
 }
 
+static bool fillsBytes(const Sizes &sizes, ArrayRef<int64_t> lengths) {
+  for (int64_t length : llvm::reverse(lengths))
+    if (length % 2 == 0 || !sizes.isFixed(length))
+      return length % 2 == 0;
+  return true;
+}
+
 static LogicalResult checkArgument(const Sizes &sizes, BlockArgument argument,
                                    DictionaryAttr attributes) {
   auto type = dyn_cast<MemRefType>(argument.getType());
@@ -120,8 +127,9 @@ static LogicalResult checkArgument(const Sizes &sizes, BlockArgument argument,
     return refuse() << " is packed, so its first axes must be the sequences and the length that "
                     << offsetsAttrName << " names";
   if (type.getElementType().isIntOrFloat() && type.getElementTypeBitWidth() == 4 &&
-      (!layout->isDense() || sizes.factor(layout->lengths.back()).coefficient % 2))
-    return refuse() << " has elements of 4 bits, so it must be dense, with rows of even length";
+      (!layout->isDense() || !fillsBytes(sizes, layout->lengths)))
+    return refuse() << " has elements of 4 bits, so it must be dense, and each step along a "
+                       "run-time axis must fill whole bytes";
   return success();
 }
 

@@ -93,7 +93,7 @@ Result<std::string> rocmlir::benchmarkModel(Device &device, const Package &packa
 
   std::span<const Launch> launches = executor->getLaunches();
   for (size_t i = 0; i < launches.size(); ++i) {
-    const Kernel *kernel = &package.kernels[package.launches[i].kernel];
+    const Kernel *kernel = &launches[i].kernel->kernel;
     auto row = std::ranges::find(report.rows, kernel, &Row::kernel);
     if (row == report.rows.end()) {
       progress("timing " + kernel->name);
@@ -108,6 +108,6 @@ Result<std::string> rocmlir::benchmarkModel(Device &device, const Package &packa
   if (simulated)
     report.whole.microseconds = report.sum;
   std::ranges::sort(report.rows, {},
-                    [](const Row &row) { return std::pair(-row.total(), row.kernel); });
+                    [](const Row &row) { return std::pair(-row.total(), row.kernel->name); });
   return json ? formatJson(toJson(report)) : formatTable(report);
 }

@@ -8,6 +8,11 @@
 #include <iomanip>
 #include <unistd.h>
 
+#include "rocmlir/Runtime/PackageSizes.h"
+#include "rocmlir/Support/Try.h"
+
+#include <algorithm>
+
 using namespace rocmlir;
 namespace fs = std::filesystem;
 
@@ -26,6 +31,29 @@ static Status setInput(PackageBuffer &buffer, const NpyArray &array) {
                   ", outside the model's range of ", buffer.range->low, " to ", buffer.range->high);
   }
   return ok();
+}
+
+bool rocmlir::hasOpenAxes(const Package &package) {
+  return std::ranges::any_of(package.buffers,
+                             [](const PackageBuffer &buffer) { return !buffer.lengths.empty(); });
+}
+
+Status rocmlir::setSizes(Package &package, const ModelOptions &options, bool mayBeFixed) {
+  if (!hasOpenAxes(package))
+    return ok();
+  SizeSolver solver(package);
+  for (const auto &[name, length] : options.dimensions)
+    if (Status status = solver.set(name + "=" + std::to_string(length)); !status && !mayBeFixed)
+      return fail("--dim: ", status.message());
+  for (const PackageBuffer &buffer : package.buffers)
+    if (auto given = options.shapes.find(buffer.name);
+        given != options.shapes.end() && buffer.role == PackageBuffer::Role::Input)
+      solver.bind(&buffer - package.buffers.data(), given->second);
+  for (const auto &[name, shape] : options.shapes)
+    ROCMLIR_TRY(package.findBuffer(name));
+  Result<ScalarValues> values = solver.solve();
+  ROCMLIR_TRY(values);
+  return resize(package, *values);
 }
 
 Status rocmlir::setInputs(Package &package, const Arrays &arrays, bool needsEveryInput) {

@@ -2,6 +2,8 @@
 
 #pragma once
 
+#include "rocmlir/Frontend/Onnx.h"
+
 #include "rocmlir/Runtime/Npy.h"
 #include "rocmlir/Runtime/Package.h"
 
@@ -23,5 +25,10 @@ std::string escapeFileName(std::string_view name);
 Status checkFolder(const std::string &folder);
 /// Makes `folder` if it is missing, and writes all the files or none.
 Status writeFolder(const std::string &folder, const FileContents &files);
+
+bool hasOpenAxes(const Package &package);
+/// Gives a package with open axes the options' shapes and dimensions. If `mayBeFixed`, it was
+/// compiled with these options, and so no longer has the dimensions that they fix.
+Status setSizes(Package &package, const ModelOptions &options, bool mayBeFixed);
 
 } // namespace rocmlir

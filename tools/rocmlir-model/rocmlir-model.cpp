@@ -40,6 +40,7 @@ Examples:
       --input=attention_mask=mask.npy --output-dir=out
   rocmlir-model compile model.onnx --arch=gfx942 --dim=batch_size=8 \
       --dim=sequence_length=128 -o model.rpk
+  rocmlir-model compile model.onnx --arch=gfx942 -o any-size.rpk
   rocmlir-model bench model.rpk
 )";
 
@@ -58,6 +59,15 @@ struct Flags {
                                   cl::value_desc("sim|hip|cuda"), cl::cat(category)};
   cl::opt<bool> fp16{"fp16", cl::desc("Store weights and activations and multiply matrices in f16"),
                      cl::cat(category)};
+  cl::opt<bool> skipPadding{
+      "skip-padding", cl::desc("Give zeros in the rows of masked tokens, and do not compute them"),
+      cl::cat(category)};
+  cl::opt<bool> serving{
+      "serving", cl::desc("Convert and check integer inputs on the device, as with open axes"),
+      cl::cat(category)};
+  cl::opt<unsigned> computeUnits{
+      "num-cu", cl::desc("The compute units to plan for (the GPU's, else the chip's)"),
+      cl::value_desc("N"), cl::cat(category)};
   cl::list<std::string> inputFlags{"input", cl::desc("An input's values, and so its shape"),
                                    cl::value_desc("NAME=FILE.npy"), cl::cat(category)};
   cl::opt<bool> storeSamples{
@@ -139,8 +149,9 @@ struct Flags {
   /// The flags that would have no effect on this command.
   std::vector<StringRef> listIdleFlags() {
     if (command == "digest")
-      return {"arch", "device",      "fp16",           "input", "digest",  "shape",
-              "dim",  "perf-config", "dump-subgraphs", "jobs",  "database"};
+      return {"arch",     "device",       "fp16",        "input",          "digest",
+              "shape",    "dim",          "perf-config", "dump-subgraphs", "jobs",
+              "database", "skip-padding", "serving",     "num-cu"};
     std::vector<StringRef> idle;
     if (command == "plan")
       idle.push_back("jobs");
@@ -252,20 +263,31 @@ private:
     options.digest = digest;
     options.tuningDatabase = databasePath;
     options.needsEveryInput = command == "run";
+    options.needsEveryShape = command == "bench";
+    options.shapesAreSamples = skipPadding ? command != "tune" && configFlags.empty()
+                                           : (command == "run" || command == "bench") &&
+                                                 shapeFlags.empty() && dimFlags.empty() &&
+                                                 configFlags.empty() && databasePath.empty() &&
+                                                 !arrays.empty();
+    options.skipPadding = skipPadding;
+    options.serving = serving;
+    options.computeUnits = computeUnits;
     options.threads = threads;
     options.progress = showProgress;
     return ok();
   }
 
-  Result<std::string> chooseArch() const {
+  Result<std::string> chooseArch() {
     if (!arch.empty())
       return arch.getValue();
     for (DeviceKind kind : {DeviceKind::Hip, DeviceKind::Cuda}) {
       if (deviceKind && deviceKind != kind)
         continue;
       Result<std::vector<DeviceProperties>> gpus = listGpus(kind);
-      if (gpus && !gpus->empty())
+      if (gpus && !gpus->empty()) {
+        options.computeUnits = computeUnits ? computeUnits : gpus->front().computeUnits;
         return gpus->front().chip + gpus->front().features;
+      }
       if (!gpus && deviceKind)
         return gpus.failure();
     }
@@ -283,12 +305,14 @@ private:
     if (!opened)
       return opened.failure();
     device = std::move(*opened);
+    if (!computeUnits && device->properties().kind != DeviceKind::Simulator)
+      options.computeUnits = device->properties().computeUnits;
     return ok();
   }
 
   Status loadPackage() {
-    if ((command != "run" && command != "bench") || fp16 || !shapeFlags.empty() ||
-        !dimFlags.empty() || !configFlags.empty() || !subgraphDir.empty() || !digest.empty() ||
+    if ((command != "run" && command != "bench") || fp16 || skipPadding || serving ||
+        computeUnits || !configFlags.empty() || !subgraphDir.empty() || !digest.empty() ||
         !databasePath.empty() || threads.getNumOccurrences())
       return fail(modelPath.getValue(),
                   " is compiled already: it can only be run or timed as it is");
@@ -296,12 +320,16 @@ private:
     if (!read)
       return read.failure();
     package = std::move(*read);
+    if (!hasOpenAxes(package) && (!shapeFlags.empty() || !dimFlags.empty()))
+      return fail(modelPath.getValue(),
+                  " is compiled already: it can only be run or timed as it is");
     Result<Target> target = parseTarget(arch.empty() ? package.chip() : arch.getValue());
     if (!target)
       return target.failure();
     if (target->chip->name != package.chip())
       return fail(modelPath.getValue(), " is compiled for ", package.chip(), ", not ",
                   arch.getValue());
+    ROCMLIR_TRY(setSizes(package, options, /*mayBeFixed=*/false));
     ROCMLIR_TRY(setInputs(package, arrays, command == "run"));
     return openDeviceFor(package.chip());
   }
@@ -316,14 +344,16 @@ private:
     Result<PlannedModel> model = planModel(modelPath, options);
     if (!model)
       return model.failure();
+    ROCMLIR_TRY(addVariants(*model, options));
+    ROCMLIR_TRY(setSizes(model->package, options, /*mayBeFixed=*/true));
     for (const auto &[name, config] : options.perfConfigs)
       if (std::ranges::count(model->subgraphs, name, &ModelSubgraph::name) == 0)
         return fail("the model has no kernel named '", name, "'");
     ROCMLIR_TRY(setInputs(model->package, arrays, command == "run"));
     if (!subgraphDir.empty()) {
       FileContents files;
-      for (const auto &[name, text] : model->subgraphs)
-        files[name + ".mlir"] = text;
+      for (const ModelSubgraph &subgraph : model->subgraphs)
+        files[subgraph.name + ".mlir"] = subgraph.text;
       ROCMLIR_TRY(writeFolder(subgraphDir, files));
     }
     if (command == "plan") {

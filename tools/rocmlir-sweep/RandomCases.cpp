@@ -256,10 +256,13 @@ std::string CaseDrawer::drawProblem(const std::string &arch) {
     add("num_chiplets", pick({1, 2, 4}));
   }
   if (chance(30)) {
-    bool isAttention = hasTwoProducts && kind < 90, isGrouped = flags.find(" -group") != flags.npos;
+    bool isAttention = hasTwoProducts && kind < 90, keepsBatch = false;
+    // Groups have no batches, and a batch of nibbles may end within a byte.
+    for (const char *word : {" -group", "f4", "fp4", "int4", " i4"})
+      keepsBatch |= flags.find(word) != flags.npos;
     std::string open = isAttention ? pick({"seq_len_q", "seq_len_k", "seq_len_q,seq_len_k"})
                                    : pick({"m", "n", "m,n"});
-    add("dynamic", open + (!isGrouped && chance(40) ? ",g" : ""));
+    add("dynamic", open + (!keepsBatch && chance(40) ? ",g" : ""));
   }
   return flags;
 }

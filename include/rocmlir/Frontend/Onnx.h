@@ -31,18 +31,37 @@ struct ModelOptions {
   std::string digest;
   /// If set, a file whose winners serve the kernels that `perfConfigs` does not name.
   std::string tuningDatabase;
+  /// Whether an axis that neither `shapes` nor `dimensions` gives is an error, and not left open.
+  bool needsEveryShape = false;
+  /// Whether axes stay open in spite of `shapes` if that lets the model skip padding.
+  bool shapesAreSamples = false;
+  /// Outputs with a row for each token are zero where the mask is, so that those need no work.
+  bool skipPadding = false;
+  /// Kernels convert and check the integer inputs, as they always do if an axis is open.
+  bool serving = false;
+  /// Of the device, if that has not those of a whole chip.
+  int64_t computeUnits = 0;
 };
+
+/// In the error of a model that cannot be compiled with open axes.
+constexpr std::string_view needsFixedSizes = "needs fixed sizes";
 
 /// One distinct kernel, as a module in the migraphx dialect.
 struct ModelSubgraph {
   std::string name;
   std::string text;
+  /// False for a kernel that is written out in the rock dialect, and has no tiling to choose.
+  bool isPlanned = true;
 };
 
 /// A model whose kernels are not compiled yet: a launch of kernel i stands for `subgraphs[i]`.
 struct PlannedModel {
   Package package;
   std::vector<ModelSubgraph> subgraphs;
+  /// The scalar that counts the tokens of a packed batch, padding included.
+  std::optional<int64_t> tokens;
+  /// Whether each kernel with run-time sizes has its variants among the subgraphs.
+  bool hasVariants = false;
 };
 
 /// A hash of all that is read of a model, its external data included.

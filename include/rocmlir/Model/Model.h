@@ -12,6 +12,10 @@
 
 namespace rocmlir {
 
+/// Gives each kernel with run-time sizes a few variants, each planned for other sizes. The
+/// functions below do so themselves, but only then do the subgraphs show the names that they use.
+Status addVariants(PlannedModel &model, const ModelOptions &options);
+
 Result<Package> compileModel(PlannedModel model, const ModelOptions &options);
 Result<Package> compileModel(const std::string &path, const ModelOptions &options);
 

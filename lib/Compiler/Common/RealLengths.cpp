@@ -23,6 +23,10 @@ std::optional<rock::BufferLayout> RealLengths::getLayout(Value buffer) const {
   std::optional<rock::BufferLayout> layout = sizes.getLayout(buffer);
   if (Type element = getElementTypeOrSelf(buffer);
       layout && element.isIntOrFloat() && element.getIntOrFloatBitWidth() == 4) {
+    while (layout->lengths.back() % 2) {
+      int64_t inner = layout->lengths.pop_back_val();
+      layout->lengths.back() *= inner;
+    }
     layout->lengths.back() /= 2;
     layout->strides = computeStrides(layout->lengths);
   }

@@ -25,15 +25,13 @@ public:
   }
 
   void write(rock::OutputOp output, const View &position) {
-    read(output.getValue(), position);
     access(output, output.getBuffer(), rock::decode(output.getView(), 1, position.coords));
   }
 
-  /// Follows `value` down to the buffers, but not through a product.
+  /// Follows `value` down to the buffers. It does not depend on a product.
   void read(Value value, const View &position) {
     Operation *op = value.getDefiningOp();
-    if (!op || isa<rock::GridwiseGemmOp, rock::GridwiseAttentionOp>(op) ||
-        !seen.emplace(value.getAsOpaquePointer(), position.coords).second)
+    if (!seen.emplace(value.getAsOpaquePointer(), position.coords).second)
       return;
     View inner{position.coords};
     if (auto input = dyn_cast<rock::InputOp>(op))
@@ -48,9 +46,9 @@ public:
           addWholeAxis(op, gather.getSource(), gather.getAxisIndex());
       return read(gather.getSource(), inner);
     }
-    if (auto reduce = dyn_cast<rock::GridwiseReduceOp>(op); reduce && !followsProduct)
+    if (auto reduce = dyn_cast<rock::GridwiseReduceOp>(op); reduce)
       inner.coords[reduce.getAxis()] = addWholeAxis(op, reduce.getSource(), reduce.getAxis());
-    else if (reduce || isa<rock::RowGroupsOp>(op))
+    else if (isa<rock::RowGroupsOp>(op))
       return;
     for (Value operand : op->getOperands())
       read(operand, inner);
@@ -103,9 +101,6 @@ public:
     return failure(hasFailed);
   }
 
-  /// Reductions are then shared out like the product, and have no axis of their own.
-  bool followsProduct = false;
-
 private:
   Expr addWholeAxis(Operation *op, Value source, int64_t axis) {
     wholeAxes.emplace_back(axes.size(), op);
@@ -157,14 +152,26 @@ private:
 enum AxisNumber : unsigned { Batch, Rows, Columns, Depth, Keys };
 
 /// Visits what follows the result `root` at `position`.
-void followResult(DigitFinder &finder, func::FuncOp kernel, const Paths &paths, Value root,
-                  const View &position) {
-  for (const auto &[value, path] : paths)
-    if (path.root == root)
-      finder.read(value, position.then(path.view));
-  for (auto output : kernel.getOps<rock::OutputOp>())
-    if (Path path = paths.lookup(output.getValue()); path.root == root)
-      finder.write(output, position.then(path.view));
+void followResult(DigitFinder &finder, const Paths &paths, Value root, const View &position) {
+  // The columns of a pair go different ways.
+  SmallVector<View> points{position};
+  if (llvm::any_of(llvm::make_second_range(paths), std::mem_fn(&Path::usesPairs))) {
+    points[0].coords[2] = position.coords[2].floorDiv(2) * 2;
+    points.push_back(position);
+    points[1].coords[2] = points[0].coords[2] + 1;
+  }
+  for (const View &point : points)
+    for (const auto &[value, path] : paths) {
+      View own = path.root == root ? point.then(path.view) : View();
+      if (path.root != root || llvm::is_contained(own.conditions, Expr(-1)))
+        continue;
+      for (Value operand : value == root ? ValueRange() : value.getDefiningOp()->getOperands())
+        if (!paths.contains(operand))
+          finder.read(operand, own);
+      for (Operation *user : value.getUsers())
+        if (auto output = dyn_cast<rock::OutputOp>(user))
+          finder.write(output, own);
+    }
 }
 
 SizedAxes findIn(rock::GridwiseGemmOp op, DigitFinder &finder, const Paths &paths) {
@@ -173,7 +180,7 @@ SizedAxes findIn(rock::GridwiseGemmOp op, DigitFinder &finder, const Paths &path
   Expr column = finder.addAxis(shape[2]), k = finder.addAxis(shapeOf(op.getA())[2]);
   finder.read(op.getA(), {{batch, row, k}});
   finder.read(op.getB(), {{batch, column, k}});
-  followResult(finder, op->getParentOfType<func::FuncOp>(), paths, op, {{batch, row, column}});
+  followResult(finder, paths, op, {{batch, row, column}});
   return {finder.describe(Batch, op), finder.describe(Rows, op), finder.describe(Columns, op),
           finder.describeWhole(Depth, op)};
 }
@@ -183,15 +190,14 @@ SizedAxes findIn(rock::GridwiseAttentionOp op, DigitFinder &finder, const Paths 
   Expr head = finder.addAxis(q[0]), query = finder.addAxis(q[1]), column = finder.addAxis(v[1]);
   Expr k = finder.addAxis(q[2]), key = finder.addAxis(v[2]), keyHead = head.floorDiv(q[0] / v[0]);
   Expr outHead = head * op.getSplits() + finder.addAxis(op.getSplits());
-  auto kernel = op->getParentOfType<func::FuncOp>();
   finder.read(op.getQueries(), {{head, query, k}});
   finder.read(op.getKeys(), {{keyHead, key, k}});
   finder.read(op.getValues(), {{keyHead, column, key}});
   for (Value list : op->getOperands().drop_front(3))
     finder.read(list, {{head}});
-  followResult(finder, kernel, paths, op.getScores().getArgument(0), {{head, query, key}});
-  followResult(finder, kernel, paths, op.getOut(), {{outHead, query, column}});
-  followResult(finder, kernel, paths, op.getLse(), {{outHead, query}});
+  followResult(finder, paths, op.getScores().getArgument(0), {{head, query, key}});
+  followResult(finder, paths, op.getOut(), {{outHead, query, column}});
+  followResult(finder, paths, op.getLse(), {{outHead, query}});
   return {finder.describe(Batch, op),
           finder.describeWhole(Rows, op),
           {{}, v[1]},
@@ -211,11 +217,14 @@ SizedAxes findInRows(func::FuncOp kernel, DigitFinder &finder) {
   finder.addAxis(1);
   Expr row = finder.addAxis(rows), column = finder.addAxis(columns);
   for (auto [output, mapping] : outputs) {
-    if (mapping.rows != rows || (mapping.columns != columns && mapping.columns > 1))
+    if (mapping.rows != rows || (mapping.columns != columns && mapping.columns > 1)) {
       finder.refuse(output, "the outputs of a kernel without a product need the same rows");
-    else
-      finder.write(output, mapping.positionIn(shapeOf(output.getValue()), row,
-                                              mapping.columns > 1 ? column : 0));
+      break;
+    }
+    View position =
+        mapping.positionIn(shapeOf(output.getValue()), row, mapping.columns > 1 ? column : 0);
+    finder.read(output.getValue(), position);
+    finder.write(output, position);
   }
   return {{}, finder.describe(Rows, kernel), finder.describe(Columns, kernel)};
 }
@@ -226,7 +235,6 @@ FailureOr<SizedAxes> rocmlir::findSizedAxes(func::FuncOp kernel, const Paths &pa
                                             const rock::Sizes &sizes) {
   DigitFinder finder(sizes);
   Operation *product = findProduct(kernel);
-  finder.followsProduct = product;
   auto gemm = dyn_cast_or_null<rock::GridwiseGemmOp>(product);
   SizedAxes axes = gemm      ? findIn(gemm, finder, paths)
                    : product ? findIn(cast<rock::GridwiseAttentionOp>(product), finder, paths)

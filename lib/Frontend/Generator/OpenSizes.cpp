@@ -42,18 +42,19 @@ static int64_t findUnit(const Problem &p, Field field) {
   };
   bool nibblesOfA = isNibble(p.aStorage, p.aType),
        nibblesOfB = isNibble(p.bStorage, p.bType) || p.int4GroupSize || p.mxfp4;
-  int64_t unit = 1;
-  if (field == &Problem::seqLenK && p.pageSize)
-    unit = p.pageSize;
-  else if (field == &Problem::n && p.scales == "block")
-    unit = scaleTile;
-  else if (field == &Problem::n
-               ? nibblesOfB && (!p.transB || (p.transC && p.operation == "gemm_gemm"))
-           : field == &Problem::m ? nibblesOfA && p.transA
-           : field == &Problem::seqLenQ
-               ? nibblesOfA && p.transQ
-               : field == &Problem::seqLenK && nibblesOfB && (!p.transK || p.transV))
-    unit = 2;
+  bool isAttention = p.operation == "attention";
+  bool hasOddRows = (p.k | p.gemmO | p.headDimQK | p.headDimV |
+                     (p.int4GroupSize ? llvm::divideCeilSigned(p.k, p.int4GroupSize) : 0)) %
+                    2;
+  bool splitsBytes = field == (isAttention ? &Problem::seqLenQ : &Problem::m)
+                         ? nibblesOfA && (hasOddRows || p.transA || p.transQ)
+                         : field != &Problem::g && nibblesOfB &&
+                               (hasOddRows || (isAttention ? !p.transK || p.transV
+                                                           : !p.transB || (p.gemmO && p.transC)));
+  int64_t unit = field == &Problem::seqLenK && p.pageSize      ? p.pageSize
+                 : field == &Problem::n && p.scales == "block" ? scaleTile
+                 : splitsBytes                                 ? 2
+                                                               : 1;
   return unit << std::min<size_t>(listGates(p, field).size(), 8);
 }
 

@@ -79,6 +79,7 @@ Bounds::Bound Bounds::compute(Value node) {
     return boundDot(node);
   case Op::Softmax:
     return Bound::atMost(1);
+  case Op::Recast:
   case Op::Gather:
     return Bound::atMost(getLargest(node->operands[0]));
   case Op::Reduce: {

@@ -73,7 +73,8 @@ std::string formatAxes(const std::vector<OnnxAxis> &axes) {
 /// Chooses each input's shape from the options, holding equal symbols to equal lengths.
 class ShapeResolver {
 public:
-  ShapeResolver(const OnnxGraph &graph, const ModelOptions &options) : options(options) {
+  ShapeResolver(const OnnxGraph &graph, const ModelOptions &options, bool opensAxes)
+      : options(options), opensAxes(opensAxes) {
     std::vector<std::string> names, absent;
     std::set<std::string> symbols;
     for (const OnnxValue &input : graph.inputs) {
@@ -104,24 +105,61 @@ public:
         bind(*input, given->second);
   }
 
-  Integers getShape(const OnnxValue &input) const {
-    if (auto given = options.shapes.find(input.name); given != options.shapes.end())
-      return given->second;
-    if (!input.axes)
-      reject("input '", input.name, "' declares no shape; give it with --shape");
+  /// Gives a symbol to each axis that stays open.
+  void addSymbols(const OnnxGraph &graph, Symbols &symbols) const {
+    std::vector<std::string> names;
+    Integers fixed;
+    for (const OnnxValue *input : inputs)
+      for (const OnnxAxis &axis : listAxes(*input))
+        if (axis.length)
+          fixed.push_back(*axis.length);
+        else if (std::ranges::count(names, axis.symbol) == 0)
+          names.push_back(axis.symbol);
+    for (const auto &[name, tensor] : graph.initializers)
+      llvm::append_range(fixed, tensor->shape);
+    symbols.reserve(fixed);
+    // Attention's scores have a batch and two lengths, whose stand-ins must fit one type.
+    constexpr int64_t mostOfOne = 1 << 20, mostOfSeveral = 1 << 15;
+    for (const std::string &name : names)
+      symbols.addGiven(name, names.size() == 1 ? mostOfOne : mostOfSeveral);
+  }
+
+  Integers getShape(const OnnxValue &input, Symbols &symbols) const {
     Integers shape;
-    for (const auto &[length, symbol] : *input.axes) {
-      if (!length && !bindings.contains(symbol))
-        reject("the shape ", formatAxes(*input.axes), " of input '", input.name,
-               "' is open; give it with --shape, --dim or --input");
-      shape.push_back(length ? *length : bindings.at(symbol).length);
-    }
+    for (const auto &[length, symbol] : listAxes(input))
+      shape.push_back(
+          length ? *length : symbols.toLength(symbols.getDefinition(*symbols.sizes.find(symbol))));
     return shape;
   }
 
   std::vector<const OnnxValue *> inputs;
 
 private:
+  /// Each has a length or a name.
+  std::vector<OnnxAxis> listAxes(const OnnxValue &input) const {
+    std::vector<OnnxAxis> axes;
+    if (auto given = options.shapes.find(input.name);
+        given != options.shapes.end() && !(opensAxes && input.axes)) {
+      for (int64_t length : given->second)
+        axes.push_back({length});
+      return axes;
+    }
+    if (!input.axes)
+      reject("input '", input.name, "' declares no shape, so it ", needsFixedSizes,
+             "; give it with --shape");
+    for (auto [length, symbol] : *input.axes) {
+      if (!length && bindings.contains(symbol) && !opensAxes)
+        length = bindings.at(symbol).length;
+      if (!length && options.needsEveryShape && !bindings.contains(symbol) &&
+          !options.shapes.contains(input.name))
+        reject("the shape ", formatAxes(*input.axes), " of input '", input.name,
+               "' is open; give it with --shape, --dim or --input");
+      axes.push_back(
+          {length, symbol.empty() ? concatenate(input.name, "[", axes.size(), "]") : symbol});
+    }
+    return axes;
+  }
+
   void bind(const OnnxValue &input, const Integers &shape) {
     if (!input.axes)
       return;
@@ -149,6 +187,7 @@ private:
     std::string source;
   };
   const ModelOptions &options;
+  bool opensAxes;
   std::map<std::string, Binding> bindings;
 };
 
@@ -177,19 +216,18 @@ public:
       reject("it needs what is not supported: ", message);
   }
 
-  void run(const ModelOptions &options) {
-    ShapeResolver resolver(onnx.graph, options);
+  void run(const ShapeResolver &resolver) {
     Scope scope;
     for (const OnnxValue *input : resolver.inputs) {
-      Integers shape = resolver.getShape(*input);
-      if (countChecked(shape) == 0)
-        reject("input '", input->name, "' is empty: its shape is ", formatShape(shape));
+      Integers shape = resolver.getShape(*input, graph.symbols);
       if (scope.contains(input->name))
         reject("it has two inputs named '", input->name, "'");
       Type type = getPortType(*input);
       graph.precision = isNarrowFloat(type) ? type : f32;
       scope[input->name] = {graph.input(input->name, getComputeType(type), shape), type};
       model.inputs.push_back({input->name, type, scope[input->name].value});
+      if (graph.count(shape) == 0)
+        scope[input->name].value = graph.constant(Tensor::zeros(getComputeType(type), shape));
     }
     std::vector<Declared> results = importGraph(onnx.graph, scope, {}, 0);
     if (results.empty())
@@ -202,6 +240,10 @@ public:
       if (getComputeType(type) != value->type || type == f64)
         reject("output '", output.name, "' is declared ",
                output.typeCode ? type->name : "with no type", " but is ", value->type->name);
+      for (const Port &input : model.inputs)
+        if (value->size() == 0 && input.value->size() == 0)
+          reject("input '", input.name, "' is empty: its shape is ",
+                 formatShape(input.value->shape));
       if (value->size() == 0)
         reject("output '", output.name, "' is empty");
       outputs.push_back({output.name, type, value});
@@ -354,10 +396,22 @@ private:
 
 } // namespace
 
-void model::importModel(const OnnxModel &onnx, const ModelOptions &options, ImportedModel &model) {
-  Importer importer(onnx, model);
-  importer.checkSupport();
-  importer.run(options);
+void model::importModel(const OnnxModel &onnx, const ModelOptions &options, bool opensAxes,
+                        ImportedModel &model) {
+  Importer(onnx, model).checkSupport();
+  ShapeResolver resolver(onnx.graph, options, opensAxes);
+  resolver.addSymbols(onnx.graph, model.graph.symbols);
+  // Each lesson removes a symbol or lets one be 0, so this ends.
+  while (true) {
+    try {
+      return Importer(onnx, model).run(resolver);
+    } catch (const Lesson &lesson) {
+      Symbols symbols = model.graph.symbols;
+      symbols.learn(lesson);
+      model = {};
+      model.graph.symbols = symbols;
+    }
+  }
 }
 
 Values ImportedModel::getResults() const {
@@ -374,10 +428,26 @@ Value Call::operator[](size_t index) const {
 }
 
 std::shared_ptr<const Tensor> Call::getConstant(size_t index) const {
+  if ((*this)[index]->op == Op::Lengths)
+    reject("its input number ", index, " depends on an open length");
   if (!(*this)[index]->isConstant)
     reject("its input number ", index, " depends on the values of the model's inputs, but must ",
            "follow from their shapes alone");
   return evaluate(inputs[index]);
+}
+
+std::vector<Polynomial> Call::getPolynomials(size_t index) const {
+  if ((*this)[index]->op == Op::Lengths)
+    return inputs[index]->lengths;
+  Integers numbers = getIntegers(index);
+  return {numbers.begin(), numbers.end()};
+}
+
+Integers Call::getLengths(size_t index) const {
+  Integers lengths;
+  for (const Polynomial &value : getPolynomials(index))
+    lengths.push_back(graph.symbols.toLength(value));
+  return lengths;
 }
 
 std::shared_ptr<const Tensor> Call::getScalar(size_t index) const {

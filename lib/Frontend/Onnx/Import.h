@@ -42,11 +42,14 @@ struct ImportedModel {
   Value confine(Value value, NumberRange valid, const std::string &place);
 
 private:
+  Value confineBetween(Value value, Value low, Value high, const std::string &place);
   void addCheck(Value faults, const std::string &what);
 };
 
-/// The caller sees at most one error, which lists every operator that we lack.
-void importModel(const OnnxModel &onnx, const ModelOptions &options, ImportedModel &model);
+/// The caller sees at most one error, which lists every operator that we lack. If `opensAxes`, the
+/// options' shapes do not fix the axes that the model leaves open.
+void importModel(const OnnxModel &onnx, const ModelOptions &options, bool opensAxes,
+                 ImportedModel &model);
 
 /// One use of an operator. The accessors reject what is missing or malformed.
 struct Call {
@@ -62,6 +65,10 @@ struct Call {
   Value operator[](size_t index) const;
   /// An input that must be known at compile time.
   std::shared_ptr<const Tensor> getConstant(size_t index) const;
+  /// The same, or one that follows from the open lengths.
+  std::vector<Polynomial> getPolynomials(size_t index) const;
+  /// Such an input as a shape, whose fixed lengths may be negative.
+  Integers getLengths(size_t index) const;
   Integers getIntegers(size_t index) const { return getConstant(index)->toIntegers(); }
   /// Such an input with one element.
   std::shared_ptr<const Tensor> getScalar(size_t index) const;

@@ -33,6 +33,9 @@ Value combineAll(const Call &call, std::string_view name) {
 
 Value compareOrEqual(const Call &call, std::string_view name) {
   TensorGraph &graph = call.graph;
+  if (!call[0]->type->isFloat() && !graph.symbols.empty())
+    return graph.pointwise(
+        "not", {graph.pointwise(name == "less" ? "greater" : "less", {call[0], call[1]})});
   return graph.pointwise("logical_or", {graph.pointwise(name, {call[0], call[1]}),
                                         graph.pointwise("equal", {call[0], call[1]})});
 }
@@ -190,7 +193,8 @@ Value dropAxes(const Call &call, Value reduced, const Integers &axes) {
 
 /// Halves the axis until one element is left. Exporters use it on shapes.
 Value buildProduct(TensorGraph &graph, Value x, int64_t axis) {
-  int64_t length = x->shape[axis], half = length / 2;
+  int64_t length = graph.symbols.requireFixed(x->shape[axis], "an axis that it multiplies along"),
+          half = length / 2;
   if (length == 0) {
     Integers shape = x->shape;
     shape[axis] = 1;
@@ -223,7 +227,8 @@ Converter reduction(std::string_view name, std::string_view before = "",
       x = name == "product" ? buildProduct(graph, x, axis)
                             : call.model.reduceExactly(dividesLast ? "reduce_sum" : name, x, axis);
     if (dividesLast && x->size() > 0)
-      x = inFullPrecision(graph).pointwise("div", x, double(call[0]->size()) / double(x->size()));
+      x = inFullPrecision(graph).pointwise("div",
+                                           {x, graph.length(call[0]->size() / x->size(), x->type)});
     if (!after.empty())
       x = x->type->isFloat() ? graph.pointwise(after, {x}) : buildIntegerRoot(graph, x);
     return dropAxes(call, graph.convert(x, call[0]->type), axes);
@@ -237,8 +242,9 @@ Value findExtreme(const Call &call, std::string_view name) {
   bool takesLast = call.getInteger("select_last_index", 0);
   Value extreme = call.model.reduceExactly(name, x, axis);
   Value candidates = graph.pointwise(
-      "where", {graph.pointwise("equal", {x, extreme}), graph.positions(x->shape, axis),
-                graph.scalar(takesLast ? 0 : x->shape[axis] - 1, i64)});
+      "where",
+      {graph.pointwise("equal", {x, extreme}), graph.positions(x->shape, axis),
+       takesLast ? graph.scalar(0, i64) : graph.pointwise("sub", graph.length(x->shape[axis]), 1)});
   Value best = call.model.reduceExactly(takesLast ? "reduce_max" : "reduce_min", candidates, axis);
   if (x->type->isFloat())
     best =
@@ -399,7 +405,7 @@ Term contract(TensorGraph &graph, const Term &left, const Term &right, const std
   auto toMatrices = [&](const Term &term, const std::string &first, const std::string &second) {
     Integers shape = term.getLengths(batch);
     for (const std::string &group : {first, second})
-      shape.push_back(countElements(term.getLengths(group)));
+      shape.push_back(multiplyAll(term.getLengths(group)));
     return graph.reshape(term.arrange(graph, batch + first + second), shape);
   };
   Value product = graph.dot(toMatrices(left, rows, depth), toMatrices(right, depth, columns));

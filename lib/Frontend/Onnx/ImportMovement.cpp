@@ -37,11 +37,26 @@ Value convertConstantOfShape(const Call &call) {
   auto given = call.attributes.find("value");
   bool isGiven = given != call.attributes.end() && given->second.tensor;
   Value fill = isGiven ? graph.reshape(graph.constant(given->second.tensor), {}) : graph.scalar(0);
-  return graph.broadcast(fill, call.getIntegers(0));
+  return graph.broadcast(fill, call.getLengths(0));
+}
+
+Value makeRange(const Call &call, Value positions) {
+  TensorGraph &graph = call.graph;
+  Value steps = graph.convert(positions, call[0]->type);
+  return graph.pointwise("add", {graph.pointwise("mul", {steps, graph.reshape(call[2], {})}),
+                                 graph.reshape(call[0], {})});
 }
 
 Value convertRange(const Call &call) {
   TensorGraph &graph = call.graph;
+  if ((call[0]->op == Op::Lengths || call[1]->op == Op::Lengths) && call[0]->size() == 1 &&
+      call[1]->size() == 1) {
+    std::optional<Polynomial> count = (call.getPolynomials(1)[0] - call.getPolynomials(0)[0])
+                                          .divide(call.getScalar(2)->getInteger(0));
+    if (!count)
+      reject("its step does not divide its open length");
+    return makeRange(call, graph.positions({graph.symbols.toLength(*count)}, 0));
+  }
   std::shared_ptr<const Tensor> start = call.getScalar(0), limit = call.getScalar(1);
   double distance = start->type->isFloat()
                         ? limit->getReal(0) - start->getReal(0)
@@ -49,9 +64,7 @@ Value convertRange(const Call &call) {
   double count = std::ceil(distance / call.getScalar(2)->getReal(0));
   if (!(std::abs(count) < 0x1p31))
     reject("it has a step of zero, or 2^31 elements or more");
-  Value steps = graph.convert(graph.integers(iota(std::max(count, 0.0))), call[0]->type);
-  return graph.pointwise("add", {graph.pointwise("mul", {steps, graph.reshape(call[2], {})}),
-                                 graph.reshape(call[0], {})});
+  return makeRange(call, graph.integers(iota(std::max(count, 0.0))));
 }
 
 Value convertShape(const Call &call) {
@@ -59,7 +72,10 @@ Value convertShape(const Call &call) {
   int64_t rank = std::ssize(shape);
   auto place = [&](int64_t axis) { return std::clamp<int64_t>(axis + (axis < 0) * rank, 0, rank); };
   int64_t start = place(call.getInteger("start", 0)), end = place(call.getInteger("end", rank));
-  return call.graph.integers({shape.begin() + start, shape.begin() + std::max(start, end)});
+  std::vector<Polynomial> lengths;
+  for (int64_t axis = start; axis < end; ++axis)
+    lengths.push_back(call.graph.symbols.expand(shape[axis]));
+  return call.graph.lengths(lengths, {std::ssize(lengths)});
 }
 
 Value convertNonZero(const Call &call) {
@@ -83,13 +99,21 @@ Values convertDropout(const Call &call) {
 }
 
 Value convertReshape(const Call &call) {
-  Integers shape = call.getIntegers(1);
+  Integers shape = call.getLengths(1);
   for (int64_t axis = 0; axis < std::ssize(shape); ++axis)
     if (shape[axis] == 0 && !call.getInteger("allowzero", 0))
       shape[axis] = call[0]->shape[wrapAxis(axis, call[0]->rank())];
   if (auto open = std::ranges::find(shape, -1); open != shape.end()) {
     *open = 1;
-    *open = call[0]->size() / std::max<int64_t>(countChecked(shape), 1);
+    Symbols &symbols = call.graph.symbols;
+    int64_t size = call[0]->size(), known = std::max<int64_t>(call.graph.count(shape), 1);
+    *open = size / known;
+    if (size % known && !symbols.isFixed({size, known})) {
+      std::optional<Polynomial> rest = symbols.expand(size).divide(symbols.expand(known));
+      if (!rest)
+        reject(known, " does not divide ", size);
+      *open = symbols.toLength(*rest);
+    }
   }
   return call.graph.reshape(call[0], shape);
 }
@@ -101,6 +125,8 @@ Value convertFlatten(const Call &call) {
 
 Value convertSqueeze(const Call &call) {
   Integers axes = wrapAxes(call.getList("axes", 1), call[0]->rank()), shape;
+  if (axes.empty())
+    call.graph.symbols.requireFixed(call[0]->size(), "an axis that is dropped if it is 1");
   for (int64_t axis = 0; axis < call[0]->rank(); ++axis)
     if (axes.empty() ? call[0]->shape[axis] != 1 : std::ranges::count(axes, axis) == 0)
       shape.push_back(call[0]->shape[axis]);
@@ -126,12 +152,13 @@ Value convertTranspose(const Call &call) {
 }
 
 Value convertExpand(const Call &call) {
-  return call.graph.broadcast(call[0], broadcastShapes(call[0]->shape, call.getIntegers(1)));
+  return call.graph.broadcast(call[0],
+                              call.graph.broadcastShapes(call[0]->shape, call.getLengths(1)));
 }
 
 Value convertTile(const Call &call) {
   TensorGraph &graph = call.graph;
-  Integers repeats = call.getIntegers(1), spaced, repeated, shape;
+  Integers repeats = call.getLengths(1), spaced, repeated, shape;
   if (std::ssize(repeats) != call[0]->rank())
     reject("it needs one count for each axis");
   bool onlyStretches = true;
@@ -139,7 +166,7 @@ Value convertTile(const Call &call) {
     int64_t length = call[0]->shape[axis];
     spaced.insert(spaced.end(), {1, length});
     repeated.insert(repeated.end(), {repeats[axis], length});
-    shape.push_back(countChecked({repeats[axis], length}));
+    shape.push_back(graph.count({repeats[axis], length}));
     onlyStretches &= length == 1 || repeats[axis] == 1;
   }
   if (onlyStretches)
@@ -156,6 +183,7 @@ Value convertConcat(const Call &call) {
 
 Values convertSplit(const Call &call) {
   int64_t axis = call.getAxis(0), total = call[0]->shape[axis], count = call.outputCount;
+  call.graph.symbols.requireFixed(total, "the axis that it splits");
   Integers lengths = call.getList("split", 1);
   if (lengths.empty() && count > 0) {
     lengths.assign(count, (total + count - 1) / count);
@@ -172,9 +200,39 @@ Values convertSplit(const Call &call) {
   return parts;
 }
 
+/// With a step of 1. ONNX clamps both ends, which must not depend on the sizes.
+Value sliceOpenAxis(TensorGraph &graph, Value x, int64_t axis, const Polynomial &start,
+                    const Polynomial &end) {
+  Symbols &symbols = graph.symbols;
+  Polynomial length = symbols.expand(x->shape[axis]);
+  auto place = [&](Polynomial index) {
+    if (std::optional<int64_t> number = index.getConstant())
+      index = std::clamp<int64_t>(*number, INT32_MIN, INT32_MAX);
+    if (symbols.isNeverNegative(index * -1 - 1))
+      index = index + length;
+    if (symbols.isNeverNegative(index * -1))
+      return Polynomial();
+    if (symbols.isNeverNegative(index - length))
+      return length;
+    // Whoever cuts a table to a length means to get that many entries.
+    if (x->isConstant) {
+      symbols.require(length - index);
+      symbols.require(index);
+    }
+    if (!symbols.isNeverNegative(length - index) && !index.getConstant())
+      symbols.tryToEquate(length, index);
+    if (!symbols.isNeverNegative(length - index) || !symbols.isNeverNegative(index))
+      reject("it cuts an axis of ", symbols.spell(length), " at ", symbols.spell(index),
+             ", which may lie outside it");
+    return index;
+  };
+  Polynomial last = place(end), first = place(start);
+  return graph.sliceOpen(x, axis, first, last - first);
+}
+
 Value convertSlice(const Call &call) {
   Value x = call[0];
-  Integers starts = call.getIntegers(1), ends = call.getIntegers(2);
+  std::vector<Polynomial> starts = call.getPolynomials(1), ends = call.getPolynomials(2);
   Integers axes = wrapAxes(call.has(3) ? call.getIntegers(3) : iota(starts.size()), x->rank());
   Integers steps = call.has(4) ? call.getIntegers(4) : Integers(starts.size(), 1);
   if (ends.size() != starts.size() || axes.size() != starts.size() ||
@@ -184,11 +242,18 @@ Value convertSlice(const Call &call) {
     int64_t length = x->shape[axes[i]];
     if (length == 0)
       continue;
+    if (!call.graph.symbols.isFixed(length) || !starts[i].getConstant() || !ends[i].getConstant()) {
+      if (steps[i] != 1)
+        reject("it takes steps other than 1 along an open length");
+      x = sliceOpenAxis(call.graph, x, axes[i], starts[i], ends[i]);
+      continue;
+    }
     int64_t step = std::clamp(steps[i], -length, length), backwards = step < 0;
     auto place = [&](int64_t index, int64_t lowest) {
       return std::clamp(index < 0 ? index + length : index, lowest, length - backwards);
     };
-    int64_t start = place(starts[i], 0), end = place(ends[i], -backwards);
+    int64_t start = place(*starts[i].getConstant(), 0),
+            end = place(*ends[i].getConstant(), -backwards);
     if (step == 1) {
       x = call.graph.slice(x, axes[i], start, std::max<int64_t>(end - start, 0));
       continue;
@@ -227,6 +292,9 @@ Value convertPad(const Call &call) {
   for (size_t i = 0; i < axes.size(); ++i) {
     int64_t axis = axes[i], length = x->shape[axis], before = pads[i],
             after = pads[axes.size() + i];
+    if (before == 0 && after == 0 && !graph.symbols.isFixed(length))
+      continue;
+    graph.symbols.requireFixed(length, "an axis that it pads");
     // Negative amounts crop, and only what is left is repeated.
     int64_t start = mode == "constant" ? 0 : std::max<int64_t>(-before, 0);
     int64_t kept = length - start + (mode == "constant" ? 0 : std::min<int64_t>(after, 0));
@@ -266,16 +334,16 @@ Value convertGather(const Call &call) {
 Value getCoordinate(const Call &call, Value indices, int64_t length) {
   TensorGraph &graph = call.graph;
   Value index = graph.convert(call.model.guardIndices(indices, length), i64);
-  return graph.pointwise(
-      "where", {graph.pointwise("less", index, 0), graph.pointwise("add", index, length), index});
+  return graph.pointwise("where", {graph.pointwise("less", index, 0),
+                                   graph.pointwise("add", {index, graph.length(length)}), index});
 }
 
 /// The row-major position of `coordinates` among as many leading axes of `shape`.
 Value linearize(TensorGraph &graph, const Values &coordinates, const Integers &shape) {
   Value position = graph.scalar(0, i64);
   for (size_t axis = 0; axis < coordinates.size(); ++axis)
-    position =
-        graph.pointwise("add", {graph.pointwise("mul", position, shape[axis]), coordinates[axis]});
+    position = graph.pointwise(
+        "add", {graph.pointwise("mul", {position, graph.length(shape[axis])}), coordinates[axis]});
   return position;
 }
 
@@ -285,8 +353,12 @@ Value convertGatherElements(const Call &call) {
   int64_t chosen = call.getAxis(0);
   Values coordinates;
   for (int64_t axis = 0; axis < data->rank(); ++axis) {
-    if (indices->rank() != data->rank() ||
-        (axis != chosen && indices->shape[axis] > data->shape[axis]))
+    if (indices->rank() == data->rank() && axis != chosen &&
+        !graph.symbols.isFixed({indices->shape[axis], data->shape[axis]}))
+      graph.symbols.require(graph.symbols.expand(data->shape[axis]) -
+                            graph.symbols.expand(indices->shape[axis]));
+    else if (indices->rank() != data->rank() ||
+             (axis != chosen && indices->shape[axis] > data->shape[axis]))
       reject("indices of ", formatShape(indices->shape), " do not fit ", formatShape(data->shape));
     coordinates.push_back(axis == chosen ? getCoordinate(call, indices, data->shape[axis])
                                          : graph.positions(indices->shape, axis));
@@ -327,6 +399,7 @@ Value convertScatterNd(const Call &call) {
   if (call.getText("reduction", "none") != "none" || !call[1]->isConstant)
     reject("it is supported only with constant indices and no reduction");
   auto [table, positions] = resolveTuples(call, 0);
+  graph.symbols.requireFixed(table->shape[0], "the axis that it scatters along");
   Integers targets = evaluate(positions)->toIntegers(), sources(table->shape[0], -1);
   if (targets.empty())
     return call[0];
@@ -359,30 +432,29 @@ Value convertOneHot(const Call &call) {
 } // namespace
 
 Converters model::getMovementConverters() {
-  return {
-      {"Concat", single(convertConcat)},
-      {"Constant", single(convertConstant)},
-      {"ConstantOfShape", single(convertConstantOfShape)},
-      {"Dropout", convertDropout},
-      {"Expand", single(convertExpand)},
-      {"Flatten", single(convertFlatten)},
-      {"Gather", single(convertGather)},
-      {"GatherElements", single(convertGatherElements)},
-      {"GatherND", single(convertGatherNd)},
-      {"Identity", single([](const Call &call) { return call[0]; })},
-      {"NonZero", single(convertNonZero)},
-      {"OneHot", single(convertOneHot)},
-      {"Pad", single(convertPad)},
-      {"Range", single(convertRange)},
-      {"Reshape", single(convertReshape)},
-      {"ScatterND", single(convertScatterNd)},
-      {"Shape", single(convertShape)},
-      {"Size", single([](const Call &call) { return call.graph.scalar(call[0]->size(), i64); })},
-      {"Slice", single(convertSlice)},
-      {"Split", convertSplit},
-      {"Squeeze", single(convertSqueeze)},
-      {"Tile", single(convertTile)},
-      {"Transpose", single(convertTranspose)},
-      {"Trilu", single(convertTrilu)},
-      {"Unsqueeze", single(convertUnsqueeze)}};
+  return {{"Concat", single(convertConcat)},
+          {"Constant", single(convertConstant)},
+          {"ConstantOfShape", single(convertConstantOfShape)},
+          {"Dropout", convertDropout},
+          {"Expand", single(convertExpand)},
+          {"Flatten", single(convertFlatten)},
+          {"Gather", single(convertGather)},
+          {"GatherElements", single(convertGatherElements)},
+          {"GatherND", single(convertGatherNd)},
+          {"Identity", single([](const Call &call) { return call[0]; })},
+          {"NonZero", single(convertNonZero)},
+          {"OneHot", single(convertOneHot)},
+          {"Pad", single(convertPad)},
+          {"Range", single(convertRange)},
+          {"Reshape", single(convertReshape)},
+          {"ScatterND", single(convertScatterNd)},
+          {"Shape", single(convertShape)},
+          {"Size", single([](const Call &call) { return call.graph.length(call[0]->size()); })},
+          {"Slice", single(convertSlice)},
+          {"Split", convertSplit},
+          {"Squeeze", single(convertSqueeze)},
+          {"Tile", single(convertTile)},
+          {"Transpose", single(convertTranspose)},
+          {"Trilu", single(convertTrilu)},
+          {"Unsqueeze", single(convertUnsqueeze)}};
 }

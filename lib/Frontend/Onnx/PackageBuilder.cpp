@@ -1,15 +1,17 @@
-// From an ONNX file to a package's buffers and launches. Equal kernels are listed once, weights are
-// stored once in the form that their kernels read, and values whose lives do not overlap share
-// memory.
+// From an imported model to a package's buffers and launches. Equal kernels are listed once,
+// weights are stored once in the form that their kernels read, and values whose lives do not
+// overlap share memory.
 
-#include "Rewrite.h"
+#include "PackageBuilder.h"
+
+#include "Scratch.h"
 #include "Subgraph.h"
+#include "WatchKernel.h"
 
-#include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/BLAKE3.h"
+#include "rocmlir/Runtime/PackageSizes.h"
 
 #include <algorithm>
-#include <filesystem>
+#include <numeric>
 
 using namespace rocmlir;
 using namespace rocmlir::model;
@@ -17,51 +19,73 @@ using Role = PackageBuffer::Role;
 
 namespace {
 
-/// Puts each scratch buffer, the largest first, into the lowest gap that is free while it lives. A
-/// launch's result never shares memory with its inputs.
-void placeScratch(Package &package) {
-  struct Life {
-    PackageBuffer *buffer;
-    size_t first, last;
-  };
-  std::map<int64_t, Life> lives;
-  for (size_t step = 0; step < package.launches.size(); ++step)
-    for (int64_t index : package.launches[step].buffers)
-      if (PackageBuffer &buffer = package.buffers[index]; buffer.role == Role::Scratch)
-        lives.try_emplace(index, Life{&buffer, step}).first->second.last = step;
-
-  std::multimap<int64_t, Life, std::greater<>> bySize;
-  for (const auto &[index, life] : lives)
-    bySize.emplace(life.buffer->bytes(), life);
-  std::multimap<int64_t, Life> byOffset;
-  for (const auto &[bytes, life] : bySize) {
-    int64_t offset = 0;
-    for (const auto &[start, other] : byOffset) {
-      if (start >= offset + bytes)
-        break;
-      int64_t end = start + other.buffer->bytes() + arenaAlignment - 1;
-      if (other.first <= life.last && life.first <= other.last)
-        offset = std::max(offset, end / arenaAlignment * arenaAlignment);
-    }
-    life.buffer->arenaOffset = offset;
-    package.arenaBytes = std::max(package.arenaBytes, offset + bytes);
-    byOffset.emplace(offset, life);
-  }
-}
-
 class PackageBuilder {
 public:
-  PackageBuilder(ImportedModel &model, const std::string &arch, bool fp16)
-      : model(model), arch(arch), fp16(fp16) {}
+  PackageBuilder(ImportedModel &model, const ModelOptions &options, Value mask)
+      : model(model), graph(model.graph), options(options), package(plan.package), mask(mask),
+        isServing(options.serving || !graph.symbols.empty()) {}
 
   PlannedModel run() {
-    for (const Port &input : model.inputs) {
-      PackageBuffer &buffer = addPort(input, input.value, Role::Input);
-      buffer.isRequired = true;
-      buffer.enforceRange = input.range.has_value();
-      // Timings run on random inputs, and other integers are masks.
-      buffer.range = input.range || input.type->isFloat() ? input.range : NumberRange{0, 1};
+    for (const Port &input : model.inputs)
+      addInput(input);
+    Formats ofInputs = formats;
+    Values roots = addOutputs();
+    Partition cut = partition(roots);
+    std::multimap<Value, Value> checks = chooseFormats(graph, roots, cut, options.fp16, formats);
+    if (mask) {
+      packing = pack(graph, mask, roots, cut);
+      for (Value value : partition({packing->offsets}).stored) {
+        ofInputs.buffers[value] = value->type;
+        addLaunch(value, ofInputs);
+      }
     }
+    auto addChecks = [&](Value stored) {
+      for (auto [check, end] = checks.equal_range(stored); check != end; ++check) {
+        Value faults = check->second;
+        addPort({concatenate(overflowCheckPrefix, faults->label), f32, faults, {}, true}, faults,
+                Role::Output);
+        addLaunch(faults, formats);
+      }
+    };
+    for (const Port &input : model.inputs)
+      addChecks(input.value);
+    for (Value value : cut.stored) {
+      addLaunch(value, formats);
+      addChecks(value);
+    }
+    package.description = options.fp16 || !formats.readingHalves.empty() ? " in f16" : " in f32";
+    addSizes();
+    addWatches();
+    finishSizes();
+    return std::move(plan);
+  }
+
+private:
+  /// A buffer whose integers a kernel checks.
+  struct Watch {
+    int64_t buffer;
+    Integers shape;
+    /// For an input, where its converted elements go.
+    std::optional<int64_t> converted;
+  };
+
+  void addInput(const Port &input) {
+    auto index = std::ssize(package.buffers);
+    PackageBuffer &buffer = addPort(input, input.value, Role::Input);
+    buffer.isRequired = true;
+    buffer.enforceRange = input.range.has_value();
+    // Timings run on random inputs, and other integers are masks.
+    buffer.range = input.range || input.type->isFloat() ? input.range : NumberRange{0, 1};
+    if (input.value == mask)
+      package.tokenCount = {index};
+    if (!isServing || input.type->isFloat() || input.type->name == "ui64")
+      return;
+    addBuffer({input.value, input.type}, input.name + " converted", Role::Scratch,
+              input.value->shape);
+    intakes.push_back({index, input.value->shape, index + 1});
+  }
+
+  Values addOutputs() {
     Values roots;
     for (Uses uses(model.getResults()); Value node : uses.nodes()) {
       if (!node->is("round"))
@@ -71,59 +95,56 @@ public:
     }
     for (const Port &output : model.outputs) {
       Value root = output.value->op == Op::Reshape ? output.value->operands[0] : output.value;
-      model.graph.label = output.name;
+      graph.label = output.name;
       // Others must not read a value from an output that is narrower than the value.
       bool isNarrowed = output.type != root->type && output.type != root->precision;
-      if (root->isConstant || formats.buffers.contains(root) || isNarrowed)
-        root = model.graph.copy(root);
+      if (root->isLeaf() || formats.buffers.contains(root) || isNarrowed)
+        root = graph.copy(root);
       roots.push_back(root);
       addPort(output, root, Role::Output);
     }
-
-    Partition cut = partition(roots);
-    std::multimap<Value, Value> checks = chooseFormats(model.graph, roots, cut, fp16, formats);
-    auto addChecks = [&](Value stored) {
-      for (auto [check, end] = checks.equal_range(stored); check != end; ++check) {
-        Value faults = check->second;
-        addPort({concatenate(overflowCheckPrefix, faults->label), f32, faults, {}, true}, faults,
-                Role::Output);
-        addLaunch(faults);
-      }
-    };
-    for (const Port &input : model.inputs)
-      addChecks(input.value);
-    for (Value value : cut.stored) {
-      addLaunch(value);
-      addChecks(value);
-    }
-    plan.package.description = fp16 || !formats.readingHalves.empty() ? " in f16" : " in f32";
-    placeScratch(plan.package);
-    return std::move(plan);
+    return roots;
   }
 
-private:
-  PackageBuffer &addBuffer(Storage storage, const std::string &name, Role role) {
-    indices[storage] = std::ssize(plan.package.buffers);
-    return plan.package.buffers.emplace_back(
-        PackageBuffer{name, role, std::string(storage.type->name), storage.value->shape});
+  PackageBuffer &addBuffer(Storage storage, const std::string &name, Role role,
+                           const Integers &shape) {
+    indices[storage] = std::ssize(package.buffers);
+    PackageBuffer &buffer = package.buffers.emplace_back(
+        PackageBuffer{name, role, std::string(storage.type->name), shape});
+    if (!graph.symbols.isFixed(shape))
+      for (int64_t length : shape)
+        buffer.lengths.push_back(graph.symbols.expand(length).toFormula());
+    return buffer;
   }
 
   PackageBuffer &addPort(const Port &port, Value stored, Role role) {
     formats.buffers[stored] = port.type;
-    PackageBuffer &buffer = addBuffer({stored, port.type}, port.name, role);
-    buffer.shape = port.value->shape;
-    if (port.isCheck)
+    bool isWatched = port.isCheck && isServing;
+    if (isWatched)
+      watchedChecks.push_back({std::ssize(package.buffers), port.value->shape});
+    PackageBuffer &buffer = addBuffer({stored, port.type}, port.name,
+                                      isWatched ? Role::Scratch : role, port.value->shape);
+    if (port.isCheck && !isWatched)
       buffer.expected = Expectation{std::string(buffer.bytes(), 0)};
     return buffer;
   }
 
   int64_t getBuffer(Storage storage, const std::string &label) {
+    Value value = storage.value;
     if (indices.contains(storage))
       return indices[storage];
-    bool isConstant = storage.value->isConstant;
-    PackageBuffer &buffer = addBuffer(storage, label, isConstant ? Role::Constant : Role::Scratch);
-    if (isConstant) {
-      std::shared_ptr<const Tensor> tensor = evaluate(storage.value);
+    if (value->op == Op::Positions) {
+      int64_t most = graph.symbols.sizes.most(value->size());
+      std::string data = Tensor::fromIntegers(iota(most), {most}, storage.type).bytes;
+      indices[storage] = std::ssize(package.buffers);
+      package.buffers.push_back(
+          {"positions", Role::Constant, std::string(storage.type->name), {most}, 0, data});
+      return indices[storage];
+    }
+    PackageBuffer &buffer =
+        addBuffer(storage, label, value->isConstant ? Role::Constant : Role::Scratch, value->shape);
+    if (value->isConstant) {
+      std::shared_ptr<const Tensor> tensor = evaluate(value);
       if (storage.type == f16 && !tensor->fitsHalf())
         reject("a weight of '", label, "' is too large for f16; compile it without --fp16");
       buffer.data = storage.type == f16 ? tensor->toHalf() : tensor->bytes;
@@ -131,73 +152,154 @@ private:
     return indices[storage];
   }
 
-  void addLaunch(Value stored) {
-    Subgraph subgraph = writeSubgraph(context, model.graph, stored, formats);
+  std::string makeUniqueName(const std::string &name) {
+    int uses = ++nameCounts[name];
+    return name + (uses > 1 ? "_" + std::to_string(uses) : "");
+  }
+
+  void addLaunch(Value stored, const Formats &known) {
+    Subgraph subgraph = writeSubgraph(context, graph, stored, known, packing ? &*packing : nullptr);
     auto [kernel, isNew] = kernels.try_emplace(subgraph.print(), plan.subgraphs.size());
     if (isNew) {
-      int uses = ++nameCounts[subgraph.name];
-      std::string name = subgraph.name + (uses > 1 ? "_" + std::to_string(uses) : "");
-      subgraph.makeKernel(name, arch);
+      std::string name = makeUniqueName(subgraph.name);
+      subgraph.makeKernel(name, options);
       plan.subgraphs.push_back({name, subgraph.print()});
     }
-    PackageLaunch launch{kernel->second, {}, subgraph.label};
+    PackageLaunch launch{
+        kernel->second, {}, subgraph.label, {subgraph.symbols.begin(), subgraph.symbols.end()}};
     for (Storage argument : subgraph.arguments)
       launch.buffers.push_back(getBuffer(argument, subgraph.label));
-    plan.package.launches.push_back(std::move(launch));
+    package.launches.push_back(std::move(launch));
+  }
+
+  /// Scalar i is symbol i.
+  void addSizes() {
+    const Symbols &symbols = graph.symbols;
+    for (auto [symbol, size] : llvm::enumerate(symbols.sizes.list)) {
+      package.scalars.push_back({size.name, size.least, SizeLimits{size.least, size.most}});
+      if (!symbols.isGiven(int(symbol)))
+        package.scalars.back().formula = symbols.getDefinition(int(symbol)).toFormula();
+    }
+    if (!packing)
+      return;
+    // The longest sequence fills the batch's length, and in real text the others fill far less.
+    using Op = Formula::Op;
+    Polynomial length = Polynomial::of(packing->length);
+    Formula guess = (Polynomial::of(packing->sequences) * length * 2 + length * 3)
+                        .toFormula()
+                        .join(Op::CeilDivide, Formula::number(5));
+    package.tokenCount->scalar = addScalar("likely tokens", guess);
+    plan.tokens = packing->tokens;
+  }
+
+  int64_t addScalar(const std::string &name, const Formula &formula) {
+    package.scalars.push_back({name, 0, SizeLimits{}, formula});
+    return std::ssize(package.scalars) - 1;
+  }
+
+  void addWatches() {
+    if (intakes.empty() && watchedChecks.empty())
+      return;
+    package.watches = {std::ssize(package.buffers)};
+    PackageBuffer &faults = package.buffers.emplace_back(
+        PackageBuffer{std::string(faultsName),
+                      Role::Output,
+                      "i64",
+                      {std::ssize(intakes) + std::ssize(watchedChecks), Watches::faultWords}});
+    faults.data.assign(faults.bytes(), 0);
+    faults.expected = Expectation{faults.data};
+    // A launch has room for only so many arguments.
+    constexpr size_t mostEntries = 16;
+    for (llvm::ArrayRef<Watch> rest = intakes; !rest.empty();
+         rest = rest.drop_front(std::min(mostEntries, rest.size())))
+      package.launches.insert(package.launches.begin(),
+                              makeWatchLaunch("take_integers", rest.take_front(mostEntries)));
+    for (llvm::ArrayRef<Watch> rest = watchedChecks; !rest.empty();
+         rest = rest.drop_front(std::min(mostEntries, rest.size())))
+      package.launches.push_back(makeWatchLaunch("watch_checks", rest.take_front(mostEntries)));
+  }
+
+  PackageLaunch makeWatchLaunch(const std::string &kind, llvm::ArrayRef<Watch> watches) {
+    PackageLaunch launch{std::ssize(plan.subgraphs),
+                         {package.watches->faults},
+                         watches[0].converted ? "the inputs" : "the checks",
+                         {0}};
+    std::vector<Watched> entries;
+    std::set<Polynomial> counts;
+    for (const auto &[index, shape, converted] : watches) {
+      const PackageBuffer &buffer = package.buffers[index];
+      const ElementType &type = buffer.type();
+      Watched &entry = entries.emplace_back(Watched{std::ssize(package.watches->buffers), 0, 0});
+      package.watches->buffers.push_back(index);
+      launch.buffers.push_back(index);
+      Polynomial count = graph.symbols.expand(multiplyAll(shape));
+      counts.insert(count);
+      launch.scalars.push_back(addScalar("the size of '" + buffer.name + "'", count.toFormula()));
+      launch.scalars.push_back(std::ssize(package.scalars));
+      int32_t format =
+          type.bits / 8 * (type.kind == ElementType::Kind::Signed && &type != boolean ? -1 : 1);
+      package.scalars.push_back({"the format of '" + buffer.name + "'", format});
+      if (!converted) {
+        package.scalars.back().formula = Formula::number(format);
+        continue;
+      }
+      NumberRange range = buffer.enforceRange ? *buffer.range
+                          : &type == boolean  ? NumberRange{0, 1}
+                                              : NumberRange{type.lowest(), type.largest()};
+      entry.least = int64_t(std::max(range.low, type.lowest()));
+      entry.most = range.high >= 0x1p63 ? INT64_MAX : int64_t(std::min(range.high, type.largest()));
+      entry.converted = &type;
+      launch.buffers.push_back(*converted);
+      package.intakes.push_back({index, launch.scalars.back()});
+    }
+    launch.scalars[0] =
+        addScalar("the size of the integers",
+                  std::accumulate(counts.begin(), counts.end(), Polynomial()).toFormula());
+    std::string name = makeUniqueName(kind);
+    plan.subgraphs.push_back(
+        {name, writeWatchKernel(name, options.arch, entries), /*isPlanned=*/false});
+    return launch;
+  }
+
+  /// Starts the package at sizes that are typical, or else at the least.
+  void finishSizes() {
+    constexpr int64_t typical = 32;
+    Result<ScalarValues> values = Failure{};
+    for (int64_t wanted : {typical, int64_t(0)}) {
+      for (PackageScalar &scalar : package.scalars)
+        if (!values && scalar.limits && !scalar.formula)
+          scalar.value = std::clamp(wanted, scalar.limits->least, scalar.limits->most);
+      if (!values)
+        values = SizeSolver(package).solve();
+    }
+    if (!values)
+      reject(values.message());
+    for (PackageBuffer &buffer : package.buffers)
+      if (Result<Integers> shape = getShape(buffer, *values))
+        buffer.shape = *shape;
+    placeScratch(package, !graph.symbols.empty());
+    if (Status resized = resize(package, *values); !resized)
+      reject(resized.message());
   }
 
   ImportedModel &model;
-  const std::string &arch;
-  bool fp16;
+  TensorGraph &graph;
+  const ModelOptions &options;
   mlir::MLIRContext context{mlir::MLIRContext::Threading::DISABLED};
   PlannedModel plan;
+  Package &package;
+  Value mask;
+  bool isServing;
+  std::optional<Packing> packing;
   Formats formats;
+  std::vector<Watch> intakes, watchedChecks;
   std::map<Storage, int64_t> indices;
   std::map<std::string, int64_t> kernels;
   std::map<std::string, int> nameCounts;
 };
 
-OnnxModel readAndIdentify(const std::string &path, std::string &digest) {
-  llvm::BLAKE3 hasher;
-  OnnxModel onnx = readOnnx(path, [&](std::string_view bytes) { hasher.update(bytes); });
-  digest = llvm::toHex(hasher.final(), true);
-  return onnx;
-}
-
-OnnxModel readExpected(const std::string &path, const std::string &expected) {
-  if (expected.empty())
-    return readOnnx(path, [](std::string_view) {});
-  std::string digest;
-  OnnxModel onnx = readAndIdentify(path, digest);
-  if (digest != expected)
-    reject("it or its external data has changed since it was first read; load the model again");
-  return onnx;
-}
-
 } // namespace
 
-Result<std::string> rocmlir::identifyModel(const std::string &path) try {
-  std::string digest;
-  readAndIdentify(path, digest);
-  return digest;
-} catch (const std::runtime_error &error) {
-  return fail(path, ": ", error.what());
-} catch (const std::bad_alloc &) {
-  return fail(path, ": there is not enough memory for its constants");
-}
-
-Result<PlannedModel> rocmlir::planModel(const std::string &path, const ModelOptions &options) try {
-  options.progress("reading " + path);
-  OnnxModel onnx = readExpected(path, options.digest);
-  ImportedModel model;
-  importModel(onnx, options, model);
-  optimize(model, options.fp16);
-  options.progress("laying out the weights");
-  PlannedModel plan = PackageBuilder(model, options.arch, options.fp16).run();
-  plan.package.description.insert(0, std::filesystem::path(path).filename().string());
-  return plan;
-} catch (const std::runtime_error &error) {
-  return fail(path, ": ", error.what());
-} catch (const std::bad_alloc &) {
-  return fail(path, ": there is not enough memory for its constants");
+PlannedModel model::buildPackage(ImportedModel &model, const ModelOptions &options, Value mask) {
+  return PackageBuilder(model, options, mask).run();
 }

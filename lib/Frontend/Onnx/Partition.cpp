@@ -21,14 +21,12 @@ struct Rows {
     Integers reduced = shape;
     reduced[axis] = 1;
     if (user->op == Op::Reshape)
-      return operand->size() == countElements(reduced);
-    return user->op != Op::Pointwise ? !user->isView()
+      return operand->size() == multiplyAll(reduced);
+    return user->op != Op::Pointwise ? !user->isView() && user->op != Op::Recast
                                      : user->shape == operand->shape ||
                                            (operand->shape == reduced && user->shape == shape);
   }
 };
-
-bool isLeaf(Value node) { return node->isConstant || node->op == Op::Input; }
 
 class Partitioner {
 public:
@@ -125,13 +123,18 @@ private:
   void storeBeneathViews(Value value) {
     while (value->isView() && !value->isConstant && !stored.contains(value))
       value = value->operands[0];
-    if (!isLeaf(value))
+    if (!value->isLeaf())
       stored.insert(value);
   }
 
   /// Matrix kernels and gathers read their operands many times over, or out of order.
   void storeOperands() {
     for (Value node : uses.nodes()) {
+      if (node->op == Op::Recast) {
+        stored.insert(node);
+        if (!node->operands[0]->isLeaf())
+          stored.insert(node->operands[0]);
+      }
       if (!claimed.contains(node) && node->op != Op::Gather)
         continue;
       for (Value operand : node->operands)
@@ -156,7 +159,7 @@ private:
   bool separateRows() {
     rowsOf.clear();
     for (Value node : uses.nodes()) {
-      if (isLeaf(node) || claimed.contains(node))
+      if (node->isLeaf() || claimed.contains(node))
         continue;
       std::optional<Rows> rows;
       if (node->op == Op::Reduce || node->op == Op::Softmax)
@@ -181,7 +184,7 @@ private:
     std::map<Value, Value> kernelOf = claimed;
     for (size_t i = uses.nodes().size(); i-- > 0;) {
       Value node = uses.nodes()[i];
-      if (isLeaf(node) || claimed.contains(node))
+      if (node->isLeaf() || claimed.contains(node))
         continue;
       std::set<Value> readers;
       for (Value user : uses.getUsers(node))
@@ -207,7 +210,7 @@ private:
     std::set<Value> flowing, wide;
     auto passesOn = [](Value node) { return node->op == Op::Pointwise || node->isView(); };
     for (Value node : uses.nodes()) {
-      if (isLeaf(node) || node->type != f32)
+      if (node->isLeaf() || node->type != f32)
         continue;
       if (node->op == Op::Dot || node->op == Op::Softmax ||
           (node->op == Op::Gather && node->operands[0]->isConstant))

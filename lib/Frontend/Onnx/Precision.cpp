@@ -169,16 +169,24 @@ private:
 
   /// Finds the finite elements of `view` whose magnitude is `least` or more.
   void addCheck(Value source, Value view, double least) {
-    int64_t length = std::min(view->size(), longestCheckedRow);
-    while (view->size() % length != 0)
-      --length;
+    // With open lengths the rows stay as they are, so that the check can leave padding out too.
+    Integers shape = view->shape;
+    if (graph.symbols.isFixed(shape)) {
+      int64_t length = std::min(view->size(), longestCheckedRow);
+      while (view->size() % length != 0)
+        --length;
+      shape = {view->size() / length, length};
+    } else if (!graph.symbols.isFixed(shape.back())) {
+      shape.push_back(1);
+    }
     // The copy keeps these nodes apart from any of the model's own.
-    Value rows = graph.reshape(graph.copy(view), {view->size() / length, length});
+    Value rows = graph.reshape(graph.copy(view), shape);
     Value magnitude = graph.pointwise("abs", {rows});
     Value isFinite = graph.pointwise("less", magnitude, INFINITY);
     Value fits = graph.pointwise("less", magnitude, least);
     Value isFault = graph.pointwise("logical_xor", {isFinite, fits});
-    checks.emplace(source, graph.reduce("reduce_max", graph.convert(isFault, f32), 1));
+    checks.emplace(source,
+                   graph.reduce("reduce_max", graph.convert(isFault, f32), rows->rank() - 1));
   }
 
   TensorGraph &graph;

@@ -4,6 +4,8 @@
 
 #include "Import.h"
 
+#include "Ramps.h"
+
 #include <algorithm>
 #include <cmath>
 #include <iomanip>
@@ -26,7 +28,8 @@ NumberRange boundConstant(const Tensor &tensor) {
 
 std::optional<NumberRange> boundOp(Value node, const std::vector<NumberRange> &operands) {
   NumberRange a = operands.front(), b = operands.back();
-  if (node->isView() || node->op == Op::Gather || node->is("reduce_max") || node->is("convert"))
+  if (node->isView() || node->op == Op::Recast || node->op == Op::Gather ||
+      node->is("reduce_max") || node->is("convert"))
     return a;
   if (node->is("reduce_sum")) {
     auto count = double(node->operands[0]->shape[node->axis()]);
@@ -49,7 +52,7 @@ std::optional<NumberRange> boundOp(Value node, const std::vector<NumberRange> &o
   return std::nullopt;
 }
 
-NumberRange bound(Value root) {
+NumberRange bound(const Symbols &symbols, Value root) {
   std::map<Value, NumberRange> ranges;
   Uses uses({root});
   for (Value node : uses.nodes()) {
@@ -60,6 +63,13 @@ NumberRange bound(Value root) {
     } else if (node->isConstant) {
       if (!node->type->isFloat())
         range = boundConstant(*evaluate(node));
+    } else if (node->op == Op::Positions) {
+      range = {0, double(symbols.sizes.most(node->size()) - 1)};
+    } else if (node->op == Op::Lengths) {
+      for (const Polynomial &element : node->lengths) {
+        NumberRange own = symbols.bound(element), others = range.value_or(own);
+        range = span({own.low, own.high, others.low, others.high});
+      }
     } else if (node->op != Op::Input) {
       std::vector<NumberRange> operands;
       for (Value operand : node->operands)
@@ -103,7 +113,7 @@ void ImportedModel::addCheck(Value faults, const std::string &what) {
 }
 
 Value ImportedModel::confine(Value value, NumberRange valid, const std::string &place) {
-  NumberRange range = bound(value);
+  NumberRange range = bound(graph.symbols, value);
   if (range.low >= valid.low && range.high <= valid.high)
     return value;
   if (value->isConstant)
@@ -117,8 +127,12 @@ Value ImportedModel::confine(Value value, NumberRange valid, const std::string &
     return value;
   }
 
+  return confineBetween(value, graph.scalar(valid.low, i64), graph.scalar(valid.high, i64), place);
+}
+
+Value ImportedModel::confineBetween(Value value, Value low, Value high, const std::string &place) {
   value = graph.convert(value, i64);
-  Value clamped = graph.pointwise("min", graph.pointwise("max", value, valid.low), valid.high);
+  Value clamped = graph.pointwise("min", {graph.pointwise("max", {value, low}), high});
   Value isValid = graph.pointwise("equal", {value, clamped});
   addCheck(graph.pointwise("where", {isValid, graph.scalar(0, i64), value}),
            concatenate(indexCheckPrefix, place));
@@ -132,6 +146,23 @@ Value ImportedModel::guardIndices(Value indices, int64_t length) {
     return indices;
   if (length == 0)
     reject("its table is empty");
+  Symbols &symbols = graph.symbols;
+  Polynomial entries = symbols.expand(length);
+  std::optional<Ramp> ramp = matchRamp(symbols, indices);
+  if (indices->isConstant && !symbols.isFixed(length)) {
+    NumberRange range = bound(symbols, indices);
+    ramp = {int64_t(std::max(range.low, -0x1p31)), int64_t(std::min(range.high, 0x1p31))};
+  }
+  // Where the sizes decide it, a table limits them.
+  if (ramp && !(indices->isConstant && symbols.isFixed(length))) {
+    symbols.require(entries - 1 - ramp->most);
+    symbols.require(entries + ramp->least);
+    return indices;
+  }
+  if (!symbols.isFixed(length))
+    return confineBetween(indices, graph.lengths({entries * -1}, {}),
+                          graph.lengths({entries - 1}, {}),
+                          concatenate("a table of ", symbols.spell(entries), " entries"));
   return confine(indices, {double(-length), double(length - 1)},
                  concatenate("a table of ", length, " entries"));
 }
@@ -139,7 +170,7 @@ Value ImportedModel::guardIndices(Value indices, int64_t length) {
 Value ImportedModel::guardDivisor(Value divisor) {
   if (divisor->type->isFloat() || divisor->size() == 0)
     return divisor;
-  if (NumberRange range = bound(divisor); range.low > 0 || range.high < 0)
+  if (NumberRange range = bound(graph.symbols, divisor); range.low > 0 || range.high < 0)
     return divisor;
   Value isZero = graph.pointwise("equal", divisor, 0);
   if (!isZero->isConstant)
@@ -157,7 +188,7 @@ Value ImportedModel::reduceExactly(std::string_view name, Value value, int64_t a
   if (value->type->isFloat())
     return orient(graph.maximum(orient(value), axis));
 
-  NumberRange range = bound(value);
+  NumberRange range = bound(graph.symbols, value);
   double magnitude = std::max(-range.low, range.high);
   double base = std::exp2(std::ilogb(largestExact / double(isSum ? value->shape[axis] : 1)));
   if (magnitude > base && base < 2)

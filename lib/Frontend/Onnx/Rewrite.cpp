@@ -11,30 +11,6 @@ using namespace rocmlir::model;
 
 namespace {
 
-using Replacements = std::map<Value, Value>;
-
-/// Rebuilds the graph from its inputs on. `replace` sees each old node, with what the older ones
-/// and the node itself have become, and returns a better value or null.
-template <typename Replace>
-void rewrite(ImportedModel &model, Replace replace) {
-  Uses uses(model.getResults());
-  Replacements done;
-  for (Value node : uses.nodes()) {
-    done[node] = node;
-    if (node->isConstant)
-      continue;
-    Values operands = node->operands;
-    for (Value &operand : operands)
-      operand = done[operand];
-    done[node] = model.graph.rebuild(node, operands);
-    model.graph.imitate(node);
-    if (Value better = replace(node, done))
-      done[node] = better;
-  }
-  for (Port &output : model.outputs)
-    output.value = done[output.value];
-}
-
 /// exp(x - max(x)) / sum(exp(x - max(x)))
 Value joinSoftmax(TensorGraph &graph, Value node) {
   if (!node->is("div"))
@@ -290,6 +266,26 @@ void mergeProjections(ImportedModel &model) {
 }
 
 } // namespace
+
+void model::rewrite(ImportedModel &model,
+                    llvm::function_ref<Value(Value, const Replacements &)> replace) {
+  Uses uses(model.getResults());
+  Replacements done;
+  for (Value node : uses.nodes()) {
+    done[node] = node;
+    if (node->isConstant)
+      continue;
+    Values operands = node->operands;
+    for (Value &operand : operands)
+      operand = done[operand];
+    done[node] = model.graph.rebuild(node, operands);
+    model.graph.imitate(node);
+    if (Value better = replace(node, done))
+      done[node] = better;
+  }
+  for (Port &output : model.outputs)
+    output.value = done[output.value];
+}
 
 void model::optimize(ImportedModel &model, bool fp16) {
   for (auto pattern : {joinSoftmax, joinEmptyRowGuard})

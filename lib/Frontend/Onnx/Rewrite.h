@@ -11,4 +11,10 @@ namespace rocmlir::model {
 /// merges projections of one value, such as Q, K and V, into one GEMM.
 void optimize(ImportedModel &model, bool fp16);
 
+using Replacements = std::map<Value, Value>;
+
+/// Rebuilds the graph from its inputs on. `replace` sees each old node, with what the older ones
+/// and the node itself have become, and returns a better value or null.
+void rewrite(ImportedModel &model, llvm::function_ref<Value(Value, const Replacements &)> replace);
+
 } // namespace rocmlir::model

@@ -1,5 +1,9 @@
 #include "Subgraph.h"
 
+#include "KernelShapes.h"
+
+#include "rocmlir/Core/Target.h"
+
 #include "mlir/MIGraphX/MIGraphX.h"
 #include "mlir/Rock/KernelAttrs.h"
 
@@ -26,9 +30,10 @@ Integers withAxis(const Integers &shape) { return shape.empty() ? Integers{1} : 
 
 class Writer {
 public:
-  Writer(mlir::MLIRContext &context, TensorGraph &graph, const Formats &formats)
+  Writer(mlir::MLIRContext &context, TensorGraph &graph, const Formats &formats,
+         const Packing *packing)
       : builder(mlir::UnknownLoc::get(&context), &context), graph(graph), formats(formats),
-        buffers(formats.buffers) {
+        buffers(formats.buffers), packing(packing) {
     context.loadDialect<mlir::func::FuncDialect, mlir::migraphx::MIGraphXDialect>();
     subgraph.module = mlir::ModuleOp::create(builder.getLoc());
     builder.setInsertionPointToEnd(subgraph.module->getBody());
@@ -39,28 +44,73 @@ public:
   Subgraph run(Value root) {
     std::map<int64_t, Value> region;
     Value last = formats.marked.contains(root) ? formats.marked.at(root) : root;
+    Values all, inMemory;
     for (Values pending{last}; !pending.empty();) {
       Value node = pending.back();
       pending.pop_back();
-      bool isOutside = node->isConstant || (node != root && buffers.contains(node));
+      bool isOutside =
+          node->isConstant || node->op == Op::Positions || (node != root && buffers.contains(node));
+      all.push_back(node);
+      if (isOutside)
+        inMemory.push_back(node);
       if (!isOutside && region.emplace(node->id, node).second)
         pending.insert(pending.end(), node->operands.begin(), node->operands.end());
     }
+    inMemory.push_back(root);
+    shapes.emplace(graph.symbols, all, inMemory, packing);
     for (const auto &[id, node] : region)
       byOp[node->op].push_back(node);
     for (const auto &[id, node] : region)
       values[node] = write(node);
 
-    Operand result = convert(values[last], buffers.at(root));
+    Operand result = reshape(convert(values[last], buffers.at(root)), shapes->getInMemory(root));
     mlir::func::ReturnOp::create(builder, result.value);
     function.setType(builder.getFunctionType(function.getArgumentTypes(), result.value.getType()));
+    if (shapes->isPacked(root))
+      function.setResultAttr(0, mlir::rock::packedAttrName, builder.getUnitAttr());
+    if (shapes->needsOffsets())
+      addOffsets();
     subgraph.arguments.push_back({root, result.type});
     name(root);
+    declareSizes();
     return std::move(subgraph);
   }
 
 private:
   using Attributes = llvm::ArrayRef<mlir::NamedAttribute>;
+
+  void addOffsets() {
+    const Symbols &symbols = graph.symbols;
+    mlir::NamedAttrList names;
+    auto add = [&](llvm::StringRef role, int symbol) {
+      shapes->use(symbols.getPrime(symbol));
+      names.set(role, builder.getStringAttr(symbols.sizes.list[symbol].name));
+    };
+    add("sequences", packing->sequences);
+    add("tokens", packing->tokens);
+    if (!shapes->isMerged())
+      add("length", packing->length);
+    Type type = packing->offsets->type;
+    subgraph.arguments.push_back({packing->offsets, type});
+    (void)function.insertArgument(
+        function.getNumArguments(), getType({symbols.getPrime(packing->sequences)}, type),
+        builder.getDictionaryAttr(builder.getNamedAttr(mlir::rock::offsetsAttrName,
+                                                       names.getDictionary(builder.getContext()))),
+        builder.getLoc());
+  }
+
+  void declareSizes() {
+    mlir::rock::Sizes sizes;
+    for (int symbol : shapes->getSymbols()) {
+      subgraph.symbols.push_back(symbol);
+      mlir::rock::Size &size = sizes.list.emplace_back(graph.symbols.sizes.list[symbol]);
+      constexpr int64_t likely = 128;
+      size.least = 0;
+      size.likely = std::min(likely, size.most);
+    }
+    if (!sizes.empty())
+      sizes.write(function);
+  }
 
   void name(Value root) {
     const Values &dots = byOp[Op::Dot];
@@ -83,7 +133,20 @@ private:
         anchor = byOp[op].front();
       }
     }
-    subgraph.name = kind + "_" + formatShape(size);
+    size = shapes->get(size);
+    if (!graph.symbols.isFixed(size))
+      std::erase(size, 1);
+    subgraph.name = kind + "_";
+    for (auto [axis, length] : llvm::enumerate(size)) {
+      mlir::rock::Sizes::Factors factors = graph.symbols.sizes.factor(length);
+      subgraph.name +=
+          (axis ? "x" : "") +
+          (factors.coefficient > 1 || factors.sizes.empty() ? std::to_string(factors.coefficient)
+                                                            : "") +
+          std::string(factors.sizes.size(), 'N');
+    }
+    if (size.empty())
+      subgraph.name += formatShape(size);
     subgraph.label = anchor->label;
   }
 
@@ -156,29 +219,36 @@ private:
         {{"value", mlir::DenseElementsAttr::get(mlir::RankedTensorType::get(1, element), number)}});
   }
 
-  Operand argument(Storage storage) {
+  Operand argument(Storage storage) { return argument(storage, storage.value); }
+
+  Operand argument(Storage storage, Value seenAs) {
     std::vector<Storage> &arguments = subgraph.arguments;
     unsigned index = std::ranges::find(arguments, storage) - arguments.begin();
     if (index == arguments.size()) {
       arguments.push_back(storage);
-      (void)function.insertArgument(index, getType(storage.value->shape, storage.type), {},
+      (void)function.insertArgument(index, getType(shapes->getInMemory(seenAs), storage.type), {},
                                     builder.getLoc());
+      if (shapes->isPacked(storage.value))
+        function.setArgAttr(index, mlir::rock::packedAttrName, builder.getUnitAttr());
       if (storage.type == f16 && formats.mayBeTiny.contains(storage.value))
         function.setArgAttr(index, mlir::rock::keepSubnormalsAttrName, builder.getUnitAttr());
     }
-    return {function.getArgument(index), storage.type};
+    return reshape({function.getArgument(index), storage.type}, shapes->get(seenAs->shape));
   }
+
+  Integers shapeOf(Value value) { return shapes->get(value->shape); }
 
   /// In the type that it has so far. A constant is stored as `constantType`.
   Operand get(Value value, Type constantType) {
     if (auto found = values.find(value); found != values.end())
       return found->second;
     if (!value->isConstant)
-      return argument({value, buffers.at(value)});
+      return argument(
+          {value, value->op == Op::Positions ? model::getType("i32") : buffers.at(value)});
     if (value->op == Op::Broadcast)
-      return broadcast(get(value->operands[0], constantType), value->shape);
+      return broadcast(get(value->operands[0], constantType), shapeOf(value));
     if (value->size() == 1)
-      return reshape(literal(*evaluate(value)), value->shape);
+      return reshape(literal(*evaluate(value)), shapeOf(value));
     return argument({value, constantType});
   }
 
@@ -189,85 +259,110 @@ private:
     if (!value->isConstant)
       return getAs(value, matrixType);
     if (value->op == Op::Broadcast)
-      return broadcast(getRightMatrix(value->operands[0], matrixType), value->shape);
+      return broadcast(getRightMatrix(value->operands[0], matrixType), shapeOf(value));
     Integers permutation = iota(value->rank());
     std::swap(permutation.end()[-2], permutation.back());
-    return transpose(getAs(graph.swapLastAxes(value), matrixType), permutation, value->shape);
+    return transpose(getAs(graph.swapLastAxes(value), matrixType), permutation, shapeOf(value));
   }
 
   Operand writeDot(Value node) {
     Type matrixType = formats.getOperandType(node);
     Operand left = getAs(node->operands[0], matrixType);
     Operand right = getRightMatrix(node->operands[1], matrixType);
-    Integers shape = node->shape;
+    Integers shape = shapeOf(node);
     if (right.shape().size() == 2) {
-      shape = {node->size() / shape.back(), shape.back()};
+      shape = {multiplyAll(shape) / shape.back(), shape.back()};
       left = reshape(left, {shape[0], left.shape().back()});
     }
-    return reshape(convert(emit("dot", {left, right}, shape, matrixType), f32), node->shape);
+    return reshape(convert(emit("dot", {left, right}, shape, matrixType), f32), shapeOf(node));
   }
 
   Operand writePointwise(Value node) {
     std::vector<Operand> operands;
     for (Value operand : node->operands)
-      operands.push_back(broadcast(getAs(operand, operand->type), node->shape));
+      operands.push_back(broadcast(getAs(operand, operand->type), shapeOf(node)));
     // Storing it is what rounds a value.
     if (node->is("convert") || node->is("round"))
       return convert(operands[0], node->type);
-    return convert(emit(node->name, operands, node->shape, operands.back().type), node->type);
+    return convert(emit(node->name, operands, shapeOf(node), operands.back().type), node->type);
   }
 
   Operand writeSlice(Value node, const Operand &source) {
     Integers ends = node->parameters;
-    std::ranges::transform(ends, node->shape, ends.begin(), std::plus());
+    std::ranges::transform(ends, shapeOf(node), ends.begin(), std::plus());
     return emit(
-        "slice", {source}, node->shape, source.type,
+        "slice", {source}, shapeOf(node), source.type,
         {list("axes", iota(node->rank())), list("ends", ends), list("starts", node->parameters)});
   }
 
   Operand writeGather(Value node) {
     Value data = node->operands[0], indices = node->operands[1];
     Operand table = get(data, formats.getOperandType(node));
-    return emit("gather", {table, getAs(indices, indices->type)}, node->shape, table.type,
+    return emit("gather", {table, getAs(indices, indices->type)}, shapeOf(node), table.type,
                 axisOf(node));
   }
 
   Operand writeSoftmax(Value node) {
     Operand scores = getAs(node->operands[0], f32);
-    Operand result = emit("softmax", {scores}, node->shape, f32, axisOf(node));
+    Operand result = emit("softmax", {scores}, shapeOf(node), f32, axisOf(node));
     // An attention kernel always gives zeros for a row that is all minus infinity.
     if (!byOp[Op::Dot].empty())
       return result;
     auto fill = [&](double value) {
-      return broadcast(literal(*graph.scalar(value)->tensor), node->shape);
+      return broadcast(literal(*graph.scalar(value)->tensor), shapeOf(node));
     };
     auto replace = [&](const Operand &test, double value) {
-      return emit("where", {convert(test, boolean), fill(value), result}, node->shape, f32);
+      return emit("where", {convert(test, boolean), fill(value), result}, shapeOf(node), f32);
     };
     if (node->parameters[1])
-      return replace(emit("isnan", {result}, node->shape, f32), 0);
-    Integers reduced = node->shape;
+      return replace(emit("isnan", {result}, shapeOf(node), f32), 0);
+    Integers reduced = shapeOf(node);
     reduced[node->axis()] = 1;
     Operand largest = emit("reduce_max", {scores}, reduced, f32, list("axes", {node->axis()}));
     return replace(
-        emit("equal", {broadcast(largest, node->shape), fill(-INFINITY)}, node->shape, f32), NAN);
+        emit("equal", {broadcast(largest, shapeOf(node)), fill(-INFINITY)}, shapeOf(node), f32),
+        NAN);
+  }
+
+  Operand writeLengths(Value node) {
+    std::map<std::vector<int>, Tensor> coefficients;
+    for (auto [index, element] : llvm::enumerate(node->lengths))
+      for (const auto &[symbols, coefficient] : element.terms)
+        coefficients.try_emplace(symbols, Tensor::zeros(node->type, node->shape))
+            .first->second.setInteger(int64_t(index), coefficient);
+    std::optional<Operand> sum;
+    for (const auto &[symbols, factors] : coefficients) {
+      Operand term = getAs(graph.constant(factors), node->type);
+      for (int symbol : symbols) {
+        mlir::NamedAttribute standIn{
+            "value", builder.getI64IntegerAttr(shapes->use(graph.symbols.getPrime(symbol)))};
+        term = emit("mul", {term, emit("length", {}, node->shape, node->type, standIn)},
+                    node->shape, node->type);
+      }
+      sum = sum ? emit("add", {*sum, term}, node->shape, node->type) : term;
+    }
+    return *sum;
   }
 
   Operand write(Value node) {
+    if (node->op == Op::Lengths)
+      return writeLengths(node);
     Value source = node->operands[0];
     switch (node->op) {
+    case Op::Recast:
+      return argument({source, buffers.at(source)}, node);
     case Op::Reshape:
-      return reshape(get(source, source->type), node->shape);
+      return reshape(get(source, source->type), shapeOf(node));
     case Op::Transpose:
-      return transpose(get(source, source->type), node->parameters, node->shape);
+      return transpose(get(source, source->type), node->parameters, shapeOf(node));
     case Op::Slice:
       return writeSlice(node, get(source, source->type));
     case Op::Broadcast:
-      return broadcast(get(source, source->type), node->shape);
+      return broadcast(get(source, source->type), shapeOf(node));
     case Op::Gather:
       return writeGather(node);
     case Op::Reduce:
-      return emit(node->name, {getAs(source, node->type)}, node->shape, node->type,
+      return emit(node->name, {getAs(source, node->type)}, shapeOf(node), node->type,
                   list("axes", node->parameters));
     case Op::Softmax:
       return writeSoftmax(node);
@@ -283,6 +378,8 @@ private:
   TensorGraph &graph;
   const Formats &formats;
   const std::map<Value, Type> &buffers;
+  const Packing *packing;
+  std::optional<KernelShapes> shapes;
   Subgraph subgraph;
   std::map<Op, Values> byOp;
   std::map<Value, Operand> values;
@@ -297,15 +394,24 @@ std::string Subgraph::print() const {
   return text;
 }
 
-void Subgraph::makeKernel(const std::string &uniqueName, const std::string &arch) {
+void Subgraph::makeKernel(const std::string &uniqueName, const ModelOptions &options) {
   auto function = cast<mlir::func::FuncOp>(module->getBody()->front());
   mlir::Builder builder(function);
   function.setName(uniqueName);
-  function->setAttr(mlir::rock::archAttrName, builder.getStringAttr(arch));
+  function->setAttr(mlir::rock::archAttrName, builder.getStringAttr(options.arch));
+  if (Result<Target> target = parseTarget(options.arch); target && options.computeUnits) {
+    // A partition of a chip has its share of the chiplets.
+    int64_t chiplets = llvm::divideNearest(options.computeUnits * target->chip->chiplets,
+                                           target->chip->computeUnits);
+    function->setAttr(mlir::rock::numCUAttrName, builder.getI64IntegerAttr(options.computeUnits));
+    function->setAttr(
+        mlir::rock::numChipletsAttrName,
+        builder.getI64IntegerAttr(std::clamp<int64_t>(chiplets, 1, target->chip->chiplets)));
+  }
   function->setAttr(mlir::rock::kernelAttrName, builder.getStringAttr("mixr"));
 }
 
 Subgraph model::writeSubgraph(mlir::MLIRContext &context, TensorGraph &graph, Value root,
-                              const Formats &formats) {
-  return Writer(context, graph, formats).run(root);
+                              const Formats &formats, const Packing *packing) {
+  return Writer(context, graph, formats, packing).run(root);
 }

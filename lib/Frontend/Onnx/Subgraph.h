@@ -5,6 +5,8 @@
 
 #pragma once
 
+#include "Padding.h"
+
 #include "Precision.h"
 
 #include "mlir/IR/BuiltinOps.h"
@@ -28,13 +30,15 @@ struct Subgraph {
   /// The inputs, then the result.
   std::vector<Storage> arguments;
   mlir::OwningOpRef<mlir::ModuleOp> module;
+  /// The symbols that it takes, in their order.
+  std::vector<int> symbols;
 
-  void makeKernel(const std::string &uniqueName, const std::string &arch);
+  void makeKernel(const std::string &uniqueName, const ModelOptions &options);
   std::string print() const;
 };
 
 /// `root` is one of the stored values.
 Subgraph writeSubgraph(mlir::MLIRContext &context, TensorGraph &graph, Value root,
-                       const Formats &formats);
+                       const Formats &formats, const Packing *packing);
 
 } // namespace rocmlir::model

@@ -60,6 +60,10 @@ int64_t model::countChecked(const Integers &shape) {
   return countElements(shape);
 }
 
+int64_t model::multiplyAll(std::span<const int64_t> lengths) {
+  return std::accumulate(lengths.begin(), lengths.end(), int64_t(1), std::multiplies());
+}
+
 Integers model::getRowMajorStrides(const Integers &shape) {
   return llvm::ArrayRef<int64_t>(mlir::computeStrides(shape)).vec();
 }
@@ -71,11 +75,11 @@ Integers model::iota(int64_t count) {
 }
 
 int64_t model::countOuter(const Integers &shape, int64_t axis) {
-  return countElements(std::span(shape).first(axis));
+  return multiplyAll(std::span(shape).first(axis));
 }
 
 int64_t model::countInner(const Integers &shape, int64_t axis) {
-  return countElements(std::span(shape).subspan(axis + 1));
+  return multiplyAll(std::span(shape).subspan(axis + 1));
 }
 
 Tensor Tensor::zeros(Type type, Integers shape) {

@@ -37,6 +37,8 @@ constexpr double largestHalf = 65504;
 
 /// Rejects a shape that is negative or too large for a kernel to index.
 int64_t countChecked(const Integers &shape);
+/// Of a shape that has been checked, and may hold stand-ins.
+int64_t multiplyAll(std::span<const int64_t> lengths);
 Integers getRowMajorStrides(const Integers &shape);
 /// 0, 1, ... up to `count`.
 Integers iota(int64_t count);

@@ -1,5 +1,8 @@
 #include "TensorGraph.h"
 
+#include "Digits.h"
+#include "Ramps.h"
+
 #include <algorithm>
 #include <cmath>
 #include <utility>
@@ -75,12 +78,14 @@ std::optional<double> Node::getScalar() const {
   return tensor && size() == 1 ? std::optional(tensor->getReal(0)) : std::nullopt;
 }
 
-Integers model::broadcastShapes(const Integers &left, const Integers &right) {
+Integers TensorGraph::broadcastShapes(const Integers &left, const Integers &right) const {
   Integers result = left.size() > right.size() ? left : right;
   for (size_t back = 1; back <= std::min(left.size(), right.size()); ++back) {
     int64_t a = left[left.size() - back], b = right[right.size() - back];
-    if (a != b && a != 1 && b != 1)
+    if (a != b && a != 1 && b != 1) {
+      requireEqual(a, b);
       reject("the shapes ", formatShape(left), " and ", formatShape(right), " do not broadcast");
+    }
     result[result.size() - back] = a == 1 ? b : a;
   }
   return result;
@@ -107,16 +112,21 @@ Value TensorGraph::intern(Node node, const std::string &key) {
   if (!entry) {
     node.id = std::ssize(nodes);
     node.label = label;
+    if (!symbols.empty())
+      node.digits = deriveDigits(symbols, node);
     entry = &nodes.emplace_back(std::move(node));
   }
   return entry;
 }
 
 Value TensorGraph::add(Node node) {
-  int64_t size = countChecked(node.shape);
+  int64_t size = count(node.shape);
   if (size == 0)
     return constant(Tensor::zeros(node.type, node.shape));
-  node.isConstant = std::ranges::all_of(node.operands, &Node::isConstant);
+  if (Value folded = foldLengths(node))
+    return folded;
+  node.isConstant =
+      symbols.isFixed(node.shape) && std::ranges::all_of(node.operands, &Node::isConstant);
   node.precision = node.isConstant && !node.is("round") ? f32 : precision;
   for (Value operand : node.operands)
     node.deferredSteps =
@@ -135,13 +145,15 @@ Value TensorGraph::add(Node node) {
 }
 
 Value TensorGraph::input(const std::string &name, Type type, Integers shape) {
-  countChecked(shape);
+  count(shape);
   Node node{Op::Input, type, std::move(shape), {}, {}, name};
   node.precision = precision;
   return intern(std::move(node), "input " + name);
 }
 
 Value TensorGraph::constant(std::shared_ptr<const Tensor> tensor) {
+  for (int64_t length : tensor->shape)
+    symbols.requireFixed(length, "an axis of a constant");
   Node node{Op::Constant, tensor->type, tensor->shape, {}, {}, {}, tensor};
   node.isConstant = true;
   std::string key = describe(node);
@@ -166,6 +178,8 @@ Value TensorGraph::integers(const Integers &values) {
 Value TensorGraph::positions(const Integers &shape, int64_t axis) {
   Integers lengths(shape.size(), 1);
   lengths[axis] = shape[axis];
+  if (!symbols.isFixed(shape[axis]))
+    return openPositions(lengths, axis);
   Value &made = known["positions " + formatShape(lengths)];
   if (!made)
     made = constant(Tensor::fromIntegers(iota(shape[axis]), lengths));
@@ -199,6 +213,10 @@ Value TensorGraph::narrow(Value value) {
 Value TensorGraph::simplify(std::string_view name, const Values &operands) {
   Value left = operands.front(), right = operands.back();
   std::optional<double> first = left->getScalar(), last = right->getScalar();
+  if (name == "less" && last <= 0 && last)
+    if (std::optional<Ramp> ramp = matchRamp(symbols, left);
+        ramp && symbols.isNeverNegative(ramp->least))
+      return scalar(0, boolean);
   if (name == "where")
     return first ? operands[*first != 0 ? 1 : 2] : nullptr;
   if (operands.size() != 2 || (left->isConstant && right->isConstant))
@@ -230,7 +248,7 @@ Value TensorGraph::buildPointwise(std::string_view name, Type type, Values opera
   Integers whole, needed;
   for (Value operand : operands)
     whole = broadcastShapes(whole, operand->shape);
-  if (countChecked(whole) == 0)
+  if (count(whole) == 0)
     return constant(Tensor::zeros(type, whole));
   for (Value &operand : operands) {
     operand = narrow(raiseRank(operand, std::ssize(whole)));
@@ -276,10 +294,16 @@ Value TensorGraph::copy(Value value) {
 }
 
 Value TensorGraph::reshape(Value value, Integers shape) {
-  if (countChecked(shape) != value->size())
+  int64_t size = count(shape);
+  if (size != value->size() && symbols.expand(size) != symbols.expand(value->size())) {
+    requireEqual(size, value->size());
     reject("cannot reshape ", formatShape(value->shape), " to ", formatShape(shape));
+  }
   if (value->op == Op::Reshape)
     value = value->operands[0];
+  if (!symbols.isFixed(size) &&
+      (size != value->size() || !regroupDigits(symbols, value->digits, shape)))
+    return recast(value, shape);
   return value->shape == shape ? value : add({Op::Reshape, value->type, std::move(shape), {value}});
 }
 
@@ -324,6 +348,14 @@ Value TensorGraph::sliceFrom(Value value, Integers starts, Integers shape) {
 }
 
 Value TensorGraph::slice(Value value, int64_t axis, int64_t start, int64_t length) {
+  if (!symbols.isFixed(value->shape[axis]))
+    return sliceOpen(value, axis, start, symbols.expand(length));
+  if (auto found = joined.find(value);
+      found != joined.end() && found->second.first == axis && !symbols.empty())
+    for (int64_t first = 0; Value part : found->second.second)
+      if (std::exchange(first, first + part->shape[axis]) == start && part->shape[axis] == length)
+        return part;
+  symbols.requireFixed(length, "a part of a fixed axis");
   if (start < 0 || length < 0 || length > value->shape[axis] - start)
     reject("cannot take ", length, " elements from ", start, " of an axis of ", value->shape[axis]);
   Integers starts(value->rank()), shape = value->shape;
@@ -353,14 +385,20 @@ Value TensorGraph::concat(Values parts, int64_t axis) {
     Integers others = part->shape;
     if (others.size() == shape.size())
       others[axis] = shape[axis];
+    for (auto [a, b] : llvm::zip(others, shape))
+      requireEqual(a, b);
     if (others != shape || part->type != first->type)
       reject("cannot join ", formatShape(first->shape), " ", first->type->name, " and ",
              formatShape(part->shape), " ", part->type->name, " along axis ", axis);
     shape[axis] += part->shape[axis];
   }
-  countChecked(shape);
+  if (std::ranges::any_of(parts, [&](Value part) { return !symbols.isFixed(part->shape[axis]); }))
+    return concatOpen(parts, axis);
+  symbols.requireFixed(shape[axis], "a sum of fixed lengths");
+  count(shape);
   std::erase_if(parts, [](Value part) { return part->size() == 0; });
-  if (std::ranges::all_of(parts, &Node::isConstant))
+  if (std::ranges::all_of(parts, &Node::isConstant) ||
+      std::ranges::all_of(parts, [](Value part) { return getPolynomials(part).has_value(); }))
     return add({Op::Concat, first->type, shape, parts, {axis}});
 
   // A kernel has no concatenation: each part is stretched to the whole length, then selected.
@@ -375,6 +413,7 @@ Value TensorGraph::concat(Values parts, int64_t axis) {
     result = result ? pointwise("where", {isEarlier, result, stretched}) : stretched;
     start += part->shape[axis];
   }
+  joined[result] = {axis, parts};
   return result;
 }
 
@@ -383,6 +422,8 @@ Value TensorGraph::gather(Value data, Value indices, int64_t axis) {
   shape.insert(shape.erase(shape.begin() + axis), indices->shape.begin(), indices->shape.end());
   if (indices->rank() == 0)
     return reshape(gather(data, reshape(indices, {1}), axis), shape);
+  if (!symbols.isFixed(data->shape[axis]))
+    return gatherOpen(data, indices, axis, shape);
   if (indices->isConstant && indices->size() > 0) {
     Integers values = evaluate(indices)->toIntegers();
     int64_t length = data->shape[axis];
@@ -405,7 +446,8 @@ Value TensorGraph::reduce(std::string_view name, Value value, int64_t axis) {
     reject("cannot reduce an empty axis");
   if (shape == value->shape)
     return value;
-  return add({Op::Reduce, value->type, shape, {value}, {axis}, std::string(name)});
+  return add(
+      {Op::Reduce, value->type, shape, {straighten(value, axis)}, {axis}, std::string(name)});
 }
 
 Value TensorGraph::maximum(Value value, int64_t axis) {
@@ -420,7 +462,8 @@ Value TensorGraph::maximum(Value value, int64_t axis) {
 }
 
 Value TensorGraph::mean(Value value, int64_t axis) {
-  return pointwise("div", reduce("reduce_sum", value, axis), value->shape[axis]);
+  return pointwise("div",
+                   {reduce("reduce_sum", value, axis), length(value->shape[axis], value->type)});
 }
 
 Value TensorGraph::softmax(Value value, int64_t axis, bool zeroesEmptyRows) {
@@ -436,6 +479,8 @@ Value TensorGraph::dot(Value left, Value right) {
   requireFloat(right);
   if (left->type != right->type)
     reject("cannot multiply ", left->type->name, " by ", right->type->name);
+  if (left->rank() >= 2 && right->rank() >= 2)
+    requireEqual(left->shape.back(), right->shape.end()[-2]);
   if (left->rank() < 2 || right->rank() < 2 || left->shape.back() != right->shape.end()[-2] ||
       left->shape.back() == 0)
     reject("cannot multiply ", formatShape(left->shape), " by ", formatShape(right->shape));
@@ -463,6 +508,8 @@ Value TensorGraph::rebuild(Value node, const Values &operands) {
     return buildPointwise(node->name, node->type, operands);
   case Op::Reshape:
     return reshape(operands[0], node->shape);
+  case Op::Recast:
+    return recast(operands[0], node->shape);
   case Op::Transpose:
     return transpose(operands[0], node->parameters);
   case Op::Slice:

@@ -1,16 +1,17 @@
-// The graph that a model is imported into: a dozen primitives with static shapes.
+// The graph that a model is imported into: a dozen primitives. Symbols.h explains open lengths.
 //
 // Nodes never change, and asking twice for the same one gives the same pointer. The builders check
 // their operands, fold constants and simplify, so these hold of every node:
 //   - its operands are older than it is;
-//   - if it depends on no input it is a Constant, or a view or Concat of constants, which is left
+//   - if it depends on no input and no open length it is a Constant, or a view or Concat of
+//   constants, which is left
 //     unevaluated so that a weight is copied only into its final layout;
 //   - a pointwise node's operands have its rank and stretch their axes of length 1. None is a
 //     Broadcast, so a padding mask stays [batch, 1, 1, keys] however early an exporter expands it.
 
 #pragma once
 
-#include "Tensor.h"
+#include "Symbols.h"
 
 #include <deque>
 #include <map>
@@ -22,8 +23,14 @@ namespace rocmlir::model {
 enum class Op {
   Input,
   Constant,
+  /// Integers that follow from the open lengths, such as a shape.
+  Lengths,
+  /// The indices of its one open axis.
+  Positions,
   Pointwise,
   Reshape,
+  /// A reshape that cuts open lengths differently, and so has to go through memory.
+  Recast,
   /// `parameters` is the permutation.
   Transpose,
   /// `parameters` is the start on each axis.
@@ -63,9 +70,14 @@ struct Node {
   Type precision = f32;
   /// The ONNX node that it first came from.
   std::string label;
+  /// The elements of Lengths.
+  std::vector<Polynomial> lengths;
+  /// With open lengths: for each axis its factors, the outermost first. Each is a prime or fixed.
+  std::vector<Integers> digits;
 
+  bool isLeaf() const { return isConstant || operands.empty(); }
   int64_t rank() const { return std::ssize(shape); }
-  int64_t size() const { return countElements(shape); }
+  int64_t size() const { return multiplyAll(shape); }
   int64_t axis() const { return parameters[0]; }
   bool is(std::string_view wanted) const { return op != Op::Input && name == wanted; }
   bool isView() const {
@@ -86,6 +98,14 @@ public:
   /// Holds each element's index along `axis`; the other axes have length 1.
   Value positions(const Integers &shape, int64_t axis);
 
+  /// A constant if none of them is open.
+  Value lengths(std::vector<Polynomial> values, Integers shape, Type type = i64);
+  /// What a length of a shape really is, as a scalar.
+  Value length(int64_t standIn, Type type = i64);
+  /// Rejects a shape that is negative or too large.
+  int64_t count(const Integers &shape) const;
+  Integers broadcastShapes(const Integers &left, const Integers &right) const;
+
   /// Broadcasts as NumPy does. Comparisons give booleans.
   Value pointwise(std::string_view name, Values operands);
   Value pointwise(std::string_view name, Value left, double right);
@@ -99,6 +119,8 @@ public:
   Value transpose(Value value, Integers permutation);
   Value swapLastAxes(Value value);
   Value slice(Value value, int64_t axis, int64_t start, int64_t length);
+  /// The same where any of the three may be open.
+  Value sliceOpen(Value value, int64_t axis, const Polynomial &start, const Polynomial &length);
   Value broadcast(Value value, const Integers &shape);
   Value concat(Values parts, int64_t axis);
   /// Negative indices wrap. Those that are not constant must be known to be in range.
@@ -116,6 +138,7 @@ public:
   /// `node` with other operands of the same shapes.
   Value rebuild(Value node, const Values &operands);
 
+  Symbols symbols;
   /// Given to new nodes.
   std::string label;
   Type precision = f32;
@@ -131,11 +154,25 @@ private:
   Value simplify(std::string_view name, const Values &operands);
   Value sliceFrom(Value value, Integers starts, Integers shape);
 
+  // OpenGraph.cpp
+  /// Null unless the node's result follows from the open lengths alone.
+  Value foldLengths(const Node &node);
+  Value recast(Value value, Integers shape);
+  /// With that axis as one symbol, unless only its outermost digit is open.
+  Value straighten(Value value, int64_t axis);
+  Value openPositions(const Integers &shape, int64_t axis);
+  Value concatOpen(const Values &parts, int64_t axis);
+  Value gatherOpen(Value data, Value indices, int64_t axis, const Integers &shape);
+  void requireEqual(int64_t a, int64_t b) const;
+
   std::deque<Node> nodes;
+  /// The axis and the parts of each concatenation that is no constant.
+  std::map<Value, std::pair<int64_t, Values>> joined;
   std::map<std::string, Value> known;
 };
 
-Integers broadcastShapes(const Integers &left, const Integers &right);
+/// The elements of Lengths or of a small integer constant.
+std::optional<std::vector<Polynomial>> getPolynomials(Value value);
 bool isComparison(std::string_view name);
 Value skipViews(Value value);
 

@@ -1,0 +1,259 @@
+#include "Padding.h"
+
+#include "Digits.h"
+#include "MaskFacts.h"
+#include "Rewrite.h"
+
+#include <algorithm>
+
+using namespace rocmlir;
+using namespace rocmlir::model;
+
+namespace {
+
+/// What must hold of a value at the dropped tokens of one axis. Each includes those before it.
+enum class Need {
+  Nothing,
+  /// A weight of 0, or a faint addend, meets it.
+  Finite,
+  /// It stays too small for a softmax to see.
+  Faint,
+  Exact,
+  /// Also of its operands, since attention skips the keys that are not stored.
+  ExactWithOperands
+};
+
+class NeedTracer {
+public:
+  NeedTracer(TensorGraph &graph, const Values &roots, Value mask)
+      : symbols(graph.symbols), roots(roots), uses(roots), batch(mask->shape[0]),
+        length(mask->shape[1]), dropped(graph, uses, mask, 0), kept(graph, uses, mask, 1) {}
+
+  std::set<Value> findPacked(const Values &stored) {
+    std::set<Value> padded(roots.begin(), roots.end()), packed;
+    for (Value value : stored)
+      if (!isPackable(value))
+        padded.insert(value);
+    for (Value node : llvm::reverse(uses.nodes())) {
+      if (padded.contains(node) || countDigits(node, batch) != 1)
+        for (int64_t axis : findTokenAxes(node, length))
+          raise(node, axis, Need::Exact);
+      if (!node->isLeaf())
+        passOn(node);
+    }
+    for (Value value : stored)
+      if (!padded.contains(value) &&
+          needs[{value, findTokenAxes(value, length).front()}] <= Need::Finite)
+        packed.insert(value);
+    return packed;
+  }
+
+private:
+  int64_t countDigits(Value value, int64_t prime) const {
+    return std::ranges::count(listDigits(symbols, value->digits), prime);
+  }
+
+  bool isPackable(Value value) const {
+    Integers digits = listDigits(symbols, value->digits);
+    return digits.size() >= 2 && digits[0] == batch && digits[1] == length &&
+           symbols.isFixed(Integers(digits.begin() + 2, digits.end()));
+  }
+
+  void raise(Value value, int64_t axis, Need need) {
+    Need &own = needs[{value, axis}];
+    own = std::max(own, need);
+  }
+
+  /// Whether an element of the result may come from another sequence.
+  bool mixesSequences(Value node, size_t number) const {
+    Value operand = node->operands[number];
+    auto holdsBatch = [&](int64_t axis) { return operand->shape[axis] % batch == 0; };
+    switch (node->op) {
+    case Op::Gather:
+      return number == 0 && holdsBatch(node->axis());
+    case Op::Reduce:
+    case Op::Softmax:
+      return holdsBatch(node->axis());
+    case Op::Dot:
+      return holdsBatch(operand->rank() - 1 - int64_t(number));
+    default:
+      return node->op == Op::Recast || countDigits(node, batch) != 1;
+    }
+  }
+
+  void passOn(Value node) {
+    for (auto [number, operand] : llvm::enumerate(node->operands)) {
+      std::map<int64_t, Need> own;
+      for (int64_t axis : findTokenAxes(node, length))
+        if (std::optional<int64_t> source = findSourceAxis(node, number, axis, length))
+          own[*source] = getNeedThrough(node, number, axis);
+      for (int64_t axis : findTokenAxes(operand, length)) {
+        Need need = own.contains(axis) ? own[axis] : getNeedAlong(node, number, axis);
+        raise(operand, axis, mixesSequences(node, number) ? std::max(need, Need::Exact) : need);
+      }
+    }
+  }
+
+  /// Of an operand whose tokens are those of `axis`.
+  Need getNeedThrough(Value node, size_t number, int64_t axis) {
+    Need need = needs[{node, axis}];
+    Value operand = node->operands[number];
+    if (node->op == Op::Softmax && axis == node->axis())
+      return isIgnored(node) ? Need::Faint : Need::ExactWithOperands;
+    if (need == Need::Nothing || node->isView())
+      return need;
+    if (node->op != Op::Pointwise)
+      return need == Need::Finite && node->op == Op::Dot ? need : Need::Exact;
+    if (need == Need::ExactWithOperands)
+      return need;
+    if (MaskFacts::Fact test = dropped.get(node->operands[0], axis);
+        node->is("where") && test.kind == MaskFacts::Fact::Known && number == (test.is(0) ? 1 : 2))
+      return Need::Nothing;
+    if (need == Need::Faint && node->is("add"))
+      return dropped.get(operand, axis).kind == MaskFacts::Fact::Unrelated ? Need::Finite
+                                                                           : Need::Faint;
+    bool staysFinite = node->is("add") || node->is("sub") || node->is("mul") || node->is("neg") ||
+                       node->is("convert") || node->is("where") || node->is("tanh") ||
+                       (node->is("div") && number == 0);
+    return need == Need::Finite && staysFinite ? need : Need::Exact;
+  }
+
+  /// Of an operand whose tokens along `axis` are summed up or picked from.
+  Need getNeedAlong(Value node, size_t number, int64_t axis) const {
+    // A sequence always keeps its first token.
+    if (node->op == Op::Slice && node->parameters[axis] == 0 &&
+        node->operands[0]->shape[axis] == length)
+      return Need::Nothing;
+    if (node->op != Op::Dot)
+      return Need::Exact;
+    Value other = node->operands[1 - number],
+          weights = other->op == Op::Reshape ? other->operands[0] : other;
+    if (number == 1 && weights->op == Op::Softmax && weights->axis() == weights->rank() - 1 &&
+        weights->shape.back() == other->shape.back() && isIgnored(weights))
+      return Need::Finite;
+    return dropped.get(other, other->rank() - 2 + int64_t(number)).is(0) ? Need::Finite
+                                                                         : Need::Exact;
+  }
+
+  /// Whether a softmax gives dropped tokens no weight.
+  bool isIgnored(Value softmax) const {
+    Value scores = softmax->operands[0];
+    return dropped.get(scores, softmax->axis()).isFaint() &&
+           kept.get(scores, softmax->axis()).isOrdinary();
+  }
+
+  const Symbols &symbols;
+  Values roots;
+  Uses uses;
+  int64_t batch, length;
+  MaskFacts dropped, kept;
+  std::map<std::pair<Value, int64_t>, Need> needs;
+};
+
+/// Those whose names say so first.
+Values listMasks(const ImportedModel &model) {
+  Values masks;
+  for (bool isNamed : {true, false})
+    for (const Port &input : model.inputs)
+      if (input.value->rank() == 2 &&
+          llvm::StringRef(input.name).contains_insensitive("mask") == isNamed)
+        masks.push_back(input.value);
+  return masks;
+}
+
+/// Zero times what is not computed must be zero.
+void selectInsteadOfMultiplying(ImportedModel &model, Value mask) {
+  TensorGraph &graph = model.graph;
+  MaskFacts dropped(graph, Uses(model.getResults()), mask, 0);
+  rewrite(model, [&](Value node, const Replacements &done) -> Value {
+    if (!node->is("mul") || node->type != f32)
+      return nullptr;
+    for (int64_t axis : findTokenAxes(node, mask->shape[1]))
+      for (Value factor : node->operands)
+        if (dropped.get(factor, axis).is(0) &&
+            dropped.get(node, axis).kind != MaskFacts::Fact::Known)
+          return graph.pointwise("where", {graph.pointwise("equal", done.at(factor), 0),
+                                           graph.scalar(0), done.at(node)});
+    return nullptr;
+  });
+}
+
+Value buildOffsets(TensorGraph &graph, Value input) {
+  graph.label = "the offsets of the sequences";
+  graph.precision = f32;
+  // The copy keeps these nodes apart from the model's own.
+  Value mask = graph.copy(input), zero = graph.scalar(0);
+  int64_t batch = mask->shape[0];
+  Value ends = graph.convert(graph.pointwise("add", graph.positions(mask->shape, 1), 1), f32);
+  Value last = graph.reduce(
+      "reduce_max", graph.pointwise("where", {graph.pointwise("equal", mask, 0), zero, ends}), 1);
+  Value ones = graph.reduce("reduce_max", graph.convert(graph.pointwise("equal", mask, 1), f32), 1);
+  Value lengths = graph.pointwise(
+      "where", {graph.pointwise("equal", ones, 0), graph.length(mask->shape[1], f32), last});
+  Integers square{graph.symbols.toLength(graph.symbols.expand(batch) + 1), batch};
+  Value isEarlier =
+      graph.pointwise("less", {graph.positions(square, 1), graph.positions(square, 0)});
+  Value terms = graph.pointwise("where", {isEarlier, graph.reshape(lengths, {1, batch}), zero});
+  return graph.convert(graph.reduce("reduce_sum", terms, 1), getType("i32"));
+}
+
+} // namespace
+
+void model::zeroMaskedRows(ImportedModel &model) {
+  Values masks = listMasks(model);
+  if (masks.empty() || !llvm::StringRef(masks[0]->name).contains_insensitive("mask"))
+    reject("to skip padding it needs an input of batch by length with 'mask' in its name");
+  TensorGraph &graph = model.graph;
+  for (Port &output : model.outputs) {
+    Integers rows = masks[0]->shape;
+    Value value = output.value;
+    if (output.isCheck || value->rank() < 2 ||
+        !std::equal(rows.begin(), rows.end(), value->shape.begin()))
+      continue;
+    graph.imitate(value);
+    rows.resize(value->rank(), 1);
+    Value isPadding = graph.pointwise("equal", graph.reshape(masks[0], rows), 0);
+    output.value = graph.pointwise("where", {isPadding, graph.scalar(0, value->type), value});
+  }
+}
+
+Value model::preparePacking(ImportedModel &model) {
+  const Symbols &symbols = model.graph.symbols;
+  for (Value mask : listMasks(model)) {
+    auto isOwnSymbol = [&](int64_t length) {
+      std::optional<int> symbol = symbols.find(length);
+      return symbol && symbols.isGiven(*symbol) && symbols.sizes.list[*symbol].least > 0;
+    };
+    Uses uses(model.getResults());
+    if (!std::ranges::all_of(mask->shape, isOwnSymbol) || mask->shape[0] == mask->shape[1] ||
+        !std::ranges::all_of(uses.nodes(), [&](Value node) {
+          Integers axes = findTokenAxes(node, mask->shape[1]);
+          return std::ranges::adjacent_find(axes) == axes.end();
+        }))
+      continue;
+    std::vector<Port> outputs = model.outputs;
+    selectInsteadOfMultiplying(model, mask);
+    Values roots = model.getResults();
+    // Packing costs two launches, which only a product can win back.
+    std::set<Value> packed =
+        NeedTracer(model.graph, roots, mask).findPacked(partition(roots).stored);
+    for (Uses behind(Values(packed.begin(), packed.end())); Value node : behind.nodes())
+      if (node->op == Op::Dot)
+        return mask;
+    model.outputs = outputs;
+  }
+  return nullptr;
+}
+
+Packing model::pack(TensorGraph &graph, Value mask, const Values &roots, const Partition &cut) {
+  Symbols &symbols = graph.symbols;
+  Polynomial all = symbols.expand(mask->size());
+  // The limit is reported under this symbol's name.
+  symbols.addDerived(all);
+  return {mask,
+          *symbols.find(mask->shape[0]),
+          *symbols.find(mask->shape[1]),
+          symbols.addDerived(all, "tokens"),
+          buildOffsets(graph, mask),
+          NeedTracer(graph, roots, mask).findPacked(cut.stored)};
+}
