@@ -36,6 +36,14 @@ def main() -> None:
         samples = sorted(timeit.repeat(call, timer=time.thread_time, number=2000, repeat=15))
         print(f"{name}: {samples[7] / 2000 * 1e6:.1f} us a cached call; first {first * 1e3:.0f} ms")
 
+    q, out = on_device(2, 8, 1, 64), on_device(2, 8, 1, 64)
+    caches = [on_device(2, 8, length, 64) for length in range(1, 202)]
+    rocmlir.attention(q, caches[0], caches[0], out=out, stream=0)
+    start = time.thread_time()
+    for cache in caches[1:]:
+        rocmlir.attention(q, cache, cache, out=out, stream=0)
+    print(f"attention: {(time.thread_time() - start) / 200 * 1e6:.0f} us a call with a new length")
+
 
 if __name__ == "__main__":
     main()

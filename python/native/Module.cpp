@@ -1,15 +1,19 @@
 // rocmlir._native, which rocmlir/_native.pyi describes. It runs packages and compiles nothing.
 
+#include "Model.h"
 #include "Program.h"
 #include "rocmlir/Core/Target.h"
 #include "rocmlir/Execution/Devices.h"
 #include "rocmlir/Support/Files.h"
 #include "rocmlir/Support/Text.h"
 
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include <cmath>
 #include <cstdio>
 #include <dlfcn.h>
 
@@ -33,6 +37,17 @@ SharedDevice *loadSimulator(nb::bytes libraryPath, std::string_view chip) {
     throw Error(std::string("cannot load the simulator: ") + dlerror());
   auto open = *static_cast<decltype(&rocmlirOpenSimulator)>(entry);
   return new SharedDevice{unwrap(open(chip, 0, false, 0))};
+}
+
+/// Drivers do not tell. A partition has its share of the chip's.
+int64_t countChiplets(SharedDevice &shared) {
+  const DeviceProperties &gpu = shared.device->properties();
+  for (const Chip *chip : allChips())
+    if (chip->name.str() == gpu.chip)
+      return std::clamp<int64_t>(
+          std::llround(double(gpu.computeUnits * chip->chiplets) / chip->computeUnits), 1,
+          chip->chiplets);
+  return 1;
 }
 
 nb::list describeArrays(const Arguments &arguments) {
@@ -153,6 +168,7 @@ NB_MODULE(_native, module) {
       .def_prop_ro("chip", [](SharedDevice &shared) { return shared.device->properties().chip; })
       .def_prop_ro("compute_units",
                    [](SharedDevice &shared) { return shared.device->properties().computeUnits; })
+      .def_prop_ro("chiplets", countChiplets)
       .def("__str__", [](SharedDevice &shared) { return shared.device->properties().describe(); });
   module.def("list_chips", [](std::string_view driver) {
     std::vector<std::string> chips;
@@ -193,7 +209,25 @@ NB_MODULE(_native, module) {
 
   nb::class_<Package>(module, "Package")
       .def_prop_ro("chip", &Package::chip)
+      .def("scalar_names",
+           [](const Package &package) {
+             std::vector<std::string> names;
+             for (const PackageScalar &scalar : package.scalars)
+               names.push_back(scalar.name);
+             return names;
+           })
+      .def("solve",
+           [](const Package &package, const std::vector<size_t> &order, const Shapes &shapes,
+              const std::map<std::string, int32_t> &named) {
+             auto solved = solveSizes(package, order, shapes, named);
+             if (!solved)
+               throw nb::value_error(solved.message().c_str());
+             return *solved;
+           })
       .def("ports", describePorts);
+  module.def("is_package",
+             [](nb::bytes start) { return isPackage({start.c_str(), start.size()}); });
+  defineModel(module);
   module.def("read_package", [](nb::bytes path) { return unwrap(readPackage(path.c_str())); });
 
   nb::class_<Program>(module, "Program")
@@ -201,8 +235,9 @@ NB_MODULE(_native, module) {
            nb::keep_alive<1, 3>())
       .def(
           "run",
-          [](Program &program, const Arguments &arguments, uintptr_t stream, bool waits) {
-            unwrap(program.run(arguments, reinterpret_cast<Stream>(stream), waits));
+          [](Program &program, const Arguments &arguments, uintptr_t stream, bool waits,
+             const ScalarValues &sizes) {
+            unwrap(program.run(arguments, reinterpret_cast<Stream>(stream), waits, sizes));
           },
           Unlocked());
 }

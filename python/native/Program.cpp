@@ -16,9 +16,42 @@ std::vector<int64_t> findPorts(const Package &package) {
   return ports;
 }
 
+Result<std::pair<ScalarValues, Shapes>> solveSizes(const Package &package,
+                                                   const std::vector<size_t> &order,
+                                                   const Shapes &shapes,
+                                                   const std::map<std::string, int32_t> &named) {
+  std::vector<int64_t> ports = findPorts(package);
+  std::vector<bool> isShown(package.scalars.size());
+  SizeSolver solver(package);
+  for (const auto &[name, value] : named)
+    ROCMLIR_TRY(solver.set(name + "=" + std::to_string(value)));
+  for (size_t i = 0; i < shapes.size(); ++i) {
+    int64_t buffer = ports.at(order.at(i));
+    solver.bind(buffer, shapes[i], /*mayBeReshaped=*/true);
+    for (const Formula &length : package.buffers[buffer].lengths)
+      for (auto [op, scalar] : length.steps)
+        if (op == Formula::Op::Argument)
+          isShown[scalar] = true;
+  }
+  // The solver would fall back on the likely value, which is no more than a guess.
+  for (size_t index = 0; index < isShown.size(); ++index)
+    if (const PackageScalar &scalar = package.scalars[index];
+        (scalar.limits ? !isShown[index] : !scalar.value) && !scalar.formula &&
+        !named.contains(scalar.name))
+      return fail("no array shows '", scalar.name, "', so give it in sizes");
+  Result<ScalarValues> values = solver.solve();
+  ROCMLIR_TRY(values);
+  Shapes all;
+  for (int64_t buffer : ports) {
+    Result<std::vector<int64_t>> shape = getShape(package.buffers[buffer], *values);
+    ROCMLIR_TRY(shape);
+    all.push_back(*shape);
+  }
+  return std::pair(*values, all);
+}
+
 static bool isLoneKernel(const Package &package) {
-  if (package.launches.size() != 1 || !package.scalars.empty() ||
-      findPorts(package).size() != package.buffers.size() ||
+  if (package.launches.size() != 1 || findPorts(package).size() != package.buffers.size() ||
       package.launches.front().buffers.size() != package.buffers.size())
     return false;
   for (size_t index = 0; index < package.buffers.size(); ++index)
@@ -34,37 +67,75 @@ Program::Program(SharedDevice &shared, const Package &package, const std::vector
   for (size_t port : order)
     buffers.push_back(ports.at(port));
   std::lock_guard lock(shared.mutex);
-  if (!isLoneKernel(package)) {
-    executor.emplace(unwrap(Executor::create(device, package)));
+  if (!isLoneKernel(package))
     return;
-  }
-  kernel = unwrap(device.load(package.kernels[package.launches.front().kernel]));
-  launch = {kernel.get(), std::vector<DeviceAddress>(ports.size())};
+  for (const Kernel &kernel : package.kernels)
+    kernels.push_back(unwrap(device.load(kernel)));
+  const std::vector<KernelArgument> &declared =
+      package.kernels[package.launches.front().kernel].arguments;
+  std::vector<size_t> bufferPlaces;
+  for (size_t place = 0; place < declared.size(); ++place)
+    (declared[place].isScalar ? scalarPlaces : bufferPlaces).push_back(place);
+  for (int64_t buffer : buffers)
+    arrayPlaces.push_back(bufferPlaces.at(buffer));
+  launch.arguments.resize(declared.size());
 }
 
 Program::~Program() {
   std::lock_guard lock(shared.mutex);
-  kernel.reset();
+  kernels.clear();
   executor.reset();
 }
 
-Status Program::run(const Arguments &arguments, Stream stream, bool waits) {
-  std::span<const Array> arrays = arguments.arrays;
-  if (arrays.size() != buffers.size())
-    return fail("the program takes ", buffers.size(), " arrays, not ", arrays.size());
-  for (size_t i = 0; i < arrays.size(); ++i)
-    if (const PackageBuffer &buffer = package.buffers[buffers[i]];
-        arrays[i].countBytes() != buffer.bytes())
-      return fail("'", buffer.name, "' needs ", buffer.bytes(), " bytes but is given ",
+Status Program::checkBytes(std::span<const Array> arrays, const ScalarValues &sizes) const {
+  if (arrays.size() != buffers.size() || sizes.size() != package.scalars.size())
+    return fail("the program takes ", buffers.size(), " arrays and ", package.scalars.size(),
+                " sizes, not ", arrays.size(), " and ", sizes.size());
+  for (size_t i = 0; i < arrays.size(); ++i) {
+    const PackageBuffer &buffer = package.buffers[buffers[i]];
+    Result<int64_t> count =
+        buffer.lengths.empty() ? countElements(buffer.shape) : countElements(buffer.lengths, sizes);
+    ROCMLIR_TRY(count);
+    if (int64_t bytes = buffer.type().countBytes(*count); arrays[i].countBytes() != bytes)
+      return fail("'", buffer.name, "' needs ", bytes, " bytes but is given ",
                   arrays[i].countBytes());
+  }
+  return ok();
+}
 
+Status Program::prepareExecutor(const ScalarValues &sizes) {
+  if (executor && sizes == getScalarValues(*resized))
+    return ok();
+  executor.reset();
+  resized = package;
+  for (PackageScalar &scalar : resized->scalars)
+    scalar.value = scalar.value.value_or(0);
+  ROCMLIR_TRY(resize(*resized, sizes));
+  Result<Executor> created = Executor::create(device, *resized);
+  ROCMLIR_TRY(created);
+  executor.emplace(std::move(*created));
+  return ok();
+}
+
+Status Program::run(const Arguments &arguments, Stream stream, bool waits,
+                    const ScalarValues &sizes) {
+  std::span<const Array> arrays = arguments.arrays;
+  ROCMLIR_TRY(checkBytes(arrays, sizes));
   std::lock_guard lock(shared.mutex);
-  if (executor)
+  if (kernels.empty()) {
+    ROCMLIR_TRY(prepareExecutor(sizes));
     return runModel(arrays, stream);
+  }
+  const PackageLaunch &only = package.launches.front();
+  launch.kernel =
+      kernels[package.choices.empty() ? only.kernel : chooseKernels(package, sizes)[only.kernel]]
+          .get();
+  for (size_t i = 0; i < scalarPlaces.size(); ++i)
+    launch.arguments[scalarPlaces[i]] = sizes[only.scalars[i]];
   if (arrays.front().isOnHost())
     return runKernelOnHostArrays(arrays);
   for (size_t i = 0; i < arrays.size(); ++i)
-    launch.arguments[buffers[i]] = arrays[i].getAddress();
+    launch.arguments[arrayPlaces[i]] = arrays[i].getAddress();
   ROCMLIR_TRY(device.launch(launch, stream));
   return waits ? device.synchronize(stream) : ok();
 }
@@ -77,7 +148,7 @@ Status Program::runKernelOnHostArrays(std::span<const Array> arrays) {
     if (!copy)
       return copy.failure();
     ROCMLIR_TRY(device.copyToDevice(copy->address(), bytes.data(), bytes.size()));
-    launch.arguments[buffers[i]] = copy->address();
+    launch.arguments[arrayPlaces[i]] = copy->address();
     copies.push_back(std::move(*copy));
   }
   size_t earlier = device.findings().size();

@@ -5,7 +5,9 @@
 
 #include "Arguments.h"
 #include "rocmlir/Runtime/Executor.h"
+#include "rocmlir/Runtime/PackageSizes.h"
 
+#include <map>
 #include <mutex>
 
 namespace rocmlir::python {
@@ -20,6 +22,15 @@ struct SharedDevice {
 /// model's own checks.
 std::vector<int64_t> findPorts(const Package &package);
 
+using Shapes = std::vector<std::vector<int64_t>>;
+
+/// The package's scalars and the shape of each port, from the `shapes` of the first ports in
+/// `order` and from the sizes that are `named`.
+Result<std::pair<ScalarValues, Shapes>> solveSizes(const Package &package,
+                                                   const std::vector<size_t> &order,
+                                                   const Shapes &shapes,
+                                                   const std::map<std::string, int32_t> &named);
+
 class Program {
 public:
   /// `order` gives, for each array of a call, its index among the ports. A program must be run
@@ -28,9 +39,12 @@ public:
   ~Program();
 
   /// Returns once a lone kernel on device arrays is queued, unless it `waits`. All else waits.
-  Status run(const Arguments &arguments, Stream stream, bool waits);
+  /// `sizes` has a value for each scalar of the package.
+  Status run(const Arguments &arguments, Stream stream, bool waits, const ScalarValues &sizes);
 
 private:
+  Status checkBytes(std::span<const Array> arrays, const ScalarValues &sizes) const;
+  Status prepareExecutor(const ScalarValues &sizes);
   Status runKernelOnHostArrays(std::span<const Array> arrays);
   Status runModel(std::span<const Array> arrays, Stream stream);
 
@@ -39,9 +53,14 @@ private:
   const Package &package;
   /// The package's buffer for each array.
   std::vector<int64_t> buffers;
-  /// A lone kernel needs no memory of its own, so it does without an executor.
-  std::unique_ptr<LoadedKernel> kernel;
+  /// A lone kernel needs no memory of its own, so it does without an executor. These are its
+  /// versions, among which the sizes choose.
+  std::vector<std::unique_ptr<LoadedKernel>> kernels;
   Launch launch;
+  /// Where among its arguments the launch takes each array of a call, and each of its scalars.
+  std::vector<size_t> arrayPlaces, scalarPlaces;
+  /// What the executor runs: the package at the sizes of the last call.
+  std::optional<Package> resized;
   std::optional<Executor> executor;
 };
 

@@ -1,4 +1,4 @@
-"""Attention, over plain keys or a cache that is reached through indices."""
+"""Attention, over plain keys, packed sequences or a cache that is reached through indices."""
 
 import math
 import numbers
@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
-from rocmlir import _native
-from rocmlir._cache import compile_text
+from rocmlir import _native, _packed
 from rocmlir._calls import Dispatcher, Layout, Plan, Reader, Shape
 from rocmlir._frameworks import Array
 from rocmlir._indices import entries_in_use, require_within
@@ -19,6 +18,17 @@ from rocmlir._ops import (
     read_real,
     read_switch,
     require,
+)
+from rocmlir._planner import OpPlanner, Source, can_open
+from rocmlir._sizes import (
+    FEW_ROWS,
+    MOST_OF_A_ROW,
+    AxisNames,
+    Opening,
+    batch_size,
+    find_pattern,
+    query_size,
+    size_for,
 )
 from rocmlir._text import Body, KernelText
 
@@ -34,6 +44,7 @@ class _Options(NamedTuple):
     splits: int | None
     return_lse: bool
     perf_config: str | None
+    fixed_sizes: bool
 
 
 # The bits of an f32.
@@ -99,6 +110,12 @@ def _check_indices(given: dict[str, Layout]) -> Layout | None:
     return indices
 
 
+def _count_keys(given: dict[str, Layout]) -> int:
+    if table := given.get("block_table"):
+        return table.shape[1] * given["k"].shape[2]
+    return given["key_indices"].shape[1] if "key_indices" in given else given["k"].shape[-2]
+
+
 def _declare_keys(
     text: KernelText, given: dict[str, Layout], value_size: int | None
 ) -> tuple[str, str, str]:
@@ -147,19 +164,22 @@ def _mask_clauses(
         per_head = lengths._replace(shape=(*lengths.shape, 1), strides=(*lengths.strides, 0))
         counts = text.argument(per_head, (*lengths.shape, q[-3] if len(q) > 2 else 1), ())
 
-        def less(amount: int) -> str:
-            def element(body: Body, count: str) -> str:
-                for name, number in ("maxsi", 0), ("minsi", key_count), ("subi", amount):
-                    count = body.op(f"arith.{name}", count, body.integer(number), dtype="i32")
+        def less(length: int, extra: int) -> str:
+            """Each count, kept within the keys, - length + extra."""
+
+            def element(body: Body, count: str, keys: str, amount: str) -> str:
+                steps = ("maxsi", body.integer(0)), ("minsi", keys), ("subi", amount)
+                for name, operand in (*steps, ("addi", body.integer(extra))):
+                    count = body.op(f"arith.{name}", count, operand, dtype="i32")
                 return count
 
-            return text.typed(
-                text.map([counts], text.temporary("i32", text.shapes[counts]), element)
-            )
+            shape = text.shapes[counts]
+            inputs = counts, text.length(key_count, shape), text.length(length, shape)
+            return text.typed(text.map(inputs, text.temporary("i32", shape), element))
 
         if clauses:
-            clauses.append(f"prefixOffset = ({less(q[-2] - after)})")
-        clauses.append(f"currentSeqLen = ({less(1)})")
+            clauses.append(f"prefixOffset = ({less(q[-2], after)})")
+        clauses.append(f"currentSeqLen = ({less(1, 0)})")
     elif clauses and after:
         offset = text.map([], text.temporary("i32", (1,)), lambda body: body.integer(after))
         clauses.append(f"prefixOffset = ({text.typed(offset)})")
@@ -197,11 +217,14 @@ def _score_clause(
     return "qk = " + text.region((math.prod(shape[:-2]), *shape[-2:]), others, element)
 
 
-def _check_values(
-    given: dict[str, Layout], options: _Options, key_count: int, read: Reader
-) -> None:
+def _check_values(options: _Options, layouts: Sequence[Layout], read: Reader) -> None:
     """An index counts only if a query sees its keys, so unused pages may be marked in any way."""
+    given = dict(zip(options.names.split(), layouts, strict=False))
     names, q, k = list(given), given["q"].shape, given["k"].shape
+    if "offsets" in given:
+        _packed.check_offsets(read(names.index("offsets")), q[0])
+        return
+    key_count = _count_keys(given)
     firsts, lengths = [0] * q[0], [key_count] * q[0]
     if "lengths" in given:
         lengths = list(read(names.index("lengths")))
@@ -228,41 +251,107 @@ def _check_types(given: dict[str, Layout], outs: Sequence[Layout]) -> None:
         raise TypeError(f"attention takes f16, bf16 or f32, the same for q, k and v, not {kinds}")
 
 
-def _plan_attention(layouts: Sequence[Layout], device: _native.Device, options: _Options) -> Plan:
-    given = dict(zip(options.names.split(), layouts, strict=False))
-    outs, q, k = layouts[len(given) :], given["q"], given["k"]
+def _write_attention(text: KernelText, layouts: Sequence[Layout], options: _Options) -> Source:
+    names = options.names.split()
+    is_packed = "offsets" in names
+
+    def see(layout: Layout, name: str = "result") -> Layout:
+        if is_packed and name not in ("offsets", "sinks"):
+            return _packed.as_sequences(layout, text.stand_ins)
+        return text.stand_ins.see(layout)
+
+    given = {name: see(layout, name) for name, layout in zip(names, layouts, strict=False)}
+    outs, q, k = list(map(see, layouts[len(given) :])), given["q"], given["k"]
     if len(q.shape) < 2:
         _check_shapes(q.shape, k.shape, given.get("v", k).shape)
     batch, splits = q.shape[:-2], () if options.splits is None else (options.splits,)
     if splits and not (options.return_lse and 0 < splits[0] < 2**31):
         raise ValueError("splits must be above 0, and needs return_lse to merge the results")
-    text = KernelText()
     queries = text.argument(q, batch, q.shape[-2:])
     keys, values, picks = _declare_keys(text, given, options.value_size)
     _, key_count, value_size = text.shapes[values]
     out = choose_result(outs, q.dtype, (*batch, *splits, q.shape[-2], value_size))
     _check_types(given, outs)
 
-    heads = [x.shape[-3] if batch else 1 for x in (q, k)]
+    has_heads = batch and not text.stand_ins.is_open(batch[-1])
+    heads = [x.shape[-3] if has_heads else 1 for x in (q, k)]
     clauses = [f"qk = {queries} * tr {keys} : {text.types[queries]}, {text.types[keys]}"]
     clauses += _mask_clauses(text, given, options, key_count)
     if sinks := given.get("sinks"):
         require("sinks", sinks, FLOATS, (heads[0],))
         clauses.append(f"sinks = ({text.typed(text.argument(sinks, sinks.shape, ()))})")
     scores = _score_clause(text, given, key_count, options.scale, picks)
-    result = text.argument(out, batch + splits, out.shape[-2:])
-    results = [] if outs else [out]
+    shape, cleared = out.shape, []
+    if is_packed:
+        text.declare(given["offsets"]._replace(memory=None), _packed.OFFSETS)
+        shape = (text.stand_ins["tokens"], heads[0], value_size)
+        # Offsets on a device may leave tokens outside every sequence.
+        cleared = ["rock.prefill = 0.0 : f32"]
+    results = [] if outs else [Layout.row_major(out.dtype, shape)]
+    result = text.argument(
+        out if outs else see(results[0]), batch + splits, out.shape[-2:], *cleared
+    )
     if options.return_lse:
-        results.append(Layout.row_major("f32", out.shape[:-1]))
-        lse = text.argument(results[-1], batch + splits, q.shape[-2:-1])
+        results.append(Layout.row_major("f32", shape[:-1]))
+        lse = text.argument(see(results[-1]), batch + splits, q.shape[-2:-1], *cleared)
         clauses.append(f"lse = {text.typed(lse)}")
     clauses += [scores, f"{result} = softmax(qk) * {text.typed(values)} -> {text.types[result]}"]
     attributes = f"numHeadsQ = {heads[0]} : i32, numHeadsKV = {heads[1]} : i32"
     attributes += f", splitKV = {splits[0]} : i32" if splits else ""
-    operation = "rock.attention {\n    " + "\n    ".join(clauses) + f"\n  }} {{{attributes}}}"
-    package = compile_text(text.finish("attention", device, operation), None, options.perf_config)
-    check = partial(_check_values, given, options, key_count)
-    return Plan(package, range(len(text.arguments)), results, check)
+    text.lines.append(
+        "rock.attention {\n    " + "\n    ".join(clauses) + f"\n  }} {{{attributes}}}"
+    )
+    return Source(results, partial(_check_values, options))
+
+
+def _open_attention(layouts: Sequence[Layout], options: _Options) -> list[Opening]:
+    given = dict(zip(options.names.split(), layouts, strict=False))
+    q, k, indices = given["q"].shape, given["k"].shape, _check_indices(given)
+    if min(len(q), len(k)) < 2 or not can_open(layouts[len(given) :], options):
+        return []
+    queries, count = q[-2], indices.shape[1] if indices else k[-2]
+    likely = query_size(queries).likely if queries > FEW_ROWS else 1024
+    per_entry = k[2] if "block_table" in given else 1
+    most = max(MOST_OF_A_ROW // per_entry, 1)
+    sizes = {"keys": (count, size_for(count, max(likely // per_entry, 1), most))}
+    # A step of decoding is worth a kernel of its own.
+    if queries > 1:
+        sizes["queries"] = queries, query_size(queries)
+    # The heads are fixed, but with three axes and no groups they may as well be a batch.
+    has_batch = len(q) > 3 or (len(q) == 3 and q[0] == k[0] and "sinks" not in given)
+    if has_batch:
+        sizes["batch"] = q[0], batch_size(q[0], queries)
+    first = ("batch", *[None] * (len(q) - 3)) if has_batch else ()
+    axes: dict[str, AxisNames] = {
+        "q": (*first, "queries", None),
+        "bias": (*first, "queries", "keys"),
+        "lengths": first[:-1],
+        "block_table": ("batch", "keys"),
+        "key_indices": ("batch", "keys"),
+    }
+    if "block_table" not in given:
+        # The entries of a list that name no key point just past the keys, which must be fixed.
+        axes["k"] = axes["v"] = (*first, None if indices else "keys", None)
+    out = (*first, *[None] * (options.splits is not None), "queries", None)
+    return [Opening([*(axes.get(name, ()) for name in given), out], sizes)]
+
+
+_planner = OpPlanner("attention", _write_attention, _open_attention)
+
+
+def _plan_attention(layouts: Sequence[Layout], device: _native.Device, options: _Options) -> Plan:
+    given = dict(zip(options.names.split(), layouts, strict=False))
+    if "offsets" not in given:
+        return _planner(layouts, device, options)
+    refused = [name for name in ("block_table", "key_indices", "lengths", "bias") if name in given]
+    refused += ["splits"] * (options.splits is not None) + ["fixed_sizes"] * options.fixed_sizes
+    if refused:
+        raise ValueError(f"offsets and {refused[0]} exclude one another")
+    outs = layouts[len(given) :]
+    _packed.check_layouts(given, outs, options.value_size)
+    given["offsets"] = Layout.row_major("i32", (given["offsets"].shape[0] - 1,))
+    pattern, values = find_pattern([*given.values(), *outs], _packed.open_sizes(given, outs))
+    return _planner.open(pattern, device, options).plan(layouts, values)
 
 
 _attention = Dispatcher(
@@ -283,11 +372,13 @@ def attention(
     lengths: Array | None = None,
     block_table: Array | None = None,
     key_indices: Array | None = None,
+    offsets: Array | None = None,
     splits: int | None = None,
     return_lse: bool = False,
     out: Array | None = None,
     arch: str | None = None,
     perf_config: str | None = None,
+    fixed_sizes: bool = False,
     stream: int | None = None,
 ) -> Array:
     """softmax(scale * q @ k^T + bias) @ v for (..., heads, sequence, head size) arrays.
@@ -306,6 +397,11 @@ def attention(
     and -1 is no key.
 
     `splits` cuts the keys into parts, and the results gain that axis before the queries'.
+
+    With `offsets`, q, k and v are (tokens, heads, head size), and sequence i has the tokens from
+    offsets[i] up to offsets[i + 1].
+
+    One kernel serves many batches and lengths, unless `fixed_sizes` asks for just these.
     """
     # This runs on every call, so it avoids what is slow: dicts, named tuples and abstract classes.
     is_size = type(v) is not type(k) and isinstance(v, numbers.Integral)
@@ -318,6 +414,7 @@ def attention(
         (" lengths", lengths),
         (" sinks", sinks),
         (" bias", bias),
+        (" offsets", offsets),
     ):
         if array is not None:
             arrays.append(array)
@@ -326,8 +423,9 @@ def attention(
     splits = None if splits is None else read_count("splits", splits)
     causal = window is not None if causal is None else read_switch("causal", causal)
     return_lse = read_switch("return_lse", return_lse)
+    fixed_sizes = read_switch("fixed_sizes", fixed_sizes)
     # A tensor would be remembered by its identity, and its later values passed over.
     scale = None if scale is None else read_real("scale", scale)
-    options = names, value_size, scale, causal, window, splits, return_lse, perf_config
+    options = names, value_size, scale, causal, window, splits, return_lse, perf_config, fixed_sizes
     results = _attention(arrays, () if out is None else (out,), options, arch, stream)[0]
     return tuple(results) if return_lse else results[0]

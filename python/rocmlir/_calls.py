@@ -1,4 +1,4 @@
-"""One call of a kernel. Only the first with each set of layouts plans and compiles."""
+"""One call of a kernel. Only the first with each set of layouts is planned."""
 
 import math
 from collections.abc import Callable, Hashable, Sequence
@@ -12,6 +12,18 @@ from rocmlir._frameworks import Array, frameworks
 Shape = tuple[int, ...]
 
 
+# Of the calls that a Dispatcher remembers. A server meets new shapes without end.
+MOST_REMEMBERED = 4096
+
+
+class Memory(NamedTuple):
+    """How an array with run-time sizes really lies, in stand-ins."""
+
+    lengths: Shape
+    strides: Shape
+    is_packed: bool
+
+
 class Layout(NamedTuple):
     """Where an array's elements lie in the flat buffer that its kernel sees."""
 
@@ -20,6 +32,7 @@ class Layout(NamedTuple):
     # In elements, and 0 on an axis of length 1.
     strides: Shape
     offset: int = 0
+    memory: Memory | None = None
 
     @staticmethod
     def row_major(dtype: str, shape: Shape) -> "Layout":
@@ -30,6 +43,9 @@ class Layout(NamedTuple):
     def extent(self) -> int:
         steps = zip(self.shape, self.strides, strict=True)
         return 1 + self.offset + sum((length - 1) * stride for length, stride in steps)
+
+    def is_dense(self) -> bool:
+        return self.extent == math.prod(self.shape) and not self.may_repeat_elements()
 
     def may_repeat_elements(self) -> bool:
         reach = 0
@@ -71,6 +87,8 @@ class Plan(NamedTuple):
     results: Sequence[Layout]
     # Refuses bad indices and counts. Those on a device are out of its reach.
     check: Callable[[Reader], None] | None = None
+    # The value of each of the package's scalars.
+    sizes: Sequence[int] = ()
 
 
 Planner = Callable[[Sequence[Layout], _native.Device, Any], Plan]
@@ -91,6 +109,8 @@ class Dispatcher:
     def __init__(self, planner: Planner) -> None:
         self.planner = planner
         self.loaded: dict[Hashable, tuple[_native.Program, _native.Device | None, Plan]] = {}
+        self.programs: dict[Hashable, _native.Program] = {}
+        self.gpus: dict[Hashable, _native.Device] = {}
 
     def __call__(
         self,
@@ -121,14 +141,21 @@ class Dispatcher:
             array = framework.empty(first, gpu, layout.dtype, layout.shape)
             arguments.add(frameworks[type(array)].export(array, queue), True)
             results.append(array)
-        program.run(arguments, queue if gpu else 0, stream is None)
+        program.run(arguments, queue if gpu else 0, stream is None, plan.sizes)
         return results, plan
 
     def load(
         self, key: Hashable, arguments: _native.Arguments, options: Hashable, arch: str | None
     ) -> tuple[_native.Program, _native.Device | None, Plan]:
-        device = choose_device(arguments.gpu(), arch)
-        layouts = [Layout(*fields) for fields in arguments.layouts()]
-        plan = self.planner(layouts, device, options)
-        program = _native.Program(device, plan.package, plan.order)
-        return self.loaded.setdefault(key, (program, device if arguments.gpu() else None, plan))
+        gpu = arguments.gpu()
+        device = self.gpus.get((gpu, arch)) or choose_device(gpu, arch)
+        if gpu:
+            self.gpus[gpu, arch] = device
+        plan = self.planner([Layout(*fields) for fields in arguments.layouts()], device, options)
+        use = device, gpu, plan.package, tuple(plan.order)
+        program = self.programs.get(use) or self.programs.setdefault(
+            use, _native.Program(device, plan.package, plan.order)
+        )
+        if len(self.loaded) >= MOST_REMEMBERED:
+            self.loaded.clear()
+        return self.loaded.setdefault(key, (program, device if gpu else None, plan))

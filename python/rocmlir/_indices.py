@@ -1,7 +1,8 @@
 """Checks of indices and counts in host arrays. A kernel would clamp a bad one to its array."""
 
 import json
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 
 from rocmlir._cache import run_tool
@@ -37,10 +38,20 @@ def entries_in_use(table: Sequence[int], keys: Sequence[range], keys_per_entry: 
     ]
 
 
+def _read_stand_ins(text: str) -> list[tuple[int, str]]:
+    """Each entry of `rock.sizes`, as its stand-in and its name."""
+    return [
+        (int(entry[1]), name[1])
+        for entry in re.finditer(r"\{[^{}]*\bstand_in\s*=\s*(\d+)[^{}]*\}", text)
+        if (name := re.search(r'\bname\s*=\s*"([^"]*)"', entry[0]))
+    ]
+
+
 def check_kernel_indices(
     text: str, kernel: str | None, ports: Sequence[Port], order: Sequence[int]
-) -> Callable[[Reader], None]:
+) -> Callable[[Mapping[str, int], Reader], None]:
     """For a kernel whose arrays are the ports of `order`. The first use asks the compiler."""
+    stand_ins = _read_stand_ins(text)
 
     @cache
     def list_ranges() -> list[dict[str, int]]:
@@ -48,9 +59,16 @@ def check_kernel_indices(
             return []
         flags = ["--emit-index-ranges", "-", *([f"-fut={kernel}"] if kernel else [])]
         ranges = json.loads(run_tool("rocmlir-gen", flags, text.encode()))
-        return [x for x in ranges if not ports[x["argument"]].written]
+        # A bound that is a `?` comes out negative.
+        return [x for x in ranges if not ports[x["argument"]].written and x["highest"] >= 0]
 
-    def check(read: Reader) -> None:
+    def check(sizes: Mapping[str, int], read: Reader) -> None:
+        def real(length: int) -> int:
+            for stand_in, size in stand_ins:
+                if size in sizes and length % stand_in == 0:
+                    length = length // stand_in * sizes[size]
+            return length
+
         for known in list_ranges():
             name, values = f"argument {known['argument']}", read(order.index(known["argument"]))
             if "last_key_argument" in known:
@@ -59,7 +77,8 @@ def check_kernel_indices(
             if "counts_argument" in known:
                 values = values[: sum(read(order.index(known["counts_argument"])))]
             if "highest_sum" in known:
-                require_counts(name, values, known["highest_sum"])
-            require_within(name, values, known["lowest"], known["highest"])
+                require_counts(name, values, real(known["highest_sum"]))
+            else:
+                require_within(name, values, real(known["lowest"]), real(known["highest"] + 1) - 1)
 
     return check

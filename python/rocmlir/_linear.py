@@ -6,14 +6,14 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
-from rocmlir import _native
-from rocmlir._cache import compile_text
-from rocmlir._calls import Dispatcher, Layout, Plan, Reader
+from rocmlir._calls import Dispatcher, Layout, Reader
 from rocmlir._frameworks import Array
 from rocmlir._indices import require_counts, require_within
 from rocmlir._ops import FLOATS, choose_result, read_switch, require
+from rocmlir._planner import OpPlanner, Source, can_open
 from rocmlir._quantized import Format, Operand, Quantized, as_batch, take_apart
 from rocmlir._scale_ranges import scales_fit
+from rocmlir._sizes import AxisNames, Opening, size_for, tiled_size
 from rocmlir._text import Body, KernelText
 
 
@@ -26,6 +26,7 @@ class _Options(NamedTuple):
     interleaved: bool
     out_dtype: object
     perf_config: str | None
+    fixed_sizes: bool
     widens_to_f32: bool = False
 
 
@@ -95,10 +96,10 @@ def _check_shapes(given: dict[str, Layout]) -> None:
 class _Layer:
     """Writes the kernel. Its arguments are declared in the order in which `linear` lists them."""
 
-    def __init__(self, given: dict[str, Layout], options: _Options) -> None:
+    def __init__(self, text: KernelText, given: dict[str, Layout], options: _Options) -> None:
         _check_shapes(given)
         self.given, self.options = given, options
-        self.text = text = KernelText()
+        self.text = text
         self.x = x = Operand(text, "x", given, options.x)
         self.w = w = Operand(text, "weights", given, options.weights)
         if x.shape[2] != w.shape[2]:
@@ -180,10 +181,10 @@ class _Layer:
         if n % 2:
             raise ValueError(f"{activation} needs an even number of rows of weights, not {n}")
         step, second = (2, 1) if self.options.interleaved else (1, n // 2)
-        flat = text.merge(result, (3,))
+        pairs = text.strided(text.merge(result, (3,)), (1, m, n // 2, 2), (0, n, step, second))
         gate, up = (
-            text.strided(text.slice(flat, (m * n - first,), (first,)), (1, m, n // 2), (0, n, step))
-            for first in (0, second)
+            text.merge(text.slice(pairs, (1, m, n // 2, 1), (0, 0, 0, half)), (1, 1, 2))
+            for half in (0, 1)
         )
         return text.map_floats([gate, up], "f32", ACTIVATIONS[activation])
 
@@ -216,8 +217,8 @@ class _Layer:
         return result
 
 
-def _check_values(layer: _Layer, read: Reader) -> None:
-    given = layer.given
+def _check_values(layer: _Layer, layouts: Sequence[Layout], read: Reader) -> None:
+    given = dict(zip(layer.given, layouts, strict=False))
     names, used = list(given), given.get("rows", given["x"]).shape[0]
     if "group_sizes" in given:
         sizes = read(names.index("group_sizes"))
@@ -233,20 +234,34 @@ def _check_values(layer: _Layer, read: Reader) -> None:
             raise _NeedsF32
 
 
-def _plan_linear(layouts: Sequence[Layout], device: _native.Device, options: _Options) -> Plan:
-    layer = _Layer(dict(zip(options.names, layouts, strict=False)), options)
-    text, given = layer.text, layouts[len(options.names) :]
+def _write_linear(text: KernelText, layouts: Sequence[Layout], options: _Options) -> Source:
+    layouts = list(map(text.stand_ins.see, layouts))
+    layer = _Layer(text, dict(zip(options.names, layouts, strict=False)), options)
+    given = layouts[len(options.names) :]
     result = layer.finish(layer.multiply())
     dtype = layer.x.dtype if layer.x.dtype in FLOATS else "f32"
     out = choose_result(given, dtype, text.shapes[result][1:], options.out_dtype)
     require("the result", out, FLOATS)
     text.map([result], text.argument(out, (), out.shape), partial(Body.from_f32, dtype=out.dtype))
-    package = compile_text(text.finish("linear", device), None, options.perf_config)
-    check = partial(_check_values, layer)
-    return Plan(package, range(len(text.arguments)), [] if given else [out], check)
+    return Source([] if given else [out], partial(_check_values, layer))
 
 
-_linear = Dispatcher(_plan_linear)
+def _open_linear(layouts: Sequence[Layout], options: _Options) -> list[Opening]:
+    given = dict(zip(options.names, layouts, strict=False))
+    if not can_open(layouts[len(given) :], options):
+        return []
+    _check_shapes(given)
+    count, tokens = given.get("rows", given["x"]).shape[0], given["x"].shape[0]
+    sizes = {"m": (count, tiled_size(count))}
+    if "rows" in given:
+        sizes["tokens"] = tokens, size_for(tokens, sizes["m"][1].likely)
+    of_x = ("tokens" if "rows" in given else "m", None)
+    axes: dict[str, AxisNames] = {"rows": ("m",), "row_weights": ("m",)}
+    axes |= dict.fromkeys(("x", "x.scales", "x.zero_points"), of_x)
+    return [Opening([*(axes.get(name, ()) for name in given), ("m", None)], sizes)]
+
+
+_linear = Dispatcher(OpPlanner("linear", _write_linear, _open_linear))
 
 
 def linear(
@@ -263,6 +278,7 @@ def linear(
     out_dtype: object = None,
     arch: str | None = None,
     perf_config: str | None = None,
+    fixed_sizes: bool = False,
     stream: int | None = None,
 ) -> Array:
     """activation(x[rows] @ weights^T + bias) * row_weights for (M, K) and (N, K), in one launch.
@@ -271,6 +287,8 @@ def linear(
     so many rows; those that are left over give 0. An activation is "swiglu", "geglu" or
     "clamped_swiglu" and halves N: the gate is the first half of the weights' rows, or if
     `interleaved` the even ones. The result has the type of x, or f32 if that is narrow.
+
+    One kernel serves many counts of rows, unless `fixed_sizes` asks for just this one.
     """
     if (interleaved := read_switch("interleaved", interleaved)) and activation is None:
         raise ValueError("interleaved needs an activation")
@@ -278,7 +296,10 @@ def linear(
     formats = take_apart("x", x, arrays), take_apart("weights", weights, arrays)
     optional = {"rows": rows, "group_sizes": group_sizes, "bias": bias, "row_weights": row_weights}
     arrays |= {name: array for name, array in optional.items() if array is not None}
-    options = _Options(tuple(arrays), *formats, activation, interleaved, out_dtype, perf_config)
+    fixed_sizes = read_switch("fixed_sizes", fixed_sizes)
+    options = _Options(
+        tuple(arrays), *formats, activation, interleaved, out_dtype, perf_config, fixed_sizes
+    )
     outputs = () if out is None else (out,)
     inputs = list(arrays.values())
     with suppress(_NeedsF32):

@@ -1,17 +1,18 @@
-"""GEMM, and the checks that all calls share. Kernels are compiled for their arrays' own layouts."""
+"""GEMM, and the checks that all calls share."""
 
 import operator
 from collections.abc import Sequence
-from itertools import zip_longest
-from typing import SupportsFloat, SupportsIndex
+from itertools import product, zip_longest
+from typing import NamedTuple, SupportsFloat, SupportsIndex
 
-from rocmlir import _native
-from rocmlir._cache import compile_text
-from rocmlir._calls import Dispatcher, Layout, Plan, Shape
+from rocmlir._calls import Dispatcher, Layout, Shape
 from rocmlir._frameworks import Array, element_type
+from rocmlir._planner import OpPlanner, Source, can_open
+from rocmlir._sizes import Opening, batch_size, size_for, tiled_size
 from rocmlir._text import KernelText
 
 FLOATS = ("f16", "bf16", "f32")
+ROUND = 32
 
 
 def broadcast(first: Shape, second: Shape) -> Shape:
@@ -76,20 +77,43 @@ def gemm_type(a: str, b: str) -> str:
     return "i32" if a == "i8" else a if a == b and a in FLOATS else "f32"
 
 
-def _plan_gemm(
-    layouts: Sequence[Layout], device: _native.Device, options: tuple[object, str | None]
-) -> Plan:
-    out_dtype, perf_config = options
-    a, b, *given = layouts
-    c = choose_result(given, gemm_type(a.dtype, b.dtype), gemm_shape(a.shape, b.shape), out_dtype)
-    text = KernelText()
+class _Options(NamedTuple):
+    out_dtype: object
+    perf_config: str | None
+    fixed_sizes: bool
+
+
+def _write_gemm(text: KernelText, layouts: Sequence[Layout], options: _Options) -> Source:
+    a, b, *given = map(text.stand_ins.see, layouts)
+    dtype, shape = gemm_type(a.dtype, b.dtype), gemm_shape(a.shape, b.shape)
+    c = choose_result(given, dtype, shape, options.out_dtype)
     x, y, z = (text.argument(m, c.shape[:-2], m.shape[-2:]) for m in (a, b, c))
     types = f"{text.types[z]} = {text.types[x]} * {text.types[y]}"
-    source = text.finish("gemm", device, f"rock.gemm {z} = {x} * {y} storeMethod = set : {types}")
-    return Plan(compile_text(source, None, perf_config), range(3), [] if given else [c])
+    text.lines.append(f"rock.gemm {z} = {x} * {y} storeMethod = set : {types}")
+    return Source([] if given else [c])
 
 
-_gemm = Dispatcher(_plan_gemm)
+def _open_gemm(layouts: Sequence[Layout], options: _Options) -> list[Opening]:
+    if not can_open(layouts[2:], options):
+        return []
+    *batch, m, n = gemm_shape(layouts[0].shape, layouts[1].shape)
+    k = layouts[0].shape[-1]
+    sizes = {"m": (m, tiled_size(m))}
+    first = ("batch", *[None] * (len(batch) - 1)) if batch else ()
+    if batch:
+        sizes["batch"] = batch[0], batch_size(batch[0], m)
+    # A round N or K is most likely a layer's width, which is better fixed. It counts as a length
+    # once a kernel for lengths is at hand.
+    ways = [
+        [{}, {name: (value, size)}] if value % ROUND == 0 else [{name: (value, size)}]
+        for name, value, size in (("n", n, tiled_size(n)), ("k", k, size_for(k, 512)))
+    ]
+    axes = [(*first, *names) for names in (("m", "k"), ("k", "n"), ("m", "n"))]
+    return [Opening(axes, sizes | of_n | of_k) for of_n, of_k in product(*ways)]
+
+
+_planner = OpPlanner("gemm", _write_gemm, _open_gemm)
+_gemm = Dispatcher(lambda layouts, device, fields: _planner(layouts, device, _Options(*fields)))
 
 
 def gemm(
@@ -100,12 +124,14 @@ def gemm(
     out_dtype: object = None,
     arch: str | None = None,
     perf_config: str | None = None,
+    fixed_sizes: bool = False,
     stream: int | None = None,
 ) -> Array:
     """a @ b for (..., M, K) and (..., K, N), with the batch axes broadcast.
 
     Sums are kept in f32 or i32. The result has the inputs' type; i8 gives i32, and 8-bit floats or
-    mixed types give f32.
+    mixed types give f32. One kernel serves many sizes, unless `fixed_sizes` asks for just these.
     """
     outputs = () if out is None else (out,)
-    return _gemm((a, b), outputs, (out_dtype, perf_config), arch, stream)[0][0]
+    options = out_dtype, perf_config, read_switch("fixed_sizes", fixed_sizes)
+    return _gemm((a, b), outputs, options, arch, stream)[0][0]

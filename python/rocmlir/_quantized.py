@@ -90,7 +90,12 @@ def _decode(name: str, layout: Layout, kind: Format | None) -> Layout:
         raise ValueError(f"the packed bytes of {name} must be contiguous along the last axis")
     shape = (*layout.shape[:-1], 2 * layout.shape[-1])
     strides = (*(2 * stride for stride in layout.strides[:-1]), 1)
-    return Layout(PACKED[kind.name], shape, strides, 2 * layout.offset)
+    if memory := layout.memory:
+        memory = memory._replace(
+            lengths=(*memory.lengths[:-1], 2 * memory.lengths[-1]),
+            strides=(*(2 * stride for stride in memory.strides[:-1]), memory.strides[-1]),
+        )
+    return Layout(PACKED[kind.name], shape, strides, 2 * layout.offset, memory)
 
 
 def _find_block(name: str, data: Layout, scales: Layout, given: Shape | None) -> Shape:
@@ -143,7 +148,7 @@ class Operand:
             self.has_signed_zero_points = zero_points.dtype == "i8"
 
     def _spread(self, layout: Layout, block: Shape) -> str:
-        text, (_, shape, strides, _) = self.text, as_batch(layout)
+        text, (_, shape, strides, _, _) = self.text, as_batch(layout)
         repeated = text.strided(
             text.declare(layout),
             (shape[0], shape[1], block[0], shape[2], block[1]),

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from rocmlir import _native
 from rocmlir._calls import Layout, Shape
+from rocmlir._sizes import StandIns
 
 
 def _memref(dtype: str, shape: Shape) -> str:
@@ -52,7 +53,8 @@ class Body:
 
 
 class KernelText:
-    def __init__(self) -> None:
+    def __init__(self, stand_ins: StandIns) -> None:
+        self.stand_ins = stand_ins
         self.arguments: list[str] = []
         self.lines: list[str] = []
         self.types: dict[str, str] = {}
@@ -77,10 +79,16 @@ class KernelText:
         )
         return name
 
-    def declare(self, layout: Layout) -> str:
+    def declare(self, layout: Layout, *attributes: str) -> str:
         """A new argument, seen as flat memory that starts at its first element."""
         value = self._name("arg", layout.dtype, (layout.extent,))
-        self.arguments.append(f"{value}: {self.types[value]}")
+        if memory := layout.memory:
+            attributes += (f"rock.lengths = array<i64: {_commas(memory.lengths)}>",)
+            if memory.strides != Layout.row_major(layout.dtype, memory.lengths).strides:
+                attributes += (f"rock.strides = array<i64: {_commas(memory.strides)}>",)
+            attributes += ("rock.packed",) * memory.is_packed
+        listed = f" {{{_commas(attributes)}}}" if attributes else ""
+        self.arguments.append(f"{value}: {self.types[value]}{listed}")
         return self.slice(value, (layout.extent - layout.offset,), (layout.offset,))
 
     def slice(self, value: str, shape: Shape, starts: Shape = ()) -> str:
@@ -111,11 +119,11 @@ class KernelText:
         steps = [_step(f"Merge{{{_commas(sizes[i])}}}", [i], g) for i, g in enumerate(groups)]
         return self._view(value, tuple(map(math.prod, sizes)), steps)
 
-    def argument(self, layout: Layout, batch: Shape, tail: Shape) -> str:
+    def argument(self, layout: Layout, batch: Shape, tail: Shape, *attributes: str) -> str:
         """A new argument broadcast to `batch` + `tail`, seen with the batch axes as one."""
-        batch = batch or (1,)
+        batch, layout = batch or (1,), self.stand_ins.see(layout)
         strides = (0,) * (len(batch + tail) - len(layout.shape)) + layout.strides
-        value = self.strided(self.declare(layout), batch + tail, strides)
+        value = self.strided(self.declare(layout, *attributes), batch + tail, strides)
         return self.merge(value, (len(batch),) + (1,) * len(tail))
 
     def gather(self, source: str, indices: str, axis: int) -> str:
@@ -130,6 +138,14 @@ class KernelText:
         name = self._name("groups", "i32", (rows,))
         self.lines.append(f"{name} = rock.row_groups {self.typed(sizes)} -> {self.types[name]}")
         return name
+
+    def length(self, length: int, shape: Shape) -> str:
+        """The real value of `length`, which may be a stand-in, as each element of an i32 array."""
+        if not self.stand_ins.is_open(length):
+            return self.map([], self.temporary("i32", shape), lambda body: body.integer(length))
+        name = self._name("length", "i32", (1,))
+        self.lines.append(f"{name} = rock.length {length} : {self.types[name]}")
+        return self.strided(name, shape, (0,) * len(shape))
 
     def temporary(self, dtype: str, shape: Shape) -> str:
         name = self._name("temporary", dtype, shape)
@@ -179,9 +195,11 @@ class KernelText:
         lines = [f"^bb0({_commas(map(self.typed, arguments))}):", *inner, "rock.yield", "}"]
         return "\n    ".join([f"elementwise {operands}{{", *lines])
 
-    def finish(self, name: str, device: _native.Device, operation: str = "") -> str:
+    def finish(self, name: str, device: _native.Device) -> str:
         target = f'rock.arch = "{device.chip}", rock.num_cu = {device.compute_units}'
-        body = "\n  ".join([*self.lines, operation, "return"])
+        target += f", rock.num_chiplets = {device.chiplets}"
+        target += f", {self.stand_ins.spell()}" if self.stand_ins.sizes else ""
+        body = "\n  ".join([*self.lines, "return"])
         return (
             f"func.func @{name}({_commas(self.arguments)})\n"
             f"    attributes {{rock.kernel, {target}}} {{\n  {body}\n}}\n"

@@ -10,7 +10,7 @@ CALL = """
 import sys, numpy as np, rocmlir
 sys.addaudithook(lambda event, _: event == "subprocess.Popen" and print("compiled"))
 a = np.arange(16, dtype=np.float32).reshape(4, 4)
-assert (rocmlir.gemm(a, a) == a @ a).all()
+assert (rocmlir.gemm(a, a, fixed_sizes=True) == a @ a).all()
 """
 
 
@@ -43,10 +43,11 @@ assert count_compiles(ROCMLIR_CACHE_DIR=str(entry / "not a folder")) == 1
 entry.with_name("mine.rpk").write_bytes(whole * 3)
 os.environ["ROCMLIR_CACHE_SIZE"] = f"{len(whole) * 2.8 / 1024:.1f} KiB"
 before = set(entry.parent.iterdir())
-rocmlir.gemm(np.ones((4, 4), np.float32), np.ones((4, 4), np.float32), out_dtype="f16")
+a = np.ones((4, 4), np.float32)
+rocmlir.gemm(a, a, out_dtype="f16", fixed_sizes=True)
 (older,) = set(entry.parent.iterdir()) - before
 assert count_compiles() == 0
 a = np.ones((4, 4), np.float16)
-rocmlir.gemm(a, a)
+rocmlir.gemm(a, a, fixed_sizes=True)
 assert entry.exists() and not older.exists() and entry.with_name("mine.rpk").exists()
 assert len(list(entry.parent.iterdir())) == 3
