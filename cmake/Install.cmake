@@ -25,7 +25,7 @@ rocmlir_collect_programs(programs ${PROJECT_SOURCE_DIR})
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/rocMLIR)
 set(version_file ${PROJECT_BINARY_DIR}/rocMLIRConfigVersion.cmake)
 write_basic_package_version_file(${version_file} COMPATIBILITY AnyNewerVersion)
-install(TARGETS rockCompiler EXPORT rocMLIR COMPONENT library)
+install(TARGETS rockCompiler rockRuntime EXPORT rocMLIR COMPONENT library)
 install(EXPORT rocMLIR NAMESPACE rocMLIR:: FILE rocMLIRConfig.cmake
   DESTINATION ${package_folder} COMPONENT library)
 install(FILES ${version_file} DESTINATION ${package_folder} COMPONENT library)

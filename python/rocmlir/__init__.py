@@ -7,17 +7,20 @@ from rocmlir._attention import attention
 from rocmlir._cache import CompileError, cache_folder
 from rocmlir._devices import describe_device
 from rocmlir._linear import linear
+from rocmlir._model import Axis, Model, ModelPort
 from rocmlir._native import Error, version
 from rocmlir._ops import gemm
-from rocmlir._programs import Kernel, Model, compile
+from rocmlir._programs import Kernel, compile
 from rocmlir._quantized import Quantized
 
 __version__ = version
 __all__ = [
+    "Axis",
     "CompileError",
     "Error",
     "Kernel",
     "Model",
+    "ModelPort",
     "Quantized",
     "attention",
     "cache_folder",

@@ -12,7 +12,7 @@ import re
 import subprocess
 import tempfile
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -69,25 +69,66 @@ def identify_compiler() -> str:
         return hashlib.sha256(library.read(4096)).hexdigest()
 
 
-def run_tool(tool: str, flags: Sequence[str], source: bytes = b"") -> bytes:
-    """Returns its standard output."""
-    run = subprocess.run([find_tool(tool), *flags], input=source, capture_output=True, check=False)
+def run_tool(
+    tool: str,
+    flags: Sequence[str],
+    source: bytes = b"",
+    progress: Callable[[str], object] | None = None,
+) -> bytes:
+    """Returns its standard output. `progress` gets each line of its standard error as it comes."""
+    command = [str(find_tool(tool)), *flags]
+    if progress is None:
+        run = subprocess.run(command, input=source, capture_output=True, check=False)
+    else:
+        run = _run_with_progress(command, source, progress)
     if run.returncode:
         diagnostic = run.stderr.decode(errors="replace").strip()
         raise CompileError(diagnostic or f"{tool} ended with status {run.returncode}")
     return run.stdout
 
 
+def _run_with_progress(
+    command: Sequence[str], source: bytes, progress: Callable[[str], object]
+) -> subprocess.CompletedProcess[bytes]:
+    """The lines from the first error on are the diagnostic, and no steps."""
+    diagnostic, last = b"", b""
+    with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as printed:
+        given.write(source)
+        given.seek(0)
+        with subprocess.Popen(command, stdin=given, stdout=printed, stderr=subprocess.PIPE) as tool:
+            try:
+                for last in tool.stderr or ():
+                    if diagnostic or b"error: " in last:
+                        diagnostic += last
+                    else:
+                        progress(last.decode(errors="replace").rstrip())
+            except BaseException:
+                tool.kill()
+                raise
+        printed.seek(0)
+        return subprocess.CompletedProcess(
+            command, tool.returncode, printed.read(), diagnostic or last
+        )
+
+
 def fetch(
-    tool: str, flags: Sequence[str], output_flag: str, source: bytes = b""
+    tool: str,
+    flags: Sequence[str],
+    output_flag: str,
+    source: bytes = b"",
+    unkeyed: Sequence[str] = (),
+    progress: Callable[[str], object] | None = None,
 ) -> _native.Package:
-    """The package that `tool` makes of `source`. The flags must pin any file that it reads."""
+    """The package that `tool` makes of `source`. The flags must pin any file that it reads.
+
+    `unkeyed` are further flags that do not decide the package, such as where those files are.
+    """
     key = repr((identify_compiler(), tool, flags, source))
     entry = cache_folder() / f"{hashlib.sha256(key.encode()).hexdigest()}.rpk"
     limit = cache_limit()
 
     def build(path: Path) -> _native.Package:
-        run_tool(tool, [*flags, f"{output_flag}={path}"], source)
+        run_tool(tool, [*flags, *unkeyed, f"{output_flag}={path}"], source, progress)
         return _native.read_package(os.fsencode(path))
 
     with suppress(_native.Error):

@@ -35,6 +35,15 @@ def find_gpu(arch: str | None) -> _native.Device | None:
     return None
 
 
+def locate_gpu(index: int) -> tuple[str, int]:
+    """The driver and the index of a GPU."""
+    gpus = list_gpus()
+    for driver, own, _ in gpus:
+        if own == index:
+            return driver, index
+    raise ValueError(f"there is no GPU {index}; this machine has {len(gpus)}")
+
+
 @cache
 def _warn_once() -> None:
     others = ", ".join(chip for _, _, chip in list_gpus())

@@ -1,7 +1,7 @@
 // Something that runs kernels: an AMD GPU through HIP, an NVIDIA GPU through the CUDA driver, or
 // the simulator (Execution/Devices.h). Drivers are opened with dlopen, so none is needed to link.
 //
-// A device serves one thread at a time, and must outlive its memory and its loaded kernels.
+// Any thread may call a device at any time. It must outlive its memory and its loaded kernels.
 
 #pragma once
 
@@ -18,6 +18,8 @@ namespace rocmlir {
 using DeviceAddress = uint64_t;
 /// A hipStream_t or a CUstream. Null is the default stream.
 using Stream = void *;
+/// A hipEvent_t or a CUevent.
+using Event = void *;
 
 enum class DeviceKind { Simulator, Hip, Cuda };
 
@@ -110,6 +112,36 @@ public:
   /// Queues the prefills that the kernel asks for, then the kernel.
   Status launch(const Launch &launch, Stream stream = nullptr);
   virtual Status synchronize(Stream stream = nullptr) = 0;
+
+  // What a server needs. The defaults suit a device whose memory is the host's, and whose calls
+  // all finish before they return.
+
+  /// Host memory that kernels can write, at the same address.
+  virtual Result<DeviceAddress> allocatePinned(int64_t bytes) { return allocate(bytes); }
+  virtual void freePinned(DeviceAddress address) { free(address); }
+  /// The host's memory is in use until the stream has passed the copy.
+  virtual Status queueCopyToDevice(DeviceAddress to, const void *from, int64_t bytes, Stream) {
+    return copyToDevice(to, from, bytes);
+  }
+  virtual Status queueCopyToHost(void *to, DeviceAddress from, int64_t bytes, Stream) {
+    return copyToHost(to, from, bytes);
+  }
+  /// It does not wait for the default stream.
+  virtual Result<Stream> createStream() { return Stream(); }
+  virtual void destroyStream(Stream) {}
+  virtual Result<Event> createEvent() { return Event(); }
+  virtual void destroyEvent(Event) {}
+  virtual Status recordEvent(Event, Stream) { return ok(); }
+  virtual Result<bool> hasPassed(Event) { return true; }
+  /// Makes the stream wait, and not the host.
+  virtual Status queueWait(Event, Stream) { return ok(); }
+  virtual Status synchronizeEvent(Event) { return ok(); }
+  virtual Status synchronizeAllStreams() { return ok(); }
+  /// The number of the graph capture that the stream is in, if it is in one.
+  virtual Result<std::optional<uint64_t>> findCapture(Stream) { return std::optional<uint64_t>(); }
+  /// Lets `work` allocate, and wait for streams that are not being captured. Anywhere else that
+  /// spoils the captures of every thread.
+  virtual Status runBesideCaptures(const std::function<Status()> &work) { return work(); }
 
   /// A GPU runs the list many times, prefills included: CUDA as replays of one graph, HIP between
   /// events. The simulator estimates it from a sample of workgroups, and counts a prefill as a

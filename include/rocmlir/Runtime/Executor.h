@@ -69,7 +69,7 @@ private:
   Status place(int64_t buffer);
   Status upload(int64_t buffer, std::string_view data);
   Result<std::string> download(int64_t buffer);
-  Status beginRun();
+  Status beginRun(Stream stream = nullptr);
   Status checkGuards();
   Status checkModel();
 

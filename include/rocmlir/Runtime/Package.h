@@ -16,6 +16,8 @@ namespace rocmlir {
 constexpr std::string_view overflowCheckPrefix = "an overflow of f16 in ",
                            divisorCheckPrefix = "a division by zero",
                            indexCheckPrefix = "integers outside ";
+/// The same for Watches::faults.
+constexpr std::string_view faultsName = "the faults of the checks";
 
 struct PackageBuffer {
   enum class Role { Input, Output, Constant, Scratch };
@@ -94,6 +96,8 @@ struct TokenCount {
   int64_t mask = 0;
   /// The scalar by which kernels are chosen. Its formula is a guess for when the mask is not known.
   int64_t scalar = 0;
+  /// How many of the first launches it takes to find where the sequences start.
+  int64_t launches = 0;
 };
 
 /// An integer input that a kernel converts and checks, so that it may have any integer type.

@@ -72,8 +72,9 @@ Status Device::launch(const Launch &launch, Stream stream) {
   for (size_t i = 0; i < launch.arguments.size(); ++i)
     if (const KernelArgument &argument = kernel.arguments[i]; !argument.prefill.empty()) {
       Result<int64_t> bytes = argument.countBytes(launch.arguments);
-      ROCMLIR_TRY(bytes ? fill(launch.arguments[i], argument.prefill, *bytes, stream)
-                        : bytes.failure());
+      ROCMLIR_TRY(bytes);
+      if (*bytes)
+        ROCMLIR_TRY(fill(launch.arguments[i], argument.prefill, *bytes, stream));
     }
   return *workgroups ? enqueue(launch, *workgroups, stream) : ok();
 }

@@ -1,12 +1,11 @@
 #include "rocmlir/Runtime/Executor.h"
 
+#include "Checks.h"
 #include "rocmlir/Runtime/PackageSizes.h"
-
 #include "rocmlir/Support/Process.h"
 #include "rocmlir/Support/Try.h"
 
 #include <algorithm>
-#include <cmath>
 #include <iomanip>
 #include <map>
 
@@ -52,6 +51,9 @@ Result<Executor> Executor::createForEstimates(Device &device, const Package &pac
   Executor executor(device, package);
   executor.onlyEstimates = true;
   ROCMLIR_TRY(executor.prepare());
+  // An estimate computes nothing, but the work of a packed model depends on its offsets.
+  for (int64_t i = 0; package.tokenCount && i < package.tokenCount->launches; ++i)
+    ROCMLIR_TRY(device.launch(executor.launches[i]));
   return executor;
 }
 
@@ -126,7 +128,7 @@ Status Executor::checkScalars() const {
 
 Status Executor::place(int64_t index) {
   const PackageBuffer &buffer = package->buffers[index];
-  if (buffer.isRequired && buffer.data.empty())
+  if (buffer.isRequired && buffer.data.empty() && buffer.bytes())
     unset.insert(index);
   hasCallersData |= buffer.isRequired && !buffer.data.empty();
   if (buffer.role == Role::Scratch) {
@@ -165,14 +167,8 @@ Status Executor::upload(int64_t index, std::string_view data) {
   const PackageBuffer &buffer = package->buffers[index];
   if (std::ssize(data) != buffer.bytes())
     return fail("'", buffer.name, "' needs ", buffer.bytes(), " bytes but is given ", data.size());
-  if (buffer.enforceRange) {
-    auto [low, high] = *buffer.range;
-    std::vector<double> values = buffer.type().decodeAll(data, countElements(buffer.shape));
-    for (size_t i = 0; i < values.size(); ++i)
-      if (!(values[i] >= low && values[i] <= high))
-        return fail("element ", i, " of '", buffer.name, "' is ", std::setprecision(16), values[i],
-                    ", outside its valid range of ", low, " to ", high);
-  }
+  if (buffer.enforceRange)
+    ROCMLIR_TRY(checkRange(buffer, buffer.type(), data));
   if (const std::optional<TokenCount> &count = package->tokenCount; count && count->mask == index) {
     ScalarValues values = getScalarValues(*package);
     countTokens(*package, buffer.type(), data, values);
@@ -211,14 +207,19 @@ Status Executor::checkInputs() const {
                               unset.size() > 1 ? "s " : " ", names);
 }
 
-Status Executor::beginRun() {
+Status Executor::beginRun(Stream stream) {
   ROCMLIR_TRY(checkScalars());
+  if (const std::optional<Watches> &watches = package->watches) {
+    constexpr uint8_t zero[] = {0};
+    ROCMLIR_TRY(device->fill(addresses[watches->faults], zero,
+                             package->buffers[watches->faults].bytes(), stream));
+  }
   isUnchecked = true;
   return hasCallersData ? checkInputs() : ok();
 }
 
 Status Executor::launch(Stream stream) {
-  ROCMLIR_TRY(beginRun());
+  ROCMLIR_TRY(beginRun(stream));
   for (const Launch &launch : launches)
     ROCMLIR_TRY(device->launch(launch, stream));
   return ok();
@@ -265,67 +266,17 @@ Status Executor::checkGuards() {
   return ok();
 }
 
-/// The first buffer of that role that holds NaN or infinity, or null.
-template <typename Download>
-static Result<const PackageBuffer *> findNonFinite(const Package &package, Role role,
-                                                   Download download) {
-  for (size_t index = 0; index < package.buffers.size(); ++index) {
-    const PackageBuffer &buffer = package.buffers[index];
-    if (buffer.role != role || !buffer.type().isFloat())
-      continue;
-    Result<std::string> data = download(index);
-    if (!data)
-      return data.failure();
-    if (!std::ranges::all_of(buffer.type().decodeAll(*data, countElements(buffer.shape)),
-                             [](double value) { return std::isfinite(value); }))
-      return &buffer;
-  }
-  return static_cast<const PackageBuffer *>(nullptr);
-}
-
-/// Without checks, an overflow shows only where it reaches an output.
-template <typename Download>
-static Status checkOutputsAreFinite(const Package &package, Download download) {
-  Result<const PackageBuffer *> output = findNonFinite(package, Role::Output, download);
-  if (!output || !*output)
-    return output ? ok() : output.failure();
-  Result<const PackageBuffer *> input = findNonFinite(package, Role::Input, download);
-  if (!input || *input)
-    return input ? ok() : input.failure();
-  return fail("'", (*output)->name,
-              "' holds NaN or infinity although the inputs are finite, and this package of version "
-              "1 has no checks for an overflow of f16; compile the model again");
-}
-
 Status Executor::checkModel() {
   if (!isUnchecked || !unset.empty())
     return ok();
-  Status status = ok();
-  for (size_t index = 0; index < package->buffers.size(); ++index) {
-    const PackageBuffer &buffer = package->buffers[index];
-    if (!buffer.isCheck())
-      continue;
-    Result<std::string> data = download(index);
-    if (!data)
-      return data.failure();
-    size_t byte = data->find_first_not_of('\0');
-    if (byte == data->npos)
-      continue;
-    // An overflow may be what led to any other fault.
-    if (buffer.name.starts_with(overflowCheckPrefix))
-      return fail("these inputs lead to ", buffer.name,
-                  ": a value is beyond 65504; compile the model without --fp16, or in Python with "
-                  "fp16=False");
-    if (status && buffer.name.starts_with(indexCheckPrefix))
-      status = fail("these inputs lead to ", buffer.name, ", such as ", std::setprecision(19),
-                    buffer.type().load(*data, byte * 8 / buffer.type().bits));
-    else if (status)
-      status = fail("these inputs lead to ", buffer.name);
+  if (const std::optional<Watches> &watches = package->watches) {
+    std::vector<int64_t> words(watches->buffers.size() * Watches::faultWords);
+    ROCMLIR_TRY(device->copyToHost(words.data(), addresses[watches->faults], words.size() * 8));
+    ROCMLIR_TRY(checkWatches(*package, words));
   }
-  if (status && package->lacksOverflowChecks)
-    status = checkOutputsAreFinite(*package, [&](int64_t index) { return download(index); });
-  isUnchecked = !status;
-  return status;
+  ROCMLIR_TRY(checkBuffers(*package, [&](int64_t index) { return download(index); }));
+  isUnchecked = false;
+  return ok();
 }
 
 Result<std::vector<OutputCheck>> Executor::check() {

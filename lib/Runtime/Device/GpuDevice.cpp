@@ -9,9 +9,16 @@ using namespace rocmlir;
 
 // Both drivers use these numbers.
 static constexpr int errorOutOfMemory = 2;
+static constexpr int errorNotReady = 600;
 static constexpr int errorPeerAccessEnabled = 704;
+static constexpr int errorCapturedEvent = 907;
 static constexpr unsigned attachGlobal = 1;
 static constexpr unsigned nonBlockingStream = 1;
+static constexpr unsigned portableAndMapped = 1 | 2;
+static constexpr unsigned eventWithoutTiming = 2;
+static constexpr int relaxedCapture = 2;
+/// HIP's alone. With it the host sees a kernel's stores without waiting for the stream.
+static constexpr unsigned coherentHostMemory = 0x40000000;
 
 /// Leaves the caller's own choice of device as it was.
 class GpuDevice::Current {
@@ -40,6 +47,7 @@ public:
 };
 
 void GpuDevice::notifyOnce(const std::string &message) {
+  std::lock_guard lock(noticesMutex);
   if (options.notify && std::ranges::find(notices, message) == notices.end())
     options.notify(notices.emplace_back(message));
 }
@@ -105,6 +113,103 @@ Status GpuDevice::fill(DeviceAddress to, std::span<const uint8_t> pattern, int64
 Status GpuDevice::synchronize(Stream stream) {
   Current current(*this);
   return driver.check(driver.synchronizeStream(stream), "finish the device's work");
+}
+
+Result<DeviceAddress> GpuDevice::allocatePinned(int64_t bytes) {
+  Current current(*this);
+  void *pointer = nullptr;
+  unsigned flags = portableAndMapped | (gpu.kind == DeviceKind::Hip ? coherentHostMemory : 0);
+  ROCMLIR_TRY(driver.check(driver.allocatePinned(&pointer, bytes, flags), "pin host memory"));
+  return reinterpret_cast<DeviceAddress>(pointer);
+}
+
+void GpuDevice::freePinned(DeviceAddress address) {
+  Current current(*this);
+  driver.freePinned(reinterpret_cast<void *>(address));
+}
+
+Status GpuDevice::queueCopyToDevice(DeviceAddress to, const void *from, int64_t bytes,
+                                    Stream stream) {
+  Current current(*this);
+  return driver.check(driver.queueCopyToDevice(to, from, bytes, stream), "copy to the device");
+}
+
+Status GpuDevice::queueCopyToHost(void *to, DeviceAddress from, int64_t bytes, Stream stream) {
+  Current current(*this);
+  return driver.check(driver.queueCopyToHost(to, from, bytes, stream), "copy from the device");
+}
+
+Result<Stream> GpuDevice::createStream() {
+  Current current(*this);
+  Stream stream = nullptr;
+  ROCMLIR_TRY(driver.check(driver.createStream(&stream, nonBlockingStream), "create a stream"));
+  return stream;
+}
+
+void GpuDevice::destroyStream(Stream stream) {
+  Current current(*this);
+  driver.destroyStream(stream);
+}
+
+Result<Event> GpuDevice::createEvent() {
+  Current current(*this);
+  Event event = nullptr;
+  ROCMLIR_TRY(driver.check(driver.createEvent(&event, eventWithoutTiming), "create an event"));
+  return event;
+}
+
+void GpuDevice::destroyEvent(Event event) {
+  Current current(*this);
+  driver.destroyEvent(event);
+}
+
+Status GpuDevice::recordEvent(Event event, Stream stream) {
+  Current current(*this);
+  return driver.check(driver.recordEvent(event, stream), "record an event");
+}
+
+Result<bool> GpuDevice::hasPassed(Event event) {
+  Current current(*this);
+  int code = driver.queryEvent(event);
+  // HIP may refuse to answer while the stream that holds the event is being captured.
+  if (code == errorNotReady || code == errorCapturedEvent)
+    forgetError();
+  else
+    ROCMLIR_TRY(driver.check(code, "finish the device's work"));
+  return code == 0;
+}
+
+Status GpuDevice::queueWait(Event event, Stream stream) {
+  Current current(*this);
+  return driver.check(driver.queueWait(stream, event, 0), "make a stream wait");
+}
+
+Status GpuDevice::synchronizeEvent(Event event) {
+  Current current(*this);
+  return driver.check(driver.synchronizeEvent(event), "finish the device's work");
+}
+
+Status GpuDevice::synchronizeAllStreams() {
+  Current current(*this);
+  return driver.check(driver.synchronizeDevice(), "finish the device's work");
+}
+
+Result<std::optional<uint64_t>> GpuDevice::findCapture(Stream stream) {
+  Current current(*this);
+  int status = 0;
+  uint64_t id = 0;
+  // The default stream cannot be captured, and some versions of HIP refuse the question.
+  if (stream)
+    ROCMLIR_TRY(driver.check(driver.getCapture(stream, &status, &id), "use the stream"));
+  return status ? std::optional(id) : std::nullopt;
+}
+
+Status GpuDevice::runBesideCaptures(const std::function<Status()> &work) {
+  Current current(*this);
+  int mode = relaxedCapture;
+  ROCMLIR_TRY(driver.check(driver.exchangeCaptureMode(&mode), "set the thread's capture mode"));
+  std::unique_ptr<int, int (*)(int *)> restorer(&mode, driver.exchangeCaptureMode);
+  return work();
 }
 
 Result<std::unique_ptr<LoadedKernel>> GpuDevice::loadBinary(Kernel kernel) {

@@ -6,6 +6,8 @@
 #include "rocmlir/Runtime/Transfers.h"
 #include "rocmlir/Support/Try.h"
 
+#include <mutex>
+
 namespace rocmlir {
 
 class GpuDevice : public Device {
@@ -19,6 +21,22 @@ public:
   Status fill(DeviceAddress to, std::span<const uint8_t> pattern, int64_t bytes,
               Stream stream) override;
   Status synchronize(Stream stream) override;
+  Result<DeviceAddress> allocatePinned(int64_t bytes) override;
+  void freePinned(DeviceAddress address) override;
+  Status queueCopyToDevice(DeviceAddress to, const void *from, int64_t bytes,
+                           Stream stream) override;
+  Status queueCopyToHost(void *to, DeviceAddress from, int64_t bytes, Stream stream) override;
+  Result<Stream> createStream() override;
+  void destroyStream(Stream stream) override;
+  Result<Event> createEvent() override;
+  void destroyEvent(Event event) override;
+  Status recordEvent(Event event, Stream stream) override;
+  Result<bool> hasPassed(Event event) override;
+  Status queueWait(Event event, Stream stream) override;
+  Status synchronizeEvent(Event event) override;
+  Status synchronizeAllStreams() override;
+  Result<std::optional<uint64_t>> findCapture(Stream stream) override;
+  Status runBesideCaptures(const std::function<Status()> &work) override;
   Result<Timing> time(std::span<const Launch> launches, const TimingOptions &options) override;
   /// See Runtime/Transfers.h.
   Result<TransferTiming> timeTransfer(Transfer transfer, GpuDevice &peer, int64_t bytes,
@@ -42,6 +60,8 @@ protected:
   virtual void leave(int earlier) = 0;
   virtual Result<Handle> loadModule(const Kernel &kernel) = 0;
   virtual Status prepareFunction(Handle function, const Kernel &kernel) { return ok(); }
+  /// Keeps a code that was handled from the host program's next check for errors.
+  virtual void forgetError() {}
   virtual void prepareManagedMemory(DeviceAddress address, int64_t bytes) {}
   /// Lets this device, which is current, reach the other's memory. Returns the driver's code.
   virtual int enablePeerAccess(GpuDevice &peer) = 0;
@@ -64,6 +84,7 @@ private:
   const VendorLibrary &driver;
   DeviceProperties gpu;
   DeviceOptions options;
+  std::mutex noticesMutex;
   std::vector<std::string> notices;
 };
 

@@ -5,6 +5,7 @@
 #include "rocmlir/Runtime/Bundle.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cstddef>
 #include <cstdlib>
 #include <cstring>
@@ -184,9 +185,13 @@ private:
     return code;
   }
 
+  void forgetError() override { hip.getLastError(); }
+
   void prepareManagedMemory(DeviceAddress address, int64_t bytes) override {
     if (int code = hip.advise(address, bytes, adviseCoarseGrain, properties().index)) {
+      std::lock_guard lock(mutex);
       fineGrained.emplace_back(address, bytes);
+      hasFineGrained = true;
       notifyOnce("cannot advise coarse grain for managed memory (" + hip.describeError(code) +
                  "); it stays fine-grained, which is slower");
     }
@@ -195,11 +200,15 @@ private:
   }
 
   void free(DeviceAddress address) override {
-    std::erase_if(fineGrained, [&](auto range) { return range.first == address; });
+    if (hasFineGrained) {
+      std::lock_guard lock(mutex);
+      std::erase_if(fineGrained, [&](auto range) { return range.first == address; });
+    }
     GpuDevice::free(address);
   }
 
-  bool isFineGrained(DeviceAddress address) const {
+  bool isFineGrained(DeviceAddress address) {
+    std::lock_guard lock(mutex);
     for (auto [start, bytes] : fineGrained)
       if (address - start < uint64_t(bytes))
         return true;
@@ -225,32 +234,37 @@ private:
   /// Hardware float atomics are silently dropped on fine-grained memory, so a buffer that a kernel
   /// writes is moved to coarse-grained memory for the launch.
   Status enqueue(const Launch &launch, int64_t workgroups, Stream stream) override {
-    if (fineGrained.empty())
+    if (!hasFineGrained)
       return GpuDevice::enqueue(launch, workgroups, stream);
     const std::vector<KernelArgument> &arguments = launch.kernel->kernel.arguments;
     Launch staged = launch;
     std::vector<Owner> copies;
+    std::vector<int64_t> sizes(arguments.size());
     for (size_t i = 0; i < arguments.size(); ++i) {
       bool written = arguments[i].written || !arguments[i].prefill.empty();
       if (!written || !isFineGrained(launch.arguments[i]))
         continue;
-      Result<Owner> copy = allocateCoarseGrained(arguments[i].bytes);
+      Result<int64_t> bytes = arguments[i].countBytes(launch.arguments);
+      ROCMLIR_TRY(bytes);
+      if (!(sizes[i] = *bytes))
+        continue;
+      Result<Owner> copy = allocateCoarseGrained(sizes[i]);
       if (!copy)
         return copy.failure();
       staged.arguments[i] = reinterpret_cast<DeviceAddress>(copy->get());
       copies.push_back(std::move(*copy));
-      ROCMLIR_TRY(
-          copyOnDevice(staged.arguments[i], launch.arguments[i], arguments[i].bytes, stream));
+      ROCMLIR_TRY(copyOnDevice(staged.arguments[i], launch.arguments[i], sizes[i], stream));
     }
     ROCMLIR_TRY(GpuDevice::enqueue(staged, workgroups, stream));
     for (size_t i = 0; i < arguments.size(); ++i)
       if (staged.arguments[i] != launch.arguments[i])
-        ROCMLIR_TRY(
-            copyOnDevice(launch.arguments[i], staged.arguments[i], arguments[i].bytes, stream));
+        ROCMLIR_TRY(copyOnDevice(launch.arguments[i], staged.arguments[i], sizes[i], stream));
     return copies.empty() ? ok() : synchronize(stream);
   }
 
   const Hip &hip = getHip();
+  std::atomic<bool> hasFineGrained = false;
+  std::mutex mutex;
   std::vector<std::pair<DeviceAddress, int64_t>> fineGrained;
 };
 

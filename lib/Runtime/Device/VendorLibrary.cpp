@@ -57,6 +57,12 @@ Status VendorLibrary::open(DeviceKind kind, const std::string &path) {
   either(destroyEvent, "hipEventDestroy", "cuEventDestroy_v2");
   either(recordEvent, "hipEventRecord", "cuEventRecord");
   either(synchronizeEvent, "hipEventSynchronize", "cuEventSynchronize");
+  either(queryEvent, "hipEventQuery", "cuEventQuery");
+  either(queueWait, "hipStreamWaitEvent", "cuStreamWaitEvent");
+  either(synchronizeDevice, "hipDeviceSynchronize", "cuCtxSynchronize");
+  either(getCapture, "hipStreamGetCaptureInfo", "cuStreamGetCaptureInfo");
+  either(exchangeCaptureMode, "hipThreadExchangeStreamCaptureMode",
+         "cuThreadExchangeStreamCaptureMode");
   either(getMilliseconds, "hipEventElapsedTime", "cuEventElapsedTime");
   return ok();
 }

@@ -41,6 +41,11 @@ struct VendorLibrary {
   int (*destroyEvent)(Handle event);
   int (*recordEvent)(Handle event, Stream stream);
   int (*synchronizeEvent)(Handle event);
+  int (*queryEvent)(Handle event);
+  int (*queueWait)(Stream stream, Handle event, unsigned flags);
+  int (*synchronizeDevice)();
+  int (*getCapture)(Stream stream, int *status, uint64_t *id);
+  int (*exchangeCaptureMode)(int *mode);
   int (*getMilliseconds)(float *milliseconds, Handle start, Handle end);
   std::function<std::string(int code)> describeError;
 

@@ -116,7 +116,8 @@ Status validateSizes(const Package &package) {
       isSound &= indexes(scalar, scalars) && limits.multiple > 0;
   }
   if (const std::optional<TokenCount> &count = package.tokenCount)
-    isSound &= indexes(count->mask, buffers) && indexes(count->scalar, scalars);
+    isSound &= indexes(count->mask, buffers) && indexes(count->scalar, scalars) &&
+               indexes(count->launches, package.launches);
   for (auto [buffer, format] : package.intakes)
     isSound &= indexes(buffer, buffers) && indexes(format, scalars);
   if (const std::optional<Watches> &watches = package.watches)
@@ -151,6 +152,8 @@ std::vector<int64_t> dropUnitLengths(std::vector<int64_t> shape) {
 } // namespace
 
 bool PackageBuffer::isCheck() const {
+  if (role == Role::Output && name.starts_with(faultsName))
+    return true;
   return role == Role::Output && expected &&
          (name.starts_with(overflowCheckPrefix) || name.starts_with(divisorCheckPrefix) ||
           name.starts_with(indexCheckPrefix));

@@ -7,6 +7,7 @@
 #include "llvm/Support/MathExtras.h"
 
 #include <cstring>
+#include <mutex>
 
 using namespace rocmlir;
 
@@ -39,8 +40,14 @@ public:
 
   const DeviceProperties &properties() const override { return chip; }
 
-  Result<DeviceAddress> allocate(int64_t bytes) override { return memory.allocate(bytes); }
-  void free(DeviceAddress address) override { (void)memory.release(address); }
+  Result<DeviceAddress> allocate(int64_t bytes) override {
+    std::lock_guard lock(mutex);
+    return memory.allocate(bytes);
+  }
+  void free(DeviceAddress address) override {
+    std::lock_guard lock(mutex);
+    (void)memory.release(address);
+  }
 
   Status copyToDevice(DeviceAddress to, const void *from, int64_t bytes) override {
     return copy(memory.hostPointer(to, bytes), from, bytes);
@@ -64,6 +71,7 @@ public:
   Status synchronize(Stream) override { return ok(); }
 
   Result<Timing> time(std::span<const Launch> launches, const TimingOptions &) override {
+    std::lock_guard lock(mutex);
     Timing total;
     double longest = 0;
     for (const Launch &launch : launches) {
@@ -85,9 +93,18 @@ public:
     return total;
   }
 
-  std::vector<std::string> findings() const override { return found; }
-  std::string report() const override { return last ? last->toJson() : Device::report(); }
-  std::string summary() const override { return last ? last->summary() : ""; }
+  std::vector<std::string> findings() const override {
+    std::lock_guard lock(mutex);
+    return found;
+  }
+  std::string report() const override {
+    std::lock_guard lock(mutex);
+    return last ? last->toJson() : Device::report();
+  }
+  std::string summary() const override {
+    std::lock_guard lock(mutex);
+    return last ? last->summary() : "";
+  }
 
 private:
   static Status copy(void *to, const void *from, int64_t bytes) {
@@ -137,6 +154,7 @@ private:
   }
 
   Status enqueue(const Launch &launch, int64_t workgroups, Stream) override {
+    std::lock_guard lock(mutex);
     sim::Options withProgress = options;
     withProgress.progress = sim::terminalProgress();
     return keep(
@@ -145,6 +163,8 @@ private:
 
   DeviceProperties chip;
   sim::Options options;
+  /// One launch runs at a time, and the allocations stay as they are meanwhile.
+  mutable std::mutex mutex;
   sim::Memory memory;
   std::vector<std::string> found;
   std::optional<sim::Report> last;

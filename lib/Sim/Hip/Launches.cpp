@@ -138,13 +138,18 @@ Error launch(Machine &machine, const sim::KernelInfo *kernel, const Configuratio
     logLaunch(machine, *kernel, launch, configuration.stream);
   if (machine.skipsLaunches)
     return Success;
-  Result<sim::Report> report = sim::run(module.code, machine.memory, launch);
-  if (!report)
-    return refuse(InvalidConfiguration, kernel->name + ": " + report.message());
-  machine.microseconds += report->timing.microseconds;
-  for (const sim::Finding &finding : report->findings)
-    machine.pendingFault = refuse(LaunchFailure, kernel->name + ": " + finding.toString());
-  return Success;
+  return machine.queue(configuration.stream, [kernel, launch](Machine &machine) {
+    auto loaded = getRegistry().functions.find(kernel);
+    if (loaded == getRegistry().functions.end())
+      return refuse(InvalidHandle, "a graph launches a kernel that has been unloaded");
+    Result<sim::Report> report = sim::run(loaded->second->code, machine.memory, launch);
+    if (!report)
+      return refuse(InvalidConfiguration, kernel->name + ": " + report.message());
+    machine.microseconds += report->timing.microseconds;
+    for (const sim::Finding &finding : report->findings)
+      machine.pendingFault = refuse(LaunchFailure, kernel->name + ": " + finding.toString());
+    return Success;
+  });
 }
 
 } // namespace

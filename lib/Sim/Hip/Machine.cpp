@@ -59,11 +59,13 @@ Status configure(Machine &machine) {
   }
   const std::map<std::string, bool *> flags = {{"log", &machine.logs},
                                                {"skip-launches", &machine.skipsLaunches},
+                                               {"slow-events", &machine.hasSlowEvents},
                                                {"refuse-advice", &machine.refusesAdvice}};
   for (const std::string &flag : splitAtCommas(getSetting("ROCMLIR_HIPSIM_FLAGS", ""))) {
     if (!flags.contains(flag))
-      return fail("ROCMLIR_HIPSIM_FLAGS takes log, skip-launches and refuse-advice, not '", flag,
-                  "'");
+      return fail(
+          "ROCMLIR_HIPSIM_FLAGS takes log, skip-launches, slow-events and refuse-advice, not '",
+          flag, "'");
     *flags.at(flag) = true;
   }
   return ok();
@@ -88,8 +90,11 @@ constexpr ErrorText errorTexts[] = {
     {FileNotFound, "hipErrorFileNotFound", "file not found"},
     {InvalidHandle, "hipErrorInvalidHandle", "invalid handle"},
     {NotFound, "hipErrorNotFound", "name not found"},
+    {NotReady, "hipErrorNotReady", "the work has not ended"},
     {PeerAccessAlreadyEnabled, "hipErrorPeerAccessAlreadyEnabled", "peer access is already on"},
     {LaunchFailure, "hipErrorLaunchFailure", "the simulator found a fault in a kernel"},
+    {CaptureUnsupported, "hipErrorStreamCaptureUnsupported", "not permitted during a capture"},
+    {CaptureInvalidated, "hipErrorStreamCaptureInvalidated", "an error has spoilt the capture"},
 };
 
 ErrorText describe(int error) {

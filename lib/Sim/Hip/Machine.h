@@ -8,7 +8,9 @@
 
 #include "rocmlir/Sim/Sim.h"
 
+#include <functional>
 #include <set>
+#include <thread>
 
 namespace rocmlir::hipsim {
 
@@ -27,8 +29,11 @@ enum Error : int {
   FileNotFound = 301,
   InvalidHandle = 400,
   NotFound = 500,
+  NotReady = 600,
   PeerAccessAlreadyEnabled = 704,
   LaunchFailure = 719,
+  CaptureUnsupported = 900,
+  CaptureInvalidated = 901,
 };
 
 enum class MemoryKind { Device, CoarseManaged, FineManaged, CoarseHost, FineHost };
@@ -48,12 +53,24 @@ struct Gpu {
   std::string target() const { return info.chip + ":sramecc+:xnack-"; }
 };
 
+struct Machine;
+using Work = std::function<Error(Machine &)>;
+
+struct Capture {
+  uint64_t id;
+  int mode;
+  std::thread::id thread;
+  std::vector<Work> work;
+  bool isSpoilt = false;
+};
+
 struct Machine {
   /// What every call returns if the environment's settings are bad or name no device.
   Error startError = Success;
   bool logs = false;
   bool skipsLaunches = false;
   bool refusesAdvice = false;
+  bool hasSlowEvents = false;
   std::vector<Gpu> gpus;
 
   std::mutex mutex;
@@ -61,6 +78,8 @@ struct Machine {
   sim::Memory memory;
   std::map<uint64_t, Allocation> allocations;
   std::set<void *> streams;
+  /// By stream.
+  std::map<void *, Capture> captures;
   double microseconds = 0;
   /// As on hardware, a kernel's fault is reported by the next call that waits.
   Error pendingFault = Success;
@@ -71,9 +90,17 @@ struct Machine {
   /// The allocation that holds all of the range, or null.
   Allocation *find(const void *pointer, uint64_t bytes);
   Error wait();
+  /// Does the work, or adds it to the stream's capture.
+  Error queue(void *stream, Work work);
+  /// For a call that a stream cannot take while it is captured.
+  Error forbidInCapture(void *stream);
+  /// For a call that the capture modes forbid while any stream is captured.
+  Error forbidBesideCaptures();
 };
 
 Machine &getMachine();
+/// Never repeats, so a stale handle cannot stand for a new object. Needs the machine's lock.
+void *makeHandle();
 extern thread_local int currentDevice;
 extern thread_local Error lastError;
 

@@ -23,6 +23,8 @@ Error allocate(void **pointer, size_t bytes, MemoryKind kind) {
   return call([&](Machine &machine) {
     if (Error error = store(pointer, nullptr); error || !bytes)
       return error;
+    if (Error error = machine.forbidBesideCaptures())
+      return error;
     Gpu &gpu = machine.gpus[currentDevice];
     uint64_t charged = kind == MemoryKind::Device ? bytes : 0;
     if (charged > gpu.info.memoryBytes - gpu.usedBytes)
@@ -40,6 +42,8 @@ Error release(void *pointer) {
   return call([&](Machine &machine) {
     if (!pointer)
       return Success;
+    if (Error error = machine.forbidBesideCaptures())
+      return error;
     auto found = machine.allocations.find(uint64_t(pointer));
     if (found == machine.allocations.end() || !machine.memory.release(found->first))
       return refuse(InvalidValue, "a freed pointer is not the start of an allocation");
@@ -60,15 +64,19 @@ Error copy(void *to, const void *from, size_t bytes, int kind, void *stream, boo
   return call([&](Machine &machine) {
     if (!machine.hasStream(stream))
       return InvalidHandle;
-    if (bytes) {
-      if (!isUsable(machine, to, bytes, kind == HostToDevice || kind == DeviceToDevice) ||
-          !isUsable(machine, from, bytes, kind == DeviceToHost || kind == DeviceToDevice))
-        return refuse(InvalidValue, "a copy of " + std::to_string(bytes) +
-                                        " bytes does not lie within one allocation");
-      std::memmove(to, from, bytes);
-      machine.microseconds += bytes / bytesPerMicrosecond;
-    }
-    return waits ? machine.wait() : Success;
+    if (Error error = waits ? machine.forbidInCapture(stream) : Success)
+      return error;
+    return machine.queue(stream, [=](Machine &machine) {
+      if (bytes) {
+        if (!isUsable(machine, to, bytes, kind == HostToDevice || kind == DeviceToDevice) ||
+            !isUsable(machine, from, bytes, kind == DeviceToHost || kind == DeviceToDevice))
+          return refuse(InvalidValue, "a copy of " + std::to_string(bytes) +
+                                          " bytes does not lie within one allocation");
+        std::memmove(to, from, bytes);
+        machine.microseconds += bytes / bytesPerMicrosecond;
+      }
+      return waits ? machine.wait() : Success;
+    });
   });
 }
 
@@ -77,11 +85,13 @@ Error fill(void *to, T value, size_t count, void *stream = nullptr) {
   return call([&](Machine &machine) {
     if (!machine.hasStream(stream))
       return InvalidHandle;
-    if (count && (count > SIZE_MAX / sizeof(T) || !machine.find(to, count * sizeof(T))))
-      return refuse(InvalidValue, "a fill does not lie within one allocation");
-    std::fill_n(static_cast<T *>(to), count, value);
-    machine.microseconds += count * sizeof(T) / bytesPerMicrosecond;
-    return Success;
+    return machine.queue(stream, [=](Machine &machine) {
+      if (count && (count > SIZE_MAX / sizeof(T) || !machine.find(to, count * sizeof(T))))
+        return refuse(InvalidValue, "a fill does not lie within one allocation");
+      std::fill_n(static_cast<T *>(to), count, value);
+      machine.microseconds += count * sizeof(T) / bytesPerMicrosecond;
+      return Success;
+    });
   });
 }
 

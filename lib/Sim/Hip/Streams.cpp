@@ -12,16 +12,18 @@ std::map<void *, std::optional<double>> &getEvents() {
   return *events;
 }
 
-/// Never repeats, so a stale handle cannot stand for a new object.
+} // namespace
+
 void *makeHandle() {
   static uintptr_t last = 0;
   return reinterpret_cast<void *>(last += 0x100);
 }
 
-} // namespace
-
 HIP_EXPORT Error hipDeviceSynchronize() {
-  return call([](Machine &machine) { return machine.wait(); });
+  return call([](Machine &machine) {
+    return machine.captures.empty() ? machine.wait()
+                                    : machine.forbidInCapture(machine.captures.begin()->first);
+  });
 }
 
 HIP_EXPORT Error hipStreamCreate(void **stream) {
@@ -42,13 +44,20 @@ HIP_EXPORT Error hipStreamDestroy(void *stream) {
 }
 
 HIP_EXPORT Error hipStreamSynchronize(void *stream) {
-  return call(
-      [&](Machine &machine) { return machine.hasStream(stream) ? machine.wait() : InvalidHandle; });
+  return call([&](Machine &machine) {
+    if (Error error = machine.forbidInCapture(stream))
+      return error;
+    if (Error error = machine.forbidBesideCaptures())
+      return error;
+    return machine.hasStream(stream) ? machine.wait() : InvalidHandle;
+  });
 }
 HIP_EXPORT Error hipStreamQuery(void *stream) { return hipStreamSynchronize(stream); }
 
 HIP_EXPORT Error hipStreamWaitEvent(void *stream, void *event, unsigned) {
   return call([&](Machine &machine) {
+    if (Error error = machine.forbidInCapture(stream))
+      return error;
     return machine.hasStream(stream) && getEvents().contains(event) ? Success : InvalidHandle;
   });
 }
@@ -68,6 +77,8 @@ HIP_EXPORT Error hipEventRecord(void *event, void *stream) {
   return call([&](Machine &machine) {
     if (!machine.hasStream(stream) || !getEvents().contains(event))
       return InvalidHandle;
+    if (Error error = machine.forbidInCapture(stream))
+      return error;
     getEvents()[event] = machine.microseconds;
     return Success;
   });
@@ -75,10 +86,15 @@ HIP_EXPORT Error hipEventRecord(void *event, void *stream) {
 
 HIP_EXPORT Error hipEventSynchronize(void *event) {
   return call([&](Machine &machine) {
+    if (Error error = machine.forbidBesideCaptures())
+      return error;
     return getEvents().contains(event) ? machine.wait() : InvalidHandle;
   });
 }
-HIP_EXPORT Error hipEventQuery(void *event) { return hipEventSynchronize(event); }
+HIP_EXPORT Error hipEventQuery(void *event) {
+  Error error = hipEventSynchronize(event);
+  return !error && getMachine().hasSlowEvents ? NotReady : error;
+}
 
 HIP_EXPORT Error hipEventElapsedTime(float *milliseconds, void *start, void *end) {
   return call([&](Machine &) {

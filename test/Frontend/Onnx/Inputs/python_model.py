@@ -8,7 +8,7 @@ from unittest import mock
 
 import numpy as np
 import rocmlir
-from rocmlir import _programs
+from rocmlir import _model
 from small_models import ModelTest, save_model
 
 
@@ -49,17 +49,15 @@ class Model(ModelTest):
         export(2)
         self.assertEqual(find_weight(rocmlir.Model("m.onnx")), 2)
         self.assertEqual(find_weight(old), 1)
-        self.assertRaisesRegex(rocmlir.Error, "has changed", find_weight, old, 2)
+        self.assertEqual(find_weight(old, 2), 1)
 
     def test_a_change_just_before_compiling_is_not_cached(self):
-        def fetch_late(*arguments, fetch=_programs.fetch):
+        def fetch_late(*arguments, fetch=_model.fetch):
             export(2)
             return fetch(*arguments)
 
-        with mock.patch.object(_programs, "fetch", fetch_late):
-            self.assertRaisesRegex(
-                rocmlir.Error, "has changed", find_weight, rocmlir.Model("m.onnx")
-            )
+        with mock.patch.object(_model, "fetch", fetch_late):
+            self.assertRaisesRegex(rocmlir.Error, "has changed", rocmlir.Model, "m.onnx")
         export(1)
         self.assertEqual(find_weight(rocmlir.Model("m.onnx")), 1)
 

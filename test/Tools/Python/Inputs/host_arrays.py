@@ -87,7 +87,7 @@ class HostArrays(unittest.TestCase):
                 ids = np.array([9, 0, 4])
                 assert_array_equal(model({"ids": ids})["y"], rows[ids])
             self.assertRaisesRegex(rocmlir.Error, "valid range", model, {"ids": ids + 1})
-            self.assertRaisesRegex(rocmlir.CompileError, "ids", model, {"other": ids})
+            self.assertRaisesRegex(TypeError, "ids", model, {"other": ids})
 
     def test_rows_of_a_result_may_interleave(self):
         a = whole(4, 8)
