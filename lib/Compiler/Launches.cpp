@@ -48,6 +48,8 @@ static SmallVector<AffineExpr> spellLengths(const rock::Sizes &sizes, rock::Buff
     layout.lengths[0] = sizes.list[sizes.packing->tokens].standIn();
   }
   auto spell = [&](int64_t length) { return sizes.spell(length, context); };
+  if (layout.hasPaddedRows)
+    layout.lengths.back() = layout.strides.end()[-2];
   if (layout.isDense())
     return llvm::map_to_vector(layout.lengths, spell);
   AffineExpr span = spell(1);

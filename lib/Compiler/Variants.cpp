@@ -31,13 +31,15 @@ FailureOr<Values> findUsefulMultiples(ModuleOp module, const KernelProblem &prob
         failed(aligned = describe(*copy)))
       return failure();
     const KernelProblem &seen = aligned->problem;
-    return Values{seen.a.vector, seen.b.vector, seen.values.vector, seen.output.vector};
+    return Values{seen.a.vector, seen.b.vector, seen.values.vector, seen.output.vector,
+                  seen.scoreVector};
   };
   Values plain = collect(problem.sizes, &rock::Size::multiple), multiples = plain;
   auto isFull = [](const MatrixTraits &matrix) {
     return matrix.runLimit == MatrixTraits::RunLimit::None;
   };
-  if (isFull(problem.a) && isFull(problem.b) && isFull(problem.values) && isFull(problem.output))
+  if (isFull(problem.a) && isFull(problem.b) && isFull(problem.values) && isFull(problem.output) &&
+      !problem.scoreVector)
     return plain;
   constexpr int64_t widestRun = 32;
   const std::optional<rock::Packing> &packing = problem.sizes.packing;
@@ -74,8 +76,10 @@ public:
   }
 
   Variants choose(size_t mostPlans) {
+    if (configs.empty())
+      return {};
     SmallVector<size_t> chosen;
-    constexpr double worthwhile = 0.002;
+    constexpr double worthwhile = 0.0015;
     while (chosen.size() < std::min(mostPlans, configs.size())) {
       SmallVector<size_t> more = chosen;
       more.push_back(0);
@@ -85,6 +89,7 @@ public:
       chosen = more;
     }
 
+    std::swap(chosen[0], chosen[findBest(chosen, 0)]);
     Variants result;
     Values multiples = collect(problem.sizes, &rock::Size::multiple);
     for (size_t config : chosen)
@@ -93,6 +98,15 @@ public:
       Variants::Rule rule{{}, findBest(chosen, cell)};
       for (auto [value, all, multiple] : llvm::zip_equal(values, samples, multiples))
         rule.limits.push_back({0, value == all.back() ? INT32_MAX : value, multiple});
+      // A GEMM that is sure to have a whole tile of rows needs fewer masks.
+      Variants::Variant &variant = result.variants[rule.variant];
+      if (problem.recipe == Recipe::Gemm && onlySize && rule.variant > 0) {
+        if (variant.least.empty()) {
+          variant.least = collect(problem.sizes, &rock::Size::least);
+          variant.least[*onlySize] = cells[cell - 1][*onlySize] + 1;
+        }
+        rule.limits[*onlySize].least = variant.least[*onlySize];
+      }
       // A rule also covers smaller sizes, so it replaces the one before if that picks the same.
       auto isCovered = [&](const Variants::Rule &earlier) {
         return earlier.variant == rule.variant &&
@@ -126,20 +140,22 @@ private:
     // Beyond these every chip is full, and the best plan stays the same.
     constexpr int64_t mostRows = 1 << 16, mostBatches = 256, longestOfSeveral = 4096, fewRows = 16;
     int64_t count = llvm::count(matters, true);
+    if (count == 1)
+      onlySize = llvm::find(matters, true) - matters.begin();
     for (auto [size, counts, tiled] : llvm::zip_equal(sizes.list, matters, isTiled)) {
       Values &own = samples.emplace_back();
       int64_t last = std::min(size.most, count == 1 ? mostRows
                                          : tiled    ? longestOfSeveral
                                                     : mostBatches);
+      // A GEMM's time jumps with each round of workgroups, so it gets the finest steps.
+      int64_t stepsPerOctave = !tiled || count > 2                            ? 1
+                               : count == 1 && problem.recipe == Recipe::Gemm ? 16
+                                                                              : 2;
       for (int64_t value = count > 1 && tiled ? fewRows : 1; counts && value < last;) {
         own.push_back(llvm::alignTo(std::max(value, size.least), size.multiple));
-        int64_t stepsPerOctave = value < fewRows * 2 || !tiled ? 1
-                                 : count == 1                  ? 4
-                                 : count == 2                  ? 2
-                                                               : 1;
-        value += count > 2 || (count == 1 && value < fewRows)
-                     ? 3 * value
-                     : int64_t(llvm::bit_floor(uint64_t(value))) / stepsPerOctave;
+        int64_t step = int64_t(llvm::bit_floor(uint64_t(value))) / stepsPerOctave;
+        value += count > 2 || (count == 1 && value < fewRows) ? 3 * value
+                                                              : std::max(step, tiled ? fewRows : 1);
       }
       own.push_back(counts ? last / size.multiple * size.multiple : size.likely);
       llvm::erase_if(own, [last = own.back()](int64_t value) { return value > last; });
@@ -150,13 +166,22 @@ private:
       for (const Values &start : std::exchange(cells, {}))
         for (int64_t value : own)
           cells.emplace_back(start).push_back(value);
+    for (const Values &cell : cells) {
+      double &weight = weights.emplace_back(1);
+      for (auto [value, own] : llvm::zip_equal(cell, samples))
+        if (auto place = llvm::find(own, value); place != own.begin())
+          weight *= std::min(1.0, std::log2(double(value) / double(place[-1])));
+    }
   }
 
   void findCosts() {
     // A GEMM's default takes long to find, and its estimates can be compared with each other.
-    size_t stride = problem.recipe == Recipe::Gemm && cells.size() > 16 ? 2 : 1;
+    constexpr size_t mostDefaults = 32;
+    size_t stride = problem.recipe == Recipe::Gemm ? cells.size() / mostDefaults + 1 : 1;
     std::vector<std::optional<size_t>> defaults(cells.size());
-    for (size_t cell = (cells.size() - 1) % stride; cell < cells.size(); cell += stride) {
+    for (size_t cell = 0; cell < cells.size(); ++cell) {
+      if (cell % stride && !llvm::all_of(cells[cell], llvm::isPowerOf2_64))
+        continue;
       problem.expect(cells[cell]);
       for (const PerfConfig &config : rankConfigs(problem, 1)) {
         defaults[cell] = llvm::find(configs, config) - configs.begin();
@@ -198,9 +223,9 @@ private:
     double total = 0;
     for (auto [cell, row] : llvm::enumerate(regrets)) {
       double lost = std::log(row[chosen[findBest(chosen, cell)]]);
-      total += lost + 4 * lost * lost;
+      total += weights[cell] * (lost + 4 * lost * lost);
     }
-    return total / double(regrets.size());
+    return total / llvm::sum_of(weights);
   }
 
   /// Exchanges single plans for as long as that helps.
@@ -218,8 +243,12 @@ private:
   }
 
   KernelProblem problem;
+  /// Set if the plan depends on one size alone.
+  std::optional<size_t> onlySize;
   /// The values of each size, and all their combinations.
   std::vector<Values> samples, cells;
+  /// Each octave counts the same, however many samples it has.
+  std::vector<double> weights;
   std::vector<PerfConfig> configs;
   /// For each config, the cells where it is the default.
   std::vector<std::vector<Values>> homes;
@@ -280,6 +309,10 @@ LogicalResult rocmlir::applyVariant(ModuleOp module, const Variants::Variant &va
       size.likely =
           std::min<int64_t>(llvm::alignTo(likely, multiple), size.most / multiple * multiple);
       size.least = std::min(size.least, size.likely);
+    }
+    for (auto [size, least] : llvm::zip(sizes->list, variant.least)) {
+      size.least = least;
+      size.likely = std::max<int64_t>(size.likely, llvm::alignTo(least, size.multiple));
     }
     sizes->write(kernel);
   }

@@ -11,7 +11,7 @@ inline void addChoices(Package &package, const Variants &variants, llvm::ArrayRe
   for (const Variants::Rule &rule : variants.rules) {
     KernelChoice choice{kernels.front(), kernels[rule.variant]};
     for (auto [scalar, limits] : llvm::zip_equal(scalars, rule.limits))
-      if (limits.most < INT32_MAX || limits.multiple > 1)
+      if (limits.least > 0 || limits.most < INT32_MAX || limits.multiple > 1)
         choice.conditions.push_back({scalar, limits});
     package.choices.push_back(choice);
   }

@@ -227,6 +227,8 @@ std::optional<BufferLayout> Sizes::getLayout(Type type, DictionaryAttr attribute
            checkedProduct(layout.lengths))
     layout.strides = computeStrides(layout.lengths);
   layout.isPacked = bool(get(packedAttrName));
+  layout.hasPaddedRows = get(paddedRowsAttrName) && !layout.isPacked && layout.strides.size() > 1 &&
+                         layout.strides.back() == 1;
   return layout;
 }
 

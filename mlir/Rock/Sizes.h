@@ -16,6 +16,7 @@ inline constexpr StringLiteral sizesAttrName = "rock.sizes";
 inline constexpr StringLiteral lengthsAttrName = "rock.lengths";
 inline constexpr StringLiteral stridesAttrName = "rock.strides";
 inline constexpr StringLiteral packedAttrName = "rock.packed";
+inline constexpr StringLiteral paddedRowsAttrName = "rock.padded_rows";
 inline constexpr StringLiteral offsetsAttrName = "rock.offsets";
 
 /// A prime lies this far above all that it stands for, so that no tile reaches past it.
@@ -47,6 +48,8 @@ struct BufferLayout {
   SmallVector<int64_t> lengths, strides;
   /// Its first two axes are sequences and their tokens, and the first stride is not used.
   bool isPacked = false;
+  /// A row may be read up to where the next would start, so that wide loads need not stop short.
+  bool hasPaddedRows = false;
 
   bool isDense() const;
 };

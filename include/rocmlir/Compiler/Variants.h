@@ -13,6 +13,8 @@ namespace rocmlir {
 struct Variants {
   struct Variant {
     std::vector<int64_t> likely, multiples;
+    /// If not empty, replaces the least values.
+    std::vector<int64_t> least;
   };
   struct Rule {
     std::vector<SizeLimits> limits;

@@ -50,8 +50,11 @@ static View placeResult(const TileBuilder &builder, const RecipeContext &context
                         rock::GridwiseGemmOp op, const Work &tile) {
   const Plan &plan = context.plan;
   Expr column = tile.firstColumn + Symbols::coordinate(!plan.isSwapped, plan.config.n);
-  return limited(builder, pointInRows(op, tile, plan.config.m, plan.isSwapped, column),
-                 context.problem.axes.rows, context.problem.axes.columns);
+  View point = limited(builder, pointInRows(op, tile, plan.config.m, plan.isSwapped, column),
+                       context.problem.axes.rows, context.problem.axes.columns);
+  if (tile.firstOwnRow)
+    point.require(point.coords[1] - *tile.firstOwnRow);
+  return point;
 }
 
 static Type getSumsType(const Plan &plan, rock::GridwiseGemmOp op) {

@@ -91,6 +91,21 @@ Materializer::Tile Materializer::lookup(Value value, const View &requested, cons
   return known[key] = tile;
 }
 
+/// Drops the conditions on an axis of the tile that the offset does not change along. A bias is
+/// then loaded once, and not for each row that might not exist.
+static View shareAlongAxes(TileBuilder &builder, View read) {
+  auto isTile = [&](unsigned id) {
+    return !Symbols::isTileCoordinate(id) &&
+           isa<TensorType>(builder.getSymbols().valueOf(id).getType());
+  };
+  for (unsigned axis : {0, 1})
+    if (!read.coords[0].uses(axis) && read.coords[0].uses(1 - axis) && !read.coords[0].uses(isTile))
+      std::erase_if(read.conditions, [&](const Expr &condition) {
+        return condition.uses(axis) && !condition.uses(1 - axis);
+      });
+  return read;
+}
+
 Materializer::Tile Materializer::compute(Value value, const View &position, const Layout &layout) {
   if (value == root)
     return {rootTile};
@@ -100,9 +115,11 @@ Materializer::Tile Materializer::compute(Value value, const View &position, cons
   if (pathTo(value) && isa<rock::ReindexOp, rock::GridwiseReduceOp>(op))
     return {getBound(op->getOperand(0))};
   if (auto input = dyn_cast<rock::InputOp>(op)) {
-    Value tile = loads.load(input.getBuffer(), position,
+    View needed =
+        paths && !loads.lengths().sizes.empty() ? shareAlongAxes(loads, position) : position;
+    Value tile = loads.load(input.getBuffer(), needed,
                             rock::getTileType(loadLayout.value_or(layout), type.getElementType()));
-    return {math.convert(tile, layout), Padding::Zero};
+    return {math.convert(tile, layout), needed == position ? Padding::Zero : Padding::Unknown};
   }
   if (auto reindex = dyn_cast<rock::ReindexOp>(op)) {
     View source = sourcePosition(reindex, position);

@@ -32,6 +32,8 @@ struct Work {
     mlir::Value exists;
   };
   std::optional<Group> group;
+  /// If set, the tile was moved up to end with the last row, and rows before this are another's.
+  std::optional<Expr> firstOwnRow;
 };
 
 /// Takes `tile`, which holds the product's result `root` at `position`.

@@ -71,6 +71,8 @@ public:
       row = subtract(subtract(rowTiles, number(1)), row);
     work.firstRow =
         work.firstRow + b.symbol(row, llvm::divideCeil(sizes.most(rows), tile[1])) * tile[1];
+    if (canKeepTilesWhole())
+      keepWhole(work);
     if (!problem.walksRows())
       work.firstColumn =
           work.firstColumn +
@@ -81,6 +83,25 @@ public:
 private:
   int64_t getPacked(int rock::Packing::*size) const {
     return sizes.list[*sizes.packing.*size].prime;
+  }
+
+  bool canKeepTilesWhole() const {
+    return problem.recipe == Recipe::Gemm && axes.rows.outer.empty() &&
+           !sizes.isFixed(axes.rows.inner) &&
+           sizes.evaluate(axes.rows.inner, &rock::Size::least) >= tile[1] && !problem.scaleBlock &&
+           problem.a.contiguousAxis == 1 && problem.output.contiguousAxis == 1;
+  }
+
+  /// Moves the last tile up instead of masking its loads, which would take a register each.
+  void keepWhole(Work &work) {
+    Expr rows = b.lengths().of(axes.rows.inner);
+    exitUnless(b.holds(rows - tile[1]));
+    work.firstOwnRow = work.firstRow;
+    work.firstRow =
+        b.symbol(minimum(number(work.firstRow), number(rows - tile[1])), rows.max() - tile[1] + 1);
+    View exists;
+    exists.requireBelow(work.firstRow + Symbols::coordinate(0, tile[1]), rows);
+    llvm::append_range(b.getSymbols().facts, exists.conditions);
   }
 
   void exitUnless(Value condition) {
@@ -119,7 +140,7 @@ private:
     while (stride * lanes < most)
       stride *= lanes;
     Value found = number(0);
-    for (; stride > 1; stride /= lanes) {
+    for (; stride > 0; stride /= lanes) {
       auto branch = scf::IfOp::create(b, b.getI32Type(), isBelow(number(stride), length(sequences)),
                                       /*withElseRegion=*/true);
       OpBuilder::InsertionGuard guard(b);
@@ -129,7 +150,7 @@ private:
       scf::YieldOp::create(b, found);
       found = branch.getResult(0);
     }
-    return guess(wanted, found, 1);
+    return found;
   }
 
   /// The same among `first` and every `stride`th sequence after it, one for each lane.
@@ -177,13 +198,26 @@ void rocmlir::readSizes(TileBuilder &builder, const RecipeContext &context) {
   if (!sizes.packing)
     return;
   symbols.offsets = kernel.getArgument(sizes.packing->offsets);
-  Value last =
-      builder.load(symbols.offsets, {{symbols.lengths.values[sizes.packing->sequences]}},
-                   rock::getTileType({{}, {{context.plan.threads}}}, builder.getI32Type()));
-  last = rock::WaveUniformOp::create(builder, builder.getI32Type(),
-                                     rock::TileUnpackOp::create(builder, last).getResult(0));
+  if (sizes.packing->length)
+    return;
+
+  // Waiting for the count takes longer than a few rows of padding, and one sequence seldom has any.
+  constexpr int64_t fewTokens = 128;
   Expr &tokens = symbols.lengths.values[sizes.packing->tokens];
-  tokens = builder.symbol(clamp(last, builder.scalar(tokens)), tokens.max() + 1);
+  Expr sequences = symbols.lengths.values[sizes.packing->sequences];
+  Value all = builder.scalar(tokens);
+  auto branch = scf::IfOp::create(builder, all.getType(),
+                                  builder.holds({sequences - 2, tokens - fewTokens - 1}),
+                                  /*withElseRegion=*/true);
+  TileBuilder then = builder.in(branch.thenBlock()), otherwise = builder.in(branch.elseBlock());
+  Value last = then.load(symbols.offsets, {{sequences}},
+                         rock::getTileType({{}, {{context.plan.threads}}}, all.getType()));
+  last = rock::WaveUniformOp::create(then, all.getType(),
+                                     rock::TileUnpackOp::create(then, last).getResult(0));
+  int64_t least = sizes.list[sizes.packing->tokens].least;
+  scf::YieldOp::create(then, arith::MaxSIOp::create(then, last, then.scalar(least)).getResult());
+  scf::YieldOp::create(otherwise, all);
+  tokens = builder.symbol(clamp(branch.getResult(0), all), tokens.max() + 1);
 }
 
 Work rocmlir::locateSizedWork(TileBuilder &builder, const RecipeContext &context,

@@ -58,6 +58,8 @@ View RealLengths::place(Value buffer, const View &flat,
       auto [start, length] = findSequence(coords[0]);
       real.requireBelow(coord, length);
       place = start + coord;
+    } else if (layout->hasPaddedRows && axis > 0 && axis + 1 == lengths.size()) {
+      real.requireBelow(coord, of(strides[axis - 1]));
     } else if (!sizes.isFixed(lengths[axis])) {
       int64_t inner = sizes.factor(lengths[axis]).coefficient;
       View digit;

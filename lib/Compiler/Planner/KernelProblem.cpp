@@ -336,6 +336,19 @@ bool areValuesStartOfKeys(rock::GridwiseAttentionOp op) {
          origin(op.getValues(), inValues) == origin(op.getKeys(), inKeys);
 }
 
+void describeScoreRuns(Value scores, KernelProblem &problem) {
+  const SizedAxes &axes = problem.axes;
+  SampledPoints points(problem.sizes);
+  View all = points.cover(shapeOf(scores), {axes.batch, axes.rows, axes.keys});
+  for (Read &read : findReads(scores, {all.coords})) {
+    constexpr int64_t longestRun = 4;
+    int64_t run =
+        findRun(points.place(read.input.getBuffer(), read.view, 1), 2, longestRun, longestRun);
+    if (read.view.coords[0].uses(2u))
+      problem.scoreVector = std::min(problem.scoreVector ? problem.scoreVector : run, run);
+  }
+}
+
 void describePacking(rock::GridwiseAttentionOp op, func::FuncOp kernel, KernelProblem &problem) {
   const rock::Sizes &sizes = problem.sizes;
   const SizedAxes &axes = problem.axes;
@@ -397,6 +410,8 @@ void describe(rock::GridwiseAttentionOp op, func::FuncOp kernel, const Paths &pa
     problem.scoreReads += offset.uses(2u);
     problem.scoreBits += offset.uses(1u) && offset.uses(2u) ? countStoredBits(read.input) : 0;
   }
+  if (!problem.sizes.empty())
+    describeScoreRuns(scores, problem);
   op.getScores().walk([&](Operation *inner) {
     problem.scoreOps +=
         inner->hasTrait<OpTrait::Elementwise>() && paths.contains(inner->getResult(0));

@@ -68,6 +68,8 @@ struct KernelProblem {
   int64_t scoreReads = 0, scoreOps = 0;
   /// What those that differ for each query, such as a bias, hold for one score.
   int64_t scoreBits = 0;
+  /// With run-time sizes: the shortest run along the keys that one of them is read in, or 0.
+  int64_t scoreVector = 0;
 
   /// GEMM: ops on the product's result read a matrix as large as it, such as a residual.
   bool epilogueReadsMatrix = false;

@@ -8,11 +8,11 @@ using namespace rocmlir;
 using namespace rocmlir::model;
 
 KernelShapes::KernelShapes(Symbols &symbols, const Values &values, const Values &buffers,
-                           const Packing *packing)
+                           const Packing *packing, bool mayMerge)
     : symbols(symbols), packing(packing) {
   auto isPackedBuffer = [&](Value buffer) { return packing && packing->packed.contains(buffer); };
   hasPacked = std::ranges::any_of(buffers, isPackedBuffer);
-  if (symbols.empty() || std::ranges::count(values, Op::Recast, &Node::op))
+  if (symbols.empty() || !mayMerge || std::ranges::count(values, Op::Recast, &Node::op))
     return;
   Integers digits = listDigits(symbols, buffers.back()->digits);
   if (digits.size() < 2 || symbols.isFixed(digits[0]) || symbols.isFixed(digits[1]) ||
@@ -30,6 +30,8 @@ KernelShapes::KernelShapes(Symbols &symbols, const Values &values, const Values 
 
 bool KernelShapes::staysTogether(Value value, int64_t outer, int64_t inner) const {
   Integers digits = listDigits(symbols, value->digits);
+  if (value->op == Op::Softmax && !symbols.isFixed(value->shape[value->axis()]))
+    return false;
   auto first = std::ranges::find(digits, outer);
   int64_t count = std::ranges::count(digits, outer);
   return count == std::ranges::count(digits, inner) &&

@@ -10,7 +10,7 @@ class KernelShapes {
 public:
   /// `values` are all that the kernel computes or reads, and `buffers` those in memory.
   KernelShapes(Symbols &symbols, const Values &values, const Values &buffers,
-               const Packing *packing);
+               const Packing *packing, bool mayMerge);
 
   /// A kernel that treats all tokens alike sees batch and length as one size, and the length as 1.
   int64_t get(int64_t length);

@@ -38,7 +38,9 @@ public:
         ofInputs.buffers[value] = value->type;
         addLaunch(value, ofInputs);
       }
+      package.tokenCount->launches = std::ssize(package.launches);
     }
+    padScoreInputs(roots, cut);
     auto addChecks = [&](Value stored) {
       for (auto [check, end] = checks.equal_range(stored); check != end; ++check) {
         Value faults = check->second;
@@ -106,6 +108,23 @@ private:
     return roots;
   }
 
+  /// Attention loads a mask or a bias in runs of keys, which needs rows that start aligned.
+  void padScoreInputs(const Values &roots, const Partition &cut) {
+    std::set<int64_t> keys;
+    for (auto [second, first] : cut.attentions)
+      keys.insert(first->shape.back());
+    Uses uses(roots);
+    for (Value value : cut.stored) {
+      std::optional<int> symbol =
+          value->rank() ? graph.symbols.find(value->shape.back()) : std::nullopt;
+      constexpr int64_t run = 8;
+      if (symbol && keys.contains(value->shape.back()) && value->size() > value->shape.back() &&
+          !uses.isRoot(value) && !(packing && packing->packed.contains(value)) &&
+          std::ranges::count(uses.getUsers(value), Op::Recast, &Node::op) == 0)
+        formats.rowStrides[value] = graph.symbols.roundUp(*symbol, run);
+    }
+  }
+
   PackageBuffer &addBuffer(Storage storage, const std::string &name, Role role,
                            const Integers &shape) {
     indices[storage] = std::ssize(package.buffers);
@@ -114,6 +133,9 @@ private:
     if (!graph.symbols.isFixed(shape))
       for (int64_t length : shape)
         buffer.lengths.push_back(graph.symbols.expand(length).toFormula());
+    if (auto stride = formats.rowStrides.find(storage.value); stride != formats.rowStrides.end())
+      buffer.lengths.back() =
+          graph.symbols.getFormula(graph.symbols.sizes.factor(stride->second).sizes[0]);
     return buffer;
   }
 
@@ -178,7 +200,7 @@ private:
     for (auto [symbol, size] : llvm::enumerate(symbols.sizes.list)) {
       package.scalars.push_back({size.name, size.least, SizeLimits{size.least, size.most}});
       if (!symbols.isGiven(int(symbol)))
-        package.scalars.back().formula = symbols.getDefinition(int(symbol)).toFormula();
+        package.scalars.back().formula = symbols.getFormula(int(symbol));
     }
     if (!packing)
       return;
@@ -210,10 +232,13 @@ private:
     faults.expected = Expectation{faults.data};
     // A launch has room for only so many arguments.
     constexpr size_t mostEntries = 16;
+    int64_t earlier = std::ssize(package.launches);
     for (llvm::ArrayRef<Watch> rest = intakes; !rest.empty();
          rest = rest.drop_front(std::min(mostEntries, rest.size())))
       package.launches.insert(package.launches.begin(),
                               makeWatchLaunch("take_integers", rest.take_front(mostEntries)));
+    if (package.tokenCount)
+      package.tokenCount->launches += std::ssize(package.launches) - earlier;
     for (llvm::ArrayRef<Watch> rest = watchedChecks; !rest.empty();
          rest = rest.drop_front(std::min(mostEntries, rest.size())))
       package.launches.push_back(makeWatchLaunch("watch_checks", rest.take_front(mostEntries)));

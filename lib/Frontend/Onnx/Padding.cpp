@@ -30,7 +30,8 @@ public:
         length(mask->shape[1]), dropped(graph, uses, mask, 0), kept(graph, uses, mask, 1) {}
 
   std::set<Value> findPacked(const Values &stored) {
-    std::set<Value> padded(roots.begin(), roots.end()), packed;
+    std::set<Value> padded(roots.begin(), roots.end()), isStored(stored.begin(), stored.end()),
+        packed;
     for (Value value : stored)
       if (!isPackable(value))
         padded.insert(value);
@@ -38,13 +39,15 @@ public:
       if (padded.contains(node) || countDigits(node, batch) != 1)
         for (int64_t axis : findTokenAxes(node, length))
           raise(node, axis, Need::Exact);
+      // Where it is not stored it reads as 0, which is finite.
+      if (isStored.contains(node) && !padded.contains(node))
+        if (Need &need = needs[{node, findTokenAxes(node, length).front()}]; need <= Need::Finite) {
+          need = Need::Nothing;
+          packed.insert(node);
+        }
       if (!node->isLeaf())
         passOn(node);
     }
-    for (Value value : stored)
-      if (!padded.contains(value) &&
-          needs[{value, findTokenAxes(value, length).front()}] <= Need::Finite)
-        packed.insert(value);
     return packed;
   }
 

@@ -18,6 +18,8 @@ struct Formats {
   std::map<Value, Value> marked;
   /// Values whose subnormals must count wherever they are stored in f16.
   std::set<Value> mayBeTiny;
+  /// For values whose rows have an open length and are padded in memory: the stride of a row.
+  std::map<Value, int64_t> rowStrides;
 
   Type getOperandType(Value node) const { return readingHalves.contains(node) ? f16 : node->type; }
 };

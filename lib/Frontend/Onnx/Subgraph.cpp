@@ -57,13 +57,16 @@ public:
         pending.insert(pending.end(), node->operands.begin(), node->operands.end());
     }
     inMemory.push_back(root);
-    shapes.emplace(graph.symbols, all, inMemory, packing);
+    shapes.emplace(graph.symbols, all, inMemory, packing,
+                   std::ranges::none_of(
+                       inMemory, [&](Value value) { return formats.rowStrides.contains(value); }));
     for (const auto &[id, node] : region)
       byOp[node->op].push_back(node);
     for (const auto &[id, node] : region)
       values[node] = write(node);
 
     Operand result = reshape(convert(values[last], buffers.at(root)), shapes->getInMemory(root));
+    result.value.setType(withRowStride(root, result.value.getType()));
     mlir::func::ReturnOp::create(builder, result.value);
     function.setType(builder.getFunctionType(function.getArgumentTypes(), result.value.getType()));
     if (shapes->isPacked(root))
@@ -163,6 +166,18 @@ private:
                                                getRowMajorStrides(lengths), getElementType(type));
   }
 
+  /// `dense`, with the strides that `value` has in memory.
+  mlir::Type withRowStride(Value value, mlir::Type dense) {
+    auto stride = formats.rowStrides.find(value);
+    if (stride == formats.rowStrides.end())
+      return dense;
+    auto type = cast<mlir::migraphx::MIXRShapedType>(dense);
+    Integers padded = type.getShape().vec();
+    padded.back() = shapes->use(stride->second);
+    return mlir::migraphx::MIXRShapedType::get(builder.getContext(), type.getShape(),
+                                               getRowMajorStrides(padded), type.getElementType());
+  }
+
   mlir::NamedAttribute list(llvm::StringRef name, const Integers &values) {
     return {name, builder.getI64ArrayAttr(values)};
   }
@@ -226,8 +241,11 @@ private:
     unsigned index = std::ranges::find(arguments, storage) - arguments.begin();
     if (index == arguments.size()) {
       arguments.push_back(storage);
-      (void)function.insertArgument(index, getType(shapes->getInMemory(seenAs), storage.type), {},
-                                    builder.getLoc());
+      (void)function.insertArgument(
+          index, withRowStride(storage.value, getType(shapes->getInMemory(seenAs), storage.type)),
+          {}, builder.getLoc());
+      if (formats.rowStrides.contains(storage.value))
+        function.setArgAttr(index, mlir::rock::paddedRowsAttrName, builder.getUnitAttr());
       if (shapes->isPacked(storage.value))
         function.setArgAttr(index, mlir::rock::packedAttrName, builder.getUnitAttr());
       if (storage.type == f16 && formats.mayBeTiny.contains(storage.value))

@@ -127,6 +127,28 @@ int Symbols::addDerived(const Polynomial &value, std::string name) {
   return add({.name = name, .least = 0, .most = std::max<int64_t>(int64_t(most), 1)}, value);
 }
 
+int64_t Symbols::roundUp(int symbol, int64_t unit) {
+  for (auto [own, source] : rounded)
+    if (source == symbol)
+      return sizes.list[own].standIn();
+  const mlir::rock::Size &size = sizes.list[symbol];
+  int own = add(
+      {size.name + " rounded up", 0, unit, unit, 0, unit, int64_t(llvm::alignTo(size.most, unit))},
+      Polynomial::of(int(definitions.size())));
+  rounded[own] = symbol;
+  return sizes.list[own].standIn();
+}
+
+Formula Symbols::getFormula(int symbol) const {
+  if (!rounded.contains(symbol))
+    return definitions[symbol].toFormula();
+  Formula unit = Formula::number(sizes.list[symbol].unit);
+  return definitions[rounded.at(symbol)]
+      .toFormula()
+      .join(Formula::Op::CeilDivide, unit)
+      .join(Formula::Op::Multiply, unit);
+}
+
 void Symbols::learn(const Lesson &lesson) {
   if (!lesson.value)
     given[lesson.symbol].least = 0;

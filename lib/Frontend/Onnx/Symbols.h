@@ -50,6 +50,10 @@ public:
   int addGiven(const std::string &name, int64_t most);
   /// A symbol for `value`, even if that is a product of others. Equal names give the same one.
   int addDerived(const Polynomial &value, std::string name = {});
+  /// A stand-in for `symbol` rounded up to a multiple of `unit`.
+  int64_t roundUp(int symbol, int64_t unit);
+  /// Of a symbol that is not given.
+  Formula getFormula(int symbol) const;
   /// Starts again, with the lesson applied to the given symbols.
   void learn(const Lesson &lesson);
 
@@ -58,7 +62,9 @@ public:
   bool empty() const { return sizes.empty(); }
   bool isFixed(int64_t length) const { return sizes.isFixed(length); }
   bool isFixed(const Integers &shape) const;
-  bool isGiven(int symbol) const { return definitions[symbol] == Polynomial::of(symbol); }
+  bool isGiven(int symbol) const {
+    return size_t(symbol) < given.size() && definitions[symbol] == Polynomial::of(symbol);
+  }
   /// The symbol whose prime `length` is.
   std::optional<int> find(int64_t length) const;
   int64_t getPrime(int symbol) const { return sizes.list[symbol].prime; }
@@ -92,6 +98,8 @@ private:
   /// The limits that the given symbols started with.
   std::vector<mlir::rock::Size> given;
   Integers taken;
+  /// For each symbol from roundUp, the one that it rounds.
+  std::map<int, int> rounded;
 };
 
 } // namespace rocmlir::model

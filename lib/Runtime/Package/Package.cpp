@@ -102,7 +102,7 @@ Status validateSizes(const Package &package) {
   bool isSound = true;
   for (size_t i = 0; i < scalars.size(); ++i)
     isSound &= (!scalars[i].limits || (scalars[i].limits->multiple > 0 && scalars[i].value)) &&
-               (!scalars[i].formula || scalars[i].formula->evaluate(std::span(values).first(i)));
+               (!scalars[i].formula || scalars[i].formula->evaluate(values));
   for (const PackageBuffer &buffer : buffers) {
     Result<std::vector<int64_t>> shape = getShape(buffer, values);
     isSound &= shape && *shape == buffer.shape &&

@@ -53,7 +53,7 @@ void visitFields(Archive &archive, Record &record) {
   else if constexpr (std::is_same_v<Type, KernelChoice::Condition>)
     visit(record.scalar, record.limits);
   else if constexpr (std::is_same_v<Type, TokenCount>)
-    visit(record.mask, record.scalar);
+    visit(record.mask, record.scalar, record.launches);
   else if constexpr (std::is_same_v<Type, Intake>)
     visit(record.buffer, record.format);
   else if constexpr (std::is_same_v<Type, Watches>)

@@ -266,18 +266,38 @@ class Generator:
             self.g.output(self.pick(*self.values))
 
 
-def try_graph(seed, number, folder):
+def open_axes(model, random):
+    """Gives some lengths a name, the same in every input."""
+    is_open = {}
+    for port in model.graph.input:
+        for axis in port.type.tensor_type.shape.dim:
+            if (length := axis.dim_value) > 1 and is_open.setdefault(length, random.random() < 0.7):
+                axis.dim_param = f"n{length}"
+
+
+def try_graph(seed, number, folder, is_open):
     """Returns the verdict and its reason."""
     random = np.random.default_rng([seed, number])
     chip, fp16 = CHIPS[random.integers(len(CHIPS))], random.random() < 0.35
     graph = JudgedGraph(random, fp16, flushes_subnormals=chip == "gfx90a")
     Generator(random, graph).generate()
-    onnx.save(graph.builder.finish(), folder / "model.onnx")
+    model, source = graph.builder.finish(), folder / "model.onnx"
+    if is_open:
+        open_axes(model, random)
+    onnx.save(model, source)
     flags = [f"--arch={chip}", *["--fp16"] * fp16, *save_inputs(folder, graph.inputs)]
     (folder / "flags").write_text("\n".join(flags))
-    command = ["rocmlir-model", "run", folder / "model.onnx", *flags, f"--output-dir={folder}"]
+    command = ["rocmlir-model", "run", source, *flags, f"--output-dir={folder}"]
+    if is_open:
+        settings, package = flags[: 1 + fp16], folder / "model.rpk"
+        build = ["rocmlir-model", "compile", source, *settings, "-o", package, "--quiet"]
+        if (built := subprocess.run(build, capture_output=True, text=True)).returncode:
+            return "refused" if built.returncode == 1 else "wrong", built.stderr.strip()
+        command[2 : 3 + len(settings)] = [package]
     run = subprocess.run(
-        [*command, "--device=sim", "--quiet", "--jobs=1"], capture_output=True, text=True
+        [*command, "--device=sim", "--quiet", *["--jobs=1"] * (not is_open)],
+        capture_output=True,
+        text=True,
     )
     if run.returncode:
         reason = run.stderr.strip().partition("\n")[0]
@@ -308,18 +328,20 @@ def main():
     parser.add_argument("--first", type=int, default=0, help="the number of the first graph")
     parser.add_argument("--count", type=int, default=100)
     parser.add_argument("--keep", type=Path, help="leave the last graph's files in this folder")
+    parser.add_argument("--open", action="store_true", help="compile with open axes")
     flags = parser.parse_args()
     counts = Counter()
     with tempfile.TemporaryDirectory() as scratch, np.errstate(all="ignore"):
         folder = flags.keep or Path(scratch)
         folder.mkdir(exist_ok=True)
         for number in range(flags.first, flags.first + flags.count):
-            verdict, reason = try_graph(flags.seed, number, folder)
+            verdict, reason = try_graph(flags.seed, number, folder, flags.open)
             counts[verdict] += 1
             if reason:
                 print(f"graph {number} is {verdict}: {reason}", flush=True)
             if verdict == "wrong":
                 again = f"--seed={flags.seed} --first={number} --count=1 --keep=graph"
+                again += " --open" * flags.open
                 print(f"  repeat: {sys.argv[0]} {again}")
     print(
         ", ".join(f"{counts[each]} {each}" for each in ("passed", "refused", "unjudged", "wrong"))

@@ -1,0 +1,231 @@
+"""open_axes.py FOLDER GROUP: each model compiles once, and matches ONNX Runtime at many sizes."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+from encoder import Builder, Config, EncoderBuilder
+from onnx import TensorProto
+
+folder = Path(sys.argv[1])
+folder.mkdir(parents=True, exist_ok=True)
+random = np.random.default_rng(17)
+FLOAT, INT = TensorProto.FLOAT, TensorProto.INT64
+SMALL = Config(layers=2, hidden=48, heads=2, ffn=72, vocabulary=101, positions=90)
+LAST = 2**63 - 1
+
+
+def rand(*shape):
+    return random.standard_normal(shape).astype("f4")
+
+
+def tool(*words):
+    command = ["rocmlir-model", *map(str, words), "--quiet"]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+class Compiled:
+    def __init__(self, builder, *flags, arch="gfx942"):
+        self.model, self.package = folder / "model.onnx", folder / "model.rpk"
+        self.model.write_bytes(builder.finish().SerializeToString())
+        done = tool("compile", self.model, f"--arch={arch}", "-o", self.package, *flags)
+        assert done.returncode == 0, done.stderr
+        options = onnxruntime.SessionOptions()
+        options.log_severity_level = 4
+        self.session = onnxruntime.InferenceSession(self.model, options)
+        self.is_packed = "offsets of the sequences" in tool("plan", self.model, *flags).stdout
+
+    def start(self, inputs):
+        for name, array in inputs.items():
+            np.save(folder / f"{name}.npy", array)
+        flags = (f"--input={name}={folder}/{name}.npy" for name in inputs)
+        return tool("run", self.package, "--device=sim", f"--output-dir={folder}/out", *flags)
+
+    def check(self, inputs, tolerance=2e-5, change=lambda expected: expected):
+        done = self.start(inputs)
+        assert done.returncode == 0, done.stderr
+        results = {}
+        outputs = self.session.get_outputs()
+        for output, expected in zip(outputs, self.session.run(None, inputs), strict=True):
+            got = results[output.name] = np.load(folder / "out" / f"{output.name}.npy")
+            assert got.shape == expected.shape, (output.name, got.shape, expected.shape)
+            limit = tolerance * max(np.abs(expected).max(), 1)
+            np.testing.assert_allclose(got, change(expected), 0, limit, err_msg=output.name)
+        return results
+
+    def refuses(self, inputs, *words):
+        done = self.start(inputs)
+        assert done.returncode == 1 and all(word in done.stderr for word in words), done.stderr
+
+
+def tokens(mask):
+    mask = np.array(mask, "i8")
+    return {
+        "input_ids": random.integers(0, SMALL.vocabulary, mask.shape),
+        "attention_mask": mask,
+        "token_type_ids": random.integers(0, 2, mask.shape),
+    }
+
+
+def padded(*lengths):
+    return tokens(np.arange(max(lengths)) < np.array(lengths)[:, None])
+
+
+# Padding on the left, holes, a sequence that is all padding, and a column that is.
+ODD_MASKS = [[0, 0, 1, 1, 1, 0], [1, 0, 1, 0, 0, 0], [0, 0, 0, 0, 0, 0], [1, 0, 0, 0, 0, 0]]
+
+
+def encoder(head, attention="eager", opset=17):
+    builder = EncoderBuilder(SMALL, opset, attention)
+    builder.output("y", head(builder, builder.encode()))
+    return builder
+
+
+def check_tokens():
+    for arch, attention in ("gfx90a", "eager"), ("gfx950", "sdpa"):
+        model = Compiled(encoder(lambda b, x: x, attention), "--fp16", arch=arch)
+        assert not model.is_packed
+        for inputs in padded(1), padded(19, 3, 7), padded(90), tokens(ODD_MASKS):
+            model.check(inputs, 5e-3)
+    model.refuses(padded(91), "sequence_length is 91 in 'input_ids'", "at most 90")
+    model.refuses(padded(5) | {"token_type_ids": np.zeros((1, 4), "i8")}, "'token_type_ids' is 1x4")
+    model.refuses(padded(5) | {"input_ids": np.full((1, 5), 101)}, "'input_ids'", "101")
+
+    model = Compiled(encoder(lambda b, x: x), "--skip-padding")
+    assert model.is_packed
+    for inputs in padded(33, 3, 70), tokens(ODD_MASKS):
+        model.check(inputs, change=lambda y, mask=inputs["attention_mask"]: y * mask[..., None])
+
+
+def check_packing():
+    def first(b, x):
+        return b("Tanh", b("MatMul", b("Gather", x, 0, axis=1), rand(SMALL.hidden, 3)))
+
+    def unmasked_mean(b, x):
+        return b.along("ReduceMean", x, [1])
+
+    def last(b, x):
+        return b("Gather", x, -1, axis=1)
+
+    cases = [
+        (EncoderBuilder.pool, "eager", "gfx90a", True),
+        (EncoderBuilder.pool, "sdpa", "gfx950", True),
+        (first, "where", "gfx942", True),
+        (unmasked_mean, "eager", "gfx942", False),
+        (last, "eager", "gfx942", False),
+    ]
+    many = padded(*random.integers(1, 4, 70))
+    for head, attention, arch, is_packed in cases:
+        model = Compiled(encoder(head, attention), arch=arch)
+        assert model.is_packed == is_packed, head
+        for inputs in [padded(1), padded(2, 67, 33), tokens(ODD_MASKS)] + [many] * is_packed:
+            model.check(inputs)
+        if attention == "eager":
+            model.check(tokens([[-1, 0, 0], [2, 0, 0], [-1, 1, 0]]), 2e-3)
+
+
+def length(b, x, axis):
+    return b("Gather", b("Shape", x), [axis])
+
+
+def check_shapes():
+    def swap_sizes(b, x):
+        return b("Reshape", x, b("Concat", length(b, x, 1), length(b, x, 0), [6], axis=0))
+
+    def flat_softmax_rows(b, x):
+        return b("Softmax", b("Reshape", b("Transpose", x, perm=[0, 2, 1]), [0, 6, -1]), axis=2)
+
+    def all_mean(b, x):
+        return b.along("ReduceMean", b("Reshape", x, [-1, 6]), [0])
+
+    def numbered(b, x):
+        count = b("Mul", b("Gather", b("Shape", x), 0), b("Gather", b("Shape", x), 1))
+        numbers = b("Reshape", b("Range", 0, count, 1), b("Slice", b("Shape", x), [0], [2]))
+        return b("Cast", numbers, to=FLOAT)
+
+    def scaled_by_length(b, x):
+        return b("Mul", x, b("Sqrt", b("Cast", length(b, x, 1), to=FLOAT)))
+
+    def shifted(b, x):
+        return b("Concat", b("Slice", x, [1], [LAST], [1]), b("Slice", x, [0], [1], [1]), axis=1)
+
+    def self_product(b, x):
+        scores = b("MatMul", x, b("Transpose", x, perm=[0, 2, 1]))
+        return b("MatMul", b("Trilu", scores, upper=0), x)
+
+    def running_sum(b, x):
+        return b("CumSum", x, 1)
+
+    def largest(b, x):
+        return b("Gather", x, b("ArgMax", b.along("ReduceSum", x, [0, 2], keepdims=0)), axis=1)
+
+    def tiled(b, x):
+        return b(
+            "Tile", b("Slice", x, [0], [1], [1]), b("Concat", [1], length(b, x, 0), [2], axis=0)
+        )
+
+    def own_shape(b, x):
+        return b("Cast", b("Add", b("Shape", x), 1), to=FLOAT)
+
+    makers = [swap_sizes, flat_softmax_rows, all_mean, numbered, scaled_by_length, shifted]
+    for make in makers + [self_product, running_sum, largest, tiled, own_shape]:
+        print(make.__name__, flush=True)
+        b = Builder(17)
+        b.output("y", make(b, b.input("x", FLOAT, ["batch", "length", 6])))
+        model = Compiled(b)
+        for shape in (1, 2), (3, 5), (2, 300):
+            model.check({"x": rand(*shape, 6)})
+
+    b = Builder(17)
+    b.output("y", b("Slice", b.input("x", FLOAT, ["n"]), [0], [4]))
+    (folder / "cut.onnx").write_bytes(b.finish().SerializeToString())
+    refused = tool("compile", folder / "cut.onnx", "--arch=gfx942", "-o", folder / "cut.rpk")
+    assert "an axis of n at 4" in refused.stderr and "needs fixed sizes" in refused.stderr
+
+
+def check_decoder():
+    """Generates from one package, as Optimum's exports do: the first past is empty."""
+    heads, width, vocabulary = 2, 16, 50
+    b = Builder(17)
+    ids = b.input("input_ids", INT, ["batch", "new"])
+    mask = b.input("attention_mask", INT, ["batch", "all"])
+    past = [b.input(name, FLOAT, ["batch", heads, "past", width]) for name in ("keys", "values")]
+    start, count = (b("Squeeze", length(b, *where), [0]) for where in ((past[0], 2), (ids, 1)))
+    end = b("Add", start, count)
+    places = b("Range", start, end, 1)
+    x = b("Add", b("Gather", rand(vocabulary, 32), ids), b("Gather", rand(12, 32), places))
+    q, k, v = (
+        b(
+            "Transpose",
+            b("Reshape", b("MatMul", x, rand(32, 32) / 6), [0, 0, heads, width]),
+            perm=[0, 2, 1, 3],
+        )
+        for _ in range(3)
+    )
+    k, v = b("Concat", past[0], k, axis=2), b("Concat", past[1], v, axis=2)
+    is_earlier = b("LessOrEqual", b("Range", 0, end, 1), b("Unsqueeze", places, [1]))
+    is_seen = b("And", is_earlier, b("Cast", b("Unsqueeze", mask, [1, 2]), to=TensorProto.BOOL))
+    scores = b("MatMul", q, b("Transpose", k, perm=[0, 1, 3, 2]))
+    weights = b("Softmax", b("Where", is_seen, scores, np.float32(-1e9)), axis=-1)
+    mixed = b("Reshape", b("Transpose", b("MatMul", weights, v), perm=[0, 2, 1, 3]), [0, 0, 32])
+    b.output("logits", b("MatMul", mixed, rand(32, vocabulary)))
+    b.output("new_keys", k)
+    b.output("new_values", v)
+    model = Compiled(b)
+
+    ids, keys = random.integers(0, vocabulary, (2, 9)), rand(2, heads, 0, width)
+    values = keys
+    while True:
+        total = keys.shape[2] + ids.shape[1]
+        mask = np.ones((2, total), "i8")
+        inputs = {"input_ids": ids, "attention_mask": mask, "keys": keys, "values": values}
+        if total > 12:
+            break
+        got = model.check(inputs)
+        ids, keys, values = got["logits"][:, -1:].argmax(-1), got["new_keys"], got["new_values"]
+    model.refuses(inputs, "must be at most 12", "past is 12")
+
+
+globals()[f"check_{sys.argv[2]}"]()
