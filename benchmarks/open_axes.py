@@ -9,7 +9,6 @@ for each token, and with mean pooling, where the one package also packs its toke
 import argparse
 import json
 import os
-import resource
 import subprocess
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
@@ -56,11 +55,7 @@ def compare(model: Path, arch: str, shapes: list[Shape], shows_kernels: bool) ->
         sizes = f"--dim=batch_size={shape[0]}", f"--dim=sequence_length={shape[1]}"
         return build(f"{shape[0]}x{shape[1]}", *sizes)
 
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
     one = build("open")
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    seconds = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-    print(f"compiled in {seconds:.1f} CPU-seconds and {after.ru_maxrss / 2**20:.2f} GiB")
     with ThreadPoolExecutor(max(1, (os.cpu_count() or 1) // 2)) as pool:
         packages = list(pool.map(build_fixed, shapes))
 

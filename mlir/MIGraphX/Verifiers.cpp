@@ -120,7 +120,7 @@ LogicalResult verifyShapedType(MIXRShapedType type, Operation *function,
   uint64_t elements = 1;
   for (int64_t length : type.getShape()) {
     if (length <= 0)
-      return emitError() << "needs static, positive lengths, which " << type << " lacks";
+      return emitError() << "needs positive lengths, which " << type << " lacks";
     elements = llvm::SaturatingMultiply<uint64_t>(elements, length);
   }
   bool hasStandIns = function && function->hasAttr("rock.sizes");

@@ -58,6 +58,10 @@ class Framework:
             return array.__dlpack__(stream=stream or CUDA_DEFAULT_STREAM)
         return array
 
+    def export_on_current(self, array: Array, stream: int) -> object:
+        """The same, for a stream that `current_stream` has just given."""
+        return self.export(array, stream)
+
     def empty(
         self, like: Array, device: _native.Device | None, dtype: str, shape: Sequence[int]
     ) -> Array:
@@ -90,13 +94,20 @@ class Torch(Framework):
             return None
         return int(self.module._C._cuda_getCurrentRawStream(array.get_device()))
 
-    def export(self, array: Array, stream: int) -> object:
+    def _check(self, array: Array) -> None:
         if type(array) is not self.module.Tensor and self.module.masked.is_masked_tensor(array):
             raise TypeError("a kernel cannot honour the mask of a masked tensor; pass to_tensor()")
         if array.is_neg():
             raise ValueError("a tensor is a lazy negation; call resolve_neg() on it")
+
+    def export(self, array: Array, stream: int) -> object:
         if array.is_cuda and stream != self.current_stream(array):
+            self._check(array)
             return super().export(array.detach(), stream)
+        return self.export_on_current(array, stream)
+
+    def export_on_current(self, array: Array, stream: int) -> object:
+        self._check(array)
         return self.module.to_dlpack(array)
 
     def empty(

@@ -232,12 +232,18 @@ class Model:
             raise TypeError("the model is given no input")
         first = next(iter(inputs.values()))
         framework = frameworks[type(first)]
+        export = framework.export
         if stream is None:
-            stream = framework.current_stream(first)
+            stream, export = framework.current_stream(first), framework.export_on_current
         queue = stream or 0
         feed = _native.Feed()
-        for name, array in inputs.items():
-            feed.add(name, frameworks[type(array)].export(array, queue), False)
+
+        def add(arrays: Mapping[str, Array], written: bool) -> None:
+            for name, array in arrays.items():
+                own = export if type(array) is type(first) else frameworks[type(array)].export
+                feed.add(name, own(array, queue), written)
+
+        add(inputs, False)
         gpu = feed.gpu()
         device = self._find_device(gpu)
         shapes = tuple(sorted(feed.shapes())) if self._needs_shapes else ()
@@ -254,8 +260,7 @@ class Model:
                 else:
                     results[name] = framework.empty(first, device if gpu else None, dtype, shape)
             results.update(out or ())
-            for name, array in results.items():
-                feed.add(name, frameworks[type(array)].export(array, queue), True)
+            add(results, True)
             feed.run(queue, stream is None)
         finally:
             # A traceback that is kept must not keep the weights after close().

@@ -90,6 +90,17 @@ struct Timing {
   std::string statistics;
 };
 
+/// Queues one list of launches again and again, with kernels and arguments that may change, at less
+/// cost than launch by launch. One thread may use it at a time, and not while it captures a graph.
+class Replayer {
+public:
+  /// Fills in the launch with that index.
+  using Describe = std::function<void(size_t, Launch &)>;
+
+  virtual ~Replayer() = default;
+  virtual Status launch(size_t count, const Describe &describe, Stream stream) = 0;
+};
+
 class Device {
 public:
   virtual ~Device() = default;
@@ -142,6 +153,8 @@ public:
   /// Lets `work` allocate, and wait for streams that are not being captured. Anywhere else that
   /// spoils the captures of every thread.
   virtual Status runBesideCaptures(const std::function<Status()> &work) { return work(); }
+  /// Null if the device has none. It must end before the kernels that it has launched.
+  virtual std::unique_ptr<Replayer> createReplayer() { return nullptr; }
 
   /// A GPU runs the list many times, prefills included: CUDA as replays of one graph, HIP between
   /// events. The simulator estimates it from a sample of workgroups, and counts a prefill as a

@@ -111,15 +111,20 @@ private:
     if (std::optional<rock::BufferLayout> layout = lengths.getLayout(buffer))
       for (auto [coord, length] :
            llvm::zip_equal(delinearize(flat.coords[0], layout->lengths), layout->lengths))
-        note(op, coord, length);
+        note(op, coord, length, !flat.conditions.empty());
     else if (!sizes.isFixed(ShapedType::getNumElements(shapeOf(buffer))))
       refuse(op, "only an argument other than the offsets can be read along a run-time axis");
   }
 
   /// `coord` runs along an axis of `length`, whose size is its outermost digit.
-  void note(Operation *op, const Expr &coord, int64_t length) {
+  void note(Operation *op, const Expr &coord, int64_t length, bool isPadded = false) {
     rock::Sizes::Factors factors = sizes.factor(length);
     Expr digit = coord.floorDiv(factors.coefficient);
+    // The padding of a fixed axis seems to carry into this digit, but is never read.
+    Expr own = digit.termsUsing([&](unsigned id) { return !sizes.isFixed(axes[id].extent); });
+    if (Expr carry = digit - own; isPadded && !own.isConstant() && !carry.isConstant() &&
+                                  carry.min() <= 0 && carry.max() >= 0)
+      digit = own;
     if (factors.sizes.empty() || digit.isConstant())
       return;
     int64_t prime = sizes.list[factors.sizes[0]].prime, place = 1;

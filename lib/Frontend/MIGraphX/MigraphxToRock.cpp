@@ -87,8 +87,17 @@ Type makeDense(Type given, const rock::Sizes &sizes, NamedAttrList &attributes) 
   SmallVector<int64_t> dense = computeStrides(lengths), seen(type.getRank(), 0);
   for (auto [axis, stride] : llvm::zip_equal(order, dense))
     seen[axis] = stride;
+  bool hasGaps = strides != dense;
+  // An axis that joins several sizes is listed as one for each, in the order of the sizes.
+  for (size_t axis = 0; axis < lengths.size(); ++axis)
+    if (SmallVector<int, 2> joined = sizes.factor(lengths[axis]).sizes; joined.size() > 1) {
+      int64_t outer = sizes.list[joined.front()].standIn(), inner = lengths[axis] / outer;
+      lengths[axis] = inner;
+      lengths.insert(lengths.begin() + axis, outer);
+      strides.insert(strides.begin() + axis, strides[axis] * inner);
+    }
   attributes.set(rock::lengthsAttrName, DenseI64ArrayAttr::get(type.getContext(), lengths));
-  if (strides != dense)
+  if (hasGaps)
     attributes.set(rock::stridesAttrName, DenseI64ArrayAttr::get(type.getContext(), strides));
   return MIXRShapedType::get(type.getContext(), type.getShape(), seen, type.getElementType());
 }

@@ -112,6 +112,8 @@ public:
   ~CudaDevice() override { cuda.releaseContext(properties().index); }
 
 private:
+  std::unique_ptr<Replayer> createReplayer() override { return createCudaReplayer(*this, cuda); }
+
   int enter() override { return cuda.pushContext(context); }
 
   void leave(int pushError) override {

@@ -20,31 +20,19 @@ static constexpr int relaxedCapture = 2;
 /// HIP's alone. With it the host sees a kernel's stores without waiting for the stream.
 static constexpr unsigned coherentHostMemory = 0x40000000;
 
-/// Leaves the caller's own choice of device as it was.
-class GpuDevice::Current {
-public:
-  explicit Current(GpuDevice &device) : device(device), earlier(device.enter()) {}
-  ~Current() { device.leave(earlier); }
+GpuDevice::GpuKernel::~GpuKernel() {
+  Current current(device);
+  device.driver.unloadModule(module);
+}
 
-private:
-  GpuDevice &device;
-  int earlier;
-};
-
-class GpuDevice::GpuKernel : public LoadedKernel {
-public:
-  GpuKernel(Kernel kernel, GpuDevice &device, Handle module)
-      : LoadedKernel(std::move(kernel)), device(device), module(module) {}
-  ~GpuKernel() override {
-    Current current(device);
-    device.driver.unloadModule(module);
-  }
-
-  GpuDevice &device;
-  Handle module;
-  Handle function = nullptr;
-  bool mayStartEarly = false;
-};
+std::vector<void *> rocmlir::pointToArguments(const Launch &launch) {
+  // The driver reads as many bytes as an argument has, and the host is little-endian.
+  std::vector<void *> arguments;
+  arguments.reserve(launch.arguments.size());
+  for (const DeviceAddress &address : launch.arguments)
+    arguments.push_back(const_cast<DeviceAddress *>(&address));
+  return arguments;
+}
 
 void GpuDevice::notifyOnce(const std::string &message) {
   std::lock_guard lock(noticesMutex);
@@ -231,11 +219,7 @@ Result<std::unique_ptr<LoadedKernel>> GpuDevice::loadBinary(Kernel kernel) {
 Status GpuDevice::enqueue(const Launch &launch, int64_t workgroups, Stream stream) {
   Current current(*this);
   const Kernel &kernel = launch.kernel->kernel;
-  // The driver reads as many bytes as an argument has, and the host is little-endian.
-  std::vector<void *> arguments;
-  arguments.reserve(launch.arguments.size());
-  for (const DeviceAddress &address : launch.arguments)
-    arguments.push_back(const_cast<DeviceAddress *>(&address));
+  std::vector<void *> arguments = pointToArguments(launch);
   const auto &loaded = *static_cast<const GpuKernel *>(launch.kernel);
   int code = loaded.mayStartEarly
                  ? launchEarly(loaded.function, kernel, workgroups, arguments.data(), stream)

@@ -42,8 +42,32 @@ public:
   Result<TransferTiming> timeTransfer(Transfer transfer, GpuDevice &peer, int64_t bytes,
                                       const TimingOptions &timing);
 
-protected:
   using Handle = VendorLibrary::Handle;
+
+  /// Leaves the caller's own choice of device as it was.
+  class Current {
+  public:
+    explicit Current(GpuDevice &device) : device(device), earlier(device.enter()) {}
+    ~Current() { device.leave(earlier); }
+
+  private:
+    GpuDevice &device;
+    int earlier;
+  };
+
+  class GpuKernel : public LoadedKernel {
+  public:
+    GpuKernel(Kernel kernel, GpuDevice &device, Handle module)
+        : LoadedKernel(std::move(kernel)), device(device), module(module) {}
+    ~GpuKernel() override;
+
+    GpuDevice &device;
+    Handle module;
+    Handle function = nullptr;
+    bool mayStartEarly = false;
+  };
+
+protected:
   using Work = std::function<Status()>;
   /// Destroys a driver object when it goes out of scope.
   using Owner = std::unique_ptr<void, int (*)(Handle)>;
@@ -74,9 +98,6 @@ protected:
   virtual Result<Work> record(const Work &work, Stream stream) { return work; }
 
 private:
-  class Current;
-  class GpuKernel;
-
   /// Times what `prepare` returns, which queues `timing.repeats` passes on the stream it is given.
   Result<Timing> timeOnStream(const std::function<Result<Work>(Stream)> &prepare,
                               const TimingOptions &timing);
@@ -87,6 +108,11 @@ private:
   std::mutex noticesMutex;
   std::vector<std::string> notices;
 };
+
+/// In the form that both drivers take.
+std::vector<void *> pointToArguments(const Launch &launch);
+/// Null if the driver is too old for it.
+std::unique_ptr<Replayer> createCudaReplayer(GpuDevice &device, const VendorLibrary &driver);
 
 Result<std::vector<DeviceProperties>> listHipDevices();
 Result<std::vector<DeviceProperties>> listCudaDevices();

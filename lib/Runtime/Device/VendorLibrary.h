@@ -5,6 +5,8 @@
 
 #include "rocmlir/Runtime/Device.h"
 
+#include <dlfcn.h>
+
 namespace rocmlir {
 
 /// An open driver library and the calls that both vendors have. Each returns 0 or an error code.
@@ -56,6 +58,11 @@ struct VendorLibrary {
   template <typename Function>
   void bind(Function *&function, const char *name) {
     function = reinterpret_cast<Function *>(findSymbol(name));
+  }
+  /// For a call that only newer drivers have.
+  template <typename Function>
+  bool bindIfPresent(Function *&function, const char *name) const {
+    return (function = reinterpret_cast<Function *>(dlsym(library, name))) != nullptr;
   }
   Status checkSymbols() const;
   /// Initialises the driver and counts its devices.

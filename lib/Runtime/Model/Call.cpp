@@ -67,7 +67,7 @@ public:
         addresses[buffer] = start + offset;
       if (package.watches)
         addresses[package.watches->faults] = faults;
-      return enqueue(workspace.stream);
+      return enqueue(workspace.replayer.get(), workspace.stream);
     });
   }
 
@@ -174,15 +174,21 @@ private:
                    : device.queueCopyToHost(tensor.data, own, size, stream);
   }
 
-  Status launchAll(Stream stream) {
+  Status launchAll(Replayer *replayer, Stream stream) {
     std::vector<int64_t> chosen = chooseKernels(package, values);
-    Launch launch;
-    for (const PackageLaunch &step : package.launches) {
+    auto describe = [&](size_t index, Launch &launch) {
+      const PackageLaunch &step = package.launches[index];
       auto buffer = step.buffers.begin(), scalar = step.scalars.begin();
       launch.kernel = runner.kernels[chosen[step.kernel]].get();
       launch.arguments.clear();
       for (const KernelArgument &argument : launch.kernel->kernel.arguments)
         launch.arguments.push_back(argument.isScalar ? values[*scalar++] : addresses[*buffer++]);
+    };
+    if (replayer)
+      return replayer->launch(package.launches.size(), describe, stream);
+    Launch launch;
+    for (size_t index = 0; index < package.launches.size(); ++index) {
+      describe(index, launch);
       ROCMLIR_TRY(device.launch(launch, stream));
     }
     return ok();
@@ -198,11 +204,11 @@ private:
     return data;
   }
 
-  Status enqueue(Stream stream) {
+  Status enqueue(Replayer *replayer, Stream stream) {
     for (size_t i = 0; i < inputs.size(); ++i)
       ROCMLIR_TRY(copy(inputs[i], runner.inputs[i].buffer, true, stream));
     size_t earlier = device.findings().size();
-    ROCMLIR_TRY(launchAll(stream));
+    ROCMLIR_TRY(launchAll(replayer, stream));
     if (std::vector<std::string> findings = device.findings(); findings.size() > earlier)
       return fail("the simulator found a fault: ", findings[earlier]);
     if (runner.checksOnHost)

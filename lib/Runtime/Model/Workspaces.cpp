@@ -88,6 +88,7 @@ Status Workspaces::makeReady(Workspace &workspace, const Queue &queue, int64_t b
     Result<Event> event = device.createEvent();
     ROCMLIR_TRY(event);
     workspace.end = *event;
+    workspace.replayer = device.createReplayer();
   }
   if (!queue.stream && !workspace.ownStream) {
     Result<Stream> stream = device.createStream();

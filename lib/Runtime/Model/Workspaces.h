@@ -25,6 +25,8 @@ struct Workspace {
   /// Pinned: Watches::faults for the calls that are queued, then for a call that waits.
   DeviceAddress faults = 0;
   std::optional<Stream> ownStream;
+  /// Null under a capture, and on a device that has none.
+  std::unique_ptr<Replayer> replayer;
   /// Of the last call. `end` follows it there if it `isPending`.
   Stream stream = nullptr;
   std::optional<Event> end;

@@ -45,7 +45,7 @@ void visitFields(Archive &archive, Record &record) {
   else if constexpr (std::is_same_v<Type, PackageLaunch>)
     visit(record.kernel, record.buffers, record.label);
   else if constexpr (std::is_same_v<Type, PackageScalar>)
-    visit(record.name, record.value, record.limits, record.formula);
+    visit(record.name, record.value);
   else if constexpr (std::is_same_v<Type, SizeLimits>)
     visit(record.least, record.most, record.multiple);
   else if constexpr (std::is_same_v<Type, KernelChoice>)
@@ -70,15 +70,23 @@ void visitFields(Archive &archive, Record &record) {
   if (archive.version < 2)
     return;
   if constexpr (std::is_same_v<Type, KernelArgument>)
-    visit(record.isScalar, record.lengths, record.name, record.limits, record.likely);
+    visit(record.isScalar);
   else if constexpr (std::is_same_v<Type, Kernel>)
     visit(record.grid);
   else if constexpr (std::is_same_v<Type, PackageBuffer>)
-    visit(record.isRequired, record.sample, record.lengths, record.slot);
-  else if constexpr (std::is_same_v<Type, PackageLaunch>)
+    visit(record.isRequired, record.sample);
+  else if constexpr (std::is_same_v<Type, PackageLaunch> || std::is_same_v<Type, Package>)
     visit(record.scalars);
+  if (archive.version < 3)
+    return;
+  if constexpr (std::is_same_v<Type, KernelArgument>)
+    visit(record.lengths, record.name, record.limits, record.likely);
+  else if constexpr (std::is_same_v<Type, PackageScalar>)
+    visit(record.limits, record.formula);
+  else if constexpr (std::is_same_v<Type, PackageBuffer>)
+    visit(record.lengths, record.slot);
   else if constexpr (std::is_same_v<Type, Package>)
-    visit(record.scalars, record.choices, record.tokenCount, record.intakes, record.watches);
+    visit(record.choices, record.tokenCount, record.intakes, record.watches);
 }
 
 struct Writer {

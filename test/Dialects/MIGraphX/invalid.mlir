@@ -9,8 +9,8 @@ func.func @f(%x: !migraphx.shaped<4x6xf32, 6x1>) {
 // -----
 
 func.func @f(%x: !migraphx.shaped<4x6xf32, 6x1>) {
-  // expected-error @+1 {{needs static, positive lengths}}
-  %0 = migraphx.abs %x : <4x6xf32, 6x1> -> <?x6xf32, 6x1>
+  // expected-error @+1 {{positive lengths}}
+  %0 = migraphx.abs %x : <4x6xf32, 6x1> -> <0x6xf32, 6x1>
   return
 }
 

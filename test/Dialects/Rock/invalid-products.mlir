@@ -9,14 +9,6 @@ func.func @f(%a: memref<6xf32>, %b: memref<3x4xf32>, %c: memref<2x4xf32>) {
 
 // -----
 
-func.func @f(%a: memref<?x3xf32>, %b: memref<3x4xf32>, %c: memref<2x4xf32>) {
-  // expected-error @+1 {{must be a memref or tensor of static shape}}
-  rock.gemm %c = %a * %b storeMethod = set : memref<2x4xf32> = memref<?x3xf32> * memref<3x4xf32>
-  return
-}
-
-// -----
-
 func.func @f(%a: memref<0x3xf32>, %b: memref<3x4xf32>, %c: memref<2x4xf32>) {
   // expected-error @+1 {{has the empty operand}}
   rock.gemm %c = %a * %b storeMethod = set : memref<2x4xf32> = memref<0x3xf32> * memref<3x4xf32>

@@ -63,7 +63,8 @@ bool fuzz::tryInput(std::string_view input) {
   // No mutation would get past the checksum.
   std::string sealed(input);
   sealed.resize(std::max(sealed.size(), packageHeaderBytes));
-  sealPackage(sealed, sealed[packageVersionOffset] == 1 ? 1 : currentPackageVersion);
+  sealPackage(sealed, std::clamp<uint64_t>(uint8_t(sealed[packageVersionOffset]), 1,
+                                           currentPackageVersion));
   Result<Package> package = parsePackage(sealed);
   if (!isAccepted(package))
     return false;

@@ -30,6 +30,11 @@ else()
       rocmlir_link_library(${library} ${LLVM_LIBRARY_DIR}/${library})
     endforeach()
   endforeach()
+  # One of them needs MLIR's own library, which our runner has not loaded.
+  file(GLOB libraries RELATIVE ${LLVM_LIBRARY_DIR} ${LLVM_LIBRARY_DIR}/libMLIR.so.*)
+  foreach(library ${libraries})
+    rocmlir_link_library(${library} ${LLVM_LIBRARY_DIR}/${library})
+  endforeach()
   set(runner ${LLVM_TOOLS_BINARY_DIR}/mlir-runner)
   # Compiled here too, so that it is checked with the rest.
   add_library(RocmlirRunnerUtils OBJECT RunnerUtils.cpp)

@@ -169,8 +169,15 @@ def check_shapes():
     def own_shape(b, x):
         return b("Cast", b("Add", b("Shape", x), 1), to=FLOAT)
 
+    def softmax_along_length(b, x):
+        return b("Softmax", b.along("ReduceSum", x, [2], keepdims=0), axis=1)
+
+    def padded_rows(b, x):
+        return b("Pad", x, [0, 0, 2, 0, 0, 3])
+
     makers = [swap_sizes, flat_softmax_rows, all_mean, numbered, scaled_by_length, shifted]
-    for make in makers + [self_product, running_sum, largest, tiled, own_shape]:
+    makers += [self_product, running_sum, largest, tiled, own_shape, softmax_along_length]
+    for make in makers + [padded_rows]:
         print(make.__name__, flush=True)
         b = Builder(17)
         b.output("y", make(b, b.input("x", FLOAT, ["batch", "length", 6])))

@@ -80,6 +80,15 @@ class Packages(ModelTest):
     def test_version_2(self):
         self.check_results(SAMPLES / "model.rpk")
 
+    def test_version_3(self):
+        for rows in 1, 5:
+            inputs = {"ids": np.arange(rows) % 3, "x": np.full((rows, 2), 7, "f")}
+            save_inputs(Path(), inputs)
+            for command in list_runners(SAMPLES / "open-model.rpk", inputs):
+                self.succeed(*command)
+                assert_array_equal(np.load("y0.npy"), TABLE[inputs["ids"] + 1] + 7)
+                Path("y0.npy").unlink()
+
     def check_results(self, package):
         for command in list_runners(package, INPUTS):
             save_inputs(Path(), INPUTS | {"ids": np.array([0, 3])})
