@@ -164,6 +164,17 @@ bool isVisible(const PackageBuffer &buffer) {
          (buffer.role == PackageBuffer::Role::Output && !buffer.isCheck());
 }
 
+/// The package works out the others.
+bool isCallers(const Package &package, const PackageScalar &scalar) {
+  return !scalar.formula &&
+         !std::ranges::count(package.intakes, &scalar - package.scalars.data(), &Intake::format);
+}
+
+std::string spellLimits(const SizeLimits &limits) {
+  return ", from " + std::to_string(limits.least) + " to " + std::to_string(limits.most) +
+         (limits.multiple > 1 ? " in steps of " + std::to_string(limits.multiple) : "");
+}
+
 const char *nameRole(const PackageBuffer &buffer) {
   return buffer.role == PackageBuffer::Role::Input ? "input" : "output";
 }
@@ -196,9 +207,10 @@ void printText(const Outcome &outcome, bool describe) {
                 << (buffer.expected ? ", checked" : "")
                 << (buffer.sample.empty() ? "\n" : ", with a sample\n");
   for (const PackageScalar &scalar : package.scalars)
-    if (describe)
+    if (describe && isCallers(package, scalar))
       std::cout << "  scalar " << scalar.name
-                << (scalar.value ? " = " + std::to_string(*scalar.value) : "") << "\n";
+                << (scalar.value ? " = " + std::to_string(*scalar.value) : "")
+                << (scalar.limits ? spellLimits(*scalar.limits) : "") << "\n";
   for (size_t i = 0; describe && i < package.launches.size(); ++i)
     std::cout << "  launch " << outcome.label(i) << ": " << spellGrid(outcome.kernel(i))
               << " workgroups of " << outcome.kernel(i).workgroupSize << " "
@@ -217,7 +229,12 @@ Json toJson(const Outcome &outcome) {
     json.update(
         {{"microseconds", outcome.whole->microseconds}, {"measured", outcome.whole->measured}});
   for (const PackageScalar &scalar : package.scalars)
-    json["scalars"].push_back({{"name", scalar.name}});
+    if (isCallers(package, scalar)) {
+      Json &entry = json["scalars"].emplace_back(Json{{"name", scalar.name}});
+      if (const std::optional<SizeLimits> &limits = scalar.limits)
+        entry.update(
+            {{"least", limits->least}, {"most", limits->most}, {"multiple", limits->multiple}});
+    }
   Json buffers = Json::array(), launches = Json::array();
   for (const PackageBuffer &buffer : package.buffers) {
     if (!isVisible(buffer))

@@ -5,6 +5,8 @@
 // RIGHT: 756 elements match
 
 // RUN: rocmlir-run %s --package=gemm.rpk --verify=false
+// RUN: rocmlir-launch --describe gemm.rpk | FileCheck %s --check-prefix=LIMITS
+// LIMITS: scalar arg0_0 = 16, from 4 to 100 in steps of 4
 // RUN: %python -c "import numpy as n; r = n.random.default_rng(0); \
 // RUN:   [n.save(f, r.integers(-3, 4, s).astype('f2')) for f, s in (('a', (12, 64)), ('b', (64, 37)), ('wide', (63, 37)))]"
 // RUN: env ROCMLIR_DEVICE=sim rocmlir-run gemm.rpk --arg=0=a.npy --arg=1=b.npy --out=2=c.npy
