@@ -232,6 +232,7 @@ public:
     std::vector<Declared> results = importGraph(onnx.graph, scope, {}, 0);
     if (results.empty())
       reject("it has no output");
+    graph.symbols.checkGuesses();
     std::vector<Port> outputs;
     for (size_t i = 0; i < results.size(); ++i) {
       const OnnxValue &output = onnx.graph.outputs[i];
@@ -428,12 +429,13 @@ Value Call::operator[](size_t index) const {
 }
 
 std::shared_ptr<const Tensor> Call::getConstant(size_t index) const {
-  if ((*this)[index]->op == Op::Lengths)
-    reject("its input number ", index, " depends on an open length");
-  if (!(*this)[index]->isConstant)
-    reject("its input number ", index, " depends on the values of the model's inputs, but must ",
-           "follow from their shapes alone");
-  return evaluate(inputs[index]);
+  if ((*this)[index]->isConstant)
+    return evaluate(inputs[index]);
+  for (Uses uses({inputs[index]}); Value node : uses.nodes())
+    if (node->op == Op::Input)
+      reject("its input number ", index, " depends on the values of the model's inputs, but must ",
+             "follow from their shapes alone");
+  reject("its input number ", index, " depends on an open length");
 }
 
 std::vector<Polynomial> Call::getPolynomials(size_t index) const {

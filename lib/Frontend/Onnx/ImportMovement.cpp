@@ -55,6 +55,8 @@ Value convertRange(const Call &call) {
                                           .divide(call.getScalar(2)->getInteger(0));
     if (!count)
       reject("its step does not divide its open length");
+    if (graph.symbols.isNeverNegative(*count * -1))
+      return makeRange(call, graph.integers({}));
     return makeRange(call, graph.positions({graph.symbols.toLength(*count)}, 0));
   }
   std::shared_ptr<const Tensor> start = call.getScalar(0), limit = call.getScalar(1);
@@ -98,11 +100,26 @@ Values convertDropout(const Call &call) {
   return {call[0], call.graph.broadcast(call.graph.scalar(1, boolean), call[0]->shape)};
 }
 
+/// A length that comes to 0 copies the input's axis. Another length may then make up for that.
+void rejectOpenZeros(const Symbols &symbols, const Integers &from, const Integers &to) {
+  auto mayBeZero = [&](int64_t length) {
+    return !symbols.isNeverNegative(symbols.expand(length) - 1);
+  };
+  if (std::ranges::count_if(to, [&](int64_t length) { return length < 1 || mayBeZero(length); }) <
+      2)
+    return;
+  for (auto [own, length] : llvm::zip(from, to))
+    if (length > 0 && mayBeZero(length) && symbols.expand(own) != symbols.expand(length))
+      reject("the length ", length, " may be 0, which would copy an axis of its input");
+}
+
 Value convertReshape(const Call &call) {
   Integers shape = call.getLengths(1);
   for (int64_t axis = 0; axis < std::ssize(shape); ++axis)
     if (shape[axis] == 0 && !call.getInteger("allowzero", 0))
       shape[axis] = call[0]->shape[wrapAxis(axis, call[0]->rank())];
+  if (!call.getInteger("allowzero", 0))
+    rejectOpenZeros(call.graph.symbols, call[0]->shape, shape);
   if (auto open = std::ranges::find(shape, -1); open != shape.end()) {
     *open = 1;
     Symbols &symbols = call.graph.symbols;
@@ -208,8 +225,11 @@ Value sliceOpenAxis(TensorGraph &graph, Value x, int64_t axis, const Polynomial 
   auto place = [&](Polynomial index) {
     if (std::optional<int64_t> number = index.getConstant())
       index = std::clamp<int64_t>(*number, INT32_MIN, INT32_MAX);
+    // Zero counts from the start, and anything less from the end.
     if (symbols.isNeverNegative(index * -1 - 1))
       index = index + length;
+    else if (!symbols.isNeverNegative(index))
+      reject("it cuts an axis at ", symbols.spell(index), ", which may count from either end");
     if (symbols.isNeverNegative(index * -1))
       return Polynomial();
     if (symbols.isNeverNegative(index - length))
@@ -219,8 +239,8 @@ Value sliceOpenAxis(TensorGraph &graph, Value x, int64_t axis, const Polynomial 
       symbols.require(length - index);
       symbols.require(index);
     }
-    if (!symbols.isNeverNegative(length - index) && !index.getConstant())
-      symbols.tryToEquate(length, index);
+    if (!symbols.isNeverNegative(length - index))
+      symbols.guessJoined(length - index);
     if (!symbols.isNeverNegative(length - index) || !symbols.isNeverNegative(index))
       reject("it cuts an axis of ", symbols.spell(length), " at ", symbols.spell(index),
              ", which may lie outside it");

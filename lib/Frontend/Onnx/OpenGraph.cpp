@@ -205,6 +205,7 @@ Value TensorGraph::concatOpen(const Values &parts, int64_t axis) {
       parts.back()->shape[axis] != parts[0]->shape[axis] && symbols.mayLearnEmpty(*past))
     throw Lesson(*past, std::nullopt);
 
+  symbols.noteJoined(total);
   Integers shape = parts[0]->shape;
   shape[axis] = symbols.toLength(total);
   Value place = positions({shape[axis]}, 0), result = nullptr;

@@ -154,6 +154,9 @@ void Symbols::learn(const Lesson &lesson) {
     given[lesson.symbol].least = 0;
   sizes.list.assign(given.begin(), given.end());
   definitions.resize(given.size());
+  joined.clear();
+  if (lesson.isGuess)
+    guessed.push_back(lesson.symbol);
   if (!lesson.value)
     return;
   for (Polynomial &definition : definitions)
@@ -231,12 +234,17 @@ void Symbols::require(const Polynomial &nonNegative) {
   int64_t constant = nonNegative.getConstantTerm();
   Polynomial open = nonNegative - constant;
   bool isUpper = bound(open).high <= 0;
-  if (open == 0 || (!isUpper && bound(open).low < 0)) {
-    tryToEquate(nonNegative, 0);
+  if (open == 0)
+    reject("it reads outside its input at every size");
+  if (!isUpper && bound(open).low < 0) {
+    guessJoined(nonNegative);
     reject("it needs ", spell(nonNegative), " to be at least 0");
   }
   mlir::rock::Size &size = sizes.list[addDerived(isUpper ? open * -1 : open)];
-  (isUpper ? size.most : size.least) = isUpper ? std::min(size.most, constant) : -constant;
+  if (isUpper)
+    size.most = std::min(size.most, constant);
+  else
+    size.least = std::max(size.least, -constant);
   if (size.least > size.most || size.most < 1)
     reject("no value of ", size.name, " suits all its uses");
 }
@@ -255,6 +263,24 @@ void Symbols::tryToEquate(const Polynomial &a, const Polynomial &b) const {
         }))
       throw Lesson(symbol, value);
   }
+}
+
+void Symbols::guessJoined(const Polynomial &excess) const {
+  try {
+    tryToEquate(excess, 0);
+  } catch (Lesson &lesson) {
+    if (lesson.value->terms.size() < 2 || excess.terms.at({lesson.symbol}) < 0)
+      return;
+    lesson.isGuess = true;
+    throw;
+  }
+}
+
+void Symbols::checkGuesses() const {
+  for (int symbol : guessed)
+    if (!joined.contains(definitions[symbol]))
+      reject("it reads an axis of ", given[symbol].name, " up to ", spell(definitions[symbol]),
+             ", which may lie outside it");
 }
 
 int64_t Symbols::requireFixed(int64_t length, std::string_view what) const {

@@ -12,6 +12,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 
 namespace rocmlir::model {
 
@@ -40,6 +41,8 @@ struct Lesson : std::exception {
   int symbol;
   /// What it must equal. Without that, it may be 0.
   std::optional<Polynomial> value;
+  /// The model would also run with more than `value`.
+  bool isGuess = false;
 };
 
 class Symbols {
@@ -82,6 +85,12 @@ public:
   void require(const Polynomial &nonNegative);
   /// Throws a Lesson if the two can be made equal, and else returns.
   void tryToEquate(const Polynomial &a, const Polynomial &b) const;
+  /// For an axis that is read up to `excess` short of its end. If that is as far as a sum, throws
+  /// the guess that it ends there, as a decoder's mask does after the past and the new tokens.
+  void guessJoined(const Polynomial &excess) const;
+  void noteJoined(const Polynomial &length) { joined.insert(length); }
+  /// Rejects a guess unless the model concatenates to that length.
+  void checkGuesses() const;
   /// Rejects an open length, which `what` cannot have.
   int64_t requireFixed(int64_t length, std::string_view what) const;
 
@@ -100,6 +109,8 @@ private:
   Integers taken;
   /// For each symbol from roundUp, the one that it rounds.
   std::map<int, int> rounded;
+  std::vector<int> guessed;
+  std::set<Polynomial> joined;
 };
 
 } // namespace rocmlir::model

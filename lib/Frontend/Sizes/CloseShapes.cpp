@@ -12,6 +12,7 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Verifier.h"
+#include "llvm/ADT/StringSwitch.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
@@ -92,8 +93,13 @@ private:
     for (BlockArgument argument : function.getArguments()) {
       Lengths axes = equations.of(findAxes(argument));
       for (auto [axis, length] : llvm::enumerate(axes)) {
+        size_t named = sizes.list.size();
         for (int unknown : equations.resolve(length).unknowns) {
           if (sizeOf.try_emplace(unknown, sizes.list.size()).second) {
+            if (sizes.list.size() > named)
+              return emitError(argument.getLoc())
+                     << "axis " << axis << " of argument " << argument.getArgNumber()
+                     << " is split into several `?`, which leaves open how long each is";
             constexpr int64_t likelyBatch = 8, likelyLength = 512;
             bool isBatch = axis + 2 < axes.size();
             sizes.list.push_back({.name = llvm::formatv("arg{}_{}", argument.getArgNumber(), axis),
@@ -112,7 +118,7 @@ private:
     return readWishes();
   }
 
-  /// The function may name some of its sizes, and say what they are likely to be and at most.
+  /// The function may name some of its sizes, and give their limits and likely values.
   LogicalResult readWishes() {
     Attribute given = function->getAttr(rock::sizesAttrName);
     auto wishes = dyn_cast_if_present<ArrayAttr>(given);
@@ -125,12 +131,31 @@ private:
                << "each entry of " << rock::sizesAttrName << " must name one of "
                << llvm::join(llvm::map_range(sizes.list, std::mem_fn(&rock::Size::name)), ", ");
       rock::Size &size = sizes.list[*index];
-      for (auto [key, field] :
-           {std::pair("likely", &size.likely), {"most", &size.most}, {"multiple", &size.multiple}})
-        if (auto number = entry.getAs<IntegerAttr>(key))
-          *field = std::clamp<int64_t>(rock::clampToInt64(number.getValue()), 1, int64_t(1) << 30);
-      size.least = size.multiple;
-      size.likely = llvm::alignTo(std::min(size.likely, size.most), size.multiple);
+      auto refuse = [&] {
+        return emitError(function.getLoc()) << "the size '" << size.name << "' ";
+      };
+      for (NamedAttribute item : entry) {
+        if (item.getName() == "name")
+          continue;
+        int64_t *field = StringSwitch<int64_t *>(item.getName())
+                             .Case("least", &size.least)
+                             .Case("likely", &size.likely)
+                             .Case("most", &size.most)
+                             .Case("multiple", &size.multiple)
+                             .Default(nullptr);
+        if (!field)
+          return refuse() << "may have least, likely, most and multiple, but not "
+                          << item.getName().getValue();
+        auto number = dyn_cast<IntegerAttr>(item.getValue());
+        if (!number || rock::clampToInt64(number.getValue()) < 1)
+          return refuse() << "needs a positive integer for " << item.getName().getValue();
+        *field = std::min(rock::clampToInt64(number.getValue()), int64_t(1) << 30);
+      }
+      size.least = llvm::alignTo(size.least, size.multiple);
+      size.most = llvm::alignDown(size.most, size.multiple);
+      if (size.least > size.most)
+        return refuse() << "has no value that suits its least, most and multiple";
+      size.likely = llvm::alignTo(std::clamp(size.likely, size.least, size.most), size.multiple);
     }
     return success();
   }

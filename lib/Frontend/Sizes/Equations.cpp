@@ -94,7 +94,8 @@ LogicalResult Equations::solve() {
         waiting.push_back(equation);
     }
     if (waiting.size() == equations.size())
-      return waiting[0].op->emitOpError("leaves it open which of its `?` are the same size");
+      return waiting[0].op->emitOpError(
+          "leaves it open which of its `?` are the same size, or which takes a fixed factor");
     equations = std::move(waiting);
   }
   return success();

@@ -43,6 +43,8 @@ private:
   void stretch(mlir::Operation *op, mlir::Value from, mlir::Value to,
                std::optional<int64_t> first = {});
   void reshape(mlir::Operation *op, llvm::ArrayRef<Length> from, llvm::ArrayRef<Length> to);
+  /// A view of a product's result, in which the batch may be several axes.
+  void splitBatch(mlir::Operation *op, llvm::ArrayRef<Length> from, llvm::ArrayRef<Length> to);
   /// Batch, rows and columns.
   std::array<Length, 3> matrices(mlir::Value value, bool isTransposed);
   mlir::LogicalResult addMigraphx(mlir::Operation *op);

@@ -31,14 +31,40 @@ void Equations::stretch(Operation *op, Value from, Value to, std::optional<int64
       equate(op, length, stretched);
 }
 
-/// With as many `?` on both sides, each keeps its place in the order.
+/// Up to and with the last `?`.
+static Length takeLast(ArrayRef<Length> &lengths) {
+  Length part;
+  while (!isOpen(part))
+    part = part * lengths.consume_back();
+  return part;
+}
+
+/// With as many `?` on both sides, each keeps its place in the order. If the fixed lengths between
+/// two of them change, either could take the factor, so other ops must say which.
 void Equations::reshape(Operation *op, ArrayRef<Length> from, ArrayRef<Length> to) {
-  auto takeLast = [](ArrayRef<Length> &lengths) {
+  auto takeFixed = [](ArrayRef<Length> &lengths) {
     Length part;
-    while (!isOpen(part))
+    while (!lengths.empty() && !isOpen(lengths.back()))
       part = part * lengths.consume_back();
     return part;
   };
+  Length left, right;
+  while (llvm::count_if(from, isOpen) == llvm::count_if(to, isOpen) &&
+         llvm::count_if(to, isOpen) > 1) {
+    left = left * takeLast(from);
+    right = right * takeLast(to);
+    Length before = takeFixed(from), after = takeFixed(to);
+    if (before.coefficient == after.coefficient) {
+      equate(op, std::exchange(left, 1), std::exchange(right, 1));
+    } else {
+      left = left * before;
+      right = right * after;
+    }
+  }
+  equate(op, left * multiply(from), right * multiply(to));
+}
+
+void Equations::splitBatch(Operation *op, ArrayRef<Length> from, ArrayRef<Length> to) {
   while (llvm::count_if(from, isOpen) == llvm::count_if(to, isOpen) &&
          llvm::count_if(to, isOpen) > 1)
     equate(op, takeLast(from), takeLast(to));
@@ -56,7 +82,20 @@ LogicalResult Equations::addMigraphx(Operation *op) {
   };
   if (in.empty())
     return success();
-  if (isa<ReshapeOp>(op)) {
+  if (auto view = dyn_cast<ReshapeOp>(op)) {
+    SmallVector<int64_t> dims = llvm::to_vector(getIntegers(view.getDims()));
+    for (size_t axis = std::min(dims.size(), out.size()); axis-- > 0;) {
+      if (dims[axis] > 0)
+        equate(op, out[axis], dims[axis]);
+      if (dims[axis] != 0 || (!isOpen(out[axis]) && (axis >= in.size() || !isOpen(in[axis]))))
+        continue;
+      // A 0 copies the input's axis, which leaves the others to share the rest.
+      if (axis >= in.size())
+        return op->emitOpError("has a 0 in `dims` where its input has no axis to copy");
+      equate(op, in[axis], out[axis]);
+      in.erase(in.begin() + axis);
+      out.erase(out.begin() + axis);
+    }
     reshape(op, in, out);
   } else if (auto transpose = dyn_cast<TransposeOp>(op)) {
     for (auto [axis, length] : llvm::zip(getIntegers(transpose.getPermutation()), out))
@@ -154,8 +193,8 @@ void Equations::addRegion(Operation *op, ValueRange others, ArrayRef<Length> sco
   rock::RegionInputs inputs = rock::getRegionInputs(*block);
   for (auto [operand, argument] : llvm::zip(others, inputs.others))
     equate(op, of(operand), of(argument));
-  reshape(op, scores, of(inputs.product));
-  reshape(op, scores, of(block->getArguments().back()));
+  splitBatch(op, scores, of(inputs.product));
+  splitBatch(op, scores, of(block->getArguments().back()));
 }
 
 bool Equations::addProduct(Operation *op) {
@@ -188,7 +227,7 @@ bool Equations::addProduct(Operation *op) {
     expect(attention.getKeys(), attention.getKTransposed(), {keyHeads, k, n});
     expect(attention.getOut(), attention.getOTransposed(), {outputs, m, o});
     if (attention.getLse())
-      reshape(op, of(attention.getLse()), {outputs, m});
+      splitBatch(op, of(attention.getLse()), {outputs, m});
     for (Value list :
          {attention.getCurrentSeqLen(), attention.getPrefixOffset(), attention.getSinks()})
       if (list && isOpen(multiply(of(list))))

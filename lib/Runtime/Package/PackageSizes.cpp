@@ -128,6 +128,11 @@ Status SizeSolver::checkLimits() {
   return ok();
 }
 
+static Status refuseRank(const PackageBuffer &buffer, std::span<const int64_t> shape) {
+  return fail("'", buffer.name, "' is ", formatShape(shape), ", but needs ", buffer.lengths.size(),
+              buffer.lengths.size() == 1 ? " axis" : " axes");
+}
+
 Status SizeSolver::checkShape(const Binding &binding) const {
   const PackageBuffer &buffer = package.buffers[binding.buffer];
   Result<std::vector<int64_t>> own = getShape(buffer, values);
@@ -136,12 +141,23 @@ Status SizeSolver::checkShape(const Binding &binding) const {
           ? countElements(*own) == countElements(binding.shape) || buffer.lengths.empty()
           : std::ranges::equal(*own, binding.shape))
     return ok();
+  // A size that nothing gave has only its default, which explains nothing.
+  if (binding.shape.size() != own->size())
+    for (const Formula &length : buffer.lengths)
+      for (auto [op, scalar] : length.steps)
+        if (op == Op::Argument && sources[scalar] == unknown && !package.scalars[scalar].formula)
+          return refuseRank(buffer, binding.shape);
   std::string sizes = describeSizes(buffer.lengths);
   return fail("'", buffer.name, "' is ", formatShape(binding.shape), ", but must be ",
               formatShape(*own), sizes.empty() ? "" : ", since ", sizes);
 }
 
 Result<ScalarValues> SizeSolver::solve() {
+  for (const Binding &binding : bindings)
+    if (const PackageBuffer &buffer = package.buffers[binding.buffer];
+        !binding.mayBeReshaped && !buffer.lengths.empty() &&
+        buffer.lengths.size() != binding.shape.size())
+      ROCMLIR_TRY(refuseRank(buffer, binding.shape));
   for (bool hasLearnt = true; std::exchange(hasLearnt, false);)
     for (const Binding &binding : bindings)
       hasLearnt |= learnFrom(binding);

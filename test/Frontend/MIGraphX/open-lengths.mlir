@@ -9,6 +9,22 @@
 // CHECK: [[#N]] elements match
 // CHECK: verification passed
 
+// A 0 in `dims` copies the input's axis, so each row of 20 sums to 1.
+// RUN: %python -c "import numpy as n; n.save('%t.x.npy', n.zeros((3, 5, 4), 'f4'))"
+// RUN: rocmlir-run %s --kernel=flatten --arg=0=%t.x.npy --out=1=%t.y.npy
+// RUN: %python -c "import numpy as n; y = n.load('%t.y.npy'); assert y.shape == (3, 20) and n.allclose(y, 0.05)"
+
+// The rows of 3x4x5 are as long, but have their run-time length inside. They are not rows of 5.
+// RUN: sed 's/?x?x4xf32, ?x4x1/?x4x?xf32, ?x?x1/' %s > %t.inside.mlir
+// RUN: not rocmlir-run %t.inside.mlir --kernel=flatten 2>&1 | FileCheck %s --check-prefix=INSIDE
+// INSIDE: cannot compile this op for run-time sizes
+// RUN: sed 's/dims = .0, -1./dims = [-1, -1]/' %t.inside.mlir | not rocmlir-run --kernel=flatten 2>&1 | FileCheck %s --check-prefix=EITHER
+// EITHER: 'migraphx.reshape' op leaves it open {{.*}} which takes a fixed factor
+// RUN: sed 's/dims = .0, -1./dims = [3, -1]/' %s | not rocmlir-run --kernel=flatten 2>&1 | FileCheck %s --check-prefix=FIXED
+// FIXED: 'migraphx.reshape' op needs a `?` to equal a fixed length
+// RUN: sed 's/dims = .0, -1./dims = [-1, -1]/; s/?x?x4xf32, ?x4x1/?xf32, 1/' %s | not rocmlir-run --kernel=flatten 2>&1 | FileCheck %s --check-prefix=SPLIT
+// SPLIT: axis 0 of argument 0 is split into several `?`
+
 func.func @linear(%a: !migraphx.shaped<?x?x64xf16, ?x64x1>, %w: !migraphx.shaped<64x32xf16, 32x1>, %b: !migraphx.shaped<32xf16, 1>) -> !migraphx.shaped<?x?x32xf16, ?x32x1> attributes {rock.kernel, arch = "gfx942"} {
   %0 = migraphx.multibroadcast %w {out_lens = [-1, 64, 32]} : <64x32xf16, 32x1> -> <?x64x32xf16, 0x32x1>
   %1 = migraphx.dot %a, %0 : <?x?x64xf16, ?x64x1>, <?x64x32xf16, 0x32x1> -> <?x?x32xf16, ?x32x1>
@@ -40,4 +56,10 @@ func.func @fold(%x: !migraphx.shaped<?x?x8xf32, ?x8x1>) -> !migraphx.shaped<?x8x
   %0 = migraphx.reshape %x {dims = [-1, 8]} : <?x?x8xf32, ?x8x1> -> <?x8xf32, 8x1>
   %1 = migraphx.exp %0 : <?x8xf32, 8x1> -> <?x8xf32, 8x1>
   return %1 : !migraphx.shaped<?x8xf32, 8x1>
+}
+
+func.func @flatten(%x: !migraphx.shaped<?x?x4xf32, ?x4x1>) -> !migraphx.shaped<?x?xf32, ?x1> attributes {rock.kernel, arch = "gfx942"} {
+  %0 = migraphx.reshape %x {dims = [0, -1]} : <?x?x4xf32, ?x4x1> -> <?x?xf32, ?x1>
+  %1 = migraphx.softmax %0 {axis = 1} : <?x?xf32, ?x1> -> <?x?xf32, ?x1>
+  return %1 : !migraphx.shaped<?x?xf32, ?x1>
 }

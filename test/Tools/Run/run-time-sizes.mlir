@@ -32,6 +32,17 @@
 // CHECK: error: {{.*}}63x37
 // RUN: sed 's/name = "arg0_0"/name = "rows"/' %s | not rocmlir-run 2>> errors
 // CHECK: error: each entry of rock.sizes must name one of arg0_0, arg1_1
+// RUN: sed 's/most = 100/mots = 100/' %s | not rocmlir-run 2>> errors
+// CHECK: error: the size 'arg0_0' may have least, likely, most and multiple, but not mots
+// RUN: sed 's/most = 100/most = "100"/' %s | not rocmlir-run 2>> errors
+// CHECK: error: the size 'arg0_0' needs a positive integer for most
+// RUN: sed 's/most = 100/least = 18/' %s | not rocmlir-run --dim=arg0_0=16 2>> errors
+// CHECK: error: arg0_0 is 16, but must be at least 20
+// RUN: sed 's/likely = 16/least = 101/' %s | not rocmlir-run 2>> errors
+// CHECK: error: the size 'arg0_0' has no value that suits its least, most and multiple
+// RUN: %python -c "import numpy as n; n.save('flat', n.zeros(7, 'f2'))"
+// RUN: not rocmlir-run gemm.rpk --arg=2=flat.npy 2>> errors
+// CHECK: error: {{.*}} is 7, but needs 2 axes
 // RUN: sed 's/memref<?x?xf16>/memref<8x?xf16>/g' %s | not rocmlir-run 2>> errors
 // CHECK: error: {{.*}}needs a `?` to equal a fixed length
 // RUN: not rocmlir-gen -arch gfx942 -m 8 -n 8 -k 8 -dynamic=seq_len_q 2>> errors

@@ -185,11 +185,72 @@ def check_shapes():
         for shape in (1, 2), (3, 5), (2, 300):
             model.check({"x": rand(*shape, 6)})
 
+    check_two_lengths()
+
+
+def check_two_lengths():
+    """What the sizes decide is left to a compile for fixed ones, and is right there."""
+
+    def build(make):
+        b = Builder(17)
+        b.input("p", FLOAT, ["past", 4])
+        b.input("x", FLOAT, ["new", 4])
+        b.output("y", make(b, length(b, "p", 0), length(b, "x", 0)))
+        return b
+
+    def cut(b, x, start, end=None):
+        return b("Slice", x, start, end or [LAST], [0])
+
+    def both(b):
+        return b("Concat", "p", "x", axis=0)
+
+    def count(b, n):
+        return b("Range", 0, b("Squeeze", n, [0]), 1)
+
+    def regrouped(b, p, n):
+        rows = b("Reshape", "p", b("Concat", [-1], p, axis=0))
+        return b("Add", both(b), b("Cast", length(b, rows, 0), to=FLOAT))
+
+    def float_range(b, p, n):
+        return b("Range", 0.0, b("Cast", b("Squeeze", n, [0]), to=FLOAT), 1.0)
+
+    cases = [
+        ("an axis of new at 4", lambda b, p, n: cut(b, "x", [0], [4])),
+        ("either end", lambda b, p, n: cut(b, both(b), b("Neg", p))),
+        ("either end", lambda b, p, n: cut(b, "x", b("Sub", [1], n))),
+        ("either end", lambda b, p, n: cut(b, "x", [0], b("Sub", [1], n))),
+        ("an axis of new at past", lambda b, p, n: cut(b, "x", [0], p)),
+        ("new up to past + 1", lambda b, p, n: cut(b, "x", [0], b("Add", p, [1]))),
+        ("to be at least 0", lambda b, p, n: b("Gather", "x", count(b, p))),
+        ("may be 0", regrouped),
+        ("depends on an open length", float_range),
+    ]
+
+    def refuse(make, *words):
+        (folder / "cut.onnx").write_bytes(build(make).finish().SerializeToString())
+        refused = tool("plan", folder / "cut.onnx")
+        assert all(word in refused.stderr for word in words), (words, refused.stderr)
+
+    for words, make in cases:
+        refuse(make, words, "needs fixed sizes")
+        Compiled(build(make), "--dim=past=2", "--dim=new=5").check(
+            {"p": rand(2, 4), "x": rand(5, 4)}
+        )
+    refuse(lambda b, p, n: b("Gather", "x", b("Add", count(b, n), 1)), "outside its input")
+
+    model = Compiled(build(lambda b, p, n: cut(b, both(b), b("Neg", n))))
+    for past, new in (0, 3), (4, 1):
+        model.check({"p": rand(past, 4), "x": rand(new, 4)})
+    model.refuses({"p": rand(2, 4), "x": rand(3)}, "'x' is 3, but needs 2 axes")
+
+    # A mask ends with the joined axis, also if the number of new tokens is fixed.
     b = Builder(17)
-    b.output("y", b("Slice", b.input("x", FLOAT, ["n"]), [0], [4]))
-    (folder / "cut.onnx").write_bytes(b.finish().SerializeToString())
-    refused = tool("compile", folder / "cut.onnx", "--arch=gfx942", "-o", folder / "cut.rpk")
-    assert "an axis of n at 4" in refused.stderr and "needs fixed sizes" in refused.stderr
+    b.input("p", FLOAT, ["past", 4])
+    b.input("x", FLOAT, ["new", 4])
+    mask = cut(b, b.input("mask", FLOAT, ["all", 1]), [0], length(b, both(b), 0))
+    b.output("y", b("Mul", both(b), mask))
+    for flags in [], ["--dim=new=1"]:
+        Compiled(b, *flags).check({"p": rand(3, 4), "x": rand(1, 4), "mask": rand(4, 1)})
 
 
 def check_decoder():
