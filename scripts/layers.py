@@ -14,6 +14,8 @@ ALLOWED = {
     "Frontend": ["Dialects", "Core", "Runtime/Package"],
     "Runtime/Package": [],
     "Runtime/Device": ["Runtime/Package"],
+    "Runtime/Model": ["Runtime/Package", "Runtime/Device"],
+    "Runtime/CAPI": ["Runtime/Package", "Runtime/Device", "Runtime/Model"],
     "Sim": [],
     "Sim/Device": ["Sim", "Runtime/Package", "Runtime/Device"],
     "Sim/Hip": ["Sim", "Sim/Device", "Runtime/Package", "Runtime/Device"],
@@ -31,6 +33,7 @@ PARTS_OF_HEADERS = {
     "Packaging/Packaging.h": "Driver",
     "Runtime/Device.h": "Runtime/Device",
     "Runtime/Executor.h": "Runtime/Device",
+    "Runtime/ModelRunner.h": "Runtime/Model",
     "Runtime/Transfers.h": "Runtime/Device",
     "Sim/SimulatedChip.h": "Sim/Device",
 }

@@ -228,6 +228,8 @@ class Model:
         A call on device arrays is only queued if its stream is known. A bad index or an overflow
         is then raised by `wait`, or in place of a later call.
         """
+        if not hasattr(inputs, "items"):
+            raise TypeError("the inputs must be a dict from names to arrays")
         if not inputs:
             raise TypeError("the model is given no input")
         first = next(iter(inputs.values()))

@@ -1,5 +1,6 @@
 #include "Files.h"
 
+#include "rocmlir/Runtime/PackageSizes.h"
 #include "rocmlir/Support/Files.h"
 #include "rocmlir/Support/Try.h"
 
@@ -7,11 +8,6 @@
 #include <filesystem>
 #include <iomanip>
 #include <unistd.h>
-
-#include "rocmlir/Runtime/PackageSizes.h"
-#include "rocmlir/Support/Try.h"
-
-#include <algorithm>
 
 using namespace rocmlir;
 namespace fs = std::filesystem;

@@ -107,24 +107,36 @@ private:
     return addAxis(shapeOf(source)[axis]);
   }
 
+  /// The padding of a fixed axis would seem to carry into the axis outside it, but is never read.
+  Expr leavePaddingOut(const View &flat) const {
+    return flat.coords[0].substitute([&](const Atom &variable) {
+      int64_t first = 0, last = variable.max;
+      Expr whole = Expr::variable(variable.number, last + 1);
+      for (const Expr &condition : flat.conditions) {
+        if (Expr rest = condition - whole; rest.isConstant())
+          first = std::max(first, -rest.constant());
+        if (Expr rest = condition + whole; rest.isConstant())
+          last = std::min(last, rest.constant());
+      }
+      return first <= last && sizes.isFixed(variable.max + 1) && sizes.isFixed(last - first + 1)
+                 ? Expr::variable(variable.number, last - first + 1) + first
+                 : whole;
+    });
+  }
+
   void access(Operation *op, Value buffer, const View &flat) {
     if (std::optional<rock::BufferLayout> layout = lengths.getLayout(buffer))
       for (auto [coord, length] :
-           llvm::zip_equal(delinearize(flat.coords[0], layout->lengths), layout->lengths))
-        note(op, coord, length, !flat.conditions.empty());
+           llvm::zip_equal(delinearize(leavePaddingOut(flat), layout->lengths), layout->lengths))
+        note(op, coord, length);
     else if (!sizes.isFixed(ShapedType::getNumElements(shapeOf(buffer))))
       refuse(op, "only an argument other than the offsets can be read along a run-time axis");
   }
 
   /// `coord` runs along an axis of `length`, whose size is its outermost digit.
-  void note(Operation *op, const Expr &coord, int64_t length, bool isPadded = false) {
+  void note(Operation *op, const Expr &coord, int64_t length) {
     rock::Sizes::Factors factors = sizes.factor(length);
     Expr digit = coord.floorDiv(factors.coefficient);
-    // The padding of a fixed axis seems to carry into this digit, but is never read.
-    Expr own = digit.termsUsing([&](unsigned id) { return !sizes.isFixed(axes[id].extent); });
-    if (Expr carry = digit - own; isPadded && !own.isConstant() && !carry.isConstant() &&
-                                  carry.min() <= 0 && carry.max() >= 0)
-      digit = own;
     if (factors.sizes.empty() || digit.isConstant())
       return;
     int64_t prime = sizes.list[factors.sizes[0]].prime, place = 1;

@@ -1,6 +1,7 @@
 #include "MaskFacts.h"
 
 #include <algorithm>
+#include <cmath>
 
 using namespace rocmlir;
 using namespace rocmlir::model;
@@ -60,6 +61,48 @@ MaskFacts::MaskFacts(TensorGraph &graph, const Uses &uses, Value mask, double ma
 Fact MaskFacts::get(Value value, int64_t axis) const {
   auto found = facts.find({value, axis});
   return found == facts.end() ? Fact() : found->second;
+}
+
+double MaskFacts::measureUnrelated(Value value, std::optional<int64_t> axis) const {
+  constexpr double usualScore = 10;
+  if (axis && get(value, *axis).kind == Fact::Known)
+    return 0;
+  if (value->op == Op::Dot)
+    return usualScore;
+  if (value->type == boolean || value->is("tanh") || value->is("sigmoid"))
+    return 1;
+  auto [entry, isNew] = magnitudes.try_emplace({value, axis}, INFINITY);
+  if (isNew && value->isConstant && (value->tensor || !value->isView())) {
+    std::shared_ptr<const Tensor> tensor = evaluate(value);
+    entry->second = 0;
+    for (int64_t i = 0; i < tensor->size(); ++i)
+      entry->second = std::max(entry->second, std::abs(tensor->getReal(i)));
+  } else if (isNew && !value->operands.empty()) {
+    entry->second = measureOperands(value, axis);
+  }
+  return entry->second;
+}
+
+double MaskFacts::measureOperands(Value node, std::optional<int64_t> axis) const {
+  auto measure = [&](size_t number) {
+    return measureUnrelated(node->operands[number],
+                            axis ? findSourceAxis(node, number, *axis, length) : std::nullopt);
+  };
+  if (node->isView() || node->op == Op::Recast || node->op == Op::Gather || node->is("convert") ||
+      node->is("neg"))
+    return measure(0);
+  if (node->is("where")) {
+    Fact test = axis ? get(node->operands[0], *axis) : Fact();
+    return test.kind == Fact::Known ? measure(test.is(0) ? 2 : 1)
+                                    : std::max(measure(1), measure(2));
+  }
+  if (node->is("add") || node->is("sub"))
+    return measure(0) + measure(1);
+  if (node->is("mul"))
+    return measure(0) * measure(1);
+  if (node->is("div") && node->operands[1]->getScalar())
+    return measure(0) / measure(1);
+  return INFINITY;
 }
 
 Fact MaskFacts::derive(Value node, int64_t axis) {

@@ -34,14 +34,19 @@ public:
   MaskFacts(TensorGraph &graph, const Uses &uses, Value mask, double maskValue);
   /// At the tokens along `axis`.
   Fact get(Value value, int64_t axis) const;
+  /// How far from 0 the unrelated part of a score may be, such as another mask. A product of
+  /// matrices is taken to be small.
+  double measureUnrelated(Value value, std::optional<int64_t> axis) const;
 
 private:
+  double measureOperands(Value node, std::optional<int64_t> axis) const;
   Fact derive(Value node, int64_t axis);
   Fact derivePointwise(Value node, int64_t axis);
 
   TensorGraph &graph;
   int64_t length;
   std::map<std::pair<Value, int64_t>, Fact> facts;
+  mutable std::map<std::pair<Value, std::optional<int64_t>>, double> magnitudes;
 };
 
 } // namespace rocmlir::model

@@ -141,8 +141,12 @@ private:
   /// Whether a softmax gives dropped tokens no weight.
   bool isIgnored(Value softmax) const {
     Value scores = softmax->operands[0];
-    return dropped.get(scores, softmax->axis()).isFaint() &&
-           kept.get(scores, softmax->axis()).isOrdinary();
+    int64_t axis = softmax->axis();
+    // A second mask may hide every kept key as well, and then the dropped ones count.
+    constexpr double moderate = 2000;
+    return dropped.get(scores, axis).isFaint() && kept.get(scores, axis).isOrdinary() &&
+           dropped.measureUnrelated(scores, axis) < moderate &&
+           kept.measureUnrelated(scores, axis) < moderate;
   }
 
   const Symbols &symbols;
@@ -162,6 +166,48 @@ Values listMasks(const ImportedModel &model) {
           llvm::StringRef(input.name).contains_insensitive("mask") == isNamed)
         masks.push_back(input.value);
   return masks;
+}
+
+/// Whether the tokens of `mask` can be followed through the graph.
+bool canTrace(const Symbols &symbols, const Uses &uses, Value mask) {
+  return symbols.find(mask->shape[1]) && std::ranges::all_of(uses.nodes(), [&](Value node) {
+           Integers axes = findTokenAxes(node, mask->shape[1]);
+           return std::ranges::adjacent_find(axes) == axes.end();
+         });
+}
+
+/// The one input in which 0 marks padding.
+Value choosePaddingMask(ImportedModel &model) {
+  Uses uses(model.getResults());
+  auto hidesKeys = [&](Value mask, double value) {
+    if (!canTrace(model.graph.symbols, uses, mask))
+      return false;
+    MaskFacts facts(model.graph, uses, mask, value);
+    return std::ranges::any_of(uses.nodes(), [&](Value node) {
+      return node->op == Op::Softmax && facts.get(node->operands[0], node->axis()).isFaint();
+    });
+  };
+  auto isCalled = [](Value mask, llvm::StringRef word) {
+    return llvm::StringRef(mask->name).contains_insensitive(word);
+  };
+  Values masks = listMasks(model);
+  std::erase_if(masks, [&](Value mask) { return !isCalled(mask, "mask"); });
+  if (masks.empty())
+    reject("to skip padding it needs an input of batch by length with 'mask' in its name");
+  auto prefer = [&](auto test) {
+    if (std::ranges::any_of(masks, test))
+      std::erase_if(masks, std::not_fn(test));
+  };
+  prefer([&](Value mask) { return hidesKeys(mask, 0); });
+  prefer([&](Value mask) { return isCalled(mask, "attention"); });
+  if (masks.size() > 1)
+    reject("to skip padding it needs one mask, but both '", masks[0]->name, "' and '",
+           masks[1]->name, "' may be it");
+  // In PyTorch's key_padding_mask it is true that marks padding.
+  if (hidesKeys(masks[0], 1) || (isCalled(masks[0], "pad") && !hidesKeys(masks[0], 0)))
+    reject("to skip padding it needs a mask in which 0 marks padding, and in '", masks[0]->name,
+           "' it may be 1");
+  return masks[0];
 }
 
 /// Zero times what is not computed must be zero.
@@ -203,19 +249,17 @@ Value buildOffsets(TensorGraph &graph, Value input) {
 } // namespace
 
 void model::zeroMaskedRows(ImportedModel &model) {
-  Values masks = listMasks(model);
-  if (masks.empty() || !llvm::StringRef(masks[0]->name).contains_insensitive("mask"))
-    reject("to skip padding it needs an input of batch by length with 'mask' in its name");
+  Value mask = choosePaddingMask(model);
   TensorGraph &graph = model.graph;
   for (Port &output : model.outputs) {
-    Integers rows = masks[0]->shape;
+    Integers rows = mask->shape;
     Value value = output.value;
     if (output.isCheck || value->rank() < 2 ||
         !std::equal(rows.begin(), rows.end(), value->shape.begin()))
       continue;
     graph.imitate(value);
     rows.resize(value->rank(), 1);
-    Value isPadding = graph.pointwise("equal", graph.reshape(masks[0], rows), 0);
+    Value isPadding = graph.pointwise("equal", graph.reshape(mask, rows), 0);
     output.value = graph.pointwise("where", {isPadding, graph.scalar(0, value->type), value});
   }
 }
@@ -229,10 +273,7 @@ Value model::preparePacking(ImportedModel &model) {
     };
     Uses uses(model.getResults());
     if (!std::ranges::all_of(mask->shape, isOwnSymbol) || mask->shape[0] == mask->shape[1] ||
-        !std::ranges::all_of(uses.nodes(), [&](Value node) {
-          Integers axes = findTokenAxes(node, mask->shape[1]);
-          return std::ranges::adjacent_find(axes) == axes.end();
-        }))
+        !canTrace(symbols, uses, mask))
       continue;
     std::vector<Port> outputs = model.outputs;
     selectInsteadOfMultiplying(model, mask);

@@ -12,6 +12,11 @@ using namespace rocmlir;
 /// stream waits its turn for a workspace.
 static constexpr int mostPending = 8;
 
+static Caller getCaller() {
+  thread_local std::shared_ptr<void> token = std::make_shared<char>();
+  return token;
+}
+
 Workspaces::Workspaces(Device &device, const Package &package)
     : device(device), package(package),
       faultWords(package.watches ? package.watches->buffers.size() * Watches::faultWords : 0) {}
@@ -57,6 +62,10 @@ Result<Workspace *> Workspaces::take(const Queue &queue, int64_t bytes) {
   }
   all.splice(all.end(), all, chosen);
   chosen->isTaken = true;
+  if (faultWords && !queue.waits) {
+    std::erase_if(chosen->callers, std::mem_fn(&Caller::expired));
+    chosen->callers.insert(getCaller());
+  }
   return &*chosen;
 }
 
@@ -143,17 +152,37 @@ Status Workspaces::reportFault(DeviceAddress faults) {
   return checkWatches(package, seen);
 }
 
+static bool hasOtherCallers(const Workspace &workspace) {
+  return workspace.callers.size() > workspace.callers.count(getCaller());
+}
+
 Status Workspaces::poll() {
   std::lock_guard lock(mutex);
   for (Workspace &workspace : all) {
-    if (!hasFault(workspace.faults))
-      continue;
-    // A kernel may have stored only the first of a fault's words.
-    if (workspace.isPending)
-      ROCMLIR_TRY(device.synchronizeEvent(*workspace.end));
-    if (Status status = reportFault(workspace.faults); !status)
-      return fail("in an earlier call, ", status.message());
+    // Asked before the words are read, so that no fault comes between the two.
+    bool isQuiet = !workspace.isTaken && !workspace.capture, isDone = false;
+    if (isQuiet && hasOtherCallers(workspace)) {
+      Result<bool> hasPassed = workspace.isPending ? device.hasPassed(*workspace.end) : true;
+      ROCMLIR_TRY(hasPassed);
+      isDone = *hasPassed;
+    }
+    if (hasFault(workspace.faults)) {
+      // A kernel may have stored only the first of a fault's words.
+      if (workspace.isPending)
+        ROCMLIR_TRY(device.synchronizeEvent(*workspace.end));
+      std::erase_if(unreported, [](const auto &entry) { return entry.first.expired(); });
+      if (Status status = reportFault(workspace.faults); !status) {
+        unreported.emplace(getCaller(), status.message());
+        for (const Caller &caller : workspace.callers)
+          unreported.emplace(caller, status.message());
+      }
+      isDone = isQuiet;
+    }
+    if (isDone)
+      workspace.callers.clear();
   }
+  if (auto own = unreported.extract(getCaller()))
+    return fail("in an earlier call, ", own.mapped());
   return ok();
 }
 
@@ -170,13 +199,7 @@ Status Workspaces::wait() {
   // Nothing says on which streams a graph is replayed.
   if (isCaptured())
     ROCMLIR_TRY(device.synchronizeAllStreams());
-  // The model is clean afterwards, however many calls have failed.
-  Status first = poll();
-  std::lock_guard lock(mutex);
-  for (const Workspace &workspace : all)
-    if (!first && hasFault(workspace.faults))
-      (void)reportFault(workspace.faults);
-  return first;
+  return poll();
 }
 
 bool Workspaces::isCaptured() const {

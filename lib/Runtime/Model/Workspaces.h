@@ -7,7 +7,9 @@
 #include "rocmlir/Runtime/Package.h"
 
 #include <list>
+#include <map>
 #include <mutex>
+#include <set>
 
 namespace rocmlir {
 
@@ -18,6 +20,9 @@ struct Queue {
   std::optional<uint64_t> capture;
   bool waits = false;
 };
+
+/// Stands for a thread, and expires with it.
+using Caller = std::weak_ptr<void>;
 
 struct Workspace {
   DeviceBuffer memory;
@@ -31,6 +36,8 @@ struct Workspace {
   Stream stream = nullptr;
   std::optional<Event> end;
   bool isPending = false;
+  /// Those whose queued calls are not yet known to be good.
+  std::set<Caller, std::owner_less<>> callers;
   /// A graph may be replayed at any time, so it keeps the workspace for good.
   std::optional<uint64_t> capture;
   /// While a thread is queueing a call, only that thread may touch the workspace.
@@ -47,7 +54,8 @@ public:
   /// `stream` gets to it. If the call waits, so does this, and it fails if a watch has.
   Status use(const Queue &queue, int64_t bytes,
              const std::function<Status(const Workspace &, DeviceAddress faults)> &work);
-  /// Reports a fault of a queued call, once. Waits only if there is one, for its details.
+  /// Reports a fault of a queued call: to the thread that finds it, and once to each whose call it
+  /// may have been. Waits only if there is one, for its details.
   Status poll();
   Status wait();
 
@@ -67,6 +75,7 @@ private:
   mutable std::mutex mutex;
   /// The one that was taken longest ago is first.
   std::list<Workspace> all;
+  std::map<Caller, std::string, std::owner_less<>> unreported;
   int64_t totalBytes = 0;
 };
 

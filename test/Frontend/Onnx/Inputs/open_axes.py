@@ -12,7 +12,7 @@ from onnx import TensorProto
 folder = Path(sys.argv[1])
 folder.mkdir(parents=True, exist_ok=True)
 random = np.random.default_rng(17)
-FLOAT, INT = TensorProto.FLOAT, TensorProto.INT64
+FLOAT, INT, BOOL = TensorProto.FLOAT, TensorProto.INT64, TensorProto.BOOL
 SMALL = Config(layers=2, hidden=48, heads=2, ffn=72, vocabulary=101, positions=90)
 LAST = 2**63 - 1
 
@@ -124,6 +124,62 @@ def check_packing():
             model.check(inputs)
         if attention == "eager":
             model.check(tokens([[-1, 0, 0], [2, 0, 0], [-1, 1, 0]]), 2e-3)
+    check_second_masks()
+    check_choice_of_mask()
+
+
+def attend(b, hide):
+    x = b("MatMul", b.input("x", FLOAT, ["batch", "length", 16]), rand(16, 16) / 4)
+    scores = hide(b("MatMul", x, b("Transpose", x, perm=[0, 2, 1])))
+    return b("MatMul", b("MatMul", b("Softmax", scores, axis=2), x), rand(16, 16))
+
+
+def key_mask(b, name):
+    return b("Cast", b("Unsqueeze", b.input(name, INT, ["batch", "length"]), [1]), to=BOOL)
+
+
+def check_second_masks():
+    """Where they hide every token that the first mask keeps, the padding has weight."""
+    lowest = np.finfo("f").min
+
+    def causal(b, scores):
+        numbers = b("Range", 0, b("Gather", b("Shape", scores), 1), 1)
+        return b("Where", b("LessOrEqual", numbers, b("Unsqueeze", numbers, [1])), scores, lowest)
+
+    def other(b, scores):
+        return b("Where", key_mask(b, "other"), scores, lowest)
+
+    for second in causal, other, None:
+        b = Builder(17)
+        keys = key_mask(b, "mask")
+
+        def hide(scores, b=b, keys=keys, second=second):
+            return b("Where", keys, second(b, scores) if second else scores, lowest)
+
+        b.output("y", b("Gather", attend(b, hide), 0, axis=1))
+        model = Compiled(b)
+        assert second or model.is_packed
+        mask = np.array([[0, 0, 1, 1, 0, 0]])
+        others = {"other": 1 - mask} if second is other else {}
+        model.check({"x": rand(1, 6, 16), "mask": mask} | others)
+
+
+def check_choice_of_mask():
+    b = Builder(17)
+    b.input("special_tokens_mask", INT, ["batch", "length"])
+    b.output(
+        "y", attend(b, lambda scores: b("Where", key_mask(b, "mask"), scores, np.float32(-1e9)))
+    )
+    inputs = {"special_tokens_mask": np.array([[1, 0, 1]]), "mask": np.ones((1, 3), "i8")}
+    Compiled(b, "--skip-padding").check(inputs | {"x": rand(1, 3, 16)})
+
+    b = Builder(17)
+    b.output(
+        "y", attend(b, lambda scores: b("Where", key_mask(b, "mask"), np.float32(-1e9), scores))
+    )
+    (folder / "inverse.onnx").write_bytes(b.finish().SerializeToString())
+    refused = tool("plan", folder / "inverse.onnx", "--skip-padding")
+    assert "in 'mask' it may be 1" in refused.stderr, refused.stderr
 
 
 def length(b, x, axis):

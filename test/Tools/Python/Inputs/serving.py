@@ -233,6 +233,16 @@ class Device(Case):
             self.model.wait()
             good.check()
 
+    def test_a_bad_id_reaches_the_thread_that_sent_it(self):
+        bad = Request(2, 3, np.int32)
+        bad.inputs["ids"][0, 1] = 10
+        bad.send(self.model, make_stream())
+        with ThreadPoolExecutor(1) as other:
+            self.assertRaisesRegex(rocmlir.Error, "is 10", other.submit(self.model.wait).result)
+            other.submit(self.model.wait).result()
+        self.assertRaisesRegex(rocmlir.Error, "is 10", self.model.wait)
+        self.model.wait()
+
     def test_a_package_that_checks_on_the_host(self):
         model = rocmlir.Model(compile_package("--dim=batch=2", "--dim=length=3"))
         request = Request(2, 3, np.int16)
