@@ -19,6 +19,8 @@ static Field findField(const Problem &p, StringRef name) {
              : nullptr;
 }
 
+static constexpr int64_t scaleTile = 128;
+
 /// The gated activations that cut this axis of the result: true for halves, false for pairs.
 static SmallVector<bool> listGates(const Problem &p, Field field) {
   Field rows = p.operation == "attention" ? &Problem::seqLenQ : &Problem::m;
@@ -35,7 +37,6 @@ static SmallVector<bool> listGates(const Problem &p, Field field) {
 
 /// What the size must be a multiple of, for the buffers to keep their form.
 static int64_t findUnit(const Problem &p, Field field) {
-  constexpr int64_t scaleTile = 128;
   auto isNibble = [](StringRef storage, StringRef type) {
     StringRef stored = storage.empty() ? type : storage;
     return stored == "i4" || stored.starts_with("f4");
@@ -141,6 +142,8 @@ Result<OpenProblem> rocmlir::openSizes(const Problem &likely) {
       if (halves > 1)
         open.digits[halves * rest] = {halves, rest};
     }
+    if (halves > 1 && field == &Problem::n && p.scales == "block")
+      open.digits[halves * rest / scaleTile] = {halves, rest / scaleTile};
   }
   return open;
 }

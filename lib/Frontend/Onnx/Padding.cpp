@@ -176,6 +176,12 @@ bool canTrace(const Symbols &symbols, const Uses &uses, Value mask) {
          });
 }
 
+/// Not a ModelError, since fixed sizes would not help.
+template <typename... Parts>
+[[noreturn]] void refuseToSkip(const Parts &...parts) {
+  throw std::runtime_error(concatenate("to skip padding it needs ", parts...));
+}
+
 /// The one input in which 0 marks padding.
 Value choosePaddingMask(ImportedModel &model) {
   Uses uses(model.getResults());
@@ -193,7 +199,7 @@ Value choosePaddingMask(ImportedModel &model) {
   Values masks = listMasks(model);
   std::erase_if(masks, [&](Value mask) { return !isCalled(mask, "mask"); });
   if (masks.empty())
-    reject("to skip padding it needs an input of batch by length with 'mask' in its name");
+    refuseToSkip("an input of batch by length with 'mask' in its name");
   auto prefer = [&](auto test) {
     if (std::ranges::any_of(masks, test))
       std::erase_if(masks, std::not_fn(test));
@@ -201,12 +207,10 @@ Value choosePaddingMask(ImportedModel &model) {
   prefer([&](Value mask) { return hidesKeys(mask, 0); });
   prefer([&](Value mask) { return isCalled(mask, "attention"); });
   if (masks.size() > 1)
-    reject("to skip padding it needs one mask, but both '", masks[0]->name, "' and '",
-           masks[1]->name, "' may be it");
+    refuseToSkip("one mask, but both '", masks[0]->name, "' and '", masks[1]->name, "' may be it");
   // In PyTorch's key_padding_mask it is true that marks padding.
   if (hidesKeys(masks[0], 1) || (isCalled(masks[0], "pad") && !hidesKeys(masks[0], 0)))
-    reject("to skip padding it needs a mask in which 0 marks padding, and in '", masks[0]->name,
-           "' it may be 1");
+    refuseToSkip("a mask in which 0 marks padding, and in '", masks[0]->name, "' it may be 1");
   return masks[0];
 }
 

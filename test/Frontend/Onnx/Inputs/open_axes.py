@@ -179,7 +179,7 @@ def check_choice_of_mask():
     )
     (folder / "inverse.onnx").write_bytes(b.finish().SerializeToString())
     refused = tool("plan", folder / "inverse.onnx", "--skip-padding")
-    assert "in 'mask' it may be 1" in refused.stderr, refused.stderr
+    assert refused.stderr.endswith("in 'mask' it may be 1\n"), refused.stderr
 
 
 def length(b, x, axis):
