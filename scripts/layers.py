@@ -46,6 +46,8 @@ def find_part(path: PurePosixPath) -> str | None:
             return "Dialects"
         case ("lib", group, folder, *_):
             return f"{group}/{folder}" if f"{group}/{folder}" in ALLOWED else group
+        case ("include", "mlir-c", "RocmlirRuntime.h"):
+            return "Runtime/CAPI"
         case ("include", "rocmlir", group, name):
             usual = "Runtime/Package" if group == "Runtime" else group
             return PARTS_OF_HEADERS.get(f"{group}/{name}", usual)

@@ -63,8 +63,12 @@ struct VariedKernel {
 
 FailureOr<VariedKernel> vary(const ModelSubgraph &subgraph, ModuleOp lowered,
                              const ModelOptions &options) {
-  // More plans than these gain little, and each takes its time to compile.
-  size_t mostPlans = !rock::findRootOp(lowered) ? 2 : subgraph.name.starts_with("gemm") ? 8 : 6;
+  // More plans than these gain little, and each takes its time to compile: on NVIDIA twice, since
+  // the driver compiles it again.
+  bool isCheap = getDriverFor(options.arch) == DeviceKind::Hip;
+  size_t mostPlans = !rock::findRootOp(lowered)          ? 2
+                     : subgraph.name.starts_with("gemm") ? (isCheap ? 14 : 8)
+                                                         : (isCheap ? 8 : 6);
   FailureOr<Variants> variants = chooseVariants(lowered, mostPlans, {.arch = options.arch});
   if (failed(variants))
     return failure();
