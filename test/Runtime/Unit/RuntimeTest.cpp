@@ -171,7 +171,7 @@ TEST(Package, RefusesEveryCutAndEveryChangedByte) {
   }
   EXPECT_TRUE(failsWith(parsePackage("ROCK"), "not a rocMLIR package"));
   EXPECT_FALSE(parsePackage(bytes + '\0'));
-  EXPECT_TRUE(failsWith(parsePackage(bytes.replace(16, 1, "\x03")), "format version 3"));
+  EXPECT_TRUE(failsWith(parsePackage(bytes.replace(16, 1, "\x7F")), "format version 127"));
 }
 
 TEST(Package, RefusesWhatPointsOutside) {
