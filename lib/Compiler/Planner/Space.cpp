@@ -1,7 +1,7 @@
 // The perf_configs among which defaults are chosen and tuners search.
 
+#include "Space.h"
 #include "Cost.h"
-#include "PlanSteps.h"
 
 #include <cmath>
 #include <map>
@@ -10,27 +10,22 @@
 using namespace rocmlir;
 using llvm::ArrayRef;
 
-namespace {
-
-using Visitor = llvm::function_ref<void(const PerfConfig &)>;
-
-/// The sizes up to the first that covers `extent`, and at least up to `least`.
-ArrayRef<int64_t> upTo(ArrayRef<int64_t> sizes, int64_t extent, int64_t least = 0) {
+ArrayRef<int64_t> rocmlir::upTo(ArrayRef<int64_t> sizes, int64_t extent, int64_t least) {
   size_t smaller = llvm::lower_bound(sizes, std::max(extent, least)) - sizes.begin();
   return sizes.take_front(smaller + 1);
 }
 
-bool isAsync(const KernelProblem::AtomChoice &choice) {
+bool rocmlir::isAsync(const KernelProblem::AtomChoice &choice) {
   return choice.atom->completion == MmaAtom::Completion::Asynchronous;
 }
 
-bool mayBypassLds(const KernelProblem &problem, const PerfConfig &config) {
+bool rocmlir::mayBypassLds(const KernelProblem &problem, const PerfConfig &config) {
   return (config.mPerWave == config.m && canBypassLds(problem, config, problem.b)) ||
          (config.nPerWave == config.n && canBypassLds(problem, config, problem.a));
 }
 
-/// Adds every in-order matrix instruction, schedule and prefetch to `config`.
-void forEachPipeline(const KernelProblem &problem, PerfConfig config, Visitor visit) {
+void rocmlir::forEachPipeline(const KernelProblem &problem, PerfConfig config,
+                              ConfigVisitor visit) {
   std::set<int64_t> sizes;
   for (const KernelProblem::AtomChoice &choice : problem.firstAtoms)
     if (choice.atom->unit == MmaAtom::Unit::Matrix && !isAsync(choice) &&
@@ -57,76 +52,9 @@ void forEachPipeline(const KernelProblem &problem, PerfConfig config, Visitor vi
   }
 }
 
-/// The configs with the tile and the split of `config`.
-void forEachGemmVariant(const KernelProblem &problem, PerfConfig config, Visitor visit) {
-  const Point waveGrids[] = {{1, 1}, {1, 2}, {2, 1}, {2, 2}, {1, 4}, {4, 1}, {2, 4}, {4, 2}};
-  const Chip &chip = *problem.chip;
-  int64_t line = 1024 / problem.a.bits, m = config.m, n = config.n;
-  const int64_t depths[] = {line / 4, line / 2, line, line * 2, line * 4, line * 8};
-  for (Point waves : waveGrids) {
-    config.mPerWave = m / waves[0];
-    config.nPerWave = n / waves[1];
-    int64_t accumulators = config.mPerWave * config.nPerWave / chip.waveSize;
-    bool isLopsided = (waves[0] > waves[1] && 2 * config.mPerWave < config.nPerWave) ||
-                      (waves[1] > waves[0] && 2 * config.nPerWave < config.mPerWave);
-    if (accumulators > chip.registersPerWave * 5 / 8 || isLopsided ||
-        (waves[0] * waves[1] < 4 && m * n > 64 * 64))
-      continue;
-    for (int64_t k : upTo(depths, problem.k, line)) {
-      config.k = k * problem.packing;
-      if ((mayBypassLds(problem, config) ||
-           (k <= line * 4 && (m + n) * k * problem.a.bits / 8 <= chip.ldsBytes)) &&
-          (k >= line / 2 || problem.k <= line) &&
-          (config.splitK == 1 || k * config.splitK <= problem.k))
-        forEachPipeline(problem, config, visit);
-    }
-  }
-}
+namespace {
 
-/// Configs with only a tile and a split, the most promising first.
-std::vector<PerfConfig> listGemmTiles(const KernelProblem &problem) {
-  const int64_t sides[] = {16, 32, 48, 64, 96, 128, 160, 192, 224, 256};
-  ArrayRef<int64_t> heights = upTo(sides, problem.m), widths = upTo(sides, problem.n);
-  int64_t largeArea = std::min<int64_t>(128 * 96, heights.back() * widths.back() / 2);
-  std::vector<std::pair<double, PerfConfig>> tiles;
-  for (int64_t m : heights) {
-    for (int64_t n : widths) {
-      double count =
-          double(problem.batch) * llvm::divideCeil(problem.m, m) * llvm::divideCeil(problem.n, n);
-      // Tiles far smaller than it takes to fill the chip only multiply the traffic.
-      bool streamsWeights = m >= problem.m && canBypassLds(problem, {.m = m, .n = n}, problem.b);
-      if (count > 16 * problem.computeUnits && m * n < largeArea && !streamsWeights)
-        continue;
-      for (int64_t split = 1; split <= 16; split *= 2) {
-        tiles.push_back({estimateTile(problem, m, n, split), {.m = m, .n = n, .splitK = split}});
-        if (!problem.maySuggestSplitK || count * split >= problem.computeUnits)
-          break;
-      }
-    }
-  }
-  llvm::sort(tiles);
-  auto configs = llvm::make_second_range(tiles);
-  return {configs.begin(), configs.end()};
-}
-
-void forEachAttentionConfig(const KernelProblem &problem, Visitor visit) {
-  const int64_t keyCounts[] = {16, 32, 64, 128};
-  for (int64_t queriesPerWave : {8, 16, 32, 48, 64})
-    for (int64_t wavesM : {1, 2, 3, 4, 6, 8})
-      for (int64_t wavesN : {1, 2, 4})
-        for (int64_t keys : upTo(keyCounts, problem.n, 32))
-          if ((wavesM - 1) * queriesPerWave < std::max<int64_t>(problem.m, 64) &&
-              (wavesN == 1 || wavesM == 1 || (problem.valuesStartKeys && wavesM * wavesN <= 8)))
-            forEachPipeline(problem,
-                            {.recipe = Recipe::Attention,
-                             .m = queriesPerWave * wavesM,
-                             .n = keys,
-                             .mPerWave = queriesPerWave,
-                             .nPerWave = keys / wavesN},
-                            visit);
-}
-
-void forEachRowsConfig(const KernelProblem &problem, Visitor visit) {
+void forEachRowsConfig(const KernelProblem &problem, ConfigVisitor visit) {
   const int64_t rows[] = {1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024};
   const int64_t columns[] = {1,   4,   16,   32,   64,   128,  256,  384,
                              512, 768, 1024, 1536, 2048, 3072, 4096, 8192};
@@ -144,7 +72,7 @@ void forEachRowsConfig(const KernelProblem &problem, Visitor visit) {
 }
 
 /// An asynchronous instruction is issued by a group of waves, each of which takes whole rows.
-void forEachAsyncConfig(const KernelProblem &problem, Visitor visit) {
+void forEachAsyncConfig(const KernelProblem &problem, ConfigVisitor visit) {
   const auto *atom = llvm::find_if(problem.firstAtoms, isAsync);
   if (atom == problem.firstAtoms.end())
     return;
@@ -200,7 +128,7 @@ void forEachAsyncConfig(const KernelProblem &problem, Visitor visit) {
   }
 }
 
-void forEachInOrderConfig(const KernelProblem &problem, Visitor visit) {
+void forEachInOrderConfig(const KernelProblem &problem, ConfigVisitor visit) {
   if (problem.recipe == Recipe::Attention)
     forEachAttentionConfig(problem, visit);
   else if (problem.recipe == Recipe::Rows)
