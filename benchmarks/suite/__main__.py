@@ -5,6 +5,7 @@ A language model's set runs on its own chip, and rates each kernel by that chip'
 
   WORKLOADS=base-b32-qkv,long-4096 rocmlir-bench --arch=gfx942 --plot=speed.svg
   WORKLOADS=kimi_k2_5_mi300x,gpt_oss_120b_mi355x/decode-* rocmlir-bench
+  WORKLOADS=random:7 rocmlir-bench      # 40 problems drawn from the seed 7; or random:7:COUNT
   rocmlir-bench --gate
 """
 

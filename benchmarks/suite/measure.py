@@ -10,7 +10,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from benchmarks.peers import hot_loop
-from benchmarks.suite import roofline
+from benchmarks.suite import bound, roofline
 from benchmarks.suite.problems import Attention
 from benchmarks.suite.store import Record
 from benchmarks.suite.workloads import BadInput, Workload
@@ -144,4 +144,8 @@ def measure(settings: Settings, case: tuple[Workload, str]) -> Record:
         "speedup": triton["microseconds"] / ours["microseconds"] if triton else None,
         "cache": "cold" if workload.cold else "warm",
         "roofline": roofline.rate(workload.problem, arch, ours["microseconds"]),
-    }
+    } | (
+        {"bound_microseconds": bound.microseconds(workload.problem, arch)}
+        if workload.is_drawn
+        else {}
+    )

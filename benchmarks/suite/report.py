@@ -4,6 +4,7 @@ from collections.abc import Callable
 from statistics import geometric_mean
 from xml.sax.saxutils import escape
 
+from benchmarks.suite import bound
 from benchmarks.suite.roofline import DEVICES
 from benchmarks.suite.store import Record
 
@@ -105,10 +106,17 @@ def roofline_notice(results: list[Record]) -> str:
 
 def tables(results: list[Record]) -> str:
     """Workloads that name their chip are rated by its roofline, and the others against Triton."""
-    rated, others = [r for r in results if r["set"]], [r for r in results if not r["set"]]
+    drawn = [r for r in results if "bound_microseconds" in r]
+    rated, others = (
+        [r for r in results if r["set"]],
+        [r for r in results if not r["set"] and r not in drawn],
+    )
     parts = speedup_tables(others) if others else []
     if rated:
         parts += [roofline_notice(rated), *roofline_tables(rated)]
+    if drawn:
+        parts += ["These times are the cycle model's estimates, with all of a problem's launches."]
+        parts += [align(bound.problem_rows(drawn)), align(bound.summary_rows(drawn))]
     return "\n\n".join(parts) + "\n"
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from benchmarks.suite import problems
+from benchmarks.suite import drawn, problems
 from benchmarks.suite.roofline import DEVICES
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -14,6 +14,7 @@ SETS = ROOT / "benchmarks/workloads"
 VERSIONS = {"workloads": 2, "baseline": 1}
 LARGEST_FILE = 256 << 20
 LARGEST_EXTENT = 2**31 - 1
+DRAWN_COUNT = 40
 # A row of one of these words and a value holds for the rows after it.
 SETTINGS = {"chip": tuple(DEVICES), "cache": ("warm", "cold"), "peer": ("triton", "none")}
 
@@ -36,6 +37,8 @@ class Workload:
     compared: bool = True
     set_name: str = ""
     """Only if it names its chips; `name` then starts with this and a slash."""
+    is_drawn: bool = False
+    """Such a workload is reported against the simple bound."""
 
     @property
     def problem(self) -> problems.Problem:
@@ -137,12 +140,32 @@ def read_set(path: Path) -> list[Workload]:
     return workloads
 
 
+def draw_set(name: str) -> list[Workload]:
+    parts = re.fullmatch(r"random:([0-9]{1,18})(?::([1-9][0-9]{0,3}))?", name)
+    if not parts:
+        raise BadInput(
+            f"'{name}' must be random:SEED or random:SEED:COUNT, with 1 to 9999 problems"
+        )
+    chosen = drawn.draw_problems(int(parts[1]), int(parts[2] or DRAWN_COUNT))
+    return [
+        Workload(
+            f"random:{parts[1]}/{number}",
+            op,
+            shape,
+            frozenset(flags),
+            compared=False,
+            is_drawn=True,
+        )
+        for number, (op, shape, flags) in enumerate(chosen)
+    ]
+
+
 def known_sets() -> dict[str, list[Workload]]:
     return {path.stem: read_set(path) for path in sorted(SETS.glob("*.tsv"))}
 
 
 def select(names: str) -> list[Workload]:
-    """Each of the comma-separated names is a set, a workload, a file, or a pattern of workloads."""
+    """Each of the comma-separated names is a set, a workload, a file, a seed, or a pattern."""
     sets = known_sets()
     known = [workload for members in sets.values() for workload in members]
     chosen: list[Workload] = []
@@ -154,6 +177,8 @@ def select(names: str) -> list[Workload]:
             chosen += matching
         elif Path(name).is_file():
             chosen += read_set(Path(name))
+        elif name.partition(":")[0] == "random":
+            chosen += draw_set(name)
         elif matching:
             chosen += matching
         else:
