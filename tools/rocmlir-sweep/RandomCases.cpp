@@ -69,10 +69,13 @@ void CaseDrawer::drawGemm() {
     add("g", between(2, 3));
   // One long side, for the product's own sum or a fused one, and short others to keep it cheap.
   std::string longSide = chance(15) ? pick({"m", "n", "k", "k"}) : "";
+  // Rows that start anywhere, and enough steps along k for a steady loop before the ragged one.
+  bool isRagged = longSide.empty() && chance(25);
   for (const char *side : {"m", "n", "k"}) {
     int64_t usual = *side == 'k' ? (chance(20) ? 512 : 160) : chance(15) ? 272 : 128;
-    add(side,
-        side == longSide ? 512 + drawLength(8192) : drawLength(longSide.empty() ? usual : 32));
+    add(side, isRagged           ? between(4, *side == 'k' ? 900 : 140)
+              : side == longSide ? 512 + drawLength(8192)
+                                 : drawLength(longSide.empty() ? usual : 32));
   }
   maybeAdd(45, {"transA", "transB"});
   maybeAdd(20, {"transC"});

@@ -28,32 +28,48 @@ static View pointInRows(Value value, const Work &tile, int64_t height, int axis,
 static Value multiplyTile(TileBuilder &builder, const RecipeContext &context,
                           rock::GridwiseGemmOp op, const Work &tile, const Expr &matrixB) {
   const Plan &plan = context.plan;
-  const SizedAxes &axes = context.problem.axes;
+  const KernelProblem &problem = context.problem;
+  const SizedAxes &axes = problem.axes;
   Expr column = tile.firstColumn + Symbols::coordinate(0, plan.config.n);
-  ProductOperand a{op.getA(), [&](const Expr &k) {
-                     return limited(builder, pointInRows(op.getA(), tile, plan.config.m, 0, k),
-                                    axes.rows, axes.depth);
-                   }};
-  ProductOperand b{op.getB(), [&](const Expr &k) {
-                     return limited(builder, pointIn(op.getB(), matrixB, column, k), axes.columns,
-                                    axes.depth);
-                   }};
+  auto inA = [&](const Expr &k) {
+    View point = pointInRows(op.getA(), tile, plan.config.m, 0, k);
+    point = problem.rows.toElements(limited(builder, point, axes.rows, axes.depth), 1);
+    return problem.depth.toElements(point, 2);
+  };
+  auto inB = [&](const Expr &k) {
+    View point = pointIn(op.getB(), matrixB, column, k);
+    point = problem.columns.toElements(limited(builder, point, axes.columns, axes.depth), 1);
+    return problem.depth.toElements(point, 2);
+  };
+  auto isOwn = [&](const Expr &k) { return problem.depth.isOwn(tile.batch, k); };
+  ProductOperand a{op.getA(), inA, isOwn}, b{op.getB(), inB, isOwn};
+  int64_t raggedSteps = tile.firstStep.max() + tile.steps -
+                        problem.depth.countSurePlaces() / plan.products.front().k();
   Expr steps = tile.steps;
   if (Expr depth = builder.lengths().of(axes.depth.inner); !depth.isConstant())
     steps = (depth + plan.products.front().k() - 1).floorDiv(plan.products.front().k());
   Value sums = buildProductLoop(builder, plan, plan.isSwapped ? b : a, plan.isSwapped ? a : b,
-                                tile.firstStep, steps, op.getType().getElementType());
+                                tile.firstStep, steps, op.getType().getElementType(),
+                                std::max<int64_t>(raggedSteps, 0));
   return finishScaledSums(builder, plan, op, a, b, tile.firstStep, tile.steps, sums);
 }
 
-static View placeResult(const TileBuilder &builder, const RecipeContext &context,
-                        rock::GridwiseGemmOp op, const Work &tile) {
+static View placeResult(TileBuilder &builder, const RecipeContext &context, rock::GridwiseGemmOp op,
+                        const Work &tile) {
   const Plan &plan = context.plan;
   Expr column = tile.firstColumn + Symbols::coordinate(!plan.isSwapped, plan.config.n);
   View point = limited(builder, pointInRows(op, tile, plan.config.m, plan.isSwapped, column),
                        context.problem.axes.rows, context.problem.axes.columns);
   if (tile.firstOwnRow)
     point.require(point.coords[1] - *tile.firstOwnRow);
+  for (int axis : {1, 2}) {
+    const RaggedAxis &ragged = axis == 1 ? context.problem.rows : context.problem.columns;
+    View own;
+    own.require(ragged.isOwn(tile.batch, point.coords[axis]));
+    llvm::append_range(builder.getSymbols().ownership, own.conditions);
+    point = ragged.toElements(point, axis);
+    point.restrictTo(own);
+  }
   return point;
 }
 

@@ -98,11 +98,12 @@ static View shareAlongAxes(TileBuilder &builder, View read) {
     return !Symbols::isTileCoordinate(id) &&
            isa<TensorType>(builder.getSymbols().valueOf(id).getType());
   };
-  for (unsigned axis : {0, 1})
-    if (!read.coords[0].uses(axis) && read.coords[0].uses(1 - axis) && !read.coords[0].uses(isTile))
-      std::erase_if(read.conditions, [&](const Expr &condition) {
-        return condition.uses(axis) && !condition.uses(1 - axis);
-      });
+  const Expr &offset = read.coords[0];
+  if (offset.uses(Symbols::isTileCoordinate) && !offset.uses(isTile))
+    std::erase_if(read.conditions, [&](const Expr &condition) {
+      return condition.uses(Symbols::isTileCoordinate) &&
+             !condition.uses([&](unsigned id) { return offset.uses(id); });
+    });
   return read;
 }
 
@@ -115,8 +116,11 @@ Materializer::Tile Materializer::compute(Value value, const View &position, cons
   if (pathTo(value) && isa<rock::ReindexOp, rock::GridwiseReduceOp>(op))
     return {getBound(op->getOperand(0))};
   if (auto input = dyn_cast<rock::InputOp>(op)) {
-    View needed =
-        paths && !loads.lengths().sizes.empty() ? shareAlongAxes(loads, position) : position;
+    View needed = paths ? shareAlongAxes(loads, position) : position;
+    if (llvm::none_of(input.getBuffer().getUsers(), llvm::IsaPred<rock::OutputOp>))
+      std::erase_if(needed.conditions, [&](const Expr &condition) {
+        return llvm::is_contained(loads.getSymbols().ownership, condition);
+      });
     Value tile = loads.load(input.getBuffer(), needed,
                             rock::getTileType(loadLayout.value_or(layout), type.getElementType()));
     return {math.convert(tile, layout), needed == position ? Padding::Zero : Padding::Unknown};

@@ -33,7 +33,12 @@ public:
                                 builder.zeros(rock::getTileType(part.c(), sumElement)))),
         step(builder.symbol(loop.step(), steps.max())), sums(loop.carried()) {}
 
-  Value build(const ProductOperand &left, const ProductOperand &right, const Expr &first) {
+  Value build(const ProductOperand &left, const ProductOperand &right, const Expr &first,
+              int64_t raggedSteps) {
+    // Each costs a copy of the loop's body.
+    constexpr int64_t mostPeeled = 2;
+    if (raggedSteps <= mostPeeled && product.atom->source == MmaAtom::Source::Registers)
+      loop.peel(raggedSteps);
     firstK = (first + step) * product.k();
     a = stage("a", left, product.a, product.scalesOfA, times.a, 0);
     b = stage("b", right, product.b, product.scalesOfB, times.b, 1);
@@ -93,7 +98,10 @@ private:
                 const Staging &scales, const StagingTimes &when, int axis) {
     auto bring = [&](const Twine &name, Value value, const Staging &staging, const Layout &layout,
                      int64_t block) {
-      View position = source.at(firstK + Symbols::coordinate(1, staging.shape[1]) * block);
+      Expr k = firstK + Symbols::coordinate(1, staging.shape[1]) * block;
+      View position = source.at(k);
+      if (staging.copy.axis == 0)
+        position.require(source.isOwn(k));
       return InLds{loop.stageOperand(name.str(), value, position, staging, when, plan.threads),
                    &staging, layout, getElementTypeOrSelf(value)};
     };
@@ -139,9 +147,20 @@ private:
     return {from(operand.values), scales, half};
   }
 
-  void accumulate(int64_t number, const Part &left, const Part &right) {
+  /// Runs along k have come whole, with their repeats.
+  Value withoutRepeats(TileBuilder &at, const Operand &operand, Value tile, int64_t slice) const {
+    View own;
+    if (operand.inRegisters || operand.values.staging->copy.axis == 1)
+      own.require(operand.source->isOwn(firstK + slice * part.k + Symbols::coordinate(1, part.k)));
+    return own.conditions.empty() ? tile : at.where(own.conditions, tile, at.zeros(tile.getType()));
+  }
+
+  void accumulate(int64_t number, Part left, Part right) {
     Value &sum = sums[2 * left.half + right.half];
     TileBuilder &at = loop.stage("mma " + Twine(number), times.mmas[number]);
+    int64_t slice = number / sums.size();
+    left.values = withoutRepeats(at, a, left.values, slice);
+    right.values = withoutRepeats(at, b, right.values, slice);
     if (scalesSums(a)) {
       Value rows = at.convert(left.scales, part.c());
       Value scales =
@@ -207,6 +226,6 @@ private:
 
 Value rocmlir::buildProductLoop(TileBuilder &builder, const Plan &plan, const ProductOperand &a,
                                 const ProductOperand &b, const Expr &first, const Expr &steps,
-                                Type sumElement) {
-  return ProductLoop(builder, plan, steps, sumElement).build(a, b, first);
+                                Type sumElement, int64_t raggedSteps) {
+  return ProductLoop(builder, plan, steps, sumElement).build(a, b, first, raggedSteps);
 }

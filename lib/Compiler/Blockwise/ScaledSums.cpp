@@ -39,6 +39,12 @@ struct ExactOperand {
   Type format;
   int axis;
 
+  View at(const Expr &k) const {
+    View position = source->at(k);
+    position.require(source->isOwn(k));
+    return position;
+  }
+
   /// One value for each row, in the threads that have its sums.
   Layout columnIn(const Layout &sums) const {
     return axis ? transposed(sums.withoutAxis(0)) : sums.withoutAxis(1);
@@ -98,8 +104,8 @@ Value sumTermByTerm(TileBuilder &builder, const ExactOperand &outer, const Exact
     Value row = findRow(b, rows, number);
     Expr ownRow = b.symbol(row, extent);
     auto addTerm = [&](TileBuilder &b, const Expr &k, Value sum) -> Value {
-      Value one = outer.read(b, outer.source->at(firstK + k).at(ownRow), rock::getLayout(row));
-      Value others = inner.read(b, inner.source->at(firstK + k), line);
+      Value one = outer.read(b, outer.at(firstK + k).at(ownRow), rock::getLayout(row));
+      Value others = inner.read(b, inner.at(firstK + k), line);
       Value terms = arith::MulFOp::create(b, others, b.convert(one, line));
       return arith::AddFOp::create(b, sum, convertElements(b, terms, b.getF32Type()));
     };

@@ -31,6 +31,11 @@ TileBuilder &StagedLoop::stage(const Twine &name, StageTime time) {
   return stages.emplace_back(top.in(&op.getBody().emplaceBlock()));
 }
 
+void StagedLoop::peel(int64_t steps) {
+  if (steps)
+    loop->setAttr("rock.peeled", top.getI64IntegerAttr(steps));
+}
+
 /// Makes the values that are used outside `stage` its results.
 static void seal(rock::StageOp stage) {
   Block &body = stage.getBody().front();

@@ -24,6 +24,8 @@ public:
   TileBuilder &header() { return top; }
   /// Appends a stage. Stages may use each other's values freely.
   TileBuilder &stage(const llvm::Twine &name, StageTime time);
+  /// Keeps the last `steps` iterations out of the steady loop, which is then free of their masks.
+  void peel(int64_t steps);
   mlir::ValueRange finish(mlir::ValueRange next);
 
   /// Appends the stages that bring a tile of `value` into a new LDS buffer, and returns that.
@@ -57,11 +59,14 @@ mlir::Value awaitProduct(TileBuilder &builder, mlir::rock::TileMmaAsyncOp starte
 struct ProductOperand {
   mlir::Value value;
   std::function<View(const Expr &k)> at;
+  /// Negative where that gives an element again, which must count as zero.
+  std::function<Expr(const Expr &k)> isOwn = [](const Expr &) { return Expr(); };
 };
 
-/// The sum over `steps` tiles along k, from tile `first` on.
+/// The sum over `steps` tiles along k, from tile `first` on. All but the last `raggedSteps` need no
+/// mask along k.
 mlir::Value buildProductLoop(TileBuilder &builder, const Plan &plan, const ProductOperand &a,
                              const ProductOperand &b, const Expr &first, const Expr &steps,
-                             mlir::Type sumElement);
+                             mlir::Type sumElement, int64_t raggedSteps = 0);
 
 } // namespace rocmlir

@@ -33,6 +33,8 @@ public:
   RealLengths lengths;
   /// Conditions that hold in the whole workgroup, so that no access needs to test them.
   std::vector<Expr> facts;
+  /// Conditions that fail only at an element which exists, and which is stored from elsewhere.
+  std::vector<Expr> ownership;
   /// With packed arguments: the offsets, and the sequences that the whole workgroup is in.
   mlir::Value offsets;
   std::map<Expr, Sequence> sequences;

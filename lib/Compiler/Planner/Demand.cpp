@@ -34,8 +34,11 @@ private:
   }
 
   /// The bytes of whole cache lines over those that are wanted of them.
-  double countLineWaste(double rowBytes) const {
-    return std::ceil(rowBytes / costs.lineBytes) * costs.lineBytes / rowBytes;
+  /// A row that may start anywhere within a line reaches into one more.
+  double countLineWaste(double rowBytes, double alignment = INFINITY) const {
+    return std::max(std::ceil(rowBytes / costs.lineBytes) * costs.lineBytes,
+                    rowBytes + costs.lineBytes - alignment) /
+           rowBytes;
   }
 
   void addTraffic(const Staging &staging, const MatrixTraits &matrix, int64_t vector) {
@@ -44,7 +47,8 @@ private:
     // Attention's keys and values are whole rows, which follow each other. An access of less than a
     // dword costs a whole one.
     double waste = problem.recipe == Recipe::Gemm
-                       ? countLineWaste(staging.shape[staging.copy.axis] * staging.storedBits / 8.0)
+                       ? countLineWaste(staging.shape[staging.copy.axis] * staging.storedBits / 8.0,
+                                        matrix.lineAlignment)
                        : 1;
     step.traffic += bytes * std::max(std::pow(waste, weights.partialLinePower),
                                      32.0 / (vector * staging.storedBits));

@@ -40,7 +40,8 @@ Status rocmlir::planGemm(const KernelProblem &problem, Plan &plan) {
   plan.ldsBytes = planner.countLdsBytes(*product);
   considerQuarters(chip, plan);
   planStores(problem, plan);
-  plan.steps = divideCeil(divideCeil(problem.k, depth), config.splitK);
+  int64_t places = problem.depth.moves() ? problem.depth.countPlaces() : problem.k;
+  plan.steps = divideCeil(divideCeil(places, depth), config.splitK);
   plan.registers = countRegisters(problem, plan);
 
   // The loads of such an epilogue would start during the last products, and spill.

@@ -7,6 +7,7 @@
 #include "mlir/Rock/ThreadOps.h"
 
 #include <cmath>
+#include <numeric>
 
 using namespace mlir;
 using namespace rocmlir;
@@ -41,6 +42,12 @@ void measureRuns(MatrixTraits &traits, const View &view, unsigned rows, const Ch
                     : runIn(View{view.coords}, id) > traits.vector ? Edge
                                                                    : Alignment;
   traits.isPlain = traits.isPlain && findRun(view, id, traits.vector, alignment) == traits.vector;
+
+  Expr line =
+      view.coords[0] - view.coords[0].termsUsing([&](unsigned other) { return other == id; });
+  int64_t storedBytes = llvm::divideCeil(traits.storedBits, 8);
+  traits.lineAlignment = std::gcd(std::gcd(line.commonScale(), line.constant()) * storedBytes,
+                                  int64_t(chip.costs.lineBytes));
 }
 
 int countStoredBits(rock::InputOp input) {
@@ -94,14 +101,11 @@ MatrixTraits describeMatrix(Value value, Type type, const View &position, unsign
   return traits;
 }
 
-/// Of every `steps[0]`th row and `steps[1]`th column.
-MatrixTraits describeOperand(Value value, Type type, const KernelProblem &problem,
-                             const std::array<SizedAxis, 3> &axes, Point steps = {1, 1}) {
-  if (auto scaled = value.getDefiningOp<rock::ScaledOp>())
-    value = scaled.getValues();
+/// Any point in every `steps[0]`th row and `steps[1]`th column of `value`.
+View coverOperand(Value value, const KernelProblem &problem, const std::array<SizedAxis, 3> &axes,
+                  Point steps = {1, 1}) {
   if (!problem.sizes.empty())
-    return describeMatrix(
-        value, type, SampledPoints(problem.sizes).cover(shapeOf(value), axes, steps), 1, problem);
+    return SampledPoints(problem.sizes).cover(shapeOf(value), axes, steps);
   // One line more than there is, so that a ragged edge shows as a condition.
   ArrayRef<int64_t> shape = shapeOf(value);
   View position = View::identity(
@@ -110,7 +114,14 @@ MatrixTraits describeOperand(Value value, Type type, const KernelProblem &proble
     position.coords[axis + 1] = position.coords[axis + 1] * steps[axis];
   position.requireBelow(position.coords[1], shape[1]);
   position.requireBelow(position.coords[2], shape[2]);
-  return describeMatrix(value, type, position, 1, problem);
+  return position;
+}
+
+MatrixTraits describeOperand(Value value, Type type, const KernelProblem &problem,
+                             const std::array<SizedAxis, 3> &axes, Point steps = {1, 1}) {
+  if (auto scaled = value.getDefiningOp<rock::ScaledOp>())
+    value = scaled.getValues();
+  return describeMatrix(value, type, coverOperand(value, problem, axes, steps), 1, problem);
 }
 
 MatrixTraits describeOutput(func::FuncOp kernel, const Paths &paths, Value root,
@@ -251,6 +262,46 @@ void describeScales(rock::GridwiseGemmOp op, KernelProblem &problem) {
                  [&](auto choice) { return choice.atom->scaleBlock != inHardware; });
 }
 
+/// Moves back the last run of each axis along which that lets an operand or the epilogue read more
+/// at a time.
+void describeRaggedAxes(rock::GridwiseGemmOp op, bool usesPairs, KernelProblem &problem) {
+  const rock::Sizes &sizes = problem.sizes;
+  problem.rows = {.extent = problem.m};
+  problem.columns = {.extent = problem.n};
+  problem.depth = {.extent = problem.k};
+  if (problem.chip->globalAlignmentBytes > 1 || problem.scaleBlock || !problem.wholeSums.empty())
+    return;
+  if (sizes.isFixed(problem.k) && sizes.isFixed(problem.batch))
+    problem.depth = RaggedAxis::ofDepth(op.getA(), op.getB());
+
+  auto measure = [&](bool ofB) {
+    Value value = ofB ? op.getB() : op.getA();
+    View point = coverOperand(value, problem, ofB ? getAxesOfB(problem) : getAxesOfA(problem));
+    point = (ofB ? problem.columns : problem.rows).toElements(point, 1);
+    MatrixTraits traits = describeMatrix(value, ofB ? op.getBType() : op.getAType(),
+                                         problem.depth.toElements(point, 2), 1, problem);
+    traits.lineAlignment = (ofB ? problem.b : problem.a).lineAlignment;
+    return traits;
+  };
+  auto tryToMove = [&](RaggedAxis &axis, bool helpsEpilogue) {
+    RaggedAxis before = std::exchange(axis, axis.inRunsOf(128 / problem.a.bits));
+    if (axis.moves() && sizes.isFixed(axis.extent)) {
+      MatrixTraits a = measure(false), b = measure(true);
+      auto [loss, gain] = std::minmax({a.vector - problem.a.vector, b.vector - problem.b.vector});
+      if (loss >= 0 && (gain > 0 || helpsEpilogue)) {
+        std::tie(problem.a, problem.b) = std::pair(a, b);
+        return;
+      }
+    }
+    axis = before;
+  };
+  tryToMove(problem.depth, false);
+  if (!op.getGroupSizes())
+    tryToMove(problem.rows, problem.epilogueReadsMatrix && problem.output.contiguousAxis == 0);
+  if (!usesPairs)
+    tryToMove(problem.columns, problem.epilogueReadsMatrix && problem.output.contiguousAxis == 1);
+}
+
 void describe(rock::GridwiseGemmOp op, func::FuncOp kernel, const Paths &paths,
               KernelProblem &problem) {
   const Chip &chip = *problem.chip;
@@ -261,7 +312,8 @@ void describe(rock::GridwiseGemmOp op, func::FuncOp kernel, const Paths &paths,
   problem.a = describeOperand(op.getA(), op.getAType(), problem, getAxesOfA(problem));
   problem.b = describeOperand(op.getB(), op.getBType(), problem, getAxesOfB(problem));
   problem.output = describeOutput(kernel, paths, op, problem);
-  if (llvm::any_of(llvm::make_second_range(paths), std::mem_fn(&Path::usesPairs)))
+  bool usesPairs = llvm::any_of(llvm::make_second_range(paths), std::mem_fn(&Path::usesPairs));
+  if (usesPairs)
     describePairs(op, problem);
   problem.firstAtoms = problem.output.contiguousAxis == 0
                            ? findAtoms(chip, problem.b.type, problem.a.type)
@@ -271,6 +323,7 @@ void describe(rock::GridwiseGemmOp op, func::FuncOp kernel, const Paths &paths,
     for (Read &read : findReads(output.getValue(), View::identity(shapeOf(output.getValue()))))
       problem.epilogueReadsMatrix |=
           ShapedType::getNumElements(shapeOf(read.input)) / problem.m >= problem.n;
+  describeRaggedAxes(op, usesPairs, problem);
   if (op.getGroupSizes())
     describeGroups(shapeOf(op.getB())[0], problem);
   if (!hasFeature(kernel, chip, GemmFeatures::mfma) && problem.a.bits == 32)

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include "RaggedAxis.h"
 #include "SizedAxes.h"
 #include "WholeSums.h"
 #include "rocmlir/Core/PerfConfig.h"
@@ -20,6 +21,8 @@ struct MatrixTraits {
   int64_t vector = 1;
   /// What keeps the run shorter than that: gaps between elements, an edge, or where runs start.
   enum class RunLimit { None, Stride, Edge, Alignment } runLimit = RunLimit::None;
+  /// In bytes, up to those of a cache line: what the starts of all its lines are multiples of.
+  int64_t lineAlignment = 0;
   /// It can be copied as it is: no op is fused into it, and its tiles are compact.
   bool isPlain = false;
   /// Of an element in memory, which fused ops may widen.
@@ -71,6 +74,8 @@ struct KernelProblem {
   /// With run-time sizes: the shortest run along the keys that one of them is read in, or 0.
   int64_t scoreVector = 0;
 
+  /// GEMM: m, n and k, where their last runs may be moved back.
+  RaggedAxis rows, columns, depth;
   /// GEMM: ops on the product's result read a matrix as large as it, such as a residual.
   bool epilogueReadsMatrix = false;
 

@@ -8,15 +8,40 @@
 #include "QuadTranspose.h"
 
 #include <numeric>
+#include <set>
 
 using namespace mlir;
 using namespace rocmlir;
 
 constexpr int64_t widestAccessBytes = 16;
 
+static int64_t countElementBytes(Value tile) {
+  return llvm::divideCeil(getElementTypeOrSelf(tile).getIntOrFloatBitWidth(), 8);
+}
+
+/// Of a loop's counter, plus constants. A steady loop stops short of the steps that need masks.
+static std::optional<int64_t> findLastValue(Value value) {
+  if (auto sum = value.getDefiningOp<arith::AddIOp>()) {
+    std::optional<int64_t> last = findLastValue(sum.getLhs()),
+                           addend = getConstantIntValue(sum.getRhs());
+    return last && addend ? std::optional(*last + *addend) : std::nullopt;
+  }
+  scf::ForOp loop = scf::getForInductionVarOwner(value);
+  if (!loop)
+    return std::nullopt;
+  std::optional<int64_t> first = getConstantIntValue(loop.getLowerBound()),
+                         end = getConstantIntValue(loop.getUpperBound()),
+                         step = getConstantIntValue(loop.getStep());
+  if (!first || !end || !step || *end <= *first || *step < 1)
+    return std::nullopt;
+  return *first + (*end - 1 - *first) / *step * *step;
+}
+
 Expr Variables::add(Value value, int64_t extent, bool variesByLane) {
   if (APInt constant; matchPattern(value, m_ConstantInt(&constant)))
     return constant.getSExtValue();
+  if (std::optional<int64_t> last = findLastValue(value))
+    extent = std::min(extent, *last + 1);
   size_t id = llvm::find(list, std::pair(value, variesByLane)) - list.begin();
   if (id == list.size())
     list.emplace_back(value, variesByLane);
@@ -79,8 +104,10 @@ static int64_t knownAlignment(const Expr &expr, int64_t limit) {
   return std::gcd(std::gcd(expr.commonScale(), expr.constant()), limit);
 }
 
-std::vector<ThreadwiseLowering::Run>
-ThreadwiseLowering::findRuns(ArrayRef<View> views, int64_t elementBytes, int64_t widestBytes) {
+std::vector<ThreadwiseLowering::Run> ThreadwiseLowering::findRuns(ArrayRef<View> views,
+                                                                  int64_t elementBytes,
+                                                                  int64_t widestBytes,
+                                                                  int64_t enoughAlignment) {
   std::map<View, std::map<int64_t, SmallVector<int, 1>>> groups;
   for (auto [reg, view] : llvm::enumerate(views)) {
     int64_t constant = view.coords[0].constant();
@@ -92,8 +119,7 @@ ThreadwiseLowering::findRuns(ArrayRef<View> views, int64_t elementBytes, int64_t
       int64_t first = wanted.begin()->first, length = 1;
       Run run{{{base.coords[0] + first}, base.conditions}};
       int64_t alignment = knownAlignment(run.view.coords[0] * elementBytes, widestBytes);
-      int64_t longest =
-          (alignment >= chip.globalAlignmentBytes ? widestBytes : alignment) / elementBytes;
+      int64_t longest = (alignment >= enoughAlignment ? widestBytes : alignment) / elementBytes;
       while (length < longest && wanted.contains(first + length))
         ++length;
       for (int64_t i = 0; i < int64_t(llvm::bit_floor(uint64_t(length))); ++i)
@@ -112,7 +138,7 @@ std::optional<Coalescing> ThreadwiseLowering::findCoalescing(const Layout &layou
   // Variable 0 is the thread's lowest digit. Without it neighbouring lanes share an address.
   if (!chip.coalescesNeighbours || !views[0].coords[0].uses(0u))
     return std::nullopt;
-  Run run = findRuns(views, elementBytes, widestAccessBytes).front();
+  Run run = findRuns(views, elementBytes, widestAccessBytes, chip.globalAlignmentBytes).front();
   if (run.registers.size() < 2)
     return std::nullopt;
   int axis =
@@ -157,7 +183,7 @@ SmallVector<int> ThreadwiseLowering::findOriginals(rock::TileLoadOp op) {
 
 void ThreadwiseLowering::lower(rock::TileLoadOp op) {
   Type element = op.getType().getElementType();
-  int64_t elementBytes = llvm::divideCeil(element.getIntOrFloatBitWidth(), 8);
+  int64_t elementBytes = countElementBytes(op);
   Variables variables;
   std::vector<View> views = viewOfEachRegister(op, rock::getLayout(op), variables);
   // In a loop the lanes would trade, and so wait for the load, before the stage that needs it.
@@ -167,7 +193,8 @@ void ThreadwiseLowering::lower(rock::TileLoadOp op) {
   if (coalescing)
     views = viewOfEachRegister(op, coalescing->inMemory, variables);
   Fragment result(views.size());
-  for (const Run &run : findRuns(views, elementBytes, widestAccessBytes)) {
+  for (const Run &run :
+       findRuns(views, elementBytes, widestAccessBytes, chip.globalAlignmentBytes)) {
     int64_t length = run.registers.size();
     Type type = vectorOf(element, length);
     Value value;
@@ -194,53 +221,117 @@ void ThreadwiseLowering::lower(rock::TileLoadOp op) {
   fragments[op] = result;
 }
 
+void ThreadwiseLowering::store(rock::TileStoreOp op, const Fragment &tile, const Run &run,
+                               const Variables &variables, Value alsoNeeded) {
+  if (llvm::is_contained(run.view.conditions, Expr(-1)))
+    return;
+  Fragment elements;
+  for (ArrayRef<int> registers : run.registers) {
+    // Only a combining store can have several registers for one element.
+    Element element = tile[registers.front()];
+    auto method = op.getMethod() == rock::StoreMethod::AtomicAdd ? rock::ReduceMethod::Sum
+                                                                 : rock::ReduceMethod::Max;
+    for (int reg :
+         op.getMethod() == rock::StoreMethod::Set ? ArrayRef<int>() : registers.drop_front())
+      element = {combine(builder, method, packer.scalar(element), packer.scalar(tile[reg]))};
+    elements.push_back(element);
+  }
+  int64_t elementBytes = countElementBytes(op.getTile());
+  Address at =
+      emitAddress(run.view, elementBytes, elements.size() * elementBytes, op.getDest(), variables);
+  if (alsoNeeded)
+    at.valid = at.valid ? arith::AndIOp::create(builder, at.valid, alsoNeeded) : alsoNeeded;
+  rock::GlobalStoreOp::create(builder, packer.pack(builder, elements), op.getDest(), at.uniform,
+                              at.lane, at.valid, at.constant, at.alignment, op.getMethod());
+}
+
+void ThreadwiseLowering::storeRagged(rock::TileStoreOp op, const Fragment &tile, ArrayRef<Run> runs,
+                                     ArrayRef<View> views, const Variables &variables) {
+  // The parts of runs that an edge may cut, each with the conditions that only the whole run has.
+  std::vector<std::pair<Run, std::vector<Expr>>> parts;
+  View edges;
+  for (Run run : runs) {
+    auto own = llvm::map_to_vector(run.registers, [&](auto &regs) { return views[regs[0]]; });
+    for (const View &view : own)
+      run.view.restrictTo(view);
+    store(op, tile, run, variables);
+    for (Run &part : findRuns(own, countElementBytes(op.getTile()), widestAccessBytes,
+                              chip.globalAlignmentBytes)) {
+      View rest;
+      llvm::copy_if(run.view.conditions, std::back_inserter(rest.conditions),
+                    [&](const Expr &c) { return !llvm::is_contained(part.view.conditions, c); });
+      if (rest.conditions.empty())
+        continue;
+      for (auto &registers : part.registers)
+        registers = run.registers[registers[0]];
+      edges.restrictTo(rest);
+      parts.emplace_back(part, rest.conditions);
+    }
+  }
+  if (parts.empty())
+    return;
+  auto fails = [&](ArrayRef<Expr> conditions) {
+    return arith::XOrIOp::create(builder, emit(conditions, variables),
+                                 makeInteger(builder, builder.getI1Type(), 1));
+  };
+  builder.setInsertionPointToStart(scf::IfOp::create(builder, fails(edges.conditions)).thenBlock());
+  for (const auto &[part, rest] : parts)
+    store(op, tile, part, variables, fails(rest));
+}
+
+/// The views as if they had no edges, unless several would then reach one element.
+static std::vector<View> withoutEdges(ArrayRef<View> views) {
+  std::vector<View> open;
+  std::set<Expr> offsets;
+  for (const View &view : views) {
+    bool isNever = llvm::is_contained(view.conditions, Expr(-1));
+    if (!isNever && !offsets.insert(view.coords[0]).second)
+      return views;
+    open.push_back(isNever ? view : View{view.coords});
+  }
+  return open;
+}
+
 void ThreadwiseLowering::lower(rock::TileStoreOp op) {
-  int64_t elementBytes = llvm::divideCeil(op.getTile().getType().getElementTypeBitWidth(), 8);
-  int64_t widestBytes = op.getMethod() == rock::StoreMethod::Set ? widestAccessBytes
+  int64_t elementBytes = countElementBytes(op.getTile());
+  bool sets = op.getMethod() == rock::StoreMethod::Set;
+  int64_t widestBytes = sets ? widestAccessBytes
                         : op.getMethod() == rock::StoreMethod::AtomicAdd && elementBytes == 2
                             ? 4
                             : elementBytes;
   Variables variables;
-  auto runsOf = [&](const Layout &layout) {
+  auto viewsOf = [&](const Layout &layout) {
     View owners;
-    return findRuns(viewOfEachRegister(op, layout, variables, &owners), elementBytes, widestBytes);
+    return viewOfEachRegister(op, layout, variables, &owners);
+  };
+  // An atomic must be aligned on every chip.
+  auto runsOf = [&](ArrayRef<View> views) {
+    return findRuns(views, elementBytes, widestBytes,
+                    sets ? chip.globalAlignmentBytes : widestBytes);
   };
   Layout layout = rock::getLayout(op.getTile());
   Fragment tile = fragments[op.getTile()];
-  std::vector<Run> runs = runsOf(layout);
+  std::vector<View> views = viewsOf(layout);
+  bool isRagged = sets && runsOf(withoutEdges(views)).size() * 2 <= runsOf(views).size();
+  auto widened = [&](const std::vector<View> &all) { return isRagged ? withoutEdges(all) : all; };
   std::optional<Coalescing> coalescing;
   if (!gathers(op))
-    coalescing =
-        findCoalescing(layout, viewOfEachRegister(op, layout, variables), elementBytes, true);
+    coalescing = findCoalescing(layout, widened(views), elementBytes, true);
   if (coalescing) {
-    runs = runsOf(coalescing->inMemory);
+    views = viewsOf(coalescing->inMemory);
     tile = coalescing->beforeStore(builder, packer, tile, threadId);
   } else if (std::optional<Layout> transposed = transposeQuads(layout, elementBytes);
              transposed && !gathers(op)) {
-    if (std::vector<Run> wider = runsOf(*transposed); wider.size() * 4 <= runs.size()) {
-      runs = std::move(wider);
+    if (std::vector<View> wider = viewsOf(*transposed);
+        runsOf(widened(wider)).size() * 4 <= runsOf(widened(views)).size()) {
+      views = std::move(wider);
       tile = transposeQuads(builder, packer, layout, tile, threadId);
     }
   }
-  for (const Run &run : runs) {
-    if (llvm::is_contained(run.view.conditions, Expr(-1)))
-      continue;
-    Fragment elements;
-    for (ArrayRef<int> registers : run.registers) {
-      // Only a combining store can have several registers for one element.
-      Element element = tile[registers.front()];
-      auto method = op.getMethod() == rock::StoreMethod::AtomicAdd ? rock::ReduceMethod::Sum
-                                                                   : rock::ReduceMethod::Max;
-      for (int reg :
-           op.getMethod() == rock::StoreMethod::Set ? ArrayRef<int>() : registers.drop_front())
-        element = {combine(builder, method, packer.scalar(element), packer.scalar(tile[reg]))};
-      elements.push_back(element);
-    }
-    Address at = emitAddress(run.view, elementBytes, elements.size() * elementBytes, op.getDest(),
-                             variables);
-    rock::GlobalStoreOp::create(builder, packer.pack(builder, elements), op.getDest(), at.uniform,
-                                at.lane, at.valid, at.constant, at.alignment, op.getMethod());
-  }
+  if (std::vector<View> open = widened(views); open != views)
+    return storeRagged(op, tile, runsOf(open), views, variables);
+  for (const Run &run : runsOf(views))
+    store(op, tile, run, variables);
 }
 
 void ThreadwiseLowering::lower(rock::TileIndexOp op) {

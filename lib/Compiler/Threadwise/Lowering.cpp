@@ -131,9 +131,42 @@ LogicalResult ThreadwiseLowering::lower(Operation *op) {
             !rock::isTile(op->getResult(0).getType()) ||
             !llvm::all_of(op->getOperandTypes(), sameLayout))
           return op->emitError("cannot be distributed over threads");
-        lowerElementwise(op);
+        if (!lowerClearing(op))
+          lowerElementwise(op);
         return success();
       });
+}
+
+bool ThreadwiseLowering::lowerClearing(Operation *op) {
+  auto select = dyn_cast<arith::SelectOp>(op);
+  if (!select)
+    return false;
+  Fragment conditions = fragments[select.getCondition()], tile = fragments[select.getTrueValue()];
+  auto holds = [](Element condition) { return matchPattern(condition.source, m_One()); };
+  if (llvm::all_of(conditions, holds)) {
+    fragments[select] = tile;
+    return true;
+  }
+  Type element = getElementTypeOrSelf(select);
+  unsigned bits = element.getIntOrFloatBitWidth();
+  Value otherwise = select.getFalseValue();
+  if (!select.getTrueValue().getDefiningOp<rock::LdsReadOp>() || (bits != 8 && bits != 16) ||
+      tile.size() * bits % 32 ||
+      !(matchPattern(otherwise, m_Zero()) || matchPattern(otherwise, m_PosZeroFloat())))
+    return false;
+  SmallVector<Value> dwords = packer.toDwords(builder, tile);
+  for (auto [number, dword] : llvm::enumerate(dwords)) {
+    Value mask = i32(0);
+    for (auto [place, condition] :
+         llvm::enumerate(ArrayRef(conditions).slice(number * 32 / bits, 32 / bits))) {
+      Value ones = i32(llvm::maxUIntN(bits) << place * bits);
+      mask = builder.createOrFold<arith::OrIOp>(
+          mask, builder.createOrFold<arith::SelectOp>(packer.scalar(condition), ones, i32(0)));
+    }
+    dword = builder.createOrFold<arith::AndIOp>(dword, mask);
+  }
+  fragments[select] = fromDwords(builder, dwords, element);
+  return true;
 }
 
 void ThreadwiseLowering::lowerElementwise(Operation *op) {
@@ -193,7 +226,12 @@ LogicalResult ThreadwiseLowering::lower(rock::TileMmaOp op) {
   // The larger operand is passed over once, which frees its registers as it goes.
   // Sums that are then scaled and added are finished a few at a time, to hold few registers.
   constexpr size_t fewSums = 4;
-  size_t together = isScaledAndAdded(op) ? fewSums : c.size();
+  // So are those of a wide, flat tile, or half of each of its many operands would wait for its
+  // turn.
+  bool isFlat = chip.keepsInstructionOrder && stepsN >= 4 * stepsM;
+  size_t together = isScaledAndAdded(op) ? fewSums
+                    : isFlat             ? std::max(fewSums, 2 * stepsM)
+                                         : c.size();
   for (size_t first = 0; first < c.size(); first += together) {
     for (size_t k = 0; k < stepsK; ++k) {
       for (size_t i = first; i < std::min(first + together, c.size()); ++i) {

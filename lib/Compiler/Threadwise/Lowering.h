@@ -40,6 +40,8 @@ private:
   /// From here on nothing derives from the thread id that was live during the products.
   void startEpilogue();
   void lowerElementwise(mlir::Operation *op);
+  /// Clears narrow elements where they lie, a dword at a time. False if `op` does something else.
+  bool lowerClearing(mlir::Operation *op);
   mlir::LogicalResult lower(mlir::rock::TileMmaOp op);
   mlir::LogicalResult lower(mlir::rock::TileReduceOp op);
   mlir::LogicalResult lower(mlir::rock::TileConvertOp op);
@@ -84,7 +86,9 @@ private:
   template <typename Op>
   std::vector<View> viewOfEachRegister(Op op, const Layout &layout, Variables &variables,
                                        View *owners = nullptr);
-  std::vector<Run> findRuns(llvm::ArrayRef<View> views, int64_t elementBytes, int64_t widestBytes);
+  /// A run is as wide as its address is aligned, or `widestBytes` if that is `enoughAlignment`.
+  static std::vector<Run> findRuns(llvm::ArrayRef<View> views, int64_t elementBytes,
+                                   int64_t widestBytes, int64_t enoughAlignment);
   std::optional<Coalescing> findCoalescing(const Layout &layout, llvm::ArrayRef<View> views,
                                            int64_t elementBytes, bool isStore);
   Address emitAddress(const View &view, int64_t elementBytes, int64_t bytes, mlir::Value memory,
@@ -95,6 +99,11 @@ private:
   llvm::SmallVector<int> findOriginals(mlir::rock::TileLoadOp op);
   void lower(mlir::rock::TileLoadOp op);
   void lower(mlir::rock::TileStoreOp op);
+  void store(mlir::rock::TileStoreOp op, const Fragment &tile, const Run &run,
+             const Variables &variables, mlir::Value alsoNeeded = {});
+  /// Stores `runs`, in which `views` may disagree on the conditions, whole where all hold.
+  void storeRagged(mlir::rock::TileStoreOp op, const Fragment &tile, llvm::ArrayRef<Run> runs,
+                   llvm::ArrayRef<View> views, const Variables &variables);
   void lower(mlir::rock::TileIndexOp op);
   void lower(mlir::rock::TileCopyOp op);
 

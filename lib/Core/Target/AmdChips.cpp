@@ -53,7 +53,8 @@ std::vector<Chip> rocmlir::makeAmdChips() {
               .registersPerWave = 256,
               .ldsBytes = 64 << 10,
               .cacheBytesPerCycle = 22,
-              .globalAlignmentBytes = 4,
+              // ROCm runs kernels in the unaligned access mode, as LLVM assumes too.
+              .globalAlignmentBytes = 1,
               .features = {"mfma", "dot", "atomic_add", "atomic_add_f16"},
               .hasOcpFloat8 = false,
               .keepsInstructionOrder = true,
