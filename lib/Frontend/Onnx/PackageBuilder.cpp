@@ -30,7 +30,7 @@ public:
       addInput(input);
     Formats ofInputs = formats;
     Values roots = addOutputs();
-    Partition cut = partition(roots);
+    Partition cut = mask ? partitionForPacking(graph, roots, mask) : partition(roots);
     std::multimap<Value, Value> checks = chooseFormats(graph, roots, cut, options.fp16, formats);
     if (mask) {
       packing = pack(graph, mask, roots, cut);

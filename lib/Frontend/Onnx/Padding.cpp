@@ -2,7 +2,6 @@
 
 #include "Digits.h"
 #include "MaskFacts.h"
-#include "Rewrite.h"
 
 #include <algorithm>
 
@@ -23,6 +22,26 @@ enum class Need {
   ExactWithOperands
 };
 
+bool isPackable(const Symbols &symbols, Value value, int64_t batch, int64_t length) {
+  Integers digits = listDigits(symbols, value->digits);
+  return digits.size() >= 2 && digits[0] == batch && digits[1] == length &&
+         symbols.isFixed(Integers(digits.begin() + 2, digits.end()));
+}
+
+/// Whether a pointwise op makes nothing infinite of a finite operand `number`.
+bool keepsFinite(Value node, size_t number) {
+  return node->is("add") || node->is("sub") || node->is("mul") || node->is("neg") ||
+         node->is("convert") || node->is("where") || node->is("tanh") ||
+         (node->is("div") && number == 0);
+}
+
+/// Whether `node` multiplies operand `number` by a mask that is 0 at the dropped tokens.
+bool isMaskedOut(const MaskFacts &dropped, Value node, size_t number, int64_t axis) {
+  return node->is("mul") && node->type == f32 &&
+         dropped.get(node->operands[1 - number], axis).is(0) &&
+         dropped.get(node, axis).kind != MaskFacts::Fact::Known;
+}
+
 class NeedTracer {
 public:
   NeedTracer(TensorGraph &graph, const Values &roots, Value mask)
@@ -33,7 +52,7 @@ public:
     std::set<Value> padded(roots.begin(), roots.end()), isStored(stored.begin(), stored.end()),
         packed;
     for (Value value : stored)
-      if (!isPackable(value))
+      if (!isPackable(symbols, value, batch, length))
         padded.insert(value);
     for (Value node : llvm::reverse(uses.nodes())) {
       if (padded.contains(node) || countDigits(node, batch) != 1)
@@ -54,12 +73,6 @@ public:
 private:
   int64_t countDigits(Value value, int64_t prime) const {
     return std::ranges::count(listDigits(symbols, value->digits), prime);
-  }
-
-  bool isPackable(Value value) const {
-    Integers digits = listDigits(symbols, value->digits);
-    return digits.size() >= 2 && digits[0] == batch && digits[1] == length &&
-           symbols.isFixed(Integers(digits.begin() + 2, digits.end()));
   }
 
   void raise(Value value, int64_t axis, Need need) {
@@ -112,13 +125,12 @@ private:
     if (MaskFacts::Fact test = dropped.get(node->operands[0], axis);
         node->is("where") && test.kind == MaskFacts::Fact::Known && number == (test.is(0) ? 1 : 2))
       return Need::Nothing;
+    if (isMaskedOut(dropped, node, number, axis))
+      return Need::Finite;
     if (need == Need::Faint && node->is("add"))
       return dropped.get(operand, axis).kind == MaskFacts::Fact::Unrelated ? Need::Finite
                                                                            : Need::Faint;
-    bool staysFinite = node->is("add") || node->is("sub") || node->is("mul") || node->is("neg") ||
-                       node->is("convert") || node->is("where") || node->is("tanh") ||
-                       (node->is("div") && number == 0);
-    return need == Need::Finite && staysFinite ? need : Need::Exact;
+    return need == Need::Finite && keepsFinite(node, number) ? need : Need::Exact;
   }
 
   /// Of an operand whose tokens along `axis` are summed up or picked from.
@@ -214,21 +226,19 @@ Value choosePaddingMask(ImportedModel &model) {
   return masks[0];
 }
 
-/// Zero times what is not computed must be zero.
-void selectInsteadOfMultiplying(ImportedModel &model, Value mask) {
-  TensorGraph &graph = model.graph;
-  MaskFacts dropped(graph, Uses(model.getResults()), mask, 0);
-  rewrite(model, [&](Value node, const Replacements &done) -> Value {
-    if (!node->is("mul") || node->type != f32)
-      return nullptr;
-    for (int64_t axis : findTokenAxes(node, mask->shape[1]))
-      for (Value factor : node->operands)
-        if (dropped.get(factor, axis).is(0) &&
-            dropped.get(node, axis).kind != MaskFacts::Fact::Known)
-          return graph.pointwise("where", {graph.pointwise("equal", done.at(factor), 0),
-                                           graph.scalar(0), done.at(node)});
-    return nullptr;
-  });
+/// Whether `value` is finite if the products that it follows from are.
+bool isAsFiniteAsProducts(Value value, int depth = 0) {
+  constexpr int longestEpilogue = 8;
+  if (value->isLeaf() || value->op == Op::Dot)
+    return true;
+  return depth < longestEpilogue &&
+         llvm::all_of(
+             llvm::enumerate(value->operands),
+             [&](auto operand) {
+               return operand.value()->isConstant ||
+                      ((value->isView() || keepsFinite(value, operand.index())) &&
+                       isAsFiniteAsProducts(operand.value(), depth + 1));
+             });
 }
 
 Value buildOffsets(TensorGraph &graph, Value input) {
@@ -268,7 +278,27 @@ void model::zeroMaskedRows(ImportedModel &model) {
   }
 }
 
-Value model::preparePacking(ImportedModel &model) {
+Partition model::partitionForPacking(TensorGraph &graph, Values roots, Value mask) {
+  Uses uses(roots);
+  MaskFacts dropped(graph, uses, mask, 0);
+  // Padding reads as 0 from a packed buffer, but ops after that could make it NaN, which a mask of
+  // 0 does not cancel.
+  for (Value node : uses.nodes())
+    for (int64_t axis : findTokenAxes(node, mask->shape[1]))
+      for (auto [number, operand] : llvm::enumerate(node->operands)) {
+        if (!isMaskedOut(dropped, node, number, axis))
+          continue;
+        Value source = operand;
+        while (source->isView() && !source->isLeaf())
+          source = source->operands[0];
+        if (!isAsFiniteAsProducts(source) && !llvm::is_contained(roots, source) &&
+            isPackable(graph.symbols, source, mask->shape[0], mask->shape[1]))
+          roots.push_back(source);
+      }
+  return partition(roots);
+}
+
+Value model::findPackingMask(ImportedModel &model) {
   const Symbols &symbols = model.graph.symbols;
   for (Value mask : listMasks(model)) {
     auto isOwnSymbol = [&](int64_t length) {
@@ -279,16 +309,13 @@ Value model::preparePacking(ImportedModel &model) {
     if (!std::ranges::all_of(mask->shape, isOwnSymbol) || mask->shape[0] == mask->shape[1] ||
         !canTrace(symbols, uses, mask))
       continue;
-    std::vector<Port> outputs = model.outputs;
-    selectInsteadOfMultiplying(model, mask);
     Values roots = model.getResults();
     // Packing costs two launches, which only a product can win back.
-    std::set<Value> packed =
-        NeedTracer(model.graph, roots, mask).findPacked(partition(roots).stored);
+    std::set<Value> packed = NeedTracer(model.graph, roots, mask)
+                                 .findPacked(partitionForPacking(model.graph, roots, mask).stored);
     for (Uses behind(Values(packed.begin(), packed.end())); Value node : behind.nodes())
       if (node->op == Op::Dot)
         return mask;
-    model.outputs = outputs;
   }
   return nullptr;
 }

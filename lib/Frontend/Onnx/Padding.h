@@ -25,10 +25,13 @@ struct Packing {
 /// Makes the outputs that have a row for each token zero where the mask is 0.
 void zeroMaskedRows(ImportedModel &model);
 
-/// Finds a mask by which padding can be left out, and rewrites the model for that. Null if none.
-Value preparePacking(ImportedModel &model);
+/// Finds a mask by which padding can be left out. Null if none.
+Value findPackingMask(ImportedModel &model);
 
-/// For a model that is prepared, and cut into kernels.
+/// As `partition`, but it also stores what has to be so that a product with the mask is 0.
+Partition partitionForPacking(TensorGraph &graph, Values roots, Value mask);
+
+/// For a model that is cut in that way.
 Packing pack(TensorGraph &graph, Value mask, const Values &roots, const Partition &cut);
 
 } // namespace rocmlir::model

@@ -41,7 +41,7 @@ std::optional<PlannedModel> plan(const OnnxModel &onnx, const ModelOptions &opti
     if (options.skipPadding)
       zeroMaskedRows(model);
     optimize(model, options.fp16);
-    Value mask = preparePacking(model);
+    Value mask = findPackingMask(model);
     if (onlyIfPacked && !mask)
       return std::nullopt;
     options.progress("laying out the weights");

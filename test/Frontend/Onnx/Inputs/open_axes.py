@@ -51,7 +51,7 @@ class Compiled:
         for output, expected in zip(outputs, self.session.run(None, inputs), strict=True):
             got = results[output.name] = np.load(folder / "out" / f"{output.name}.npy")
             assert got.shape == expected.shape, (output.name, got.shape, expected.shape)
-            limit = tolerance * max(np.abs(expected).max(), 1)
+            limit = tolerance * np.nanmax(np.abs(expected), initial=1)
             np.testing.assert_allclose(got, change(expected), 0, limit, err_msg=output.name)
         return results
 
@@ -124,6 +124,7 @@ def check_packing():
             model.check(inputs)
         if attention == "eager":
             model.check(tokens([[-1, 0, 0], [2, 0, 0], [-1, 1, 0]]), 2e-3)
+    check_products_with_masks()
     check_second_masks()
     check_choice_of_mask()
 
@@ -136,6 +137,30 @@ def attend(b, hide):
 
 def key_mask(b, name):
     return b("Cast", b("Unsqueeze", b.input(name, INT, ["batch", "length"]), [1]), to=BOOL)
+
+
+def check_products_with_masks():
+    """A mask of 0 cancels what is not computed, but no NaN of a position that is."""
+
+    def per_token(b, x, mask):
+        return b("Div", x, b.along("ReduceSum", mask, [1]))
+
+    def unit_length(b, x, mask):
+        return b("Div", x, b.along("ReduceL2", x, [2]))
+
+    def logarithm(b, x, mask):
+        return b("Log", b("Abs", x))
+
+    for scale in per_token, unit_length, logarithm:
+        b = Builder(17)
+        keys = key_mask(b, "mask")
+        mask = b("Cast", b("Transpose", keys, perm=[0, 2, 1]), to=FLOAT)
+        x = attend(b, lambda scores, b=b, keys=keys: b("Where", keys, scores, np.float32(-1e9)))
+        b.output("y", b.along("ReduceSum", b("Mul", scale(b, x, mask), mask), [1]))
+        model = Compiled(b)
+        assert model.is_packed, scale
+        y = model.check({"x": rand(4, 6, 16), "mask": np.array(ODD_MASKS)}, 1e-3)["y"]
+        assert np.isnan(y[2]).all() == (scale is per_token) and not np.isnan(y[[0, 1, 3]]).any()
 
 
 def check_second_masks():
