@@ -11,7 +11,6 @@ from pathlib import Path
 
 from benchmarks.peers import hot_loop
 from benchmarks.suite import bound, roofline
-from benchmarks.suite.problems import Attention
 from benchmarks.suite.store import Record
 from benchmarks.suite.workloads import BadInput, Workload
 
@@ -72,33 +71,43 @@ def cache_flags(workload: Workload) -> list[str]:
     return [f"--cold-bytes={workload.problem.least_bytes}"] if workload.cold else []
 
 
-def other_launch_microseconds(workload: Workload, arch: str, arguments: list[Record]) -> float:
-    """Filling what the kernel adds to, and merging the parts of split keys."""
-    moved = [argument["bytes"] for argument in arguments if "prefill_bytes" in argument]
-    problem = workload.problem
-    if isinstance(problem, Attention) and problem.split > 1:
-        parts = sum(argument["bytes"] for argument in arguments if argument["written"])
-        moved.append(parts + problem.result_bytes)
-    return sum(roofline.streaming_launch_microseconds(arch, count) for count in moved)
+def prefill_microseconds(arch: str, arguments: list[Record]) -> float:
+    filled = [argument["bytes"] for argument in arguments if "prefill_bytes" in argument]
+    return sum(roofline.streaming_launch_microseconds(arch, count) for count in filled)
 
 
 def measure_ours(workload: Workload, arch: str, settings: Settings, folder: Path) -> Record:
+    """The time is that of all launches, and the other figures are those of the first."""
     tools, code, info = settings.tools, folder / "ours.hsaco", folder / "ours.json"
     source = run_tool([tools / "rocmlir-gen", "-arch", arch, *workload.generator_flags()])
     if settings.database:
         tuner = tools / "rocmlir-tuning-driver"
         source = run_tool([tuner, "--apply", f"--database={settings.database}"], source)
     forced = [f"--perf-config={settings.perf_config}"] if settings.perf_config else []
-    emit = ["--emit=hsaco", f"-o={code}", f"--launch-info={info}", *forced]
-    started = children_seconds()
-    run_tool([tools / "rocmlir-driver", *emit], source)
-    seconds = children_seconds() - started
-    launch = json.loads(info.read_text())
-    grid = [f"--workgroups={launch['workgroups']}", f"--workgroup-size={launch['workgroup_size']}"]
-    data = [*run_time_inputs(source.decode(), folder), *cache_flags(workload)]
-    report = run_tool([tools / "rocmlir-sim", code, "--estimate", "--report=-", *grid, *data])
-    ours = {"config": launch["perf_config"]} | summarise(code, json.loads(report), seconds)
-    others = other_launch_microseconds(workload, arch, launch["arguments"])
+    emit = ["--emit=hsaco", "--split", f"-o={code}", f"--launch-info={info}", *forced]
+
+    def estimate(name: str, data: list[str]) -> tuple[Record, Record, float]:
+        started = children_seconds()
+        run_tool([tools / "rocmlir-driver", *emit, f"--kernel={name}"], source)
+        seconds = children_seconds() - started
+        launch = json.loads(info.read_text())
+        grid = [
+            f"--workgroups={launch['workgroups']}",
+            f"--workgroup-size={launch['workgroup_size']}",
+        ]
+        report = run_tool([tools / "rocmlir-sim", code, "--estimate", "--report=-", *grid, *data])
+        return launch, json.loads(report), seconds
+
+    name = re.findall(r"func\.func @(\w+)", source.decode())[0]
+    inputs = run_time_inputs(source.decode(), folder)
+    launch, report, seconds = estimate(name, [*inputs, *cache_flags(workload)])
+    ours = {"config": launch["perf_config"]} | summarise(code, report, seconds)
+    others = 0.0
+    if any(argument.get("workspace") for argument in launch["arguments"]):
+        launch, report, _ = estimate(f"{name}_merge", inputs)
+        others += report["microseconds"]
+        ours["cycles"] += report["cycles"]
+    others += prefill_microseconds(arch, launch["arguments"])
     ours["microseconds"] += others
     return ours | {"other_launch_microseconds": others}
 

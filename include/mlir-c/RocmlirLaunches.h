@@ -48,6 +48,7 @@ typedef struct RocmlirLaunchList {
 } RocmlirLaunchList;
 
 /// As mlirMIGraphXAddBackendPipeline, but the module may compile to any number of launches.
+/// A kernel of fixed sizes with no perf_config becomes two where splitting its sum is faster.
 MLIR_CAPI_EXPORTED bool rocmlirAddLaunchListPipeline(MlirPassManager pm,
                                                      const MlirMIGraphXBackendOptions *options);
 

@@ -40,9 +40,10 @@ static void addPasses(OpPassManager &pm, ArrayRef<StringRef> flags) {
 
 void rocmlir::buildApplicabilityPipeline(OpPassManager &pm, const CompileOptions &options) {
   pm.addPass(createAttachOptionsPass(options));
-  addPasses(pm,
-            {"rock-normalize", "rock-plan", "rock-gridwise-to-blockwise", "rock-assign-lds",
-             "rock-pipeline", "rock-lower-hand-written", "rock-allocate-lds", "rock-place-sync"});
+  pm.addPass(createPass("rock-normalize"));
+  pm.addPass(createSplitPass(options));
+  addPasses(pm, {"rock-plan", "rock-gridwise-to-blockwise", "rock-assign-lds", "rock-pipeline",
+                 "rock-lower-hand-written", "rock-allocate-lds", "rock-place-sync"});
 }
 
 void rocmlir::buildGpuPipeline(OpPassManager &pm, const CompileOptions &options) {

@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "Planner/KernelProblem.h"
+#include "Planner/Parts.h"
 
 #include "mlir/IR/BuiltinOps.h"
 
@@ -11,8 +11,10 @@ namespace rocmlir {
 struct Description {
   KernelProblem problem;
   std::string arch, spelling;
+  PartsPlanner parts;
 };
 
+/// Of a kernel with rock.parts, the launch that computes them.
 mlir::FailureOr<Description> describe(mlir::ModuleOp module);
 
 } // namespace rocmlir

@@ -24,6 +24,7 @@ static KernelArgument describeArgument(Type declared, DictionaryAttr attrs) {
     return {.elementType = "i32", .bytes = sizeof(int32_t), .isScalar = true};
   KernelArgument argument{spell(type.getElementType()), type.getShape().vec(),
                           rock::getSizeInBytes(type), attrs && attrs.contains(writtenAttrName)};
+  argument.isWorkspace = attrs && attrs.contains(workspaceAttrName);
   Attribute prefill = attrs ? attrs.get(rock::prefillAttrName) : Attribute();
   if (!isa_and_nonnull<FloatAttr, IntegerAttr>(prefill))
     return argument;
@@ -171,7 +172,7 @@ public:
   Package ofKernel(const Kernel &kernel) {
     std::vector<int64_t> indices;
     for (auto [position, argument] : llvm::enumerate(kernel.arguments))
-      indices.push_back(addPort(position, argument));
+      indices.push_back(argument.isWorkspace ? 0 : addPort(position, argument));
     for (PackageBuffer &buffer : package.buffers)
       for (Formula &length : buffer.lengths)
         for (Formula::Step &step : length.steps)
@@ -251,8 +252,15 @@ private:
         std::ranges::find(package.kernels, kernel.name, &Kernel::name) - package.kernels.begin();
     if (known == std::ssize(package.kernels))
       package.kernels.push_back(kernel);
+    const Kernel *writer = &kernel;
+    if (kernel.leavesParts())
+      if (auto merge = std::ranges::find(kernels, kernel.name + mergeSuffix.str(), &Kernel::name);
+          merge != kernels.end())
+        package.kernels.push_back(*(writer = &*merge));
     PackageLaunch &launch = package.launches.emplace_back(PackageLaunch{known});
-    for (auto [argument, index] : llvm::zip_equal(kernel.arguments, indices)) {
+    for (auto [argument, index] : llvm::zip(writer->arguments, indices)) {
+      if (argument.isWorkspace)
+        continue;
       (argument.isScalar ? launch.scalars : launch.buffers).push_back(index);
       if (argument.written && !argument.isScalar && package.buffers[index].role == Role::Input)
         package.buffers[index].role = Role::Output;
@@ -269,9 +277,14 @@ Result<Package> rocmlir::collectLaunches(ModuleOp module, StringRef name) {
   std::vector<Kernel> kernels = collectKernels(module);
   if (kernels.empty())
     return fail("the input has no kernel; mark a function with rock.kernel");
+  auto own = llvm::make_filter_range(kernels, [](const Kernel &kernel) {
+    return kernel.leavesParts() ||
+           llvm::none_of(kernel.arguments, std::mem_fn(&KernelArgument::isWorkspace));
+  });
+  size_t count = llvm::range_size(own);
   SmallVector<func::FuncOp> callers;
   module.walk([&](func::FuncOp function) {
-    if (name.empty() ? standsForProblem(function, kernels.size()) : countLaunches(function) > 0)
+    if (name.empty() ? standsForProblem(function, count) : countLaunches(function) > 0)
       callers.push_back(function);
   });
   auto finish = [](Result<Package> package, StringRef problem) -> Result<Package> {
@@ -281,8 +294,8 @@ Result<Package> rocmlir::collectLaunches(ModuleOp module, StringRef name) {
     return package;
   };
   std::vector<std::string> names;
-  for (const Kernel &kernel : kernels) {
-    if (name.empty() ? kernels.size() == 1 && callers.empty() : kernel.name == name)
+  for (const Kernel &kernel : own) {
+    if (name.empty() ? count == 1 && callers.empty() : kernel.name == name)
       return finish(LaunchList(kernels).ofKernel(kernel), kernel.name);
     names.push_back(kernel.name);
   }

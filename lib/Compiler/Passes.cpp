@@ -118,6 +118,23 @@ struct PipelinePass : RockPass<PipelinePass> {
                             llvm::cl::desc("Inline the stages"), llvm::cl::init(true)};
 };
 
+struct SplitPass : RockPass<SplitPass> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(SplitPass)
+  SplitPass() = default;
+  SplitPass(const SplitPass &other) : RockPass(other) {}
+  StringRef getArgument() const override { return "rock-split"; }
+  StringRef getName() const override { return getArgument(); }
+  StringRef getDescription() const override {
+    return "Cut a kernel into one that computes parts of its sum, and their merge";
+  }
+  void runOnOperation() override {
+    finish(forEach<func::FuncOp>(getOperation(), [&](func::FuncOp function) {
+      return rock::isKernel(function) ? splitKernel(function, chooses) : success();
+    }));
+  }
+  Option<bool> chooses{*this, "choose", llvm::cl::desc("Also without rock.parts, where that pays")};
+};
+
 struct AttachOptionsPass : RockPass<AttachOptionsPass> {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(AttachOptionsPass)
   AttachOptionsPass() = default;
@@ -190,7 +207,7 @@ std::unique_ptr<Pass> make() {
 
 template <size_t... indices>
 SmallVector<Factory> listFactories(std::index_sequence<indices...>) {
-  return {make<StepPass<indices>>..., make<PipelinePass>, make<AttachOptionsPass>,
+  return {make<StepPass<indices>>..., make<PipelinePass>, make<SplitPass>, make<AttachOptionsPass>,
           make<BinaryPass>};
 }
 SmallVector<Factory> allFactories() {
@@ -221,6 +238,12 @@ std::unique_ptr<Pass> rocmlir::createAttachOptionsPass(const CompileOptions &opt
   pass->arch = options.arch;
   pass->overrideArch = options.overrideArch;
   pass->perfConfig = options.perfConfig;
+  return pass;
+}
+
+std::unique_ptr<Pass> rocmlir::createSplitPass(const CompileOptions &options) {
+  auto pass = std::make_unique<SplitPass>();
+  pass->chooses = options.maySplit;
   return pass;
 }
 

@@ -11,6 +11,7 @@ namespace rocmlir {
 /// The pass with this flag, with its default options.
 std::unique_ptr<mlir::Pass> createPass(llvm::StringRef flag);
 std::unique_ptr<mlir::Pass> createAttachOptionsPass(const CompileOptions &options);
+std::unique_ptr<mlir::Pass> createSplitPass(const CompileOptions &options);
 std::unique_ptr<mlir::Pass> createBinaryPass(const CompileOptions &options);
 void registerPasses();
 

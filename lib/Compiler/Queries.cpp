@@ -35,16 +35,18 @@ FailureOr<Description> rocmlir::describe(ModuleOp module) {
   (*kernel)->setAttr(rock::archAttrName, StringAttr::get(module.getContext(), arch));
   FailureOr<KernelProblem> problem;
   auto analyse = [&] {
-    return failed(checkAndNormalize(*kernel)) ? failure()
-                                              : LogicalResult(problem = describeProblem(*kernel));
+    if (failed(checkAndNormalize(*kernel)) || failed(splitKernel(*kernel, /*mayChoose=*/false)))
+      return failure();
+    kernel = rock::findKernels(*copy).front();
+    return LogicalResult(problem = describeProblem(*kernel));
   };
   if (failed(runWithStackFor(*kernel, analyse)))
     return failure();
   auto spelling = (*kernel)->getAttrOfType<StringAttr>(problemAttrName);
   return Description{*problem, arch,
-                     spelling
-                         ? spelling.str()
-                         : llvm::formatv("-rows {} -columns {}", problem->m, problem->n).str()};
+                     spelling ? spelling.str()
+                              : llvm::formatv("-rows {} -columns {}", problem->m, problem->n).str(),
+                     PartsPlanner(*kernel, *problem)};
 }
 
 FailureOr<std::vector<std::string>> rocmlir::listTuningSpace(ModuleOp module, TuningSpace space) {

@@ -97,6 +97,8 @@ static Json describeLaunch(const Kernel &kernel) {
       arguments.back()["prefill_bytes"] = argument.prefill;
     if (argument.isScalar)
       arguments.back()["scalar"] = true;
+    if (argument.isWorkspace)
+      arguments.back()["workspace"] = true;
     for (const Formula &length : argument.lengths)
       arguments.back()["lengths"].push_back(*length.spell());
     if (const std::optional<SizeLimits> &limits = argument.limits)

@@ -35,6 +35,8 @@ bool hasSizes(const ModelSubgraph &subgraph) {
   return StringRef(subgraph.text).contains(rock::sizesAttrName);
 }
 
+bool hasProduct(const ModelSubgraph &subgraph) { return StringRef(subgraph.text).contains("dot "); }
+
 /// Lowers the subgraph and calls `use` on the module. Diagnostics become the error.
 template <typename T>
 Result<T> withLowered(const ModelSubgraph &subgraph, function_ref<FailureOr<T>(ModuleOp)> use) {
@@ -73,6 +75,8 @@ FailureOr<VariedKernel> vary(const ModelSubgraph &subgraph, ModuleOp lowered,
   if (failed(variants))
     return failure();
   VariedKernel varied{*variants};
+  if (!hasSizes(subgraph) && variants->variants.front().parts == 1)
+    return varied;
   for (const Variants::Variant &variant : variants->variants) {
     OwningOpRef<ModuleOp> module = parseSourceString<ModuleOp>(subgraph.text, lowered.getContext());
     if (failed(applyVariant(*module, variant)))
@@ -87,36 +91,18 @@ FailureOr<VariedKernel> vary(const ModelSubgraph &subgraph, ModuleOp lowered,
   return varied;
 }
 
-/// Puts the launches of each problem where the package launches it. One problem is done before the
-/// next starts, so their workspaces all lie at the end of the arena.
-void expandLaunches(Package &package, MutableArrayRef<Result<Package>> problems) {
-  std::vector<int64_t> firstKernels;
-  for (Result<Package> &problem : problems) {
-    firstKernels.push_back(std::ssize(package.kernels));
-    llvm::move(problem->kernels, std::back_inserter(package.kernels));
+/// Replaces the number of each job by that of its kernel, which a merge may follow.
+void insertKernels(Package &package, MutableArrayRef<Result<std::vector<Kernel>>> jobs) {
+  std::vector<int64_t> places;
+  for (Result<std::vector<Kernel>> &kernels : jobs) {
+    places.push_back(std::ssize(package.kernels));
+    llvm::move(*kernels, std::back_inserter(package.kernels));
   }
   for (KernelChoice &choice : package.choices)
     std::tie(choice.kernel, choice.replacement) =
-        std::pair(firstKernels[choice.kernel], firstKernels[choice.replacement]);
-  int64_t workspace = llvm::alignTo(package.arenaBytes, arenaAlignment);
-  for (PackageLaunch &outer : std::exchange(package.launches, {})) {
-    const Package &problem = *problems[outer.kernel];
-    for (PackageBuffer buffer : llvm::drop_begin(problem.buffers, outer.buffers.size())) {
-      buffer.arenaOffset += workspace;
-      outer.buffers.push_back(std::ssize(package.buffers));
-      package.buffers.push_back(buffer);
-      package.arenaBytes = std::max(package.arenaBytes, workspace + problem.arenaBytes);
-    }
-    for (PackageLaunch inner : problem.launches) {
-      inner.kernel += firstKernels[outer.kernel];
-      inner.label = outer.label;
-      for (int64_t &buffer : inner.buffers)
-        buffer = outer.buffers[buffer];
-      for (int64_t &scalar : inner.scalars)
-        scalar = outer.scalars[scalar];
-      package.launches.push_back(inner);
-    }
-  }
+        std::pair(places[choice.kernel], places[choice.replacement]);
+  for (PackageLaunch &launch : package.launches)
+    launch.kernel = places[launch.kernel];
 }
 
 /// `package` has one launch for each use of a job, which stands where the kernel's number will.
@@ -127,22 +113,18 @@ Result<Package> addKernels(Package package, ArrayRef<Job> jobs, const ModelOptio
     ROCMLIR_TRY(read);
     database = std::move(*read);
   }
-  std::vector<Result<Package>> results(jobs.size(), Failure{});
+  std::vector<Result<std::vector<Kernel>>> results(jobs.size(), Failure{});
   size_t finished = 0;
   std::mutex progressLock;
   llvm::DefaultThreadPool pool(llvm::hardware_concurrency(options.threads));
   for (size_t i = 0; i < jobs.size(); ++i) {
     pool.async([&, i] {
-      results[i] =
-          withLowered<Package>(*jobs[i].subgraph, [&](ModuleOp module) -> FailureOr<Package> {
-            if ((database && jobs[i].subgraph->isPlanned &&
-                 failed(applyTuningDatabase(module, *database))) ||
-                failed(compile(module, {.arch = options.arch, .perfConfig = jobs[i].perfConfig})))
+      results[i] = withLowered<std::vector<Kernel>>(
+          *jobs[i].subgraph, [&](ModuleOp module) -> FailureOr<std::vector<Kernel>> {
+            if (database && jobs[i].subgraph->isPlanned &&
+                failed(applyTuningDatabase(module, *database)))
               return failure();
-            Result<Package> launches = collectLaunches(module);
-            if (!launches)
-              return emitError(module.getLoc(), launches.message());
-            return std::move(*launches);
+            return compile(module, {.arch = options.arch, .perfConfig = jobs[i].perfConfig});
           });
       std::lock_guard<std::mutex> lock(progressLock);
       if (results[i])
@@ -152,9 +134,9 @@ Result<Package> addKernels(Package package, ArrayRef<Job> jobs, const ModelOptio
   }
   pool.wait();
 
-  for (Result<Package> &problem : results)
-    ROCMLIR_TRY(problem);
-  expandLaunches(package, results);
+  for (Result<std::vector<Kernel>> &kernels : results)
+    ROCMLIR_TRY(kernels);
+  insertKernels(package, results);
   ROCMLIR_TRY(package.validate());
   return package;
 }
@@ -185,7 +167,7 @@ Status rocmlir::addVariants(PlannedModel &model, const ModelOptions &options) {
   std::vector<Result<VariedKernel>> all(model.subgraphs.size(), VariedKernel());
   llvm::DefaultThreadPool pool(llvm::hardware_concurrency(options.threads));
   for (size_t i = 0; i < all.size(); ++i)
-    if (hasSizes(model.subgraphs[i]))
+    if (hasSizes(model.subgraphs[i]) || hasProduct(model.subgraphs[i]))
       pool.async([&, i] {
         all[i] = withLowered<VariedKernel>(model.subgraphs[i], [&](ModuleOp module) {
           return vary(model.subgraphs[i], module, options);
@@ -237,7 +219,7 @@ Result<std::map<std::string, std::string>>
 rocmlir::tuneModel(const PlannedModel &model, const ModelOptions &options, Tuner &tuner) {
   std::map<std::string, std::string> winners;
   std::optional<PlannedModel> varied;
-  if (!model.hasVariants && llvm::any_of(model.subgraphs, hasSizes))
+  if (!model.hasVariants)
     ROCMLIR_TRY(addVariants(varied.emplace(model), options));
   for (const ModelSubgraph &subgraph : (varied ? *varied : model).subgraphs) {
     if (!subgraph.isPlanned)

@@ -79,21 +79,25 @@ Status rocmlir::resizeProblem(ModuleOp module, Package &package, ArrayRef<std::s
                         [&](func::FuncOp fixed) { return describeFromSource(fixed, package); });
 }
 
-/// Adds a kernel for the sizes that wide accesses suit, if the package's own cannot make them.
-static LogicalResult addAlignedKernel(ModuleOp module, Package &package,
-                                      const CompileOptions &options) {
+/// Adds kernels for the sizes that wide accesses suit, and for those at which a split pays.
+static LogicalResult addVariants(ModuleOp module, Package &package, const CompileOptions &options) {
   for (func::FuncOp other : rock::findKernels(module))
     if (other.getName() != package.description)
       rock::unmarkKernel(other);
   FailureOr<Variants> variants = chooseVariants(module, 1, options);
-  if (failed(variants) || variants->variants.size() == 1)
-    return variants;
-  FailureOr<std::vector<Kernel>> aligned;
-  if (failed(applyVariant(module, variants->variants[1])) ||
-      failed(aligned = compile(module, options)))
+  if (failed(variants))
     return failure();
-  package.kernels.push_back(aligned->front());
-  addChoices(package, *variants, {0, 1}, package.launches.front().scalars);
+  SmallVector<int64_t> kernels{0};
+  for (const Variants::Variant &variant : llvm::drop_begin(variants->variants)) {
+    OwningOpRef<ModuleOp> copy = module.clone();
+    FailureOr<std::vector<Kernel>> compiled;
+    if (failed(applyVariant(*copy, variant)) || failed(compiled = compile(*copy, options)))
+      return failure();
+    kernels.push_back(std::ssize(package.kernels));
+    auto own = std::ranges::find(*compiled, package.description, &Kernel::name);
+    package.kernels.insert(package.kernels.end(), own, own + 1 + own->leavesParts());
+  }
+  addChoices(package, *variants, kernels, package.launches.front().scalars);
   return success();
 }
 
@@ -124,14 +128,16 @@ FailureOr<Package> rocmlir::compileToPackage(ModuleOp module, const PackagingOpt
   if (failed(frontend.run(*lowered)))
     return failure();
   OwningOpRef<ModuleOp> spare = lowered->clone();
-  if (failed(compile(*lowered, options.compile)))
+  CompileOptions settings = options.compile;
+  settings.maySplit = true;
+  if (failed(compile(*lowered, settings)))
     return failure();
   Result<Package> package = makePackage(module, *lowered, options);
   if (!package)
     return emitError(UnknownLoc::get(module.getContext()), package.message());
   func::FuncOp source = findSource(*spare, package->description);
   if (source && source->hasAttr(rock::sizesAttrName) &&
-      failed(addAlignedKernel(*spare, *package, options.compile)))
+      failed(addVariants(*spare, *package, options.compile)))
     return failure();
   return std::move(*package);
 }

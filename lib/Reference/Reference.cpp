@@ -72,7 +72,7 @@ Environment makeEnvironment(func::FuncOp function, const Package &package) {
     // In a list of launches, the interpreter applies the prefills as it comes to them.
     std::vector<uint8_t> prefill;
     if (package.launches.size() == 1 && rock::isKernel(function))
-      prefill = package.kernels.front().arguments[index].prefill;
+      prefill = package.kernels[package.kernels.front().leavesParts()].arguments[index].prefill;
     std::string contents = buffer.makeContents(index);
     for (size_t i = 0; i < contents.size() && !prefill.empty(); ++i)
       contents[i] = char(prefill[i % prefill.size()]);

@@ -104,5 +104,10 @@ LogicalResult GridwiseAttentionOp::verify() {
   for (const auto &[name, value, shape] : expected)
     if (failed(verifyShape(*this, name, value, shape)))
       return failure();
+  if (!getTerms().empty() &&
+      (!getSoftmax() || getSinks() ||
+       !llvm::equal(getTerms().getTypes(), TypeRange{getLse().getType(), getLse().getType()})))
+    return emitOpError(
+        "has two terms like its lse or none, and none without a softmax or with sinks");
   return success();
 }

@@ -20,6 +20,8 @@ inline constexpr StringLiteral numCUAttrName = "rock.num_cu";
 inline constexpr StringLiteral numChipletsAttrName = "rock.num_chiplets";
 inline constexpr StringLiteral scheduleVersionAttrName = "rock.schedule_version";
 inline constexpr StringLiteral enableSplitKAttrName = "rock.enable_splitk_for_tuning";
+/// Into how many parts the product's sum is cut. Above 1, a second launch merges them.
+inline constexpr StringLiteral partsAttrName = "rock.parts";
 inline constexpr StringLiteral perfConfigAttrName = "perf_config";
 inline constexpr StringLiteral prefillAttrName = "rock.prefill";
 /// On an argument: its subnormals must count, even on a matrix unit that reads them as 0.

@@ -79,7 +79,8 @@ def Rock_GridwiseAttentionOp
     queries is B x Sq x D, keys B' x Sk x D and values B' x Dv x Sk, where B' divides B. The region
     turns the raw scores into the ones to use, and may use values from outside. lastKey,
     prefixOffset and sinks have B elements. The results are (B * splits) x Sq x Dv and
-    (B * splits) x Sq.
+    (B * splits) x Sq. `terms` is empty, or else p and s of that last shape, with
+    lse = p + log(s). Only those weigh the splits rightly where p is huge, as under a mask.
   }];
   let arguments = (ins Rock_Matrices:$queries, Rock_Matrices:$keys, Rock_Matrices:$values,
                        Optional<AnyStaticShapeTensor>:$lastKey,
@@ -88,7 +89,8 @@ def Rock_GridwiseAttentionOp
                        TypeAttr:$scoreOperandType, TypeAttr:$valueOperandType,
                        UnitAttr:$softmax, UnitAttr:$causal, OptionalAttr<I64Attr>:$window,
                        ConfinedAttr<I64Attr, [IntPositive]>:$splits);
-  let results = (outs Rock_Matrices:$out, AnyStaticShapeTensor:$lse);
+  let results = (outs Rock_Matrices:$out, AnyStaticShapeTensor:$lse,
+                      Variadic<AnyStaticShapeTensor>:$terms);
   let regions = (region SizedRegion<1>:$scores);
   let assemblyFormat = [{
     $queries `,` $keys `,` $values (`last` $lastKey^)? (`prefix` $prefixOffset^)?

@@ -71,14 +71,7 @@ Program::Program(SharedDevice &shared, const Package &package, const std::vector
     return;
   for (const Kernel &kernel : package.kernels)
     kernels.push_back(unwrap(device.load(kernel)));
-  const std::vector<KernelArgument> &declared =
-      package.kernels[package.launches.front().kernel].arguments;
-  std::vector<size_t> bufferPlaces;
-  for (size_t place = 0; place < declared.size(); ++place)
-    (declared[place].isScalar ? scalarPlaces : bufferPlaces).push_back(place);
-  for (int64_t buffer : buffers)
-    arrayPlaces.push_back(bufferPlaces.at(buffer));
-  launch.arguments.resize(declared.size());
+  addresses.resize(package.buffers.size());
 }
 
 Program::~Program() {
@@ -126,21 +119,48 @@ Status Program::run(const Arguments &arguments, Stream stream, bool waits,
     ROCMLIR_TRY(prepareExecutor(sizes));
     return runModel(arrays, stream);
   }
-  const PackageLaunch &only = package.launches.front();
-  launch.kernel =
-      kernels[package.choices.empty() ? only.kernel : chooseKernels(package, sizes)[only.kernel]]
-          .get();
-  for (size_t i = 0; i < scalarPlaces.size(); ++i)
-    launch.arguments[scalarPlaces[i]] = sizes[only.scalars[i]];
+  Result<Steps> steps = listSteps(package, sizes);
+  ROCMLIR_TRY(steps);
   if (arrays.front().isOnHost())
-    return runKernelOnHostArrays(arrays);
+    return runKernelOnHostArrays(arrays, *steps, sizes);
   for (size_t i = 0; i < arrays.size(); ++i)
-    launch.arguments[arrayPlaces[i]] = arrays[i].getAddress();
-  ROCMLIR_TRY(device.launch(launch, stream));
-  return waits ? device.synchronize(stream) : ok();
+    addresses[buffers[i]] = arrays[i].getAddress();
+  return runKernelOnDevice(*steps, sizes, stream, waits);
 }
 
-Status Program::runKernelOnHostArrays(std::span<const Array> arrays) {
+Status Program::launchSteps(const Steps &steps, const ScalarValues &sizes, DeviceAddress workspace,
+                            Stream stream) {
+  for (Step step : steps.list) {
+    launch.kernel = kernels[step.kernel].get();
+    listArguments(package, step, sizes, addresses, workspace, launch.arguments);
+    ROCMLIR_TRY(device.launch(launch, stream));
+  }
+  return ok();
+}
+
+Status Program::runKernelOnDevice(const Steps &steps, const ScalarValues &sizes, Stream stream,
+                                  bool waits) {
+  if (!steps.workspaceBytes) {
+    ROCMLIR_TRY(launchSteps(steps, sizes, 0, stream));
+    return waits ? device.synchronize(stream) : ok();
+  }
+  if (!shared.workspaces) {
+    static const Package withoutChecks;
+    shared.workspaces = std::make_unique<Workspaces>(device, withoutChecks);
+  }
+  return device.runBesideCaptures([&]() -> Status {
+    Result<std::optional<uint64_t>> capture = device.findCapture(stream);
+    ROCMLIR_TRY(capture);
+    return shared.workspaces->use({stream, *capture, waits}, steps.workspaceBytes,
+                                  [&](const Workspace &workspace, DeviceAddress) {
+                                    return launchSteps(steps, sizes, workspace.memory.address(),
+                                                       stream);
+                                  });
+  });
+}
+
+Status Program::runKernelOnHostArrays(std::span<const Array> arrays, const Steps &steps,
+                                      const ScalarValues &sizes) {
   std::vector<DeviceBuffer> copies;
   for (size_t i = 0; i < arrays.size(); ++i) {
     std::string bytes = arrays[i].gather();
@@ -148,11 +168,14 @@ Status Program::runKernelOnHostArrays(std::span<const Array> arrays) {
     if (!copy)
       return copy.failure();
     ROCMLIR_TRY(device.copyToDevice(copy->address(), bytes.data(), bytes.size()));
-    launch.arguments[arrayPlaces[i]] = copy->address();
+    addresses[buffers[i]] = copy->address();
     copies.push_back(std::move(*copy));
   }
   size_t earlier = device.findings().size();
-  ROCMLIR_TRY(device.launch(launch));
+  Result<DeviceBuffer> workspace =
+      steps.workspaceBytes ? DeviceBuffer::allocate(device, steps.workspaceBytes) : DeviceBuffer();
+  ROCMLIR_TRY(workspace);
+  ROCMLIR_TRY(launchSteps(steps, sizes, workspace->address(), nullptr));
   ROCMLIR_TRY(device.synchronize());
   if (std::vector<std::string> findings = device.findings(); findings.size() > earlier)
     return fail("the simulator found a fault: ", findings[earlier]);

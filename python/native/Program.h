@@ -5,7 +5,7 @@
 
 #include "Arguments.h"
 #include "rocmlir/Runtime/Executor.h"
-#include "rocmlir/Runtime/PackageSizes.h"
+#include "rocmlir/Runtime/Workspaces.h"
 
 #include <map>
 #include <mutex>
@@ -16,6 +16,8 @@ namespace rocmlir::python {
 struct SharedDevice {
   std::unique_ptr<Device> device;
   std::mutex mutex;
+  /// For the parts of all programs' split kernels.
+  std::unique_ptr<Workspaces> workspaces;
 };
 
 /// The inputs and outputs that a caller passes. An output with stored results is one of the
@@ -45,7 +47,12 @@ public:
 private:
   Status checkBytes(std::span<const Array> arrays, const ScalarValues &sizes) const;
   Status prepareExecutor(const ScalarValues &sizes);
-  Status runKernelOnHostArrays(std::span<const Array> arrays);
+  Status launchSteps(const Steps &steps, const ScalarValues &sizes, DeviceAddress workspace,
+                     Stream stream);
+  Status runKernelOnDevice(const Steps &steps, const ScalarValues &sizes, Stream stream,
+                           bool waits);
+  Status runKernelOnHostArrays(std::span<const Array> arrays, const Steps &steps,
+                               const ScalarValues &sizes);
   Status runModel(std::span<const Array> arrays, Stream stream);
 
   SharedDevice &shared;
@@ -53,12 +60,12 @@ private:
   const Package &package;
   /// The package's buffer for each array.
   std::vector<int64_t> buffers;
-  /// A lone kernel needs no memory of its own, so it does without an executor. These are its
-  /// versions, among which the sizes choose.
+  /// A lone kernel needs no buffers of its own, so it does without an executor. These are its
+  /// versions, among which the sizes choose, and their merges.
   std::vector<std::unique_ptr<LoadedKernel>> kernels;
   Launch launch;
-  /// Where among its arguments the launch takes each array of a call, and each of its scalars.
-  std::vector<size_t> arrayPlaces, scalarPlaces;
+  /// Of each of the package's buffers, in the current call.
+  std::vector<DeviceAddress> addresses;
   /// What the executor runs: the package at the sizes of the last call.
   std::optional<Package> resized;
   std::optional<Executor> executor;

@@ -54,6 +54,8 @@ struct Command {
                              ours};
   cl::opt<std::string> perfConfig{"perf-config", cl::value_desc("CONFIG"), ours,
                                   cl::desc("Replaces the perf_config of every kernel")};
+  cl::opt<bool> maySplit{"split", ours,
+                         cl::desc("Lets a kernel become two launches with a workspace, if faster")};
   cl::opt<std::string> databasePath{"tuning-database", cl::value_desc("FILE"), ours,
                                     cl::desc("Has the perf_configs of kernels that name none")};
   cl::opt<EmitFormat> format{
@@ -98,6 +100,8 @@ struct Command {
       return fail("--kernel needs --emit");
     if (!perfConfig.empty() && !emits && !plan.kernel.gpu && !plan.kernel.applicability)
       return fail("--perf-config needs --emit, or the kernel stage 'gpu' or 'applicability'");
+    if (maySplit && !emits && !plan.kernel.gpu && !plan.kernel.applicability)
+      return fail("--split needs --emit, or the kernel stage 'gpu' or 'applicability'");
     if (explain && !emits && !plan.kernel.gpu && !plan.kernel.applicability)
       return fail("--explain needs a stage that plans: 'gpu' or 'applicability'");
     if (!perfConfig.empty() && !databasePath.empty())
@@ -139,7 +143,8 @@ struct Command {
               *host,
               {.arch = targets.empty() ? arch : targets.front(),
                .perfConfig = perfConfig,
-               .optLevel = optLevel}};
+               .optLevel = optLevel,
+               .maySplit = maySplit}};
     for (const std::string &name : targets)
       ROCMLIR_TRY(parseTarget(name));
     if (!arch.empty())

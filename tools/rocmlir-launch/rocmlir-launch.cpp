@@ -214,7 +214,8 @@ void printText(const Outcome &outcome, bool describe) {
   for (size_t i = 0; describe && i < package.launches.size(); ++i)
     std::cout << "  launch " << outcome.label(i) << ": " << spellGrid(outcome.kernel(i))
               << " workgroups of " << outcome.kernel(i).workgroupSize << " "
-              << outcome.kernel(i).perfConfig << "\n";
+              << outcome.kernel(i).perfConfig
+              << (outcome.kernel(i).leavesParts() ? ", and a merge\n" : "\n");
   std::cout.flush();
 }
 

@@ -81,7 +81,7 @@ Result<std::string> rocmlir::benchmarkModel(Device &device, const Package &packa
   Result<Executor> executor = Executor::createForEstimates(device, package);
   if (!executor)
     return executor.failure();
-  Report report{package.description, device.properties().describe(), {}, package.launches.size()};
+  Report report{package.description, device.properties().describe(), {}, 0};
   // A GPU's speed depends on the data, so the whole model goes first and leaves real values behind.
   bool simulated = device.properties().simulated;
   if (!simulated) {
@@ -91,19 +91,21 @@ Result<std::string> rocmlir::benchmarkModel(Device &device, const Package &packa
     report.whole = *whole;
   }
 
-  std::span<const Launch> launches = executor->getLaunches();
-  for (size_t i = 0; i < launches.size(); ++i) {
-    const Kernel *kernel = &launches[i].kernel->kernel;
-    auto row = std::ranges::find(report.rows, kernel, &Row::kernel);
-    if (row == report.rows.end()) {
-      progress("timing " + kernel->name);
-      Result<Timing> timing = device.time(launches.subspan(i, 1));
-      if (!timing)
-        return timing.failure();
-      row = report.rows.insert(row, {kernel, package.launches[i].label, 0, timing->microseconds});
+  for (int64_t i = 0; i < std::ssize(package.launches); ++i) {
+    for (const Launch &launch : executor->getLaunches(i)) {
+      const Kernel *kernel = &launch.kernel->kernel;
+      auto row = std::ranges::find(report.rows, kernel, &Row::kernel);
+      if (row == report.rows.end()) {
+        progress("timing " + kernel->name);
+        Result<Timing> timing = device.time({&launch, 1});
+        if (!timing)
+          return timing.failure();
+        row = report.rows.insert(row, {kernel, package.launches[i].label, 0, timing->microseconds});
+      }
+      ++row->launches;
+      ++report.launches;
+      report.sum += row->microseconds;
     }
-    ++row->launches;
-    report.sum += row->microseconds;
   }
   if (simulated)
     report.whole.microseconds = report.sum;

@@ -28,6 +28,9 @@ struct CompileOptions {
   unsigned optLevel = 3;
   /// What the objects of gpu.binary hold.
   BinaryFormat format = BinaryFormat::Binary;
+  /// Whether a kernel of fixed sizes may become two launches with a workspace, where that is
+  /// faster.
+  bool maySplit = false;
 };
 
 // The pipelines run on a module. They touch only kernel functions and calls to them, in nested
@@ -50,7 +53,7 @@ std::vector<Kernel> collectKernels(mlir::ModuleOp module);
 /// What one problem of a compiled module launches. `name` is that of a kernel, or of a function
 /// that only allocates workspace and calls kernels; it may be empty if there is one kernel, or else
 /// one such function. The package's description is that name. Its buffers are the problem's
-/// arguments, named by their position, and then the workspace.
+/// arguments, named by their position, and then its allocations.
 Result<Package> collectLaunches(mlir::ModuleOp module, llvm::StringRef name = "");
 
 /// Runs the whole pipeline on `module`; each of its parts skips what is already past it.

@@ -15,6 +15,8 @@ struct Variants {
     std::vector<int64_t> likely, multiples;
     /// If not empty, replaces the least values.
     std::vector<int64_t> least;
+    /// Above 1, the kernel is split and has a merge.
+    int64_t parts = 1;
   };
   struct Rule {
     std::vector<SizeLimits> limits;
@@ -27,7 +29,8 @@ struct Variants {
   std::vector<Rule> rules;
 };
 
-/// For a module as Queries.h takes it. With one plan all variants keep the kernel's likely sizes.
+/// For a module as Queries.h takes it. With one plan, all variants that are not split keep the
+/// kernel's likely sizes. A kernel of fixed sizes has one variant, which may be split.
 mlir::FailureOr<Variants> chooseVariants(mlir::ModuleOp module, size_t mostPlans,
                                          const CompileOptions &options);
 

@@ -11,7 +11,7 @@
 #pragma once
 
 #include "rocmlir/Runtime/Device.h"
-#include "rocmlir/Runtime/Package.h"
+#include "rocmlir/Runtime/Steps.h"
 
 #include <set>
 
@@ -46,7 +46,8 @@ public:
   /// Fails, naming them, if a model has inputs that are not set.
   Status checkInputs() const;
 
-  std::span<const Launch> getLaunches() const { return launches; }
+  /// What one launch of the package comes to: a kernel, and perhaps its merge.
+  std::span<const Launch> getLaunches(int64_t launch) const;
   /// Queues every launch and does not wait.
   Status launch(Stream stream = nullptr);
   /// Waits for those launches. Fails if one of a model's checks does.
@@ -58,12 +59,13 @@ public:
   Result<std::vector<OutputCheck>> check();
 
   Result<Timing> time(const TimingOptions &options = {});
-  /// One figure for each launch, timed alone.
+  /// One figure for each launch, timed alone but for its merge.
   Result<std::vector<Timing>> timeEachLaunch(const TimingOptions &options = {});
 
 private:
   Executor(Device &device, const Package &package) : device(&device), package(&package) {}
   Status prepare(const Executor *owner = nullptr);
+  Status chooseSteps();
   void passArguments();
   Status checkScalars() const;
   Status place(int64_t buffer);
@@ -82,13 +84,17 @@ private:
   /// Whether the model's checks have yet to pass for the last run.
   bool isUnchecked = false;
   std::vector<std::unique_ptr<LoadedKernel>> kernels;
-  DeviceBuffer arena;
+  DeviceBuffer arena, workspace;
+  int64_t workspaceBytes = 0;
   std::vector<DeviceBuffer> allocations;
   std::vector<DeviceAddress> addresses;
   std::vector<PackageScalar> scalars;
   /// Each guarded output and the address just past it.
   std::vector<std::pair<int64_t, DeviceAddress>> guards;
+  /// With a launch for each. None if the last scalar that was set has left `stepsStatus` failed.
+  std::vector<Step> steps;
   std::vector<Launch> launches;
+  Status stepsStatus = ok();
 };
 
 } // namespace rocmlir

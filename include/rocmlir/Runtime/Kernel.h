@@ -35,6 +35,8 @@ struct KernelArgument {
   std::string name;
   std::optional<SizeLimits> limits;
   int64_t likely = 0;
+  /// Memory of the launcher's, whose contents matter only until the merge has read them.
+  bool isWorkspace = false;
 
   /// `values` has an entry for each argument of the kernel.
   Result<int64_t> countBytes(std::span<const uint64_t> values) const;
@@ -56,6 +58,9 @@ struct Kernel {
   /// The count of workgroups, if that depends on scalar arguments.
   std::optional<Formula> grid;
 
+  /// Whether it leaves parts in a workspace. Its merge takes the same arguments and must run next,
+  /// and in a package it is the next kernel.
+  bool leavesParts() const;
   /// `values` has an entry for each argument. Fails if a size is past its limits, or if no device
   /// could launch that many.
   Result<int64_t> countWorkgroups(std::span<const uint64_t> values) const;

@@ -61,7 +61,7 @@ struct PackageBuffer {
 struct PackageLaunch {
   /// Indexes Package::kernels; many launches may share one kernel.
   int64_t kernel = 0;
-  /// For each buffer argument of the kernel, an index into Package::buffers.
+  /// For each buffer argument of the kernel but its workspace, an index into Package::buffers.
   std::vector<int64_t> buffers;
   /// What the launch is called in timings. The kernel's name if empty.
   std::string label;

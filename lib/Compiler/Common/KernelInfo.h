@@ -29,6 +29,10 @@ inline constexpr llvm::StringLiteral launchOrderAttrName = "rock.launch_order";
 inline constexpr llvm::StringLiteral dynamicLdsAttrName = "rock.dynamic_lds_bytes";
 /// In the metadata of a binary that spills: how many vector registers.
 inline constexpr llvm::StringLiteral spillsAttrName = "rock.spills";
+/// On the argument through which a kernel hands its parts to their merge.
+inline constexpr llvm::StringLiteral workspaceAttrName = "rock.workspace";
+/// What the merge's name adds to that of its kernel.
+inline constexpr llvm::StringLiteral mergeSuffix = "_merge";
 /// On an argument that the kernel stores to.
 inline constexpr llvm::StringLiteral writtenAttrName = "rock.written";
 

@@ -10,6 +10,9 @@ namespace rocmlir {
 
 /// Turns buffers into a graph of values, and refuses what cannot become one kernel.
 mlir::LogicalResult normalize(mlir::func::FuncOp kernel);
+/// Cuts a kernel with rock.parts into itself and a merge. With `mayChoose`, also one of fixed sizes
+/// that gains by it and names neither parts nor a perf_config.
+mlir::LogicalResult splitKernel(mlir::func::FuncOp kernel, bool mayChoose);
 /// Settles the perf_config and the launch, and refuses a config that does not apply.
 mlir::LogicalResult planKernel(mlir::func::FuncOp kernel);
 mlir::LogicalResult lowerGridwiseToBlockwise(mlir::func::FuncOp kernel);

@@ -148,9 +148,9 @@ rock::GridwiseAttentionOp Raiser::createTwoProducts(Operand queries, Operand key
   Type f32 = builder.getF32Type();
   auto op = rock::GridwiseAttentionOp::create(
       builder, RankedTensorType::get({q[0] * splits, q[1], v[1]}, f32),
-      RankedTensorType::get({q[0] * splits, q[1]}, f32), queries.tensor, keys.tensor, values.tensor,
-      Value(), Value(), Value(), queries.declared, values.declared, false, false, IntegerAttr(),
-      splits);
+      RankedTensorType::get({q[0] * splits, q[1]}, f32), TypeRange(), queries.tensor, keys.tensor,
+      values.tensor, Value(), Value(), Value(), queries.declared, values.declared, false, false,
+      IntegerAttr(), splits);
   OpBuilder::InsertionGuard guard(builder);
   auto rawType = RankedTensorType::get({q[0], q[1], v[2]}, accumulatorFor(queries.declared));
   Value result = builder.createBlock(&op.getScores(), {}, rawType, op.getLoc())->getArgument(0);

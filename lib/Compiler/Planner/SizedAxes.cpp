@@ -39,7 +39,7 @@ public:
     if (auto iota = dyn_cast<rock::IotaOp>(op))
       return note(op, position.coords[iota.getAxis()], shapeOf(value)[iota.getAxis()]);
     if (auto reindex = dyn_cast<rock::ReindexOp>(op))
-      return read(reindex.getSource(), sourcePosition(reindex, inner));
+      return read(reindex.getSource(), cutOverhangs(reindex, sourcePosition(reindex, inner)));
     if (auto gather = dyn_cast<rock::GatherOp>(op)) {
       read(gather.getIndices(), position);
       inner.coords[gather.getAxisIndex()] =
@@ -105,6 +105,21 @@ private:
   Expr addWholeAxis(Operation *op, Value source, int64_t axis) {
     wholeAxes.emplace_back(axes.size(), op);
     return addAxis(shapeOf(source)[axis]);
+  }
+
+  /// Replaces each coordinate that runs past the end of a fixed axis, and follows no run-time
+  /// digit, by one that stays inside.
+  View cutOverhangs(rock::ReindexOp op, View source) {
+    auto isOfFixedDigit = [&](const Term &term) {
+      const Atom &atom = *term.atom;
+      return (atom.kind == Atom::Variable || atom.kind == Atom::Remainder) &&
+             sizes.isFixed(atom.max + 1);
+    };
+    for (auto [coord, extent] : llvm::zip_equal(source.coords, shapeOf(op.getSource())))
+      if (coord.max() >= extent && sizes.isFixed(extent) &&
+          llvm::all_of(coord.terms(), isOfFixedDigit))
+        coord = addAxis(extent);
+    return source;
   }
 
   /// The padding of a fixed axis would seem to carry into the axis outside it, but is never read.

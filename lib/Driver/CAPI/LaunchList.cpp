@@ -1,6 +1,7 @@
 #include "mlir-c/RocmlirLaunches.h"
 
 #include "rocmlir/Compiler/Compiler.h"
+#include "rocmlir/Runtime/Steps.h"
 
 #include "mlir/CAPI/IR.h"
 
@@ -11,37 +12,44 @@ namespace {
 
 /// Owns all that the caller's view points to.
 struct OwnedList : RocmlirLaunchList {
-  explicit OwnedList(Package compiled) : package(std::move(compiled)) {
-    for (const PackageLaunch &launch : package.launches) {
-      const Kernel &kernel = package.kernels[launch.kernel];
-      const auto &arguments = argumentLists.emplace_back(describeArguments(launch));
+  OwnedList(Package compiled, Steps chosen)
+      : package(std::move(compiled)), steps(std::move(chosen.list)) {
+    for (Step step : steps) {
+      const Kernel &kernel = package.kernels[step.kernel];
+      const auto &arguments = argumentLists.emplace_back(describeArguments(step));
       views.push_back({kernel.name.c_str(), kernel.binary.data(), kernel.binary.size(),
                        uint32_t(kernel.workgroupSize), uint32_t(kernel.dynamicLdsBytes),
                        arguments.data(), arguments.size()});
     }
     launches = views.data();
     launchCount = views.size();
-    workspaceBytes = package.arenaBytes;
+    workspaceBytes = package.arenaBytes + chosen.workspaceBytes;
     scalarCount = package.scalars.size();
   }
 
-  std::vector<RocmlirArgument> describeArguments(const PackageLaunch &launch) const {
+  std::vector<RocmlirArgument> describeArguments(Step step) const {
     std::vector<RocmlirArgument> described;
+    const PackageLaunch &launch = package.launches[step.launch];
     auto buffer = launch.buffers.begin(), scalar = launch.scalars.begin();
-    for (const KernelArgument &argument : package.kernels[launch.kernel].arguments) {
-      RocmlirArgument &view = described.emplace_back(
-          RocmlirArgument{argument.isScalar ? RocmlirArgumentScalar : RocmlirArgumentBuffer,
-                          size_t(argument.isScalar ? *scalar++ : *buffer++), size_t(argument.bytes),
-                          argument.prefill.data(), argument.prefill.size()});
-      if (!argument.isScalar && package.buffers[view.index].role == PackageBuffer::Role::Scratch) {
-        view.kind = RocmlirArgumentWorkspace;
-        view.index = package.buffers[view.index].arenaOffset;
-      }
+    for (const KernelArgument &argument : package.kernels[step.kernel].arguments) {
+      auto add = [&](RocmlirArgumentKind kind, int64_t index) {
+        described.push_back({kind, size_t(index), size_t(argument.bytes), argument.prefill.data(),
+                             argument.prefill.size()});
+      };
+      if (argument.isScalar)
+        add(RocmlirArgumentScalar, *scalar++);
+      else if (argument.isWorkspace)
+        add(RocmlirArgumentWorkspace, package.arenaBytes);
+      else if (package.buffers[*buffer].role == PackageBuffer::Role::Scratch)
+        add(RocmlirArgumentWorkspace, package.buffers[*buffer++].arenaOffset);
+      else
+        add(RocmlirArgumentBuffer, *buffer++);
     }
     return described;
   }
 
   Package package;
+  std::vector<Step> steps;
   std::vector<RocmlirLaunch> views;
   std::vector<std::vector<RocmlirArgument>> argumentLists;
 };
@@ -52,9 +60,13 @@ const RocmlirLaunchList *rocmlirLaunchListCreate(MlirModule module, const char *
   if (mlirModuleIsNull(module))
     return nullptr;
   Result<Package> package = collectLaunches(unwrap(module), function ? function : "");
-  if (package)
-    return new OwnedList(std::move(*package));
-  emitError(unwrap(module).getLoc(), package.message());
+  Result<Steps> steps =
+      package ? listSteps(*package, getScalarValues(*package)) : package.failure();
+  if (steps && steps->workspaceBytes && !package->scalars.empty())
+    steps = fail("a list's workspace cannot depend on run-time sizes, as that of rock.parts would");
+  if (steps)
+    return new OwnedList(std::move(*package), std::move(*steps));
+  emitError(unwrap(module).getLoc(), steps.message());
   return nullptr;
 }
 
@@ -70,7 +82,6 @@ int64_t rocmlirLaunchListCountWorkgroups(const RocmlirLaunchList *list, size_t l
   std::vector<uint64_t> values;
   for (const RocmlirArgument &argument : owned.argumentLists[launch])
     values.push_back(argument.kind == RocmlirArgumentScalar ? scalars[argument.index] : 0);
-  Result<int64_t> count =
-      owned.package.kernels[owned.package.launches[launch].kernel].countWorkgroups(values);
+  Result<int64_t> count = owned.package.kernels[owned.steps[launch].kernel].countWorkgroups(values);
   return count ? *count : -1;
 }

@@ -59,6 +59,8 @@ Status checkReductions(ModuleOp module) {
 
 Status checkLaunch(ModuleOp module) {
   std::vector<Kernel> kernels = collectKernels(module);
+  if (llvm::any_of(kernels, std::mem_fn(&Kernel::leavesParts)))
+    return fail("a kernel with rock.parts needs rocmlirAddLaunchListPipeline");
   if (kernels.size() != 1)
     return fail("a module must hold one function marked rock.kernel, not ", kernels.size());
   const Kernel &kernel = kernels.front();
@@ -104,7 +106,8 @@ void mlirMIGraphXAddHighLevelPipeline(MlirPassManager pm) {
   modules.addPass(std::make_unique<Require>(checkReductions));
 }
 
-static bool addBackendPipeline(OpPassManager &pm, const MlirMIGraphXBackendOptions *options) {
+static bool addBackendPipeline(OpPassManager &pm, const MlirMIGraphXBackendOptions *options,
+                               bool maySplit) {
   if (Status status = checkOptions(options); !status) {
     pm.addPass(std::make_unique<Require>([status](ModuleOp) { return status; }));
     return false;
@@ -112,7 +115,8 @@ static bool addBackendPipeline(OpPassManager &pm, const MlirMIGraphXBackendOptio
   CompileOptions settings{.arch = options->arch,
                           .overrideArch = true,
                           .perfConfig = options->perfConfig ? options->perfConfig : "",
-                          .optLevel = unsigned(options->optLevel)};
+                          .optLevel = unsigned(options->optLevel),
+                          .maySplit = maySplit};
   buildWholePipeline(pm, settings);
   return true;
 }
@@ -120,13 +124,13 @@ static bool addBackendPipeline(OpPassManager &pm, const MlirMIGraphXBackendOptio
 bool mlirMIGraphXAddBackendPipeline(MlirPassManager handle,
                                     const MlirMIGraphXBackendOptions *options) {
   OpPassManager &pm = forModules(handle);
-  bool added = addBackendPipeline(pm, options);
+  bool added = addBackendPipeline(pm, options, /*maySplit=*/false);
   pm.addPass(std::make_unique<Require>(checkLaunch));
   return added;
 }
 
 bool rocmlirAddLaunchListPipeline(MlirPassManager pm, const MlirMIGraphXBackendOptions *options) {
-  return addBackendPipeline(forModules(pm), options);
+  return addBackendPipeline(forModules(pm), options, /*maySplit=*/true);
 }
 
 bool mlirGetBinary(MlirModule module, size_t *size, char *bin) {

@@ -53,7 +53,8 @@ Result<Executor> Executor::createForEstimates(Device &device, const Package &pac
   ROCMLIR_TRY(executor.prepare());
   // An estimate computes nothing, but the work of a packed model depends on its offsets.
   for (int64_t i = 0; package.tokenCount && i < package.tokenCount->launches; ++i)
-    ROCMLIR_TRY(device.launch(executor.launches[i]));
+    for (const Launch &launch : executor.getLaunches(i))
+      ROCMLIR_TRY(device.launch(launch));
   return executor;
 }
 
@@ -88,30 +89,51 @@ Status Executor::prepare(const Executor *owner) {
     else
       return fail("the two packages differ in buffer '", buffer.name, "'");
   }
-  launches.resize(package->launches.size());
+  return chooseSteps();
+}
+
+static ScalarValues listValues(std::span<const PackageScalar> scalars) {
+  ScalarValues values;
+  for (const PackageScalar &scalar : scalars)
+    values.push_back(uint32_t(scalar.value.value_or(0)));
+  return values;
+}
+
+Status Executor::chooseSteps() {
+  steps.clear();
+  launches.clear();
+  Result<Steps> chosen = listSteps(*package, listValues(scalars));
+  ROCMLIR_TRY(chosen);
+  if (chosen->workspaceBytes > workspaceBytes) {
+    Result<DeviceBuffer> memory = DeviceBuffer::allocate(*device, chosen->workspaceBytes);
+    if (!memory)
+      return fail("the workspace: ", memory.message());
+    workspace = std::move(*memory);
+    workspaceBytes = chosen->workspaceBytes;
+  }
+  steps = std::move(chosen->list);
+  launches.resize(steps.size());
   passArguments();
   return ok();
 }
 
 void Executor::passArguments() {
-  ScalarValues sizes;
-  for (const PackageScalar &scalar : scalars)
-    sizes.push_back(uint32_t(scalar.value.value_or(0)));
-  std::vector<int64_t> chosen = chooseKernels(*package, sizes);
-  for (size_t index = 0; index < launches.size(); ++index) {
-    const PackageLaunch &step = package->launches[index];
-    auto buffer = step.buffers.begin(), scalar = step.scalars.begin();
-    std::vector<DeviceAddress> &values = launches[index].arguments;
-    launches[index].kernel = kernels[chosen[step.kernel]].get();
-    values.clear();
-    for (const KernelArgument &argument : package->kernels[step.kernel].arguments)
-      values.push_back(argument.isScalar ? sizes[*scalar++] : addresses[*buffer++]);
+  ScalarValues values = listValues(scalars);
+  for (size_t index = 0; index < steps.size(); ++index) {
+    launches[index].kernel = kernels[steps[index].kernel].get();
+    listArguments(*package, steps[index], values, addresses, workspace.address(),
+                  launches[index].arguments);
   }
+}
+
+std::span<const Launch> Executor::getLaunches(int64_t launch) const {
+  auto own = std::ranges::equal_range(steps, launch, {}, &Step::launch);
+  return std::span(launches).subspan(own.begin() - steps.begin(), own.size());
 }
 
 void Executor::setScalar(int64_t scalar, int32_t value) {
   scalars[scalar].value = value;
-  passArguments();
+  stepsStatus = chooseSteps();
 }
 
 Status Executor::checkScalars() const {
@@ -123,7 +145,7 @@ Status Executor::checkScalars() const {
     if (!scalar.value)
       return fail("no value is given for the scalar '", scalar.name,
                   "'; give it with --dim=", scalar.name, "=N");
-  return ok();
+  return stepsStatus;
 }
 
 Status Executor::place(int64_t index) {
@@ -235,7 +257,7 @@ Status Executor::run(const std::function<void(size_t)> &beforeLaunch) {
   size_t earlier = device->findings().size();
   for (size_t index = 0; index < launches.size(); ++index) {
     if (beforeLaunch)
-      beforeLaunch(index);
+      beforeLaunch(steps[index].launch);
     ROCMLIR_TRY(device->launch(launches[index]));
   }
   ROCMLIR_TRY(device->synchronize());
@@ -307,8 +329,8 @@ Result<Timing> Executor::time(const TimingOptions &options) {
 Result<std::vector<Timing>> Executor::timeEachLaunch(const TimingOptions &options) {
   ROCMLIR_TRY(checkScalars());
   std::vector<Timing> timings;
-  for (const Launch &launch : launches) {
-    Result<Timing> timing = device->time({&launch, 1}, options);
+  for (int64_t launch = 0; launch < std::ssize(package->launches); ++launch) {
+    Result<Timing> timing = device->time(getLaunches(launch), options);
     if (!timing)
       return timing.failure();
     timings.push_back(*timing);

@@ -1,8 +1,9 @@
 // One call of a model: places its buffers in a workspace, and queues its copies and launches.
 
 #include "../Device/Checks.h"
-#include "Workspaces.h"
 #include "rocmlir/Runtime/ModelRunner.h"
+#include "rocmlir/Runtime/Steps.h"
+#include "rocmlir/Runtime/Workspaces.h"
 #include "rocmlir/Support/Try.h"
 
 #include <algorithm>
@@ -59,8 +60,13 @@ public:
     for (size_t i = 0; i < inputs.size(); ++i)
       ROCMLIR_TRY(takeInput(i));
     ROCMLIR_TRY(placeOutputs());
+    Result<Steps> chosen = listSteps(package, values);
+    ROCMLIR_TRY(chosen);
+    steps = std::move(chosen->list);
+    int64_t partsOffset = reserve(chosen->workspaceBytes);
     return runner.workspaces->use(queue, bytes, [&](const Workspace &workspace, auto faults) {
       DeviceAddress start = workspace.memory.address();
+      parts = start + partsOffset;
       for (auto [buffer, distinct] : runner.scratch)
         addresses[buffer] = start + arena->offsets[distinct];
       for (auto [buffer, offset] : placed)
@@ -102,11 +108,14 @@ private:
            tensor.countBytes();
   }
 
-  void place(int64_t buffer, int64_t size) {
+  /// The offset of that many more bytes of the workspace.
+  int64_t reserve(int64_t size) {
     int64_t offset = (bytes + arenaAlignment - 1) / arenaAlignment * arenaAlignment;
-    placed.emplace_back(buffer, size ? offset : 0);
     bytes = size ? offset + size : bytes;
+    return size ? offset : 0;
   }
+
+  void place(int64_t buffer, int64_t size) { placed.emplace_back(buffer, reserve(size)); }
 
   /// An index outside its range must not reach a kernel that trusts it.
   Status convertOnHost(Tensor &tensor, const ModelPort &port) {
@@ -175,19 +184,14 @@ private:
   }
 
   Status launchAll(Replayer *replayer, Stream stream) {
-    std::vector<int64_t> chosen = chooseKernels(package, values);
     auto describe = [&](size_t index, Launch &launch) {
-      const PackageLaunch &step = package.launches[index];
-      auto buffer = step.buffers.begin(), scalar = step.scalars.begin();
-      launch.kernel = runner.kernels[chosen[step.kernel]].get();
-      launch.arguments.clear();
-      for (const KernelArgument &argument : launch.kernel->kernel.arguments)
-        launch.arguments.push_back(argument.isScalar ? values[*scalar++] : addresses[*buffer++]);
+      launch.kernel = runner.kernels[steps[index].kernel].get();
+      listArguments(package, steps[index], values, addresses, parts, launch.arguments);
     };
     if (replayer)
-      return replayer->launch(package.launches.size(), describe, stream);
+      return replayer->launch(steps.size(), describe, stream);
     Launch launch;
-    for (size_t index = 0; index < package.launches.size(); ++index) {
+    for (size_t index = 0; index < steps.size(); ++index) {
       describe(index, launch);
       ROCMLIR_TRY(device.launch(launch, stream));
     }
@@ -226,6 +230,9 @@ private:
   ScalarValues values;
   std::vector<DeviceAddress> addresses;
   Queue queue;
+  std::vector<Step> steps;
+  /// Where kernels leave their parts.
+  DeviceAddress parts = 0;
   /// The size of the workspace, and the offset of each buffer there that is not scratch.
   int64_t bytes = 0;
   std::vector<std::pair<int64_t, int64_t>> placed;

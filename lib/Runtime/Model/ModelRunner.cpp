@@ -3,7 +3,7 @@
 #include "rocmlir/Runtime/ModelRunner.h"
 
 #include "../Device/Checks.h"
-#include "Workspaces.h"
+#include "rocmlir/Runtime/Workspaces.h"
 #include "rocmlir/Support/Try.h"
 
 #include <algorithm>
@@ -88,7 +88,8 @@ Package copyOutline(const Package &whole) {
                   .tokenCount = whole.tokenCount,
                   .intakes = whole.intakes,
                   .watches = whole.watches};
-  outline.kernels.resize(whole.kernels.size());
+  for (const Kernel &kernel : whole.kernels)
+    outline.kernels.push_back({.name = kernel.name, .arguments = kernel.arguments});
   for (const PackageBuffer &buffer : whole.buffers)
     outline.buffers.push_back({.name = buffer.name,
                                .role = buffer.role,

@@ -1,4 +1,4 @@
-#include "Workspaces.h"
+#include "rocmlir/Runtime/Workspaces.h"
 
 #include "../Device/Checks.h"
 #include "rocmlir/Support/Try.h"

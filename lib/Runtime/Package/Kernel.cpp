@@ -3,6 +3,8 @@
 #include "rocmlir/Runtime/ElementTypes.h"
 #include "rocmlir/Support/Try.h"
 
+#include <algorithm>
+
 using namespace rocmlir;
 
 std::string SizeLimits::findFault(int64_t value) const {
@@ -31,6 +33,12 @@ Result<int64_t> KernelArgument::countBytes(std::span<const uint64_t> values) con
   Result<const ElementType *> type = ElementType::get(elementType);
   Result<int64_t> count = type ? countElements(lengths, values) : type.failure();
   return count ? (*type)->countBytes(*count) : count;
+}
+
+bool Kernel::leavesParts() const {
+  return std::ranges::any_of(arguments, [](const KernelArgument &argument) {
+    return argument.isWorkspace && argument.written;
+  });
 }
 
 Result<int64_t> Kernel::countWorkgroups(std::span<const uint64_t> values) const {

@@ -45,8 +45,9 @@ Status validateBuffer(const PackageBuffer &buffer, int64_t arenaBytes) {
 
 Status validateKernel(const Kernel &kernel) {
   for (const KernelArgument &argument : kernel.arguments) {
-    if (argument.isScalar && (argument.written || !argument.prefill.empty()))
-      return fail("a scalar cannot be written or prefilled");
+    if (argument.isScalar &&
+        (argument.written || !argument.prefill.empty() || argument.isWorkspace))
+      return fail("a scalar cannot be written or prefilled, nor be a workspace");
     if (argument.limits && argument.limits->multiple < 1)
       return fail("the limits of a size are impossible");
     for (const Formula &length : argument.lengths)
@@ -67,11 +68,11 @@ Status validateLaunch(const PackageLaunch &launch, int64_t number, const Package
     return fail("there is no kernel ", number);
   const Kernel &kernel = package.kernels[number];
   size_t scalars = std::ranges::count(kernel.arguments, true, &KernelArgument::isScalar);
-  if (launch.buffers.size() != kernel.arguments.size() - scalars ||
-      launch.scalars.size() != scalars)
-    return fail("'", kernel.name, "' takes ", kernel.arguments.size() - scalars, " buffers and ",
-                scalars, " scalars, but is given ", launch.buffers.size(), " and ",
-                launch.scalars.size());
+  size_t buffers = kernel.arguments.size() - scalars -
+                   std::ranges::count(kernel.arguments, true, &KernelArgument::isWorkspace);
+  if (launch.buffers.size() != buffers || launch.scalars.size() != scalars)
+    return fail("'", kernel.name, "' takes ", buffers, " buffers and ", scalars,
+                " scalars, but is given ", launch.buffers.size(), " and ", launch.scalars.size());
   for (int64_t scalar : launch.scalars)
     if (!indexes(scalar, package.scalars))
       return fail("there is no scalar ", scalar);
@@ -82,7 +83,7 @@ Status validateLaunch(const PackageLaunch &launch, int64_t number, const Package
                                        : 0);
   auto next = launch.buffers.begin();
   for (const KernelArgument &argument : kernel.arguments) {
-    if (argument.isScalar)
+    if (argument.isScalar || argument.isWorkspace)
       continue;
     if (!indexes(*next, package.buffers))
       return fail("there is no buffer ", *next);
@@ -93,6 +94,13 @@ Status validateLaunch(const PackageLaunch &launch, int64_t number, const Package
       return fail("argument ", &argument - kernel.arguments.data(), " of '", kernel.name,
                   "' needs ", *bytes, " bytes, but '", buffer.name, "' has ", buffer.bytes());
   }
+  return kernel.leavesParts() ? validateLaunch(launch, number + 1, package) : ok();
+}
+
+Status validateMerges(std::span<const Kernel> kernels) {
+  for (size_t i = 0; i < kernels.size(); ++i)
+    if (kernels[i].leavesParts() && (i + 1 == kernels.size() || kernels[i + 1].leavesParts()))
+      return fail("no merge follows the kernel '", kernels[i].name, "'");
   return ok();
 }
 
@@ -214,6 +222,7 @@ Status Package::validate() const {
   for (const PackageBuffer &buffer : buffers)
     if (Status status = validateBuffer(buffer, arenaBytes); !status)
       return fail("buffer '", buffer.name, "': ", status.message());
+  ROCMLIR_TRY(validateMerges(kernels));
   ROCMLIR_TRY(validateSizes(*this));
   std::set<std::pair<int64_t, int64_t>> replacements;
   for (const KernelChoice &choice : choices)

@@ -87,6 +87,10 @@ void visitFields(Archive &archive, Record &record) {
     visit(record.lengths, record.slot);
   else if constexpr (std::is_same_v<Type, Package>)
     visit(record.choices, record.tokenCount, record.intakes, record.watches);
+  if (archive.version < 4)
+    return;
+  if constexpr (std::is_same_v<Type, KernelArgument>)
+    visit(record.isWorkspace);
 }
 
 struct Writer {

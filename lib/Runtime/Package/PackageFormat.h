@@ -9,7 +9,7 @@ namespace rocmlir {
 
 constexpr size_t packageVersionOffset = 16, packageHeaderBytes = 40;
 
-constexpr uint64_t currentPackageVersion = 3;
+constexpr uint64_t currentPackageVersion = 4;
 
 /// Overwrites the start of `bytes` with the header that fits the rest.
 void sealPackage(std::string &bytes, uint64_t version = currentPackageVersion);
