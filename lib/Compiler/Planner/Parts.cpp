@@ -26,6 +26,8 @@ static std::string findObstacle(func::FuncOp kernel, const KernelProblem &proble
   for (unsigned argument = 0; argument < kernel.getNumArguments(); ++argument)
     if (kernel.getArgAttr(argument, workspaceAttrName))
       return "it is split already";
+  if (attention)
+    return "the attention recipe does not store the terms of its parts";
   if (problem.splits > 1)
     return "its keys are split already";
   if (problem.groups)
