@@ -2,10 +2,12 @@
 // walks over the keys; scores go from one product to the next in registers.
 
 #include "KeyRange.h"
+#include "KeyShares.h"
 #include "Recipe.h"
 #include "Softmax.h"
 #include "StagedLoop.h"
 
+#include "lib/Compiler/Planner/AttentionPlan.h"
 #include "mlir/Rock/ThreadOps.h"
 
 #include <cfloat>
@@ -39,11 +41,13 @@ public:
                   ResultSink sink)
       : builder(builder), context(context), problem(context.problem), plan(context.plan),
         scoreProduct(plan.products.front()), outputProduct(plan.products.back()), op(op),
-        sink(sink), times(getAttentionTimes(plan.config, problem.chip->keepsInstructionOrder)),
+        sink(sink),
+        times(getAttentionTimes(plan.config, problem.chip->keepsInstructionOrder, plan.sharesKeys)),
         queryCount(builder.lengths().of(shapeOf(op.getQueries())[1])),
         keyCount(builder.lengths().of(shapeOf(op.getKeys())[1])),
         range(keyCount.isConstant() ? keyCount.max() : llvm::alignTo(keyCount.max(), plan.config.n),
-              plan.config.n) {}
+              plan.config.n),
+        shares(*problem.chip, plan) {}
 
   void build(const Work &work) {
     locate(work);
@@ -64,7 +68,7 @@ private:
     int64_t group = problem.foldedHeads;
     head = firstHead = work.batch * group;
     query = row;
-    if (group > 1 && queryCount.isConstant())
+    if (group > 1 && queryCount.isConstant() && !interleavesHeads(problem))
       std::tie(head, query) =
           std::pair(head + row.floorDiv(queryCount.max()), row.mod(queryCount.max()));
     else if (group > 1)
@@ -130,9 +134,8 @@ private:
   Expr keyAt(const Expr &tile, int axis) const {
     return tile * plan.config.n + Symbols::coordinate(axis, plan.config.n);
   }
-  Expr valueColumn(int axis) const {
-    return firstColumn + Symbols::coordinate(axis, outputProduct.tiling.n);
-  }
+  Expr keyColumn() const { return Symbols::coordinate(1, scoreProduct.b.shape[1]); }
+  Expr outputColumn() const { return firstColumn + Symbols::coordinate(1, outputProduct.tiling.n); }
 
   /// Adds to `sum` the product of operands in registers with one in LDS.
   Value stageProduct(StagedLoop &loop, StringRef name, StageTime start, StageTime done,
@@ -144,10 +147,14 @@ private:
     }
     for (auto [slice, left] : llvm::enumerate(slices)) {
       Type element = getElementTypeOrSelf(left);
-      Value right = plan.sharesKeys && &product == &outputProduct
+      auto read = [&](const Layout &layout) {
+        return readSlice(at, buffer, product.b, layout, element, slice);
+      };
+      Value right = &product == &scoreProduct ? read(product.tiling.b())
+                    : plan.sharesKeys
                         ? at.transpose(readSlice(at, buffer, scoreProduct.b,
                                                  transposed(product.tiling.b()), element, 0, slice))
-                        : readSlice(at, buffer, product.b, product.tiling.b(), element, slice);
+                        : shares.readValues(at, product.tiling.b(), read);
       sum = multiply(at, product, left, right, sum);
     }
     return sum;
@@ -169,11 +176,9 @@ private:
       return buildProductLoop(loop.header(), plan, rows, keys, 0,
                               llvm::divideCeil(problem.k, scoreProduct.k()), element);
     }
-    Value buffer = plan.sharesKeys
-                       ? values
-                       : loop.stageOperand("keys", keys.value,
-                                           keys.at(Symbols::coordinate(1, scoreProduct.k())),
-                                           scoreProduct.b, times.keys, plan.threads);
+    Value buffer = plan.sharesKeys ? values
+                                   : loop.stageOperand("keys", keys.value, keys.at(keyColumn()),
+                                                       scoreProduct.b, times.keys, plan.threads);
     return stageProduct(loop, "scores", times.scores, times.scoresDone, scoreProduct, queries,
                         buffer,
                         loop.header().zeros(rock::getTileType(scoreProduct.tiling.c(), element)));
@@ -193,9 +198,11 @@ private:
   /// Returns the buffer that the values are read from, which may be that of the keys.
   Value stageValues(StagedLoop &loop, const Expr &tile) {
     Value source = plan.sharesKeys ? op.getKeys() : op.getValues();
-    View position = plan.sharesKeys ? pointIn(source, keyHead, keyAt(tile, 0),
-                                              Symbols::coordinate(1, scoreProduct.k()))
-                                    : pointIn(source, keyHead, valueColumn(0), keyAt(tile, 1));
+    View position = plan.sharesKeys
+                        ? pointIn(source, keyHead, keyAt(tile, 0), keyColumn())
+                        : pointIn(source, keyHead,
+                                  firstColumn + Symbols::coordinate(0, outputProduct.b.shape[0]),
+                                  keyAt(tile, 1));
     int keyAxis = !plan.sharesKeys;
     // A zero weight would not cancel a NaN in an unused part of the cache.
     position.restrictTo(range.visibleToSome(tile, keyAxis));
@@ -207,12 +214,11 @@ private:
     return loop.stageOperand("values", source, position, staging, times.values, plan.threads);
   }
 
-  SmallVector<Value> toOperand(TileBuilder &at, Value weights) {
+  SmallVector<Value> toOperand(TileBuilder &at, Value weights, bool mayLoseNan) {
     MmaTiling whole = outputProduct.tiling;
     whole.k = outputProduct.k();
     weights = convertElements(at, weights, getElementTypeOrSelf(op.getValues()));
-    // A softmax's weights are not negative, and a NaN reaches the result through their sum.
-    if (auto rounding = weights.getDefiningOp<arith::TruncFOp>(); rounding && op.getSoftmax())
+    if (auto rounding = weights.getDefiningOp<arith::TruncFOp>(); rounding && mayLoseNan)
       rounding.setFastmath(arith::FastMathFlags::nnan | arith::FastMathFlags::nsz);
     weights = at.convert(weights, whole.a());
     SmallVector<Value> slices;
@@ -222,28 +228,54 @@ private:
     return slices;
   }
 
+  /// A sum of rounded weights suits the output, but is too coarse for a log-sum-exp.
+  std::optional<ProductPlan> planSumsByProduct() {
+    if (!prefersSumsByProduct(problem, plan) || !op.getLse().use_empty() || op.getSinks())
+      return std::nullopt;
+    ProductPlan summing = outputProduct;
+    summing.tiling.n = summing.atom->shape.n();
+    return summing;
+  }
+
+  Value addUpShares(Value output) {
+    return shares.addUp(builder, output, 128 / problem.output.bits);
+  }
+
   void buildWithSoftmax(Value steps, Value scaledScores, Value output) {
     auto [scores, scale] = peelScale(scaledScores);
-    OnlineSoftmax softmax(problem, scoreProduct.tiling.c(), scale);
+    std::optional<ProductPlan> summing = planSumsByProduct();
+    OnlineSoftmax softmax(problem, shares.stackedScores(), scale, summing);
     StagedLoop loop(builder, steps, softmax.start(builder, output).values(), !plan.streamsQueries);
     auto state = OnlineSoftmax::State::from(loop.carried());
     Expr tile = range.tileAt(loop.header(), loop.step());
     Value values = stageValues(loop, tile);
     auto [scoreTile, maximumStage] = stageScores(loop, tile, scores, values);
+    scoreTile = shares.stackScores(*maximumStage, scoreTile);
     Value maximum = softmax.laneMaximum(*maximumStage, scoreTile);
     TileBuilder &rescale = loop.stage("rescale", times.rescale);
-    scoreTile = softmax.rescale(rescale, state, scoreTile, maximum, range.needsMask(rescale, tile),
-                                range.visible(tile));
+    auto mask = [&](TileBuilder &at, Value all) {
+      all = shares.unstackScores(at, all);
+      return shares.stackScores(at, at.where(range.visible(tile).conditions, all,
+                                             makeFloat(at, all.getType(), -INFINITY)));
+    };
+    scoreTile =
+        softmax.rescale(rescale, state, scoreTile, maximum, range.needsMask(rescale, tile), mask);
     TileBuilder &weights = loop.stage("weights", times.weights);
-    SmallVector<Value> slices = toOperand(weights, softmax.weigh(weights, state, scoreTile));
+    // The weights are not negative, and a NaN among them reaches the result through their sum.
+    SmallVector<Value> slices =
+        toOperand(weights, softmax.weigh(weights, state, scoreTile), /*mayLoseNan=*/!summing);
     state.output = stageOutput(loop, slices, values, state.output);
+    if (summing)
+      softmax.addRounded(loop.stage("sums", times.output), state, slices);
 
     auto [result, lse] =
-        softmax.finish(builder, OnlineSoftmax::State::from(loop.finish(state.values())));
+        softmax.finish(builder, OnlineSoftmax::State::from(loop.finish(state.values())), shares);
+    result = addUpShares(result);
+    lse = shares.unstackColumn(builder, lse);
     if (op.getSinks())
       addSinks(result, lse);
     sink(builder, op.getOut(), result,
-         queryPoint(op.getOut(), head * problem.splits + split, valueColumn(1)));
+         queryPoint(op.getOut(), head * problem.splits + split, outputColumn()));
     View lsePoint{{head * problem.splits + split, query}, realRows.conditions};
     lsePoint.requireBelow(firstColumn, 1);
     sink(builder, op.getLse(), lse, lsePoint);
@@ -282,10 +314,11 @@ private:
     // The region need not map the padding's zeros to zero.
     scoreTile =
         at->where(range.visible(tile).conditions, scoreTile, at->zeros(scoreTile.getType()));
-    SmallVector<Value> slices = toOperand(*at, scoreTile);
+    SmallVector<Value> slices =
+        toOperand(*at, shares.stackScores(*at, scoreTile), /*mayLoseNan=*/false);
     output = stageOutput(loop, slices, values, loop.carried()[0]);
-    sink(builder, op.getOut(), loop.finish(output)[0],
-         queryPoint(op.getOut(), head, valueColumn(1)));
+    sink(builder, op.getOut(), addUpShares(loop.finish(output)[0]),
+         queryPoint(op.getOut(), head, outputColumn()));
   }
 
   TileBuilder &builder;
@@ -298,6 +331,7 @@ private:
   AttentionTimes times;
   Expr queryCount, keyCount;
   KeyRange range;
+  KeyShares shares;
   /// `head` and `query` depend on the tile's row; the others are the same in the whole workgroup.
   Expr head, query, firstHead, keyHead, split, firstColumn;
   View realRows;

@@ -4,6 +4,7 @@
 #include "lib/Compiler/Common/KernelInfo.h"
 #include "lib/Compiler/Common/Paths.h"
 #include "lib/Compiler/Common/Steps.h"
+#include "lib/Compiler/Planner/AttentionPlan.h"
 #include "mlir/Rock/TileOps.h"
 
 using namespace mlir;
@@ -62,6 +63,8 @@ LogicalResult rocmlir::lowerGridwiseToBlockwise(func::FuncOp kernel) {
   Paths paths = *tracePaths(kernel);
   if (problem->wholeSums.empty())
     requestPrefill(kernel, paths, *plan);
+  if (isShortOfRegisters(*problem, *plan))
+    kernel->setAttr(shortOfRegistersAttrName, UnitAttr::get(kernel.getContext()));
   Symbols symbols;
   Operation *product = findProduct(kernel);
   TileBuilder builder(product ? product->getLoc() : kernel.getLoc(),

@@ -6,7 +6,17 @@ using namespace rocmlir;
 /// The least or the greatest value of `expr` anywhere in the tile.
 static Expr boundOverTile(const Expr &expr, bool greatest) {
   Expr varying = expr.termsUsing(Symbols::isTileCoordinate);
-  return expr - varying + (greatest ? varying.max() : varying.min());
+  Expr bound = expr - varying;
+  for (const Term &term : varying.terms()) {
+    // A quotient grows with its dividend, which may also hold the tile's place.
+    if (term.atom->kind == Atom::Quotient)
+      bound = bound + boundOverTile(term.atom->operand, greatest == (term.scale > 0))
+                              .floorDiv(term.atom->number) *
+                          term.scale;
+    else
+      bound = bound + (greatest ? Expr(term).max() : Expr(term).min());
+  }
+  return bound;
 }
 
 Value KeyRange::countSteps(TileBuilder &b, const Expr &split, int64_t splits) {

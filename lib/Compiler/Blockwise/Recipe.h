@@ -7,6 +7,9 @@
 
 namespace rocmlir {
 
+/// On a kernel, for rock-interleave: its loop has few registers for operands that are read ahead.
+inline constexpr llvm::StringLiteral shortOfRegistersAttrName = "rock.short_of_registers";
+
 struct RecipeContext {
   mlir::func::FuncOp kernel;
   const KernelProblem &problem;

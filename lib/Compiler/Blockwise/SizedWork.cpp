@@ -9,6 +9,7 @@
 #include "Counts.h"
 
 #include "lib/Compiler/Common/Views.h"
+#include "lib/Compiler/Planner/AttentionPlan.h"
 #include "mlir/Rock/Encodings.h"
 #include "mlir/Rock/ThreadOps.h"
 #include "mlir/Rock/TileOps.h"
@@ -23,7 +24,8 @@ namespace {
 class SizedGrid : Counts {
 public:
   SizedGrid(TileBuilder &builder, const RecipeContext &context)
-      : Counts(builder, context), sizes(problem.sizes), axes(problem.axes), tile(plan.tile()) {}
+      : Counts(builder, context), context(context), sizes(problem.sizes), axes(problem.axes),
+        tile(plan.tile()) {}
 
   Work locate(int64_t bandHeight) {
     int64_t batch = axes.batch.inner / problem.foldedHeads, inner = sizes.factor(batch).coefficient;
@@ -42,12 +44,17 @@ public:
     for (int64_t digit :
          llvm::concat<const int64_t>(batchDigits, axes.rows.outer, axes.columns.outer))
       shape.push_back(length(digit));
-    shape.append({number(parts), multiply(rowTiles, columnTiles)});
-    Value id = getWorkgroupId(), count = number(1);
+    shape.push_back(number(parts));
+    Value id = getWorkgroupId(), matrices = number(1);
     for (Value digit : shape)
-      count = multiply(count, digit);
+      matrices = multiply(matrices, digit);
+    shape.push_back(multiply(rowTiles, columnTiles));
+    Value count = multiply(matrices, shape.back());
     exitUnless(isBelow(id, count));
-    SmallVector<Value> all = split(keepToChiplet(id, count), shape);
+    SmallVector<Value> all = split(startsLongTilesFirst(problem, plan)
+                                       ? orderLongestFirst(b, context, matrices, shape.back())
+                                       : keepToChiplet(id, count),
+                                   shape);
     ArrayRef<Value> digits = all;
 
     Work work{.steps = plan.steps};
@@ -171,6 +178,7 @@ private:
     return uniform(best);
   }
 
+  const RecipeContext &context;
   const rock::Sizes &sizes;
   const SizedAxes &axes;
   PerAxis tile;

@@ -1,5 +1,7 @@
 #include "Softmax.h"
 
+#include "StagedLoop.h"
+
 #include "mlir/Rock/ThreadOps.h"
 
 #include <cfloat>
@@ -25,8 +27,19 @@ Value exp2(TileBuilder &b, Value tile) {
   return math::Exp2Op::create(b, tile, arith::FastMathFlags::afn);
 }
 
-Value anyInWave(TileBuilder &b, Value conditions) {
-  Value any;
+/// Of a tile whose columns are all equal.
+Value takeAnyColumn(TileBuilder &b, Value tile) {
+  Layout layout = rock::getLayout(tile);
+  SmallVector<Value> column;
+  for (auto [number, element] : llvm::enumerate(rock::TileUnpackOp::create(b, tile).getResults()))
+    if (layout.registers.at(number)[1] == 0)
+      column.push_back(element);
+  return rock::TilePackOp::create(
+      b, rock::getTileType(layout.withoutAxis(1), getElementTypeOrSelf(tile)), column);
+}
+
+/// `any`, if not null, is one more condition.
+Value anyInWave(TileBuilder &b, Value conditions, Value any) {
   for (Value condition : rock::TileUnpackOp::create(b, conditions).getResults())
     any = any ? arith::OrIOp::create(b, any, condition) : condition;
   return rock::WaveAnyOp::create(b, b.getI1Type(), any);
@@ -49,15 +62,17 @@ static std::pair<double, double> chooseLiftAndMargin(const KernelProblem &proble
   return {lift, largestF16 - lift};
 }
 
-OnlineSoftmax::OnlineSoftmax(const KernelProblem &problem, const Layout &scores, double scale)
-    : scoreLayout(scores), partialLayout(scores.partialAlong(1, 1)), scale(scale),
+OnlineSoftmax::OnlineSoftmax(const KernelProblem &problem, const Layout &scores, double scale,
+                             std::optional<ProductPlan> summing)
+    : summing(summing), scoreLayout(scores),
+      sumLayout(summing ? summing->tiling.c() : scores.partialAlong(1, 1)), scale(scale),
       log2Scale(scale * std::numbers::log2e),
       rowsStayInWave(scores.partialAlong(1, problem.chip->waveSize).shape()[1] == 1) {
   std::tie(lift, margin) = chooseLiftAndMargin(problem);
 }
 
 OnlineSoftmax::State OnlineSoftmax::start(TileBuilder &b, Value output) const {
-  Type partial = rock::getTileType(partialLayout, b.getF32Type());
+  Type partial = rock::getTileType(sumLayout, b.getF32Type());
   Type column = rock::getTileType(scoreLayout.withoutAxis(1), b.getF32Type());
   // A finite first reference keeps differences defined in rows that have seen only minus infinity.
   return {output, b.zeros(partial), makeFloat(b, column, -FLT_MAX), b.zeros(column),
@@ -93,11 +108,11 @@ Value OnlineSoftmax::moveReference(TileBuilder &b, State &state, Value scores,
 }
 
 Value OnlineSoftmax::rescale(TileBuilder &b, State &state, Value scores, Value maximum,
-                             Value needsMask, const View &visible) const {
+                             Value needsMask, Mask hide) const {
   auto mask = [&](TileBuilder &then) -> SmallVector<Value> {
     if (!needsMask)
       return {scores, maximum};
-    Value masked = then.where(visible.conditions, scores, like(then, scores, -INFINITY));
+    Value masked = hide(then, scores);
     return {masked, laneMaximum(then, masked)};
   };
   if (!rowsStayInWave) {
@@ -114,10 +129,9 @@ Value OnlineSoftmax::rescale(TileBuilder &b, State &state, Value scores, Value m
   };
   // One branch serves both rare cases. LLVM would move the row sums behind a second, where no
   // product hides them.
-  Value isRare = anyInWave(b, arith::CmpFOp::create(b, CmpFPredicate::OGT, maximum,
-                                                    stretch(b, state.threshold, maximum)));
-  if (needsMask)
-    isRare = arith::OrIOp::create(b, isRare, needsMask);
+  Value exceeds =
+      arith::CmpFOp::create(b, CmpFPredicate::OGT, maximum, stretch(b, state.threshold, maximum));
+  Value isRare = anyInWave(b, exceeds, needsMask);
   SmallVector<Value> results =
       b.updateIf(isRare, withScores(state, scores), [&](TileBuilder &then) {
         State moved = state;
@@ -132,17 +146,35 @@ Value OnlineSoftmax::rescale(TileBuilder &b, State &state, Value scores, Value m
 Value OnlineSoftmax::weigh(TileBuilder &b, State &state, Value scores) const {
   Value weights = exp2(b, math::FmaOp::create(b, scores, like(b, scores, log2Scale),
                                               stretch(b, state.addend, scores)));
-  state.sum = arith::AddFOp::create(
-      b, state.sum, rock::TileReduceOp::create(b, weights, rock::ReduceMethod::Sum, 1, 1));
+  if (!summing)
+    state.sum = arith::AddFOp::create(
+        b, state.sum, rock::TileReduceOp::create(b, weights, rock::ReduceMethod::Sum, 1, 1));
   return weights;
 }
 
-std::pair<Value, Value> OnlineSoftmax::finish(TileBuilder &b, const State &state) const {
-  Value sum = b.reduce(state.sum, rock::ReduceMethod::Sum, 1), zero = like(b, sum, 0);
+void OnlineSoftmax::addRounded(TileBuilder &b, State &state, ValueRange slices) const {
+  Value ones =
+      makeFloat(b, rock::getTileType(summing->tiling.b(), getElementTypeOrSelf(slices[0])), 1);
+  for (Value weights : slices)
+    state.sum = multiply(b, *summing, weights, ones, state.sum);
+}
+
+std::pair<Value, Value> OnlineSoftmax::finish(TileBuilder &b, const State &state,
+                                              const KeyShares &shares) const {
+  Value sum =
+      summing ? takeAnyColumn(b, state.sum) : b.reduce(state.sum, rock::ReduceMethod::Sum, 1);
+  Value reference = shares.combine(b, state.reference, rock::ReduceMethod::Max), decay;
+  if (shares.areSeveral()) {
+    decay = exp2(b, times(b, arith::SubFOp::create(b, state.reference, reference), log2Scale));
+    sum = shares.combine(b, arith::MulFOp::create(b, sum, decay), rock::ReduceMethod::Sum);
+  }
+  Value zero = like(b, sum, 0);
   Value isEmpty = arith::CmpFOp::create(b, CmpFPredicate::OEQ, sum, zero);
   Value inverse = arith::DivFOp::create(b, like(b, sum, 1), sum, arith::FastMathFlags::afn);
   inverse = arith::SelectOp::create(b, isEmpty, zero, inverse);
+  if (decay)
+    inverse = arith::MulFOp::create(b, inverse, decay);
   Value logarithm = math::LogOp::create(b, times(b, sum, std::exp2(-lift)));
   return {arith::MulFOp::create(b, state.output, stretch(b, inverse, state.output)),
-          arith::AddFOp::create(b, times(b, state.reference, scale), logarithm)};
+          arith::AddFOp::create(b, times(b, reference, scale), logarithm)};
 }

@@ -8,14 +8,14 @@
 
 #pragma once
 
-#include "TileBuilder.h"
-#include "lib/Compiler/Planner/KernelProblem.h"
+#include "KeyShares.h"
 
 namespace rocmlir {
 
 class OnlineSoftmax {
 public:
-  /// What the loop carries. The sum has a column for each lane that shares a row.
+  /// What the loop carries. The sum has a column for each lane that shares a row, unless a product
+  /// makes it: then each column is the whole sum.
   struct State {
     mlir::Value output, sum, reference;
     /// `lift` - c r, and the largest score that needs no rescaling.
@@ -29,23 +29,33 @@ public:
     }
   };
 
-  OnlineSoftmax(const KernelProblem &problem, const Layout &scores, double scale);
+  /// Sets the scores that do not count to minus infinity.
+  using Mask = llvm::function_ref<mlir::Value(TileBuilder &, mlir::Value scores)>;
+
+  /// `summing` is the product that sums the weights, if the vector unit does not.
+  OnlineSoftmax(const KernelProblem &problem, const Layout &scores, double scale,
+                std::optional<ProductPlan> summing);
 
   State start(TileBuilder &builder, mlir::Value output) const;
   mlir::Value laneMaximum(TileBuilder &builder, mlir::Value scores) const;
   /// Moves the reference if need be, and masks. Returns the scores for `weigh`.
   mlir::Value rescale(TileBuilder &builder, State &state, mlir::Value scores, mlir::Value maximum,
-                      mlir::Value needsMask, const View &visible) const;
-  /// Returns the weights and adds them to the sum.
+                      mlir::Value needsMask, Mask hide) const;
+  /// Returns the weights, and adds them to the sum unless a product does that.
   mlir::Value weigh(TileBuilder &builder, State &state, mlir::Value scores) const;
+  /// That product, of the slices of the rounded weights.
+  void addRounded(TileBuilder &builder, State &state, mlir::ValueRange slices) const;
   /// The normalised output, and the natural logarithm of the sum of exponentials in one column.
-  std::pair<mlir::Value, mlir::Value> finish(TileBuilder &builder, const State &state) const;
+  /// Both count the keys of all `shares`, whose outputs are still to be added up.
+  std::pair<mlir::Value, mlir::Value> finish(TileBuilder &builder, const State &state,
+                                             const KeyShares &shares) const;
 
 private:
   mlir::Value moveReference(TileBuilder &builder, State &state, mlir::Value scores,
                             mlir::Value maximum) const;
 
-  Layout scoreLayout, partialLayout;
+  std::optional<ProductPlan> summing;
+  Layout scoreLayout, sumLayout;
   double scale, log2Scale;
   /// As powers of two: the weight of a score that equals r, and how much larger one may be.
   double lift, margin;

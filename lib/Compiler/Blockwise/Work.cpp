@@ -1,5 +1,8 @@
 #include "Work.h"
 
+#include "Counts.h"
+
+#include "lib/Compiler/Planner/AttentionPlan.h"
 #include "mlir/Rock/ThreadOps.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -63,11 +66,34 @@ static std::pair<Expr, Expr> locateTile(TileBuilder &builder, const RecipeContex
   return {builder.symbol(row, plan.tilesM), builder.symbol(column, plan.tilesN)};
 }
 
+Value rocmlir::orderLongestFirst(TileBuilder &builder, const RecipeContext &context, Value heads,
+                                 Value tiles) {
+  Counts c(builder, context);
+  const KernelProblem &problem = context.problem;
+  constexpr int64_t rounds = 2;
+  Value id = c.getWorkgroupId(), chiplets = c.number(problem.chiplets);
+  Value last = c.number(rounds * context.plan.residentWorkgroups * problem.computeUnits - 1);
+  Value wanted = c.add(c.split(last, {heads, tiles}).front(), c.number(1));
+  // The early heads fill the chiplets equally, so each late one stays on a chiplet if any can.
+  Value early =
+      c.multiply(c.divide(c.subtract(heads, c.minimum(wanted, heads)), chiplets), chiplets);
+  Value late = c.subtract(heads, early), before = c.multiply(early, tiles);
+  SmallVector<Value> place = c.split(c.subtract(id, before), {tiles, late});
+  Value head = c.add(early, c.keepToChiplet(place[1], late));
+  return c.select(c.isBelow(id, before), c.keepToChiplet(id, before),
+                  c.add(c.multiply(head, tiles), place[0]));
+}
+
 static Work locateInGrid(TileBuilder &builder, const RecipeContext &context) {
   const KernelProblem &problem = context.problem;
   const Plan &plan = context.plan;
-  Expr number = getChipletLocalId(builder, context);
   int64_t parts = problem.splits * plan.config.splitK;
+  Expr number = startsLongTilesFirst(problem, plan)
+                    ? builder.symbol(orderLongestFirst(builder, context,
+                                                       builder.scalar(problem.batch * parts),
+                                                       builder.scalar(plan.tilesM * plan.tilesN)),
+                                     plan.workgroups)
+                    : getChipletLocalId(builder, context);
   std::vector<Expr> id;
   if (problem.recipe == Recipe::Gemm) {
     id = splitId(builder, number, {problem.batch, parts, plan.tilesM * plan.tilesN});

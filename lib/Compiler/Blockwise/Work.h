@@ -17,6 +17,13 @@ void forEachWork(TileBuilder &builder, const RecipeContext &context, TileRecipe 
 /// cache. Hardware deals workgroups out to the chiplets in turn.
 Expr getChipletLocalId(TileBuilder &builder, const RecipeContext &context);
 
+/// The same number where each of `heads` has `tiles` workgroups, of which the first take longest.
+/// The heads of the last rounds take turns, so that all their long tiles start before any short
+/// one, and a compute unit that had a long tile gets a short one. Earlier heads keep their tiles
+/// together for the sake of the cache.
+mlir::Value orderLongestFirst(TileBuilder &builder, const RecipeContext &context, mlir::Value heads,
+                              mlir::Value tiles);
+
 /// The digits of `id` in `shape`, each as a symbol of its own.
 std::vector<Expr> splitId(TileBuilder &builder, const Expr &id, llvm::ArrayRef<int64_t> shape);
 

@@ -70,7 +70,10 @@ private:
   }
 
   int64_t runKnownTrips() {
-    int64_t rounds = std::max<int64_t>(*s.trips - maxLag, 0) / s.unroll, step = 0;
+    // The last iterations may need masks, which the steady loop is then free of.
+    auto peeled = loop->getAttrOfType<IntegerAttr>("rock.peeled");
+    int64_t end = *s.trips - (peeled ? std::max<int64_t>(peeled.getInt(), 0) : 0);
+    int64_t rounds = std::max<int64_t>(end - maxLag, 0) / s.unroll, step = 0;
     // One round is no loop, and straight code leaves LLVM fewer values to keep in place.
     if (rounds > (s.marksClusters ? 1 : 0)) {
       for (; step < maxLag; ++step)

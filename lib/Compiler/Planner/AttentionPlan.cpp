@@ -1,5 +1,7 @@
 // The plan of attention, and of two chained products: first the scores, then the output.
 
+#include "AttentionPlan.h"
+
 #include "PlanSteps.h"
 
 #include "rocmlir/Support/Try.h"
@@ -12,15 +14,18 @@ namespace {
 
 /// Operands that stay in registers are cut as finely as their runs allow.
 constexpr int64_t mostSlices = 32;
+constexpr int64_t mostOutputRegisters = 128;
 
 class AttentionPlanner {
 public:
-  AttentionPlanner(const KernelProblem &problem, Plan &plan)
+  /// `spendsLds`: whether to use more LDS, for padding or for shares, where that is faster.
+  AttentionPlanner(const KernelProblem &problem, Plan &plan, bool spendsLds)
       : problem(problem), chip(*problem.chip), plan(plan), config(plan.config),
-        planner(problem, plan), waves{config.m / config.mPerWave, config.n / config.nPerWave} {}
+        planner(problem, plan), waves{config.m / config.mPerWave, config.n / config.nPerWave},
+        spendsLds(spendsLds) {}
 
   Status planScores() {
-    Result<AtomChoice> atom = planner.chooseAtom(problem.firstAtoms, alignTo(problem.k, 16));
+    Result<AtomChoice> atom = planner.chooseAtom(problem.firstAtoms, padHead());
     if (!atom)
       return atom.failure();
     // The head is padded to whole instructions, and to whole accesses of 16 bytes.
@@ -36,10 +41,13 @@ public:
             : planner.cut(*atom, tile, waves, head, widestRunK(*atom, problem.a.bits), mostSlices);
     if (!scores)
       return scores.failure();
+    // The rows of several heads may lie further apart than a direct copy reaches.
+    if (problem.foldedHeads > 1 && chip.keepsInstructionOrder)
+      scores->a.directVector = 0;
     if (!plan.streamsQueries) {
       scores->guardsA = problem.a.mayFlush;
       scores->guardsB = problem.b.mayFlush;
-      scores->b = planner.stage(*scores, problem.b, {config.n, head});
+      scores->b = stage(*scores, problem.b, {config.n, head}, 1);
     }
     plan.ldsBytes = scores->ldsBytes() * config.countBuffers();
     plan.products = {*scores};
@@ -48,7 +56,9 @@ public:
 
   Status planOutput() {
     ProductPlan &scores = plan.products.front();
-    Result<AtomChoice> atom = planner.chooseAtom(problem.secondAtoms, config.n);
+    int64_t shares = chooseKeyShares(), keys = config.n / shares;
+    waves = {waves[0] * shares, waves[1] / shares};
+    Result<AtomChoice> atom = planner.chooseAtom(problem.secondAtoms, keys);
     if (!atom)
       return atom.failure();
     int64_t columns = config.valueTile ? config.valueTile : chooseColumns(atom->n * waves[1]);
@@ -57,8 +67,8 @@ public:
     int64_t run = std::max(scores.b.ldsAxis == 0 ? naturalRun(atom->atom->shape.a)
                                                  : widestRunK(*atom, problem.values.bits),
                            naturalRun(scores.atom->shape.c));
-    Result<ProductPlan> output =
-        planner.cut(*atom, {config.m, columns}, waves, config.n, run, mostSlices);
+    Result<ProductPlan> output = planner.cut(*atom, {config.m * shares, columns}, waves, keys, run,
+                                             shares > 1 ? 1 : mostSlices);
     if (!output)
       return output.failure();
     scores.tiling.runN = output->tiling.runK;
@@ -68,7 +78,7 @@ public:
     if (plan.sharesKeys)
       ROCMLIR_TRY(readFromKeys(scores, *output));
     else
-      output->b = planner.stage(*output, problem.values, {columns, config.n});
+      output->b = stage(*output, problem.values, {columns, config.n}, 0);
 
     plan.ldsBytes += output->b.bytes() * (plan.streamsQueries ? 1 : config.countBuffers());
     // Waves that split the keys exchange their weights, maxima and sums, as do the vector unit's
@@ -76,11 +86,63 @@ public:
     if (waves[1] > 1 || atom->atom->unit == MmaAtom::Unit::Vector)
       plan.ldsBytes +=
           config.m * config.n * problem.values.bits / 8 + alignTo(config.m * waves[1] * 4, 256) * 2;
+    if (shares > 1)
+      plan.ldsBytes = std::max(plan.ldsBytes, countBytesOfShares(columns));
     plan.products.push_back(*output);
     return ok();
   }
 
 private:
+  /// Waves that split the keys keep apart until the end if each has room for a whole output.
+  /// Otherwise they exchange their weights in every iteration, and split the output's columns.
+  int64_t chooseKeyShares() const {
+    int64_t columns = config.valueTile ? config.valueTile : alignTo(problem.o, 32);
+    bool isPossible = spendsLds && !plan.sharesKeys && problem.wholeSums.empty() &&
+                      config.atomRows && llvm::isPowerOf2_64(config.n);
+    return isPossible && config.mPerWave * columns <= mostOutputRegisters * chip.waveSize &&
+                   countBytesOfShares(columns) <= chip.ldsBytes
+               ? waves[1]
+               : 1;
+  }
+
+  /// They are added up in the LDS that the loop has left.
+  int64_t countBytesOfShares(int64_t columns) const {
+    return config.m * (config.n / config.nPerWave) * columns * 4;
+  }
+
+  /// A deeper instruction takes no longer than a shallow one, so it is worth some zeros.
+  int64_t padHead() const {
+    int64_t head = alignTo(problem.k, 16);
+    Result<AtomChoice> exact = planner.chooseAtom(problem.firstAtoms, head);
+    if (!exact || !spendsLds)
+      return head;
+    auto cycles = [&](const AtomChoice &choice) {
+      return divideCeil(problem.k, choice.k) * choice.atom->cycles;
+    };
+    AtomChoice best = *exact;
+    for (const AtomChoice &choice : problem.firstAtoms)
+      if (choice.m == best.m && choice.atom->unit == best.atom->unit &&
+          cycles(choice) < cycles(best))
+        best = choice;
+    return alignTo(head, best.k);
+  }
+
+  /// Widens the tile along the head, `axis`, if that lets it be copied by wider accesses. Nothing
+  /// is fetched for the padding, and nothing reads it.
+  Staging stage(const ProductPlan &product, const MatrixTraits &matrix, Point shape,
+                int axis) const {
+    if (!spendsLds || matrix.contiguousAxis != axis)
+      return planner.stage(product, matrix, shape);
+    // Four lanes, which memory serves together, should stay in one row.
+    int64_t grain = 4 * 128 / matrix.bits;
+    auto padded = [&](int64_t multiple) {
+      shape[axis] = alignTo(shape[axis], multiple);
+      return planner.stage(product, matrix, shape);
+    };
+    Staging best = padded(shape[axis] > grain ? grain : 1), wider = padded(2 * grain);
+    return wider.directVector > best.directVector ? wider : best;
+  }
+
   /// The queries must leave registers for the scores and the output, and a tile of whole keys must
   /// leave LDS for the values. Heads of up to 128 are never worth streaming for the LDS's sake.
   bool isTooLargeToKeep(const AtomChoice &atom, int64_t head) const {
@@ -95,7 +157,6 @@ private:
   /// Equal shares of the output's columns, each as wide as half of the registers and of the LDS
   /// allow.
   int64_t chooseColumns(int64_t grain) const {
-    constexpr int64_t mostOutputRegisters = 128;
     int64_t widest = mostOutputRegisters * chip.waveSize / config.mPerWave * waves[1];
     if (!plan.sharesKeys)
       widest = std::min(widest, chip.ldsBytes / 2 * 8 /
@@ -121,16 +182,52 @@ private:
   const PerfConfig &config;
   ProductPlanner planner;
   Point waves;
+  bool spendsLds;
 };
 
 } // namespace
 
-Status rocmlir::planAttention(const KernelProblem &problem, Plan &plan) {
-  AttentionPlanner planner(problem, plan);
+static Status planWith(const KernelProblem &problem, Plan &plan, bool spendsLds) {
+  AttentionPlanner planner(problem, plan, spendsLds);
   ROCMLIR_TRY(planner.planScores());
+  if (spendsLds && plan.streamsQueries)
+    return fail("the queries do not stay in registers");
   ROCMLIR_TRY(planner.planOutput());
   planStores(problem, plan);
   plan.steps = divideCeil(divideCeil(problem.n, plan.config.n), problem.splits);
   plan.registers = countRegisters(problem, plan);
   return ok();
+}
+
+Status rocmlir::planAttention(const KernelProblem &problem, Plan &plan) {
+  return planWith(problem, plan, /*spendsLds=*/false);
+}
+
+Status rocmlir::planRoomyAttention(const KernelProblem &problem, Plan &plan) {
+  return planWith(problem, plan, /*spendsLds=*/true);
+}
+
+bool rocmlir::interleavesHeads(const KernelProblem &problem) {
+  constexpr int64_t manyQueries = 64;
+  return problem.chip->keepsInstructionOrder && problem.m / problem.foldedHeads >= manyQueries;
+}
+
+bool rocmlir::startsLongTilesFirst(const KernelProblem &problem, const Plan &plan) {
+  return problem.isCausal && problem.chip->keepsInstructionOrder && plan.tilesM > 1 &&
+         !problem.packsQueries && problem.wholeSums.empty();
+}
+
+bool rocmlir::prefersSumsByProduct(const KernelProblem &problem, const Plan &plan) {
+  const ProductPlan &output = plan.products.back();
+  // A shallower instruction costs as much as the additions, and large heads keep the matrix unit
+  // the busier one.
+  constexpr int64_t leastDepth = 32, largestHeads = 256;
+  return problem.hasSoftmax && problem.chip->keepsInstructionOrder && problem.splits == 1 &&
+         output.atom->shape.k() >= leastDepth && output.tiling.issuersN == 1 &&
+         problem.values.bits == 16 && problem.k + problem.o <= largestHeads;
+}
+
+bool rocmlir::isShortOfRegisters(const KernelProblem &problem, const Plan &plan) {
+  return problem.recipe == Recipe::Attention && problem.chip->keepsInstructionOrder &&
+         plan.registers.least() > problem.chip->generalRegisters * 15 / 16;
 }

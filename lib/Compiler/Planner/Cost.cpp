@@ -4,6 +4,8 @@
 // come from.
 
 #include "Cost.h"
+
+#include "AttentionPlan.h"
 #include "Demand.h"
 
 #include <cmath>
@@ -71,10 +73,11 @@ private:
 
   /// The mean workgroup sees half of the keys and a tile's worth of diagonal; the last sees all.
   void applyCausalMask() {
+    double span = double(config.m) / (interleavesHeads(problem) ? problem.foldedHeads : 1);
     double queries = double(problem.m) / problem.foldedHeads,
-           diagonal = double(std::max(config.m, config.n)) / config.n;
+           diagonal = std::max<double>(span, config.n) / config.n;
     double window =
-        problem.causalWindow ? double(problem.causalWindow + config.m) / config.n + 0.5 : INFINITY;
+        problem.causalWindow ? (problem.causalWindow + span) / config.n + 0.5 : INFINITY;
     auto limit = [&](double seen) {
       return std::min(std::min<double>(plan.steps, seen) + weights.diagonalCost * diagonal, window);
     };
@@ -115,6 +118,10 @@ private:
     double onSimd = std::ceil(waves / chip.simdsPerUnit), matrix = onSimd * step.matrix;
     double others = (step.vector + issueTime()) * (1 + weights.siblingShare * (onSimd - 1));
     double barriers = step.barriers * weights.barrierCycles;
+    // Streamed queries make a loop of short steps, which starts by waiting for its first tile.
+    if (plan.streamsQueries && chip.keepsInstructionOrder)
+      barriers += 2 * costs.loadLatency + divideCeil(problem.k, plan.products.front().k()) *
+                                              (weights.serialReadCycles / 2 + barriers);
     if (!plan.overlaps())
       return matrix + others + step.lds * ldsExposedSerial + weights.serialReadCycles + barriers;
     bool isQuartered = plan.products.front().isQuartered;
@@ -172,6 +179,11 @@ private:
     double stored =
         outputBytes * (config.splitK > 1 ? atomicCost : 1) * (1 + shortRowBytes / rowBytes);
     double end = resident * stored * storeCost / cacheRate + plan.registers.sums * sumCycles;
+    // Shares of the keys meet three times, and their sums pass through LDS.
+    constexpr double meetingCycles = 200;
+    if (countKeyShares(plan) > 1)
+      end += 3 * meetingCycles +
+             plan.registers.sums * 4.0 * plan.threads * (costs.ldsRead + costs.ldsWrite);
     // Over several rounds, workgroups that share a unit drift apart and hide each other's start and
     // end.
     double hiding = share > resident ? 1 + 0.8 * (1 - 1 / resident) : 1;
@@ -179,11 +191,15 @@ private:
            (start + end) * (isAttention ? weights.attentionEndsScale : 1) / hiding;
   }
 
-  /// Unequal workgroups do not run in rounds. The launch ends with the longest of the last head.
+  /// Unequal workgroups do not run in rounds. The launch ends with the longest of the last head,
+  /// unless all long ones start early.
   double causalRounds(double resident) const {
     double sharing = std::min(resident, std::ceil(share)), mean = round(sharing, steps);
     double lastHead = double(plan.tilesM * problem.chiplets) / problem.computeUnits;
-    double lastStart = std::max(0.0, (share - lastHead) / sharing - weights.causalHeadStart) * mean;
+    double lastStart =
+        startsLongTilesFirst(problem, plan)
+            ? 0
+            : std::max(0.0, (share - lastHead) / sharing - weights.causalHeadStart) * mean;
     return overlapped({lastStart + round((1 + sharing) / 2, longestSteps), share / sharing * mean},
                       2 * weights.sharpness);
   }

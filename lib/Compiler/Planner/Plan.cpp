@@ -1,5 +1,6 @@
 // From a perf_config to a plan: the checks and the grid that all recipes share.
 
+#include "AttentionPlan.h"
 #include "PlanSteps.h"
 #include "SampledPoints.h"
 
@@ -78,7 +79,8 @@ static void planGrid(const KernelProblem &problem, Plan &plan) {
     plan.workgroups = llvm::SaturatingMultiply<uint64_t>(plan.workgroups, factor) & INT64_MAX;
 }
 
-static Result<Plan> planAs(const KernelProblem &problem, const PerfConfig &config,
+static Result<Plan> planBy(Status (*planRecipe)(const KernelProblem &, Plan &),
+                           const KernelProblem &problem, const PerfConfig &config,
                            bool sharesKeys) {
   Plan plan{
       .config = config, .threads = countThreads(*problem.chip, config), .sharesKeys = sharesKeys};
@@ -87,10 +89,20 @@ static Result<Plan> planAs(const KernelProblem &problem, const PerfConfig &confi
   if (config.recipe == Recipe::Rows)
     plan.registers = countRegisters(problem, plan);
   else
-    ROCMLIR_TRY((config.recipe == Recipe::Gemm ? planGemm : planAttention)(problem, plan));
+    ROCMLIR_TRY(planRecipe(problem, plan));
   planGrid(problem, plan);
   ROCMLIR_TRY(fitOnChip(*problem.chip, plan));
   return plan;
+}
+
+static Result<Plan> planAs(const KernelProblem &problem, const PerfConfig &config,
+                           bool sharesKeys) {
+  // Speed must not cost a config its place on the chip.
+  if (config.recipe == Recipe::Attention && problem.chip->keepsInstructionOrder)
+    if (Result<Plan> roomy = planBy(planRoomyAttention, problem, config, sharesKeys))
+      return roomy;
+  return planBy(config.recipe == Recipe::Gemm ? planGemm : planAttention, problem, config,
+                sharesKeys);
 }
 
 Result<Plan> rocmlir::makePlan(const KernelProblem &problem, const PerfConfig &config) {

@@ -107,7 +107,8 @@ static AttentionTimes getMidBarrierTimes() {
           .outputDone = {4, 1, 3}};
 }
 
-AttentionTimes rocmlir::getAttentionTimes(const PerfConfig &config, bool isInOrder) {
+AttentionTimes rocmlir::getAttentionTimes(const PerfConfig &config, bool isInOrder,
+                                          bool sharesKeys) {
   AttentionTimes times;
   if (!config.schedule->overlaps) {
     // load(i+1) | scores(i), softmax(i), output(i) | write(i+1)
@@ -121,6 +122,12 @@ AttentionTimes rocmlir::getAttentionTimes(const PerfConfig &config, bool isInOrd
              .output = {1, 3},
              .scoresDone = {1, 1},
              .outputDone = {1, 3}};
+    // Each operand arrives while the other is multiplied, so only one at a time holds registers:
+    // | scores(i) & values(i), softmax(i) | output(i) & keys(i+1)
+    if (isInOrder && !sharesKeys && !config.prefetch) {
+      times.keys = {{0, 3, -1}, {0, 3, 1}, {0, 3, 1}};
+      times.values = {{1, 0}, {1, 1, 1}, {1, 1, 1}};
+    }
   } else if (isInOrder && !config.schedule->refillsInPlace()) {
     times = getMidBarrierTimes();
   } else {

@@ -39,7 +39,8 @@ ProductTimes getProductTimes(const PerfConfig &config, ProductCut cut);
 /// For instructions that read LDS themselves while the wave goes on.
 ProductTimes getAsyncProductTimes(const PerfConfig &config);
 int64_t countAsyncBuffers(const PerfConfig &config);
-/// `isInOrder`: the chip issues instructions in the order we emit them.
-AttentionTimes getAttentionTimes(const PerfConfig &config, bool isInOrder);
+/// `isInOrder`: the chip issues instructions in the order we emit them. `sharesKeys`: one tile
+/// holds both the keys and the values.
+AttentionTimes getAttentionTimes(const PerfConfig &config, bool isInOrder, bool sharesKeys);
 
 } // namespace rocmlir

@@ -8,6 +8,7 @@
 
 #include "WaveHints.h"
 
+#include "lib/Compiler/Blockwise/Recipe.h"
 #include "lib/Compiler/Common/KernelInfo.h"
 #include "lib/Compiler/Common/Steps.h"
 #include "mlir/Rock/ThreadOps.h"
@@ -49,7 +50,8 @@ Kind classify(Operation *op) {
 class Interleaver {
 public:
   /// `ops` follow each other in one block, and `end` follows them.
-  Interleaver(const Chip &chip, ArrayRef<Operation *> ops, Operation *end) : chip(chip), end(end) {
+  Interleaver(const Chip &chip, double ldsCycles, ArrayRef<Operation *> ops, Operation *end)
+      : chip(chip), ldsCycles(ldsCycles), end(end) {
     size_t clusterStart = 0;
     int lastMemory = -1, lastFetch = -1, lastCopy = -1, lastSync = -1, lastStore = -1;
     for (Operation *op : ops) {
@@ -173,7 +175,7 @@ private:
 
   /// The matrix instructions that pass before the node's result can be used.
   double latency(const Node &node) const {
-    constexpr double ldsCycles = 110, globalCycles = 500;
+    constexpr double globalCycles = 500;
     if (node.kind == Kind::Memory || node.kind == Kind::Fetch)
       return (node.kind == Kind::Fetch ? globalCycles : ldsCycles) / matrixCycles;
     return node.kind == Kind::Matrix ? 2 : 0;
@@ -270,6 +272,8 @@ private:
   }
 
   const Chip &chip;
+  /// How long before its use LDS is read.
+  double ldsCycles;
   Operation *end;
   std::vector<Node> nodes;
   DenseMap<Operation *, int> numbers;
@@ -280,6 +284,8 @@ private:
 } // namespace
 
 LogicalResult rocmlir::interleave(func::FuncOp function) {
+  // Each read in flight holds registers. The bare latency needs half as many as a safe distance.
+  double ldsCycles = function->removeAttr(shortOfRegistersAttrName) ? 60 : 110;
   SetVector<Block *> blocks;
   function.walk([&](rock::ClusterEndOp op) { blocks.insert(op->getBlock()); });
   if (blocks.empty())
@@ -299,7 +305,7 @@ LogicalResult rocmlir::interleave(func::FuncOp function) {
           !isa<rock::OrderFenceOp>(op))
         straight.push_back(op);
       else
-        Interleaver(*target->chip, std::exchange(straight, {}), op).run();
+        Interleaver(*target->chip, ldsCycles, std::exchange(straight, {}), op).run();
     }
     if (!isa<scf::ForOp>(block->getParentOp()))
       continue;
