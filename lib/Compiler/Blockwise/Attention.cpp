@@ -80,6 +80,8 @@ private:
       keyCount = problem.packsKeys ? length : keyCount;
     }
     realRows.requireBelow(row, queryCount * group);
+    if (work.firstOwnRow)
+      realRows.require(row - *work.firstOwnRow);
     keyHead = firstHead.floorDiv(shapeOf(op.getQueries())[0] / shapeOf(op.getKeys())[0]);
     firstColumn = work.firstColumn;
     split = work.part;
@@ -230,7 +232,8 @@ private:
 
   /// A sum of rounded weights suits the output, but is too coarse for a log-sum-exp.
   std::optional<ProductPlan> planSumsByProduct() {
-    if (!prefersSumsByProduct(problem, plan) || !op.getLse().use_empty() || op.getSinks())
+    if (!prefersSumsByProduct(problem, plan) || !op.getLse().use_empty() ||
+        !op.getTerms().empty() || op.getSinks())
       return std::nullopt;
     ProductPlan summing = outputProduct;
     summing.tiling.n = summing.atom->shape.n();
@@ -268,10 +271,12 @@ private:
     if (summing)
       softmax.addRounded(loop.stage("sums", times.output), state, slices);
 
-    auto [result, lse] =
+    auto [result, peak, sum] =
         softmax.finish(builder, OnlineSoftmax::State::from(loop.finish(state.values())), shares);
     result = addUpShares(result);
-    lse = shares.unstackColumn(builder, lse);
+    peak = shares.unstackColumn(builder, peak);
+    sum = shares.unstackColumn(builder, sum);
+    Value lse = arith::AddFOp::create(builder, peak, math::LogOp::create(builder, sum));
     if (op.getSinks())
       addSinks(result, lse);
     sink(builder, op.getOut(), result,
@@ -279,6 +284,8 @@ private:
     View lsePoint{{head * problem.splits + split, query}, realRows.conditions};
     lsePoint.requireBelow(firstColumn, 1);
     sink(builder, op.getLse(), lse, lsePoint);
+    for (auto [term, tile] : llvm::zip(op.getTerms(), std::array{peak, sum}))
+      sink(builder, term, tile, lsePoint);
   }
 
   /// A sink is one more term of the denominator, so it can join once the keys are summed up.

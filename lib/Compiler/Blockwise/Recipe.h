@@ -35,7 +35,7 @@ struct Work {
     mlir::Value exists;
   };
   std::optional<Group> group;
-  /// If set, the tile was moved up to end with the last row, and rows before this are another's.
+  /// If set, the tile was moved up towards the first row, and rows before this are another's.
   std::optional<Expr> firstOwnRow;
 };
 

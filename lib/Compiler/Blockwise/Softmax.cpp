@@ -159,8 +159,8 @@ void OnlineSoftmax::addRounded(TileBuilder &b, State &state, ValueRange slices) 
     state.sum = multiply(b, *summing, weights, ones, state.sum);
 }
 
-std::pair<Value, Value> OnlineSoftmax::finish(TileBuilder &b, const State &state,
-                                              const KeyShares &shares) const {
+OnlineSoftmax::Results OnlineSoftmax::finish(TileBuilder &b, const State &state,
+                                             const KeyShares &shares) const {
   Value sum =
       summing ? takeAnyColumn(b, state.sum) : b.reduce(state.sum, rock::ReduceMethod::Sum, 1);
   Value reference = shares.combine(b, state.reference, rock::ReduceMethod::Max), decay;
@@ -174,7 +174,6 @@ std::pair<Value, Value> OnlineSoftmax::finish(TileBuilder &b, const State &state
   inverse = arith::SelectOp::create(b, isEmpty, zero, inverse);
   if (decay)
     inverse = arith::MulFOp::create(b, inverse, decay);
-  Value logarithm = math::LogOp::create(b, times(b, sum, std::exp2(-lift)));
   return {arith::MulFOp::create(b, state.output, stretch(b, inverse, state.output)),
-          arith::AddFOp::create(b, times(b, reference, scale), logarithm)};
+          times(b, reference, scale), times(b, sum, std::exp2(-lift))};
 }

@@ -45,10 +45,13 @@ public:
   mlir::Value weigh(TileBuilder &builder, State &state, mlir::Value scores) const;
   /// That product, of the slices of the rounded weights.
   void addRounded(TileBuilder &builder, State &state, mlir::ValueRange slices) const;
-  /// The normalised output, and the natural logarithm of the sum of exponentials in one column.
-  /// Both count the keys of all `shares`, whose outputs are still to be added up.
-  std::pair<mlir::Value, mlir::Value> finish(TileBuilder &builder, const State &state,
-                                             const KeyShares &shares) const;
+  struct Results {
+    mlir::Value output;
+    /// One column each. The sum of the exponentials is `sum` times exp(`peak`).
+    mlir::Value peak, sum;
+  };
+  /// They count the keys of all `shares`, whose normalised outputs are still to be added up.
+  Results finish(TileBuilder &builder, const State &state, const KeyShares &shares) const;
 
 private:
   mlir::Value moveReference(TileBuilder &builder, State &state, mlir::Value scores,

@@ -105,12 +105,21 @@ static Work locateInGrid(TileBuilder &builder, const RecipeContext &context) {
   // Under a causal mask the last queries have the most work, so they start first.
   if (problem.isCausal)
     id[2] = builder.symbol(builder.scalar(plan.tilesM - 1 - id[2]), plan.tilesM);
-  return {.batch = id[0],
-          .firstRow = id[2] * plan.tile()[1],
-          .firstColumn = id[3] * plan.tile()[2],
-          .part = id[1],
-          .firstStep = id[1] * plan.steps,
-          .steps = plan.steps};
+  Work work{.batch = id[0],
+            .firstRow = id[2] * plan.tile()[1],
+            .firstColumn = id[3] * plan.tile()[2],
+            .part = id[1],
+            .firstStep = id[1] * plan.steps,
+            .steps = plan.steps};
+  if (int64_t saved = countKeyTilesSaved(problem, plan)) {
+    int64_t rows = plan.config.n * problem.foldedHeads, height = plan.config.m / rows;
+    Value first =
+        arith::MaxSIOp::create(builder, builder.scalar(id[2] * height - saved), builder.scalar(0));
+    work.firstRow = builder.symbol(first, (plan.tilesM - 1) * height - saved + 1) * rows;
+    Value isLater = arith::MinUIOp::create(builder, builder.scalar(id[2]), builder.scalar(1));
+    work.firstOwnRow = builder.symbol(isLater, 2) * plan.config.m;
+  }
+  return work;
 }
 
 void rocmlir::forEachWork(TileBuilder &builder, const RecipeContext &context, TileRecipe recipe) {

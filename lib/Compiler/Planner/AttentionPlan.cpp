@@ -217,6 +217,13 @@ bool rocmlir::startsLongTilesFirst(const KernelProblem &problem, const Plan &pla
          !problem.packsQueries && problem.wholeSums.empty();
 }
 
+int64_t rocmlir::countKeyTilesSaved(const KernelProblem &problem, const Plan &plan) {
+  int64_t rows = plan.config.n * problem.foldedHeads;
+  return startsLongTilesFirst(problem, plan) && problem.sizes.empty() && plan.config.m % rows == 0
+             ? (plan.tilesM * plan.config.m - problem.m) / rows
+             : 0;
+}
+
 bool rocmlir::prefersSumsByProduct(const KernelProblem &problem, const Plan &plan) {
   const ProductPlan &output = plan.products.back();
   // A shallower instruction costs as much as the additions, and large heads keep the matrix unit

@@ -23,6 +23,10 @@ bool interleavesHeads(const KernelProblem &problem);
 /// Whether tiles differ in length, and the grid is ordered for that; see orderLongestFirst.
 bool startsLongTilesFirst(const KernelProblem &problem, const Plan &plan);
 
+/// Under a causal mask, rows that a ragged length leaves idle cost least in the second tile, which
+/// is short. So all tiles but the first move up, and each then sees this many fewer tiles of keys.
+int64_t countKeyTilesSaved(const KernelProblem &problem, const Plan &plan);
+
 /// Whether the softmax's sums are best made by a product with ones, which spares the vector unit.
 bool prefersSumsByProduct(const KernelProblem &problem, const Plan &plan);
 

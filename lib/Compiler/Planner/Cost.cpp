@@ -81,7 +81,13 @@ private:
     auto limit = [&](double seen) {
       return std::min(std::min<double>(plan.steps, seen) + weights.diagonalCost * diagonal, window);
     };
-    steps = limit((queries / config.n + diagonal) / 2);
+    // Tile t ends with query (t + 1) span, but for the last.
+    double tiles = plan.tilesM, ends = span * tiles * (tiles - 1) / 2 + queries;
+    steps = limit(startsLongTilesFirst(problem, plan)
+                      ? ends / tiles / config.n -
+                            countKeyTilesSaved(problem, plan) * std::max(tiles - 2, 0.0) / tiles +
+                            (span < config.n) * 0.5
+                      : (queries / config.n + diagonal) / 2);
     longestSteps = limit(std::ceil(queries / config.n));
   }
 
