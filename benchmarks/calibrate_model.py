@@ -1,140 +1,107 @@
-"""Compare the cycle model with published hardware results, on kernels that Triton rebuilds.
+"""Compare the cycle model with times that were published for hardware.
 
-Prints the table of docs/generated/calibration.md. With --check, fails if that page shows another
-one, or if a kernel that does not spill is further from its published time than the manual promises.
-
-  python -m benchmarks.calibrate_model [--simulator build/bin/rocmlir-sim] [--check]
-
-With --report, it compares today's model with what `rocmlir-inspect --self-test --json` measured.
+Prints the tables of docs/generated/calibration.md: AMD's hand-written kernels, from the amd-aiter
+wheel, and GEMMs that Triton rebuilds. The first run downloads the wheel.
 """
 
 import argparse
-import json
-import subprocess
-from dataclasses import dataclass, replace
+import statistics
+from collections.abc import Sequence
 from pathlib import Path
 
-from benchmarks.peers.triton_peer import Config, compile_peer, estimate
+from benchmarks.calibration import assembly_rows, fit, self_test
+from benchmarks.calibration.assembly_rows import SHORT_MICROSECONDS, Row
 
 ROOT = Path(__file__).resolve().parent.parent
 PAGE = "docs/generated/calibration.md"
 LARGEST_ERROR = 0.15
+# The share of held-out rows that must be within that error, by whether they are short.
+LEAST_SHARES = {False: 0.9, True: 0.8}
+CHECKED_ROWS = 80
 
 
-@dataclass(frozen=True)
-class Row:
-    source: str
-    config: Config
-    measured: float
-    fitted: bool = False
-    """Whether a constant of the model was chosen with this row in view."""
-    in_loop_cycles: bool = False
-    """Otherwise `measured` is in microseconds."""
-
-
-def tuned(shape: tuple[int, ...], tile: tuple[int, ...], group: int, kpack: int) -> Config:
-    """A row of the stream-K tuning file in ROCm/triton."""
-    common = Config("gemm", "gfx942", shape, tile, trans_b=True, warps=8, chiplets=8)
-    return replace(common, group=group, kpack=kpack)
-
-
-def tlx(size: int, teraflops: float) -> Row:
-    config = Config("gemm", "gfx950", (size,) * 3, (256, 256, 32), warps=8, group=16, chiplets=8)
-    return Row("TLX", config, 2 * size**3 / teraflops / 1e6)
-
-
-TUTORIAL = replace(tuned((4096, 4864, 8256), (256, 256, 64), 4, 1), mfma=32, chiplets=1)
-ROWS = [
-    Row("tutorial", TUTORIAL, 4207.5, in_loop_cycles=True),
-    Row("tutorial", TUTORIAL, 2 * 4096 * 4864 * 8256 / 560.5e6, fitted=True),
-    Row("tuned", tuned((128, 8192, 8192), (64, 64, 128), 1, 1), 87.2, fitted=True),
-    Row("tuned", tuned((1024, 1024, 1024), (64, 64, 256), 8, 2), 12.03, fitted=True),
-    Row("tuned", tuned((2048, 2048, 2048), (128, 128, 128), 8, 2), 52.67, fitted=True),
-    Row("tuned", tuned((2048, 4096, 4096), (256, 128, 64), 8, 2), 159.2, fitted=True),
-    Row("tuned", tuned((4096, 4096, 1024), (256, 256, 64), 4, 2), 79.03),
-    Row("tuned", tuned((4096, 4096, 4096), (256, 256, 64), 4, 2), 271.6),
-    Row("tuned", tuned((8192, 8192, 8192), (256, 256, 64), 8, 2), 2042),
-    tlx(4096, 888),
-    tlx(8192, 824),
-]
-
-
-def describe(row: Row, simulator: Path) -> list[tuple[str, float]]:
-    """One line of the table, or two if this Triton spills with the published kpack.
-
-    Each comes with its error, or with 0 if it spills and so is another kernel.
-    """
-    config, peer = row.config, compile_peer(row.config)
-    report = estimate(peer, simulator)
-    modelled = (
-        report["hot_loop"]["cycles_per_trip"] if row.in_loop_cycles else report["microseconds"]
-    )
-    unit = "cycles a trip" if row.in_loop_cycles else "us"
-    cells = [
-        row.source + (f", {peer.spills} spills" if peer.spills else ""),
-        report["device"],
-        "x".join(map(str, config.shape)),
-        "x".join(map(str, config.tile)) + f", {config.kpack}",
-        f"{row.measured:.4g} {unit}",
-        f"{modelled:.4g}",
-        f"{modelled / row.measured - 1:+.1%}",
-        "fitted" if row.fitted else "held out",
+def compare_assembly(rows: Sequence[Row], simulator: Path) -> tuple[list[str], list[str]]:
+    """The lines of a table, and those of them that miss their share."""
+    groups: dict[tuple[str, bool, bool], list[float]] = {}
+    for row in rows:
+        key = row.kernels, row.is_short, row.held_out
+        groups.setdefault(key, []).append(row.ratio(simulator, {}))
+    lines = [
+        f"| Kernels | Time | Use | Rows | Within {LARGEST_ERROR:.0%} | Median | Least | Most |",
+        "|---|---|---|---|---|---|---|---|",
     ]
-    error = 0 if peer.spills else abs(modelled / row.measured - 1)
-    lines = [("| " + " | ".join(cells) + " |", error)]
-    if peer.spills and config.kpack > 1:
-        lines += describe(replace(row, config=replace(config, kpack=1)), simulator)
-    return lines
+    missed = []
+    for (kernels, is_short, held_out), ratios in sorted(groups.items()):
+        share = statistics.fmean(abs(ratio - 1) <= LARGEST_ERROR for ratio in ratios)
+        cells = [kernels, f"{'under' if is_short else 'from'} {SHORT_MICROSECONDS} us"]
+        cells += ["held out" if held_out else "fitted", str(len(ratios)), f"{share:.0%}"]
+        cells += [f"{x:.2f}" for x in (statistics.median(ratios), min(ratios), max(ratios))]
+        lines.append("| " + " | ".join(cells) + " |")
+        if held_out and share < LEAST_SHARES[is_short]:
+            missed.append(lines[-1])
+    return lines, missed
 
 
-def compare_report(path: Path, tools: Path) -> str:
-    """Builds each kernel of the report again, with the perf_config that it had."""
-    try:
-        report = json.loads(path.read_bytes())
-        device, cases = report["device"], report["cases"]
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise SystemExit(f"error: {path} is no report of a self-test: {error!r}") from None
-    measured = [case for case in cases if case["flags"] and case["measured_us"]]
-    if not measured or not device["chip"].startswith("gfx"):
-        raise SystemExit(f"error: {path} holds no time that was measured on an AMD GPU")
-    lines = [f"| On {device['name']} | Measured, us | Model | Error |", "|---|---|---|---|"]
-    for case in measured:
-        flags = case["flags"].split()
-        # A stranger wrote the report, and these would read or write files.
-        if any(word.lstrip("-").split("=")[0] == "o" or word[0] in "@/." for word in flags):
-            raise SystemExit(f"error: {path}: the flags of '{case['name']}' name a file")
-        kernel = subprocess.check_output([tools / "rocmlir-gen", *flags], stdin=subprocess.DEVNULL)
-        command: list[str | Path] = [tools / "rocmlir-run", "--estimate", "--report=-"]
-        run = subprocess.run(command, input=kernel, capture_output=True, check=True)
-        modelled, time = json.loads(run.stdout)["microseconds"], case["measured_us"]
-        lines.append(
-            f"| {case['name']} | {time:.4g} | {modelled:.4g} | {modelled / time - 1:+.1%} |"
-        )
-    return "\n".join(lines)
+def compare_sample(rows: Sequence[Row], simulator: Path) -> tuple[list[str], list[str]]:
+    kinds = [[r for r in rows if r.held_out and r.is_short == short] for short in LEAST_SHARES]
+    sample = [row for kind in kinds for row in assembly_rows.spread(kind, CHECKED_ROWS)]
+    return compare_assembly(sample, simulator)
+
+
+def compare_triton(simulator: Path) -> tuple[list[str], list[str]]:
+    """The lines of a table, and those of them that are too far off."""
+    # Importing Triton takes longer than --report.
+    from benchmarks.calibration.triton_rows import HEAD, ROWS, describe
+
+    results = [result for row in ROWS for result in describe(row, simulator)]
+    missed = [line for line, error in results if error > LARGEST_ERROR]
+    return [*HEAD, *(line for line, _ in results)], missed
+
+
+def check(lines: list[str], missed: list[str]) -> None:
+    table = "\n".join(lines)
+    print(table)
+    if missed:
+        raise ValueError(f"the model is too far off for {missed[0]}")
+    if table not in (ROOT / PAGE).read_text():
+        raise ValueError(f"{PAGE} shows another table; put today's tables there")
+
+
+def calibrate(options: argparse.Namespace) -> None:
+    simulator: Path = options.simulator
+    if options.report:
+        print(self_test.compare_report(options.report, simulator.parent))
+        return
+    if options.check == "triton":
+        check(*compare_triton(simulator))
+        return
+    rows = assembly_rows.read_wheel()
+    if options.check:
+        check(*compare_sample(rows, simulator))
+        return
+    rows += assembly_rows.read_checkout(options.aiter) if options.aiter else []
+    if options.fit:
+        for line in fit.fit(rows, simulator):
+            print(line, flush=True)
+        return
+    tables = [compare_assembly(rows, simulator)]
+    tables.append(compare_sample(assembly_rows.read_wheel(), simulator))
+    tables.append(compare_triton(simulator))
+    print("\n\n".join("\n".join(lines) for lines, _ in tables))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--simulator", type=Path, default=ROOT / "build/bin/rocmlir-sim")
-    parser.add_argument("--check", action="store_true")
-    parser.add_argument("--report", type=Path)
-    options = parser.parse_args()
-    if options.report:
-        print(compare_report(options.report, options.simulator.parent))
-        return
-    results = [result for row in ROWS for result in describe(row, options.simulator)]
-    lines = [
-        "| Source | Device | M x N x K | Tile, kpack | Published | Model | Error | Use |",
-        "|---|---|---|---|---|---|---|---|",
-        *(line for line, _ in results),
-    ]
-    table = "\n".join(lines)
-    print(table)
-    line, error = max(results, key=lambda result: result[1])
-    if options.check and error > LARGEST_ERROR:
-        raise SystemExit(f"error: the model is over {LARGEST_ERROR:.0%} off for {line}")
-    if options.check and table not in (ROOT / PAGE).read_text():
-        raise SystemExit(f"error: {PAGE} shows another table; put this one there")
+    add, add_mode = parser.add_argument, parser.add_mutually_exclusive_group().add_argument
+    add("--simulator", type=Path, default=ROOT / "build/bin/rocmlir-sim")
+    add("--aiter", type=Path, metavar="DIR", help="a checkout of ROCm/aiter, for more rows")
+    add_mode("--check", choices=["assembly", "triton"], help="the error, and the page's table")
+    add_mode("--fit", action="store_true", help="print the constants that suit the fitted rows")
+    add_mode("--report", type=Path, help="compare with `rocmlir-inspect --self-test --json`")
+    try:
+        calibrate(parser.parse_args())
+    except (OSError, ValueError) as error:
+        raise SystemExit(f"error: {error}") from None
 
 
 if __name__ == "__main__":

@@ -30,6 +30,13 @@ def digest_file(path: Path) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
+def digest_model(simulator: Path) -> str:
+    """The program only starts a shared library, of which the simulator is one archive."""
+    program = simulator.resolve()
+    holders = [program.parents[1] / "lib" / n for n in ("libRocmlirSim.a", "librockCompiler.so.1")]
+    return digest_file(next((path for path in holders if path.exists()), program))
+
+
 def remember(folder: Path, key: object, compute: Callable[[], Record]) -> Record:
     """`key` is JSON that holds all that the result depends on. A damaged entry is made again."""
     name = hashlib.sha256(json.dumps([CACHE_VERSION, key]).encode()).hexdigest()

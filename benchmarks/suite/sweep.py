@@ -15,7 +15,7 @@ import triton
 from benchmarks.peers.triton_peer import Config, NarrowConfig, Peer, compile_peer, estimate
 from benchmarks.suite.problems import Gemm
 from benchmarks.suite.roofline import DEVICES
-from benchmarks.suite.store import Record, digest_file, remember
+from benchmarks.suite.store import Record, digest_file, digest_model, remember
 from benchmarks.suite.workloads import ROOT, Workload
 
 TRITON_VERSION: str = triton.__version__
@@ -178,7 +178,7 @@ class Sweeper:
             return None
         peer = Peer(**built | {"code": base64.b64decode(built["code"])})
         flags = self.simulator_flags
-        launch = [digest_file(self.simulator), built["code"], [*peer.launch_flags(), *flags]]
+        launch = [digest_model(self.simulator), built["code"], [*peer.launch_flags(), *flags]]
         report = remember(
             self.cache / "estimates", launch, lambda: estimate(peer, self.simulator, flags)
         )

@@ -58,6 +58,8 @@ struct Flags {
   cl::opt<uint64_t> coldBytes{"cold-bytes",
                               cl::desc("Data that the last-level cache does not hold at the start"),
                               cl::value_desc("BYTES"), in};
+  cl::list<std::string> constants{"constant", cl::desc("Changes a fitted constant of the model"),
+                                  cl::value_desc("NAME=VALUE"), in};
   cl::opt<uint64_t> stepLimit{"step-limit",
                               cl::desc("Instructions after which a wave counts as endless"),
                               cl::value_desc("N"), cl::init(sim::Options().stepLimit), in};
@@ -126,6 +128,9 @@ Result<bool> simulate(const Flags &flags) {
                        .computeUnits = flags.computeUnits,
                        .timeline = !flags.timeline.empty(),
                        .coldBytes = flags.coldBytes};
+  for (llvm::StringRef setting : flags.constants)
+    if (auto [name, value] = setting.split('='); value.getAsDouble(options.constants[name.str()]))
+      return fail("--constant takes a name, '=' and a number, not '", setting.str(), "'");
   Result<sim::Report> report = flags.estimate ? sim::estimate(*code, memory, launch, options)
                                               : sim::run(*code, memory, launch, options);
   ROCMLIR_TRY(report);

@@ -141,6 +141,8 @@ struct Options {
   bool timeline = false;
   /// For the cycle model: this much of the launch's data is not yet in the last-level cache.
   uint64_t coldBytes = 0;
+  /// Other values for the fitted constants of the cycle model, by their names in the manual.
+  std::map<std::string, double> constants;
 };
 
 /// A fault of the kernel. One instruction gives at most one finding of each kind.

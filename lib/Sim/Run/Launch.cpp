@@ -1,6 +1,7 @@
 // Spreads a launch's workgroups over the host's threads and gathers one report.
 
 #include "Workgroup.h"
+#include "lib/Sim/Timing/Constants.h"
 #include "lib/Sim/Timing/Estimate.h"
 
 #include "llvm/Support/Threading.h"
@@ -82,6 +83,8 @@ Result<Report> run(const CodeObject &code, Memory &memory, const Launch &launch,
   if (!dispatch)
     return dispatch.failure();
   Report report{.kernel = (*dispatch)->kernel->name, .chip = code.chip()};
+  if (Result<ChipTiming> constants = timingOf(*code.program().chip, options.constants); !constants)
+    return constants.failure();
   // The model goes first, while memory still holds the launch's inputs. Whatever stops it, the run
   // itself will explain better.
   if (options.timing)

@@ -1,7 +1,5 @@
 #include "Caches.h"
 
-#include "Constants.h"
-
 #include <algorithm>
 
 namespace rocmlir::sim {
@@ -50,7 +48,7 @@ struct Event {
 
 } // namespace
 
-std::vector<CacheOutcome> replayCaches(const Program &program,
+std::vector<CacheOutcome> replayCaches(const Program &program, const ChipTiming &timing,
                                        std::span<const Placement> placements,
                                        std::span<const std::vector<Trace>> traces) {
   std::vector<Event> events;
@@ -69,7 +67,6 @@ std::vector<CacheOutcome> replayCaches(const Program &program,
   std::ranges::sort(events, {},
                     [](const Event &event) { return std::pair(event.time, event.order); });
 
-  const ChipTiming &timing = timingOf(*program.chip);
   unsigned lineBytes = program.chip->cacheLineBytes;
   std::vector<Cache> l1(computeUnits, Cache(timing.l1Bytes / lineBytes));
   Cache l2(timing.l2Bytes / lineBytes);

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include "Constants.h"
 #include "lib/Sim/Run/Wave.h"
 
 namespace rocmlir::sim {
@@ -26,7 +27,7 @@ struct Placement {
 };
 
 /// Replays the workgroups side by side, from cold caches. Returns an outcome for each instruction.
-std::vector<CacheOutcome> replayCaches(const Program &program,
+std::vector<CacheOutcome> replayCaches(const Program &program, const ChipTiming &timing,
                                        std::span<const Placement> placements,
                                        std::span<const std::vector<Trace>> traces);
 

@@ -68,8 +68,8 @@ struct Port {
 class ComputeUnit {
 public:
   explicit ComputeUnit(const CuSetup &setup)
-      : setup(setup), code(setup.program->code), timing(timingOf(*setup.program->chip)),
-        slots(setup.slots), slowness(code.size(), 0.5) {}
+      : setup(setup), code(setup.program->code), timing(*setup.timing), slots(setup.slots),
+        slowness(code.size(), 0.5) {}
 
   CuResult run() {
     for (unsigned slot = 0; slot < slots.size(); ++slot)
@@ -102,8 +102,8 @@ private:
         if (simds[i].waves.size() < simds[nextSimd].waves.size())
           nextSimd = i;
       slot.waves.push_back({trace.steps.data(), trace.steps.data() + trace.steps.size(),
-                            now + workgroupStartCycles, number, unsigned(slot.waves.size()),
-                            nextSimd});
+                            nextTurn(now + timing.workgroupStartCycles), number,
+                            unsigned(slot.waves.size()), nextSimd});
       simds[nextSimd].waves.push_back(&slot.waves.back());
       wake(slot.waves.back());
       nextSimd = (nextSimd + 1) % simdsPerCu;
@@ -324,10 +324,13 @@ private:
 
     double crowding = slots[wave.slot].workgroup->crowding;
     double l2Cycles = toL2 / std::min(l2ToCuBytesPerCycle, timing.l2BytesPerCycle / crowding);
-    double memoryCycles = toMemory * crowding / setup.missBytesPerCycle;
+    double memoryCycles =
+        toMemory * (writes ? timing.writeCost : 1) * crowding / setup.missBytesPerCycle;
     double served = std::max(
         {sent, l2.serve(begin, l2Cycles), toMemory ? memory.serve(begin, memoryCycles) : 0});
-    double latency = slow                           ? timing.missLatency
+    memoryBusy = memoryBusy / (1 + (now - std::exchange(memoryBusyAt, now)) / queueWindowCycles) +
+                 memoryCycles / queueWindowCycles;
+    double latency = slow                           ? missLatency()
                      : 2 * toL2 > touched || writes ? timing.l2Latency
                                                     : timing.l1Latency;
     // L1 answers in order.
@@ -336,6 +339,14 @@ private:
     if (instruction.counter != Counter::None)
       wave.vectorDone.push(lastAnswer);
     return queued + issuePeriod * (1 + instruction.src[1].count);
+  }
+
+  double missLatency() {
+    double cold = timing.memoryNanoseconds + timing.queueNanoseconds * std::min(1.0, memoryBusy);
+    if (!std::exchange(translated, true))
+      cold += timing.translationNanoseconds;
+    return timing.l2Latency +
+           (timing.missNanoseconds + setup.coldShare * cold) * setup.megahertz / 1000;
   }
 
   const CuSetup &setup;
@@ -356,6 +367,10 @@ private:
   std::deque<std::pair<double, double>> inFlight;
   double bytesInFlight = 0, lastAnswer = 0;
   std::vector<double> slowness;
+  /// A running mean of the share of time that `memory` serves, and when it was last brought up.
+  double memoryBusy = 0;
+  uint64_t memoryBusyAt = 0;
+  bool translated = false;
 };
 
 } // namespace

@@ -35,15 +35,19 @@ struct TimedWorkgroup {
 
 struct CuSetup {
   const Program *program;
+  const ChipTiming *timing;
   std::span<const CacheOutcome> outcomes;
   /// They start in order, whenever one of the slots is free.
   std::span<const TimedWorkgroup> workgroups;
   unsigned slots;
-  /// What lies behind one chiplet's L2.
-  double missBytesPerCycle;
   /// The hot loop's instructions, both ends included.
   uint32_t loopFirst, loopLast;
   bool recordSpans;
+  /// Of the misses, those that wait for memory and not only for the last-level cache.
+  double coldShare;
+  double megahertz = 0;
+  /// What lies behind one chiplet's L2.
+  double missBytesPerCycle = 0;
 };
 
 struct CuResult {

@@ -5,6 +5,10 @@
 
 #include "lib/Sim/Code/Chip.h"
 
+#include "rocmlir/Support/Result.h"
+
+#include <map>
+
 namespace rocmlir::sim {
 
 struct ChipTiming {
@@ -21,27 +25,32 @@ struct ChipTiming {
   /// For a whole chiplet.
   double l2BytesPerCycle;
   double lastLevelTerabytesPerSecond, memoryTerabytesPerSecond;
-  /// Round trips of a load. A miss is timed under load, and the others idle.
-  double l1Latency, l2Latency, missLatency;
+  /// Round trips of a load.
+  double l1Latency, l2Latency;
+  /// What lies behind L2 has clocks of its own. A miss takes this much longer than a hit, one that
+  /// goes on to memory longer again, and longer still if memory is always busy.
+  double missNanoseconds, memoryNanoseconds, queueNanoseconds;
 
   /// Power holds the clock at peak / (1 + load). The load of a matrix pipe that is always busy, and
   /// of each byte a cycle that a compute unit takes from L2.
   double matrixLoad, trafficLoad;
+
+  // These are fitted on gfx950, and taken to hold for all.
+
+  /// A launch's first access to cold data also misses in address translation.
+  double translationNanoseconds = 220;
+  /// How much longer a line takes to leave L2 than to enter it.
+  double writeCost = 1.35;
+  double workgroupStartCycles = 480, launchMicroseconds = 3;
 };
 
-/// By generation, from CDNA 2.
-constexpr ChipTiming chipTimings[] = {
-    {4, false, -1, 64, 16 << 10, 8 << 20, 0, 2400, 1.37, 1.37, 125, 250, 680, 0.15, 0.003},
-    {4, true, 0, 64, 32 << 10, 4 << 20, 256 << 20, 1640, 8.5, 4.2, 118, 213, 540, 0.556, 0.024},
-    {8, true, 12, 128, 32 << 10, 4 << 20, 256 << 20, 1640, 8.5, 5.33, 118, 213, 710, 0.39, 0.007},
-};
-
-inline const ChipTiming &timingOf(const Chip &chip) { return chipTimings[chip.generation - 2]; }
+/// A chip's constants, but for those that `overrides` names.
+Result<ChipTiming> timingOf(const Chip &chip, const std::map<std::string, double> &overrides);
 
 constexpr unsigned simdsPerCu = 4;
 /// A SIMD gets a turn to issue this often.
 constexpr unsigned issuePeriod = 4;
-constexpr unsigned takenBranchCycles = 16, barrierCycles = 16, workgroupStartCycles = 200;
+constexpr unsigned takenBranchCycles = 16, barrierCycles = 16;
 constexpr unsigned scalarLoadLatency = 200, ldsLatency = 48;
 /// How long a wave still waits after an LDS store, as a share of its data's time in the port.
 constexpr double ldsStoreRelease = 0.75;
@@ -51,6 +60,7 @@ constexpr double l1BytesPerCycle = 64, l2ToCuBytesPerCycle = 64;
 constexpr double atomicCost = 4;
 /// The power of a 32x32 MFMA over that of a 16x16 one.
 constexpr double wideMfmaLoad = 1.5;
-constexpr double launchMicroseconds = 3;
+/// Memory's queues reflect its traffic over about this long.
+constexpr double queueWindowCycles = 2000;
 
 } // namespace rocmlir::sim

@@ -25,9 +25,9 @@ constexpr uint64_t whole = ~0ull;
 
 class Estimator {
 public:
-  Estimator(const Dispatch &dispatch, const Options &options)
-      : dispatch(dispatch), program(*dispatch.program), chip(*program.chip),
-        constants(timingOf(chip)), options(options), runner(dispatch), total(dispatch.grid.count()),
+  Estimator(const Dispatch &dispatch, const ChipTiming &constants, const Options &options)
+      : dispatch(dispatch), program(*dispatch.program), chip(*program.chip), constants(constants),
+        options(options), runner(dispatch), total(dispatch.grid.count()),
         waves(dispatch.wavesPerWorkgroup()),
         computeUnits(options.computeUnits ? options.computeUnits : chip.computeUnits),
         // A partition has fewer chiplets, not smaller ones.
@@ -188,7 +188,7 @@ private:
         return false;
       spent += *steps;
     }
-    outcomes = replayCaches(program, placements, traces);
+    outcomes = replayCaches(program, constants, placements, traces);
     return true;
   }
 
@@ -316,14 +316,23 @@ private:
         1e6 / (uncachedShare / constants.memoryTerabytesPerSecond +
                (1 - uncachedShare) / constants.lastLevelTerabytesPerSecond);
     Profile profile(program, timed);
-    CuSetup setup{&program,          outcomes,         timed,           slots, 0,
-                  profile.loopFirst, profile.loopLast, options.timeline};
+    // A line comes from memory once, but chiplets run in step, so all that want it wait.
+    CuSetup setup{.program = &program,
+                  .timing = &constants,
+                  .outcomes = outcomes,
+                  .workgroups = timed,
+                  .slots = slots,
+                  .loopFirst = profile.loopFirst,
+                  .loopLast = profile.loopLast,
+                  .recordSpans = options.timeline,
+                  .coldShare = std::min(1.0, uncachedShare * chiplets)};
 
     // Memory keeps its speed when power lowers the clock, so the two are found together.
     Timing &timing = estimate.timing;
     CuResult result;
     timing.megahertz = chip.peakMegahertz / (1 + (matrixCycles ? constants.matrixLoad : 0));
     for (unsigned pass = 0; pass < 2; ++pass) {
+      setup.megahertz = timing.megahertz;
       setup.missBytesPerCycle = bytesPerMicrosecond / timing.megahertz / chiplets;
       result = timeComputeUnit(setup);
       timing.cycles = scaledCycles(result);
@@ -334,7 +343,7 @@ private:
     if (missedBytes)
       timing.megahertz =
           std::min(timing.megahertz, timing.cycles * bytesPerMicrosecond / missedBytes);
-    timing.microseconds = timing.cycles / timing.megahertz + launchMicroseconds;
+    timing.microseconds = timing.cycles / timing.megahertz + constants.launchMicroseconds;
     timing.teraflops = estimate.counts.matrixFlops / timing.microseconds / 1e6;
     double memoryCycles = std::min(footprint, missedBytes) / bytesPerMicrosecond * timing.megahertz;
     timing.rooflineCycles = std::max(matrixCycles, memoryCycles);
@@ -379,7 +388,10 @@ private:
 } // namespace
 
 Result<Estimate> estimateLaunch(const Dispatch &dispatch, const Options &options) {
-  return Estimator(dispatch, options).run();
+  Result<ChipTiming> constants = timingOf(*dispatch.program->chip, options.constants);
+  if (!constants)
+    return constants.failure();
+  return Estimator(dispatch, *constants, options).run();
 }
 
 } // namespace rocmlir::sim

@@ -87,6 +87,28 @@ for cold, speed in [(0, 8.5), (152 << 19, 2 / (1 / 8.5 + 1 / 4.2)), (1 << 40, 4.
     report = estimate(**STREAM, setup="s_lshl_b32 s21, s2, 19", more=[f"--cold-bytes={cold}"])
     near(report["global_bytes"] / (report["microseconds"] - 3) / 1e6, speed, 0.07)
 
+
+def nanoseconds(*flags, workgroups=1, waves=1):
+    """Of a load that is waited for at once."""
+    chain = dict(waves=waves, workgroups=workgroups, setup=APART, trips="64", more=flags)
+    report = estimate(LOAD + WAIT + MFMA, "gfx950", **chain)
+    return 1000 * report["hot_loop"]["cycles_per_trip"] / report["megahertz"]
+
+
+# Cold data takes longer to come, and longer again from a busy memory. The first access alone pays
+# for translating its address.
+COLD = f"--cold-bytes={1 << 30}"
+idle = nanoseconds(COLD)
+near(idle - nanoseconds(), 50 + 220 / 64, 0.1)
+near(nanoseconds(COLD, "--constant=translation-ns=6620") - idle, 100, 0.1)
+busy = dict(workgroups=256)
+assert nanoseconds(COLD, **busy) > nanoseconds(COLD, "--constant=queue-ns=0", **busy) + 10
+# Stores leave more slowly than loads come.
+STORE = LOAD.replace("load", "store")
+for access, speed in [(LOAD, 6.4), (STORE, 6.4 / 1.35)]:
+    report = estimate(access * 8 + MFMA, "gfx950", 1, 256, "s_lshl_b32 s21, s2, 22", "512")
+    near(report["global_bytes"] / (report["microseconds"] - 3) / 1e6, speed)
+
 # One workgroup more than the chip holds costs a whole round, however many rounds come before.
 one = estimate(MFMA * 64, workgroups=304)
 for workgroups, rounds in [(305, 2), (304 * 500, 500), (304 * 500 + 1, 501)]:

@@ -23,7 +23,7 @@ WORK = {
     "summed": (2 * 2 * 64 * 256 * 128, 2 * ((64 + 256) * 128 + (64 + 256) * 4), 2615),
 }
 for name, (flops, least_bytes, peak) in WORK.items():
-    roofline, bandwidth = rows[name]["roofline"], 5.33 if rows[name]["arch"] == "gfx950" else 4.2
+    roofline, bandwidth = rows[name]["roofline"], 6.4 if rows[name]["arch"] == "gfx950" else 4.2
     assert (roofline["flops"], roofline["bytes"]) == (flops, least_bytes), (name, roofline)
     least = max(flops / peak, least_bytes / bandwidth) / 1e6
     assert math.isclose(roofline["share"], least / time[name], rel_tol=1e-3), name

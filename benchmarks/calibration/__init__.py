@@ -1,0 +1,1 @@
+"""Published hardware times, and how the cycle model is fitted to them and judged."""
