@@ -5,6 +5,7 @@ A language model's set runs on its own chip, and rates each kernel by that chip'
 
   WORKLOADS=base-b32-qkv,long-4096 rocmlir-bench --arch=gfx942 --plot=speed.svg
   WORKLOADS=kimi_k2_5_mi300x,gpt_oss_120b_mi355x/decode-* rocmlir-bench
+  WORKLOADS=assembly rocmlir-bench      # against AMD's hand-written kernels, which it downloads
   WORKLOADS=random:7 rocmlir-bench      # 40 problems drawn from the seed 7; or random:7:COUNT
   rocmlir-bench --gate
 """
@@ -51,7 +52,7 @@ def parse_flags() -> argparse.Namespace:
     add("--database", type=Path, metavar="F.tsv", help="use this tuning database's winners")
     add("--baseline", type=Path, default=gate.BASELINE, metavar="F.tsv", help="for the gate")
     add("--jobs", type=int, default=len(os.sched_getaffinity(0)), help="processes (all cores)")
-    add("--cache", type=Path, default=cache, metavar="DIR", help="of Triton (%(default)s)")
+    add("--cache", type=Path, default=cache, metavar="DIR", help="of peers (%(default)s)")
     add("--tools", type=Path, default=ROOT / "build/bin", metavar="DIR", help="another build")
     flags = parser.parse_args()
     flags.arch = list(dict.fromkeys(flags.arch.split(",")))
@@ -108,7 +109,9 @@ def write_docs(flags: argparse.Namespace) -> None:
         raise BadInput(f"the pages show only {', '.join(page_of)}, not '{unknown[0]}'")
     for name in names:
         page, results = page_of[name], run(flags, workloads.select(name), with_triton=True)
-        if results[0]["set"]:
+        if results[0]["assembly"]:
+            figures = report.tables(results)
+        elif results[0]["set"]:
             figures = "\n\n".join(report.roofline_tables(results)) + "\n"
         else:
             figures = f"![Speedup over Triton](speedup-{name}.svg)\n\n{report.tables(results)}"

@@ -10,7 +10,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from benchmarks.peers import hot_loop
-from benchmarks.suite import bound, roofline
+from benchmarks.suite import assembly, bound, roofline
 from benchmarks.suite.store import Record
 from benchmarks.suite.workloads import BadInput, Workload
 
@@ -20,7 +20,7 @@ class Settings:
     tools: Path
     cache: Path
     rounds: int | None
-    """Of Triton's sweep; None leaves Triton out."""
+    """Of Triton's sweep; None leaves the peers out."""
     perf_config: str | None = None
     database: Path | None = None
 
@@ -131,6 +131,16 @@ def measure_triton(
     return facts | summarise(code, best.report, best.peer.compile_seconds)
 
 
+def measure_assembly(workload: Workload, arch: str, settings: Settings) -> Record | None:
+    if settings.rounds is None or not workload.against_assembly:
+        return None
+    simulator, flags = settings.tools / "rocmlir-sim", cache_flags(workload)
+    try:
+        return assembly.measure(workload.problem, arch, simulator, settings.cache, flags)
+    except ValueError as error:
+        raise BadInput(f"{workload.name} on {arch}: {error}") from None
+
+
 def measure(settings: Settings, case: tuple[Workload, str]) -> Record:
     workload, arch = case
     with tempfile.TemporaryDirectory() as folder:
@@ -139,7 +149,8 @@ def measure(settings: Settings, case: tuple[Workload, str]) -> Record:
         except BadInput as error:
             raise BadInput(f"{workload.name} on {arch}: {error}") from None
         triton = measure_triton(workload, arch, settings, Path(folder))
-    for side in filter(None, (ours, triton)):
+    amd = measure_assembly(workload, arch, settings)
+    for side in filter(None, (ours, triton, amd)):
         side["teraflops"] = workload.flops / side["microseconds"] / 1e6
     return {
         "workload": workload.name,
@@ -151,6 +162,8 @@ def measure(settings: Settings, case: tuple[Workload, str]) -> Record:
         "ours": ours,
         "triton": triton,
         "speedup": triton["microseconds"] / ours["microseconds"] if triton else None,
+        "assembly": amd,
+        "assembly_speedup": amd["microseconds"] / ours["microseconds"] if amd else None,
         "cache": "cold" if workload.cold else "warm",
         "roofline": roofline.rate(workload.problem, arch, ours["microseconds"]),
     } | (

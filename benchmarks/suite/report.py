@@ -4,7 +4,7 @@ from collections.abc import Callable
 from statistics import geometric_mean
 from xml.sax.saxutils import escape
 
-from benchmarks.suite import bound
+from benchmarks.suite import assembly, bound
 from benchmarks.suite.roofline import DEVICES
 from benchmarks.suite.store import Record
 
@@ -106,6 +106,8 @@ def roofline_notice(results: list[Record]) -> str:
 
 def tables(results: list[Record]) -> str:
     """Workloads that name their chip are rated by its roofline, and the others against Triton."""
+    against_amd = [r for r in results if r["assembly"]]
+    results = [r for r in results if not r["assembly"]]
     drawn = [r for r in results if "bound_microseconds" in r]
     rated, others = (
         [r for r in results if r["set"]],
@@ -117,7 +119,17 @@ def tables(results: list[Record]) -> str:
     if drawn:
         parts += ["These times are the cycle model's estimates, with all of a problem's launches."]
         parts += [align(bound.problem_rows(drawn)), align(bound.summary_rows(drawn))]
+    if against_amd:
+        parts += assembly_tables(against_amd)
     return "\n\n".join(parts) + "\n"
+
+
+def assembly_tables(results: list[Record]) -> list[str]:
+    notice = "Times and MFMA shares are the cycle model's estimates.\n"
+    notice += (
+        f"Pairs are ours / the best assembly of amd-aiter {results[0]['assembly']['version']}."
+    )
+    return [notice, align(assembly.problem_rows(results)), align(assembly.summary_rows(results))]
 
 
 def speedup_tables(results: list[Record]) -> list[str]:

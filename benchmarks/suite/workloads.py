@@ -16,7 +16,11 @@ LARGEST_FILE = 256 << 20
 LARGEST_EXTENT = 2**31 - 1
 DRAWN_COUNT = 40
 # A row of one of these words and a value holds for the rows after it.
-SETTINGS = {"chip": tuple(DEVICES), "cache": ("warm", "cold"), "peer": ("triton", "none")}
+SETTINGS = {
+    "chip": tuple(DEVICES),
+    "cache": ("warm", "cold"),
+    "peer": ("triton", "assembly", "none"),
+}
 
 
 class BadInput(Exception):
@@ -35,6 +39,8 @@ class Workload:
     cold: bool = False
     """Whether its data comes from memory even if the last-level cache could hold it."""
     compared: bool = True
+    """With Triton."""
+    against_assembly: bool = False
     set_name: str = ""
     """Only if it names its chips; `name` then starts with this and a slash."""
     is_drawn: bool = False
@@ -134,6 +140,7 @@ def read_set(path: Path) -> list[Workload]:
             name = f"{path.stem}/{workload.name}"
             workload = replace(workload, name=name, chips=chips, set_name=path.stem)
         cold, compared = "cold" in settings["cache"], "triton" in settings["peer"]
+        workload = replace(workload, against_assembly="assembly" in settings["peer"])
         workloads.append(replace(workload, cold=cold, compared=compared))
     if not workloads:
         raise BadInput(f"{path} holds no workload")
