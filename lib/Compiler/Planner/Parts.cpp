@@ -12,11 +12,18 @@ using namespace mlir;
 using namespace rocmlir;
 
 int64_t rocmlir::getPartDepth(const KernelProblem &problem, int64_t parts) {
-  // Parts start on a cache line and at a block of scales, and the usual tiles divide them.
-  constexpr int64_t grainBits = 2048;
-  return llvm::alignTo(
-      llvm::divideCeil(problem.k, parts),
-      std::lcm(grainBits / problem.a.bits, std::max<int64_t>(problem.scaleBlock, 1)));
+  // Parts best start on a cache line, and must at a block of scales or of packed weights.
+  constexpr int64_t coarsestBits = 2048, accessBits = 128;
+  int64_t coarsest = coarsestBits / problem.a.bits,
+          share = llvm::divideCeilSigned(problem.k, parts);
+  if (problem.scaleBlock || !problem.a.isPlain || !problem.b.isPlain)
+    return llvm::alignTo(share, std::lcm(coarsest, std::max<int64_t>(problem.scaleBlock, 1)));
+  // If the last part is only a little short, just the loop's last steps need masks.
+  int64_t grain = coarsest;
+  while (grain > accessBits / problem.a.bits &&
+         int64_t(llvm::alignTo(share, grain)) * parts - problem.k > coarsest)
+    grain /= 2;
+  return llvm::alignTo(share, grain);
 }
 
 static std::string findObstacle(func::FuncOp kernel, const KernelProblem &problem) {
@@ -26,8 +33,6 @@ static std::string findObstacle(func::FuncOp kernel, const KernelProblem &proble
   for (unsigned argument = 0; argument < kernel.getNumArguments(); ++argument)
     if (kernel.getArgAttr(argument, workspaceAttrName))
       return "it is split already";
-  if (attention)
-    return "the attention recipe does not store the terms of its parts";
   if (problem.splits > 1)
     return "its keys are split already";
   if (problem.groups)
@@ -53,7 +58,6 @@ PartsPlanner::PartsPlanner(func::FuncOp kernel, const KernelProblem &problem)
   }
 }
 
-/// The problem of the first launch, with only the keys that a workgroup visits.
 KernelProblem PartsPlanner::cut(KernelProblem problem, int64_t parts) const {
   if (followsCache && problem.m / problem.foldedHeads < problem.n / 2) {
     problem.isCausal = false;
@@ -67,6 +71,11 @@ KernelProblem PartsPlanner::cut(KernelProblem problem, int64_t parts) const {
   if (problem.recipe == Recipe::Gemm) {
     problem.k = getPartDepth(problem, parts);
     problem.batch *= parts;
+    problem.depth = {.extent = problem.k};
+    for (MatrixTraits *operand : {&problem.a, &problem.b})
+      if (operand->contiguousAxis == 1)
+        operand->lineAlignment =
+            std::gcd(operand->lineAlignment, problem.k * operand->storedBits / 8);
   } else {
     problem.splits = parts;
   }
@@ -76,7 +85,9 @@ KernelProblem PartsPlanner::cut(KernelProblem problem, int64_t parts) const {
   return problem;
 }
 
-static double estimateMerge(const KernelProblem &problem, int64_t parts) {
+double rocmlir::estimateMerge(const KernelProblem &problem, int64_t parts) {
+  if (parts == 1)
+    return 0;
   // A launch, and the latencies of a kernel that only loads and stores.
   constexpr double fixedCycles = 9000;
   double columns = double(problem.recipe == Recipe::Gemm ? problem.n : problem.o);

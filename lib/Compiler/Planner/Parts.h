@@ -20,6 +20,9 @@ struct Split {
 /// The length along K of each part of a GEMM. The last may be shorter, or even empty.
 int64_t getPartDepth(const KernelProblem &problem, int64_t parts);
 
+/// The cycles that merging so many parts adds, with its launch.
+double estimateMerge(const KernelProblem &problem, int64_t parts);
+
 class PartsPlanner {
 public:
   PartsPlanner(mlir::func::FuncOp kernel, const KernelProblem &problem);
@@ -35,10 +38,10 @@ public:
   double estimate(const KernelProblem &problem, const Split &split) const;
   /// Nothing if one launch is best.
   std::optional<Split> choose(const KernelProblem &problem) const;
-
-private:
+  /// The problem of the first launch, with only the keys that a workgroup visits.
   KernelProblem cut(KernelProblem problem, int64_t parts) const;
 
+private:
   std::string obstacle;
   bool isTunedByHand;
   /// Attention: the queries are the last of their keys, and a window lets one see this many.

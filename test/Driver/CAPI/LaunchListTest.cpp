@@ -58,6 +58,30 @@ TEST(LaunchList, ServesMigraphxModulesAndNamesWhatIsMissing) {
   EXPECT_NE(request.errors.find("the input has"), std::string::npos) << request.errors;
 }
 
+TEST(LaunchList, SplitsALongSumThatTheCallsForOneLaunchKeepWhole) {
+  const std::string longSum = R"(
+    func.func @dot(%a: memref<1x4x32768xf16>, %b: memref<1x32768x64xf16>, %c: memref<1x4x64xf16>)
+        attributes {rock.kernel} {
+      rock.gemm %c = %a * %b storeMethod = set
+          : memref<1x4x64xf16> = memref<1x4x32768xf16> * memref<1x32768x64xf16>
+      return
+    })";
+  Request request(longSum);
+  List list = compileToList(request);
+  ASSERT_TRUE(list && list->launchCount == 2) << request.errors;
+  EXPECT_STREQ(list->launches[1].kernelName, "dot_merge");
+  for (size_t launch : {0, 1}) {
+    const RocmlirArgument *arguments = list->launches[launch].arguments;
+    ASSERT_EQ(list->launches[launch].argumentCount, 4u);
+    EXPECT_EQ(arguments[2].kind, RocmlirArgumentBuffer);
+    EXPECT_EQ(arguments[2].index, 2u);
+    EXPECT_EQ(arguments[3].kind, RocmlirArgumentWorkspace);
+    EXPECT_EQ(arguments[3].index + arguments[3].bytes, list->workspaceBytes);
+    EXPECT_GT(rocmlirLaunchListCountWorkgroups(list.get(), launch, nullptr), 0);
+  }
+  EXPECT_FALSE(Request(longSum).compile().empty());
+}
+
 TEST(LaunchList, TheCallsForOneLaunchRefuseScalars) {
   Request request(readInput("scalar.mlir"));
   EXPECT_EQ(request.compile("gfx942"), "");

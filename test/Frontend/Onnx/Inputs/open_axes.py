@@ -377,4 +377,23 @@ def check_decoder():
     model.refuses(inputs, "must be at most 12", "past is 12")
 
 
+def check_splits():
+    def count_merges(*flags):
+        done = tool("bench", model.package, "--device=sim", *flags)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.count("_merge")
+
+    for rows in "rows", 3:
+        b = Builder(17)
+        x = b("MatMul", b.input("x", FLOAT, [rows, 8000]), rand(8000, 24) / 90)
+        b.output("y", b("MatMul", b("Tanh", b("Add", x, rand(24))), rand(24, 8)))
+        model = Compiled(b)
+        model.check({"x": rand(3, 8000)})
+        if rows == 3:
+            assert count_merges() == 1
+        else:
+            model.check({"x": rand(70, 8000)})
+            assert (count_merges("--dim=rows=3"), count_merges("--dim=rows=100000")) == (1, 0)
+
+
 globals()[f"check_{sys.argv[2]}"]()
