@@ -2,6 +2,7 @@
 // long, for accuracy that a sum over k has already lost.
 
 #include "Powers.h"
+#include "SmoothSteps.h"
 #include "Vendor.h"
 
 #include "lib/Compiler/Common/Views.h"
@@ -126,6 +127,7 @@ private:
 } // namespace
 
 void rocmlir::expandHotMath(Operation *root, Emitter &emitter) {
+  expandSmoothSteps(root, emitter);
   root->walk([&](Operation *op) {
     if (op->getNumResults() != 1 || !op->getNumOperands() || !op->getResult(0).getType().isF32())
       return;
