@@ -192,19 +192,44 @@ private:
     // A GEMM's default takes long to find, and its estimates can be compared with each other.
     constexpr size_t mostDefaults = 32;
     size_t stride = problem.recipe == Recipe::Gemm ? cells.size() / mostDefaults + 1 : 1;
-    auto isRound = [](const Values &cell) { return llvm::all_of(cell, llvm::isPowerOf2_64); };
     for (size_t cell = 0; cell < cells.size() && !staysNearLikely; ++cell) {
-      if (cell % stride && !isRound(cells[cell]))
+      if (cell % stride && !llvm::all_of(cells[cell], llvm::isPowerOf2_64))
         continue;
       problem.expect(cells[cell]);
       for (const PerfConfig &config : rankConfigs(problem, 1))
         defaults[cell] = addCandidate({1, config}, cells[cell]);
     }
+    if (maySplit)
+      findSplits();
+  }
+
+  /// The best split takes long to find, and serves its neighbours nearly as well.
+  void findSplits() {
+    auto isTried = [&](const Values &cell) {
+      for (auto [value, own, counts] : llvm::zip_equal(cell, samples, shapesResult))
+        if (staysNearLikely
+                ? counts && (llvm::find(own, value) - own.begin()) % 2
+                : own.size() > 1 && (!llvm::isPowerOf2_64(value) || llvm::Log2_64(value) % 2))
+          return false;
+      return limitsResult(cell);
+    };
+    // A larger result or a shorter sum gains no more from a split.
+    std::vector<Values> whole;
+    auto isWholeToo = [&](const Values &cell, const Values &known) {
+      for (auto [value, other, counts] : llvm::zip_equal(cell, known, shapesResult))
+        if (counts ? value < other : value > other)
+          return false;
+      return true;
+    };
     for (const Values &cell : cells) {
+      if (!isTried(cell) ||
+          llvm::any_of(whole, [&](const Values &known) { return isWholeToo(cell, known); }))
+        continue;
       problem.expect(cell);
-      if (maySplit && limitsResult(cell) && (staysNearLikely || isRound(cell)))
-        if (std::optional<Split> split = planner.choose(problem))
-          addCandidate(*split, cell);
+      if (std::optional<Split> split = planner.choose(problem))
+        addCandidate(*split, cell);
+      else
+        whole.push_back(cell);
     }
   }
 
