@@ -15,6 +15,8 @@ ROOT = Path(__file__).resolve().parents[2]
 ATTENTION_CHIPS, MXFP4_CHIPS = ("gfx942", "gfx950"), ("gfx950",)
 # The kernels address each tensor with 32 bits.
 LARGEST_BYTES = 2**32 - 1
+# These MXFP4 kernels store a whole tile's width, even past the end of a row.
+WHOLE_WIDTH_TILES = [(128, 512), (192, 256), (224, 256), (256, 256)]
 
 
 def require_small(launch: Launch) -> Launch:
@@ -39,12 +41,19 @@ def attention_launches(arch: str, shape: Attention, width: int) -> list[Launch]:
     ]
 
 
+def stores_within(code: Path, m: int, n: int) -> bool:
+    rows, columns = tile = assembly_launches.tile_of(code)
+    if "noBpreShuffle" in code.name and m % rows:
+        return False
+    return n % columns == 0 or tile not in WHOLE_WIDTH_TILES
+
+
 def mxfp4_launches(arch: str, m: int, n: int, k: int) -> list[Launch]:
     """Every tile, without a split of K, which wins none of AMD's tuned rows."""
     if arch not in MXFP4_CHIPS or n % 32 or k % 256:
         raise ValueError("AMD's MXFP4 GEMM is for gfx950, where 32 divides N and 256 divides K")
     folder = aiter_wheel.unpacked() / aiter_wheel.CODE / arch / "f4gemm"
-    codes = sorted(folder.glob("*.co"))
+    codes = [code for code in sorted(folder.glob("*.co")) if stores_within(code, m, n)]
     return [require_small(assembly_launches.mxfp4_gemm(code, m, n, k)) for code in codes]
 
 

@@ -1,6 +1,7 @@
 // Runs linked AMD code objects on the host, checks them as they run,
 // and estimates their cycles. Results and reports do not depend on the number of host threads,
-// apart from the order of atomics. No LLVM type appears here. The library target is RocmlirSim.
+// apart from the order of atomics and the length of waits between workgroups. No LLVM type appears
+// here. The library target is RocmlirSim.
 //
 //   Result<CodeObject> code = CodeObject::load(bytes);
 //   Memory memory;
@@ -133,7 +134,8 @@ struct Options {
   uint64_t stepLimit = 50'000'000;
   /// Called as workgroups finish, from any thread but never from two at once.
   std::function<void(uint64_t done, uint64_t total)> progress;
-  /// For the cycle model; 0 is the count of the chip's default device.
+  /// For the cycle model, and for how many workgroups can wait for each other. 0 is the count of
+  /// the chip's default device.
   unsigned computeUnits = 0;
   /// Whether `run` also fills Report::timing. `estimate` always does.
   bool timing = true;
@@ -147,8 +149,8 @@ struct Options {
 
 /// A fault of the kernel. One instruction gives at most one finding of each kind.
 struct Finding {
-  /// "lds-race", "missing-wait", "hazard", "out-of-bounds", "unwritten", "barrier-divergence",
-  /// "endless", "trap", "misaligned" or "erratum".
+  /// "lds-race", "global-race", "missing-wait", "hazard", "out-of-bounds", "unwritten",
+  /// "barrier-divergence", "endless", "trap", "misaligned" or "erratum".
   std::string kind;
   std::string message;
   std::string instruction;

@@ -25,7 +25,7 @@ bool bind(Instruction &instruction, const Syntax &syntax, const Chip &chip) {
   std::string_view name = syntax.name;
   if (name.starts_with("s_"))
     return bindControl(instruction, syntax) || bindScalar(instruction, syntax) ||
-           bindScalarLoad(instruction, syntax);
+           bindScalarAccess(instruction, syntax);
   if (name.starts_with("v_mfma"))
     return bindMatrix(instruction, syntax, chip);
   if (name.starts_with("v_"))
@@ -33,7 +33,7 @@ bool bind(Instruction &instruction, const Syntax &syntax, const Chip &chip) {
            bindNarrowConversion(instruction, syntax, chip);
   if (name.starts_with("ds_"))
     return bindLaneMove(instruction, syntax) || bindLds(instruction, syntax);
-  return bindGlobal(instruction, syntax);
+  return bindGlobal(instruction, syntax, chip);
 }
 
 } // namespace

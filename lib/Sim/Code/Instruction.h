@@ -93,6 +93,14 @@ enum Trait : uint32_t {
   StartsIndexing = 1 << 23,
   /// A packed f32 FMA whose low result multiplies a low half by the second operand's high half.
   CrossesFactorHalves = 1 << 24,
+  /// Reads or writes where all compute units see the same memory, past any cache that they do not.
+  DeviceScope = 1 << 25,
+  /// A write that can serve as a flag: at device scope, of at most 8 bytes, and no float atomic.
+  Signals = 1 << 26,
+  /// Writes L2's changed lines back to memory.
+  WritesBack = 1 << 27,
+  /// src[2] is a mask that picks between the other two.
+  Selects = 1 << 28,
 };
 
 using AtomicFunction = uint64_t (*)(uint64_t old, uint64_t data, uint64_t second);
@@ -144,6 +152,8 @@ struct Instruction {
   std::string text;
 
   bool has(uint32_t anyOf) const { return traits & anyOf; }
+  /// Whether its result can show what another workgroup has just written.
+  bool polls() const { return has(DeviceScope) && dst.count; }
   std::span<const Registers> reads() const { return {readList, readCount}; }
   std::span<const Registers> writes() const { return {writeList, writeCount}; }
   /// Fills reads() and writes() from the operands.

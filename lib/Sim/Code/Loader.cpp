@@ -156,6 +156,10 @@ private:
   }
 
   Status readMetadata() {
+    for (const Instruction &instruction : program.code)
+      for (std::span<const Registers> list : {instruction.reads(), instruction.writes()})
+        for (Registers registers : list)
+          usesAccumulators |= registers.first >= reg::firstAccumulator;
     llvm::msgpack::Document document;
     llvm::msgpack::Reader reader(metadata);
     if (!isPlainValue(reader) || !document.readFromBlob(metadata, false))
@@ -187,7 +191,9 @@ private:
     entry.preloadCount = descriptor.kernarg_preload & 0x7f;
     entry.preloadOffset = descriptor.kernarg_preload >> 7;
     uint32_t allocated = ((entry.rsrc1 & 63) + 1) * 8;
-    entry.vgprs = std::min(allocated, ((descriptor.compute_pgm_rsrc3 & 63) + 1) * 4);
+    // The offset only says where in the allocation a0 lies. With no AGPR in use, nothing does.
+    uint32_t offset = usesAccumulators ? ((descriptor.compute_pgm_rsrc3 & 63) + 1) * 4 : 256;
+    entry.vgprs = std::min(allocated, offset);
     entry.agprs = std::min(allocated - entry.vgprs, 256u);
     // Firmware that preloads arguments skips the 256 bytes that would load them.
     entry.firstInstruction =
@@ -225,6 +231,7 @@ private:
   File::Elf_Sym_Range symbols;
   llvm::StringRef symbolNames, metadata;
   std::string damage;
+  bool usesAccumulators = false;
 };
 
 } // namespace

@@ -87,6 +87,17 @@ void startIndexing(Wave &wave, const Instruction &instruction) {
 
 void stopIndexing(Wave &wave, const Instruction &) { wave.indexedOperands = 0; }
 
+void invalidateScalars(Wave &wave, const Instruction &) {
+  // Behind the scalar cache lies L2, of which only gfx90a has just one.
+  Awareness &aware = wave.awareness;
+  aware.forScalars = wave.group->chip.generation == 2 ? aware.heard : aware.forVectors;
+}
+
+void flushScalars(Wave &wave, const Instruction &) {
+  if (wave.group->checking)
+    wave.group->scalarWritesFlushed = wave.group->writes;
+}
+
 struct ControlOp {
   std::string_view name;
   Handler run;
@@ -124,10 +135,10 @@ constexpr ControlOp table[] = {
     {"s_setprio", nothing, Unit::Salu, SetsPriority},
     {"s_wakeup", nothing, Unit::Salu},
     {"s_icache_inv", nothing, Unit::Salu},
-    {"s_dcache_inv", nothing, Unit::Salu},
-    {"s_dcache_inv_vol", nothing, Unit::Salu},
-    {"s_dcache_wb", nothing, Unit::Salu},
-    {"s_dcache_wb_vol", nothing, Unit::Salu},
+    {"s_dcache_inv", invalidateScalars, Unit::Salu},
+    {"s_dcache_inv_vol", invalidateScalars, Unit::Salu},
+    {"s_dcache_wb", flushScalars, Unit::Salu},
+    {"s_dcache_wb_vol", flushScalars, Unit::Salu},
     {"s_incperflevel", nothing, Unit::Salu},
     {"s_decperflevel", nothing, Unit::Salu},
     {"s_ttracedata", nothing, Unit::Salu},

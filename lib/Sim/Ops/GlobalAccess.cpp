@@ -5,6 +5,8 @@
 // src[3] the scalar offset and src[4] an atomic's second operand.
 
 #include "Transfer.h"
+#include "lib/Sim/Run/Coherence.h"
+#include "lib/Sim/Run/Rehearsal.h"
 
 #include <algorithm>
 #include <cstring>
@@ -63,6 +65,23 @@ void traceLines(Wave &wave, const Addresses &addresses, uint64_t lanes, unsigned
   wave.step.cost += lines.size() - first;
 }
 
+/// Whether the access goes to a rehearsal's copy of memory.
+bool isRehearsed(const Wave &wave, const Instruction &instruction) {
+  const Rehearsal *rehearsal = wave.group->rehearsal;
+  return rehearsal && !rehearsal->isOver &&
+         instruction.has(instruction.has(Stores) ? Signals : DeviceScope);
+}
+
+/// Null, and the end of the launch, if the host has no room for the copy.
+uint8_t *rehearsedPlace(Wave &wave, const Instruction &instruction, uint64_t address,
+                        unsigned bytes) {
+  const Region &region = wave.group->dispatch.regionNear(address);
+  uint8_t *place = wave.group->rehearsal->copyOf(region, address, bytes);
+  if (!place)
+    wave.refuse(instruction, "needs a copy of its buffer, for which the host has no room");
+  return place;
+}
+
 /// `inRange` are the lanes that reach memory, and `cut` those of which a buffer's range check
 /// leaves only the first `kept[lane]` bytes.
 void accessGlobal(Wave &wave, const Instruction &instruction, const Addresses &addresses,
@@ -75,6 +94,7 @@ void accessGlobal(Wave &wave, const Instruction &instruction, const Addresses &a
   Places places;
   const Region *region = &dispatch.regionNear(addresses[std::countr_zero(inRange) % waveSize]);
   uint64_t moved = 0;
+  bool isScattered = false;
   for (unsigned lane : LanesOf{inRange}) {
     uint64_t address = addresses[lane];
     unsigned size = cut >> lane & 1 ? kept[lane] : bytes;
@@ -83,6 +103,7 @@ void accessGlobal(Wave &wave, const Instruction &instruction, const Addresses &a
     if (holds(*region, address, size))
       continue;
     region = &dispatch.regionNear(address);
+    isScattered = true;
     // LLVM does a 16-bit atomic on the aligned dword around it.
     bool widened = bytes == 4 && address % 4 == 0 && instruction.has(Loads);
     if (!holds(*region, address, widened ? 1 : size)) {
@@ -96,6 +117,21 @@ void accessGlobal(Wave &wave, const Instruction &instruction, const Addresses &a
     traceLines(wave, addresses, inRange, bytes);
   if (!wave.needsData)
     return;
+
+  wave.lastAddress = addresses[std::countr_zero(inRange) % waveSize];
+  std::unique_lock<std::mutex> lock;
+  if (Coherence *coherence = wave.group->coherence) {
+    lock = coherence->begin(wave, instruction);
+    if (instruction.has(Stores) || isScattered || coherence->isWritten(*region))
+      for (unsigned lane : LanesOf{inRange})
+        coherence->access(wave, instruction,
+                          isScattered ? dispatch.regionNear(addresses[lane]) : *region,
+                          addresses[lane], cut >> lane & 1 ? kept[lane] : bytes);
+  }
+  places.isCopy = isRehearsed(wave, instruction);
+  for (unsigned lane : LanesOf{places.isCopy ? inRange : 0})
+    if (!(places.pointers[lane] = rehearsedPlace(wave, instruction, addresses[lane], bytes)))
+      return;
 
   // Lanes that are masked or cut short go through a spare place.
   uint8_t spare[waveSize][16];
@@ -263,28 +299,90 @@ void buffer(Wave &wave, const Instruction &instruction) {
   accessGlobal(wave, instruction, addresses, lanes, inRange, cut, kept);
 }
 
-void scalarLoad(Wave &wave, const Instruction &instruction) {
+/// `words` holds the data of a store, and gets what a load or an atomic finds.
+void moveScalars(Wave &wave, const Instruction &instruction, uint64_t address, unsigned bytes,
+                 uint32_t *words) {
+  Workgroup &group = *wave.group;
+  std::unique_lock<std::mutex> lock;
+  if (group.coherence) {
+    lock = group.coherence->begin(wave, instruction);
+    group.coherence->access(wave, instruction, group.dispatch.regionNear(address), address, bytes);
+  }
+  bool isCopy = isRehearsed(wave, instruction), writes = group.checking || isCopy;
+  auto *place = isCopy ? rehearsedPlace(wave, instruction, address, bytes)
+                       : reinterpret_cast<uint8_t *>(address);
+  if (!place)
+    return;
+  if (AtomicFunction update = instruction.access.atomic) {
+    std::lock_guard guard(atomicsMutex());
+    uint64_t old = 0;
+    std::memcpy(&old, place, bytes);
+    uint64_t updated =
+        update(old, wave.scalar(instruction.src[1]), wave.scalar(instruction.src[4]));
+    if (writes && std::memcmp(place, &updated, bytes) != 0) {
+      std::memcpy(place, &updated, bytes);
+      ++group.changes;
+    }
+    std::memcpy(words, &old, bytes);
+  } else if (instruction.has(Loads)) {
+    std::memcpy(words, place, bytes);
+  } else if (writes) {
+    std::memcpy(place, words, bytes);
+    ++group.changes;
+  }
+}
+
+void scalarAccess(Wave &wave, const Instruction &instruction) {
   for (unsigned source : {2, 3})
     wave.requireWritten(instruction, instruction.src[source], allLanes, "the address");
+  for (unsigned source : {1, 4})
+    wave.requireWritten(instruction, instruction.src[source], allLanes, "the stored value");
   int64_t offset = int64_t(wave.scalar(instruction.src[3])) + instruction.immediate[Offset];
-  uint64_t address = wave.pair(instruction.src[2].first), bytes = 4 * instruction.dst.count;
+  uint64_t address = wave.pair(instruction.src[2].first), bytes = instruction.access.bytes;
   if (instruction.has(Buffer)) {
     Descriptor descriptor(wave, instruction.src[2].first);
     address = descriptor.base;
-    bytes = std::clamp<int64_t>(descriptor.records - offset, 0, bytes) & ~3;
+    bytes = std::clamp<int64_t>(descriptor.records - offset, 0, bytes) &
+            -(instruction.access.atomic ? bytes : 4);
   }
-  address = (address + offset) & ~3ull;
-  uint32_t values[16] = {};
+  wave.lastAddress = address = (address + offset) & ~3ull;
+  uint32_t words[16] = {};
+  if (!instruction.has(Loads))
+    std::ranges::copy(wave.wordsOf(instruction.src[1]), words);
   // LLVM widens an aligned scalar load to a power of two, which cannot cross a page.
   const Region &region = wave.group->dispatch.regionNear(address);
-  if (bytes && holds(region, address, address % bytes ? bytes - 3 : 1))
-    std::memcpy(values, reinterpret_cast<const void *>(address), bytes);
+  if (bytes && holds(region, address,
+                     instruction.has(Stores) ? bytes
+                     : address % bytes       ? bytes - 3
+                                             : 1))
+    moveScalars(wave, instruction, address, bytes, words);
   else if (bytes)
     reportOutside(wave, instruction, "the wave", address, bytes);
   for (unsigned word = 0; word < instruction.dst.count; ++word) {
-    wave.scalars[instruction.dst.first + word] = values[word];
+    wave.scalars[instruction.dst.first + word] = words[word];
     wave.doubt[instruction.dst.first + word] = 0;
   }
+}
+
+void invalidate(Wave &wave, const Instruction &) {
+  wave.awareness.forVectors = wave.awareness.heard;
+}
+
+/// `name` is what follows "atomic_", if it is one.
+void bindScope(Instruction &instruction, std::string_view name, bool isMarked) {
+  if (!isMarked && !instruction.access.atomic)
+    return;
+  instruction.traits |= DeviceScope;
+  if (instruction.has(Stores) && instruction.access.bytes <= 8 && !contains(name, "_f") &&
+      !contains(name, "_bf"))
+    instruction.traits |= Signals;
+}
+
+/// A compare-and-swap has the new value and then the expected one in its data.
+void splitSwapData(Instruction &instruction) {
+  instruction.src[1].count /= 2;
+  instruction.src[4] = {{uint16_t(instruction.src[1].end()), instruction.src[1].count}};
+  instruction.dst.count = instruction.dst.count ? instruction.src[1].count : 0;
 }
 
 struct Width {
@@ -320,7 +418,7 @@ bool bindGlobalAtomic(Access &access, std::string_view name) {
 
 } // namespace
 
-bool bindGlobal(Instruction &instruction, const Syntax &syntax) {
+bool bindGlobal(Instruction &instruction, const Syntax &syntax, const Chip &chip) {
   std::string_view name = syntax.name;
   instruction.run = consume(name, "buffer_")    ? buffer
                     : consume(name, "global_")  ? global
@@ -331,9 +429,13 @@ bool bindGlobal(Instruction &instruction, const Syntax &syntax) {
     return false;
   instruction.unit = instruction.run == scratch ? Unit::Scratch : Unit::Vmem;
   instruction.counter = Counter::Vector;
-  // The simulator's memory is always coherent. An invalidation is not counted by vmcnt.
+  // The simulator's memory is always coherent, so these matter only to the check of releases and
+  // acquires. An invalidation is not counted by vmcnt.
   if (name.starts_with("wb") || name.starts_with("inv")) {
     instruction.run = [](Wave &, const Instruction &) {};
+    if (name.starts_with("wbinvl1") || (name == "inv" && syntax.has("sc1")))
+      instruction.run = invalidate;
+    instruction.traits = name == "wbl2" && syntax.has("sc1") ? WritesBack : 0u;
     instruction.counter = name == "wbl2" ? Counter::Vector : Counter::None;
     return true;
   }
@@ -354,6 +456,11 @@ bool bindGlobal(Instruction &instruction, const Syntax &syntax) {
   instruction.traits |= isBuffer ? Buffer : instruction.run == flat ? Flat : 0u;
   if (instruction.has(LoadsToLds))
     instruction.implicitReads[0] = {reg::m0, 1};
+  // gfx90a has one L2, and every store goes through L1 to it.
+  if (instruction.run != scratch)
+    bindScope(instruction, name,
+              chip.generation == 2 ? instruction.has(Stores) || syntax.has("glc")
+                                   : syntax.has("sc1"));
 
   unsigned position = 0;
   bool stores = instruction.has(Stores);
@@ -366,30 +473,42 @@ bool bindGlobal(Instruction &instruction, const Syntax &syntax) {
     instruction.src[1] = syntax.operand(position++);
   instruction.src[2] = syntax.operand(position++);
   instruction.src[3] = syntax.operand(position++);
-  if (name.starts_with("cmpswap")) {
-    instruction.src[1].count /= 2;
-    instruction.src[4] = {{uint16_t(instruction.src[1].end()), instruction.src[1].count}};
-    instruction.dst.count = returns ? instruction.src[1].count : 0;
-  }
+  if (name.starts_with("cmpswap"))
+    splitSwapData(instruction);
   instruction.immediate[Offset] = syntax.number("offset");
   instruction.immediate[HasVectorOffset] = syntax.has("offen");
   instruction.immediate[HasIndex] = syntax.has("idxen");
   return known && (!isBuffer || instruction.src[2].count == 4);
 }
 
-bool bindScalarLoad(Instruction &instruction, const Syntax &syntax) {
-  bool isBuffer = syntax.name.starts_with("s_buffer_load_dword");
-  if (!isBuffer && !syntax.name.starts_with("s_load_dword"))
+bool bindScalarAccess(Instruction &instruction, const Syntax &syntax) {
+  std::string_view name = syntax.name.substr(2);
+  instruction.traits = consume(name, "buffer_") ? Buffer : 0u;
+  Operand data = syntax.operand(0);
+  instruction.access.bytes = 4 * data.count;
+  if (name.starts_with("load_dword")) {
+    instruction.traits |= Loads;
+    instruction.dst = data;
+  } else if (name.starts_with("store_dword")) {
+    instruction.traits |= Stores;
+    instruction.src[1] = data;
+  } else if (consume(name, "atomic_") && bindGlobalAtomic(instruction.access, name)) {
+    instruction.traits |= Loads | Stores;
+    instruction.src[1] = data;
+    instruction.dst = syntax.has("glc") ? data : Operand();
+    if (name.starts_with("cmpswap"))
+      splitSwapData(instruction);
+  } else {
     return false;
-  instruction.run = scalarLoad;
+  }
+  bindScope(instruction, name, syntax.has("glc"));
+  instruction.run = scalarAccess;
   instruction.unit = Unit::Smem;
   instruction.counter = Counter::Scalar;
-  instruction.traits = Loads | (isBuffer ? Buffer : 0u);
-  instruction.dst = syntax.operand(0);
   instruction.src[2] = syntax.operand(1);
   instruction.src[3] = syntax.operand(2, Type::B64);
   instruction.immediate[Offset] = syntax.number("offset");
-  return instruction.src[2].isScalar();
+  return instruction.src[2].isScalar() && data.isScalar();
 }
 
 } // namespace rocmlir::sim

@@ -10,13 +10,13 @@ namespace rocmlir::sim {
 
 bool bindControl(Instruction &instruction, const Syntax &syntax);
 bool bindScalar(Instruction &instruction, const Syntax &syntax);
-bool bindScalarLoad(Instruction &instruction, const Syntax &syntax);
+bool bindScalarAccess(Instruction &instruction, const Syntax &syntax);
 bool bindVector(Instruction &instruction, const Syntax &syntax, const Chip &chip);
 bool bindLaneMove(Instruction &instruction, const Syntax &syntax);
 bool bindNarrowConversion(Instruction &instruction, const Syntax &syntax, const Chip &chip);
 bool bindMatrix(Instruction &instruction, const Syntax &syntax, const Chip &chip);
 bool bindLds(Instruction &instruction, const Syntax &syntax);
-bool bindGlobal(Instruction &instruction, const Syntax &syntax);
+bool bindGlobal(Instruction &instruction, const Syntax &syntax, const Chip &chip);
 
 /// Fills sourceLanes and writableLanes.
 bool bindDpp(Instruction &instruction, const Syntax &syntax);

@@ -146,10 +146,13 @@ void storeLanes(Wave &wave, const Access &access, unsigned first, const Places &
   stores[access.bytes < 4 ? access.bytes - 1 : access.dwords() + 1](wave, first, access.shift, to);
 }
 
+std::mutex &atomicsMutex() {
+  static std::mutex mutex;
+  return mutex;
+}
+
 void updateLanes(Wave &wave, const Instruction &instruction, const Places &at) {
-  // Workgroups on other threads may update the same words of global memory.
-  static std::mutex globalMemory;
-  std::unique_lock lock(globalMemory, std::defer_lock);
+  std::unique_lock lock(atomicsMutex(), std::defer_lock);
   if (!at.doubtOffset)
     lock.lock();
   const Access &access = instruction.access;
@@ -170,8 +173,10 @@ void updateLanes(Wave &wave, const Instruction &instruction, const Places &at) {
       uint64_t newDoubt = updated ^ access.atomic(old ^ doubt, data, second);
       std::memcpy(pointer + at.doubtOffset, &newDoubt, access.bytes);
     }
-    if (wave.group->checking || at.doubtOffset)
+    if (wave.group->checking || at.doubtOffset || at.isCopy) {
+      wave.group->changes += !at.doubtOffset && std::memcmp(pointer, &updated, access.bytes) != 0;
       std::memcpy(pointer, &updated, access.bytes);
+    }
     for (unsigned word = 0; word < instruction.dst.count; ++word) {
       wave.vector(instruction.dst.first + word)[lane] = old >> 32 * word;
       wave.setDoubt(instruction.dst.first + word, lane, doubt >> 32 * word);
@@ -188,8 +193,9 @@ void transfer(Wave &wave, const Instruction &instruction, unsigned dataRegister,
   if (!instruction.has(Stores))
     return loadLanes(wave, access, dataRegister, at);
   if (!at.doubtOffset) {
-    if (!wave.group->checking)
+    if (!wave.group->checking && !at.isCopy)
       return;
+    wave.group->changes += at.lanes != 0;
     uint64_t lanes = at.lanes;
     if (access.bytes < 4)
       for (unsigned lane : LanesOf{lanes & wave.doubt[dataRegister]})

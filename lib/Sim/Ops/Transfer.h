@@ -12,10 +12,14 @@ struct Places {
   uint64_t lanes = 0;
   /// From a byte to its doubt; 0 for global memory, which has none.
   ptrdiff_t doubtOffset = 0;
+  /// In a rehearsal's copy of global memory, which an estimate may write.
+  bool isCopy = false;
 };
 
 void loadLanes(Wave &wave, const Access &access, unsigned firstRegister, const Places &from);
 void storeLanes(Wave &wave, const Access &access, unsigned firstRegister, const Places &to);
+/// Workgroups on other threads may update the same words of global memory.
+std::mutex &atomicsMutex();
 /// The operands are src[1] and src[4]; the old value goes to dst, if there is one.
 void updateLanes(Wave &wave, const Instruction &instruction, const Places &at);
 

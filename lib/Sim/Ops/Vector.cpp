@@ -298,6 +298,7 @@ bool bindVector(Instruction &instruction, const Syntax &syntax, const Chip &chip
   instruction.unit = Unit::Valu;
   instruction.cycles = issueCycles(*op, chip);
   instruction.traits = Pure | (op->form & VectorOp::Approximate ? Transcendental : 0u);
+  instruction.traits |= name == "cndmask_b32" ? Selects : 0u;
   if (isFloat(op->result)) {
     instruction.clamp = syntax.has("clamp");
     instruction.outputScale = float(syntax.number("mul", 1)) / float(syntax.number("div", 1));

@@ -126,6 +126,7 @@ Result<std::unique_ptr<Dispatch>> prepare(const CodeObject &code, const Memory &
   dispatch->grid = launch.grid;
   dispatch->block = launch.block;
   dispatch->ldsBytes = (*kernel)->staticLdsBytes + launch.dynamicLdsBytes;
+  dispatch->computeUnits = options.computeUnits ? options.computeUnits : program.chip->computeUnits;
   dispatch->stepLimit = std::min<uint64_t>(options.stepLimit, 1ull << 62);
   // Loads of arguments are widened, so the runtime pads them to a cache line.
   uint64_t kernargBytes = ((*kernel)->kernargBytes + 127) / 64 * 64, packetBytes = 64;
@@ -171,6 +172,7 @@ void initializeWave(Wave &wave, bool isNew) {
   wave.mode = (entry.rsrc1 >> 12 & 0xff) | (entry.rsrc1 >> 26 & 1) << 23;
   wave.trace = nullptr;
   wave.needsData = true;
+  wave.awareness = {};
   for (Queue *queue : {&wave.vectorQueue, &wave.ldsQueue})
     queue->issued = queue->completed = queue->entries[0].ldsCount = 0;
   std::ranges::fill(wave.awaited, Counter::None);

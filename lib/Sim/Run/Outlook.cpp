@@ -47,11 +47,13 @@ Lookahead::Lookahead(const Program &program)
 
 Outlook Lookahead::from(const Wave &wave) {
   Workgroup &group = *wave.group;
-  bool isEstimate = !group.checking;
+  bool isEstimate = !group.checking && !group.rehearsal;
   llvm::scope_exit restore([&, checking = std::exchange(group.checking, false),
+                            coherence = std::exchange(group.coherence, nullptr),
                             counts = group.counts, reported = group.reported,
                             failure = group.failure] {
     group.checking = checking;
+    group.coherence = coherence;
     group.counts = counts;
     group.reported = reported;
     group.failure = failure;
@@ -88,26 +90,6 @@ Outlook Lookahead::follow(Wave &wave, bool isEstimate) const {
       break;
   }
   return {loads ? Outlook::Waiting : Outlook::Endless, passesBarrier};
-}
-
-uint64_t Standstill::begin(bool hasWritten) {
-  std::lock_guard lock(mutex);
-  if (hasWritten)
-    waiting.clear();
-  return epoch += hasWritten;
-}
-
-void Standstill::noteWaiting(uint64_t begun, const void *thread) {
-  std::lock_guard lock(mutex);
-  if (begun == epoch && waiting.insert(thread).second && waiting.size() == threads)
-    reached = true;
-}
-
-void Standstill::leave() {
-  std::lock_guard lock(mutex);
-  waiting.clear();
-  ++epoch;
-  --threads;
 }
 
 } // namespace rocmlir::sim

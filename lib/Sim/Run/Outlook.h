@@ -8,10 +8,6 @@
 #include "Slice.h"
 #include "Wave.h"
 
-#include <atomic>
-#include <mutex>
-#include <set>
-
 namespace rocmlir::sim {
 
 struct Outlook {
@@ -36,28 +32,6 @@ private:
   /// For each instruction, whether a store lies between it and the next that is visited.
   std::vector<uint8_t> reachesStore;
   std::unique_ptr<Wave> copy;
-};
-
-/// Notices when the workgroups on all of a launch's threads wait for memory that none will change.
-class Standstill {
-public:
-  explicit Standstill(size_t threads) : threads(threads) {}
-
-  /// A thread calls this before it looks ahead, and passes the result to `noteWaiting`.
-  uint64_t begin(bool hasWritten);
-  void noteWaiting(uint64_t begun, const void *thread);
-  /// The thread has no more workgroups.
-  void leave();
-  bool isReached() const { return reached; }
-
-private:
-  std::mutex mutex;
-  size_t threads;
-  /// Counts the times that global memory may have changed.
-  uint64_t epoch = 0;
-  /// The threads that have been found waiting in this epoch.
-  std::set<const void *> waiting;
-  std::atomic<bool> reached = false;
 };
 
 } // namespace rocmlir::sim

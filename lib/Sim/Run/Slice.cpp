@@ -141,6 +141,7 @@ private:
     bool steers =
         !instruction.has(Pure) && !isMemory(instruction) && instruction.unit != Unit::Wait;
     bool feeds = instruction.has(Stores | LoadsToLds) && spacesOf(instruction) & neededSpaces;
+    feeds |= slice.goal == Slice::Signalling && instruction.has(Signals);
     bool needed = (steers && !untaken[instruction.index]) || feeds || (set & written).any();
     bool partial = divergent[instruction.index] || instruction.has(KeepsDestination) ||
                    instruction.access.half;

@@ -9,7 +9,8 @@ namespace rocmlir::sim {
 struct Slice {
   /// Each goal includes those before it. `Everything` adds LDS addresses, and visits every
   /// instruction. The others save most of their work by taking no branch that depends on an MFMA.
-  enum Goal { Branches, GlobalAddresses, Everything };
+  /// `Signalling` stands apart: it adds to the branches only the writes that others may wait for.
+  enum Goal { Signalling, Branches, GlobalAddresses, Everything };
 
   /// An exact slice does follow every branch, and guesses nothing about which lanes are on.
   Slice(const Program &program, Goal goal, bool isExact = false);

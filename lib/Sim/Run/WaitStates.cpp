@@ -1,6 +1,6 @@
 // The counts are those of LLVM 22's hazard recognizer, and three that it is reported to miss: wide
 // buffer stores with a register offset, different MFMAs on one accumulator, and the 20th wait state
-// of the longest MFMAs.
+// of the longest MFMAs. Three of its counts are lowered to what AMD's own kernels depend on.
 
 #include "WaitStates.h"
 
@@ -28,8 +28,8 @@ public:
       for (Registers written : earlier.writes())
         written.isVector() ? afterVectorWrite(written) : afterScalarWrite(written);
     else if (earlier.unit == Unit::Salu)
-      need(anyOverlap(earlier.writes(), m0) &&
-               later.has(LoadsToLds | RelativeSource | RelativeDestination),
+      need(anyOverlap(earlier.writes(), m0) && (later.has(RelativeSource | RelativeDestination) ||
+                                                (later.has(LoadsToLds) && !later.has(Buffer))),
            1, "a scalar write of M0");
     else if (isVectorMemory(earlier) && earlier.has(Stores))
       afterStore();
@@ -61,7 +61,8 @@ private:
   void afterVectorWrite(Registers written) {
     if (!laterReads(written))
       return;
-    need(laterIs(Unit::Mfma) || later.has(Dpp | LaneSwap), 2, "a VALU write of its operand");
+    need(laterIs(Unit::Mfma) || later.has(Dpp | LaneSwap),
+         earlier.has(LaneSwap) && later.has(LaneSwap) ? 1 : 2, "a VALU write of its operand");
     if (generation < 3 || !laterIs(Unit::Valu))
       return;
     need(later.has(ReadsLane), 1, "a VALU write of its operand");
@@ -80,7 +81,9 @@ private:
     need(isVectorMemory(later) && laterReads(written) && !written.overlaps(m0), 5, cause);
     need(later.has(ReadsLane | WritesLane) && written.overlaps(later.src[1]), 4, cause);
     need(later.has(DivideFma) && written.overlaps(vcc), 4, cause);
-    need(generation >= 3 && laterIs(Unit::Valu) && laterReads(written), 2, cause);
+    bool onlySelects = later.has(Selects) && !written.overlaps(exec) &&
+                       !written.overlaps(later.src[0]) && !written.overlaps(later.src[1]);
+    need(generation >= 3 && laterIs(Unit::Valu) && laterReads(written), onlySelects ? 1 : 2, cause);
   }
 
   void afterStore() {

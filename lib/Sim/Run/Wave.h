@@ -41,7 +41,8 @@ enum class Fault : uint8_t {
   Endless,
   Trap,
   Misaligned,
-  Erratum
+  Erratum,
+  GlobalRace
 };
 
 /// A range of device memory that a kernel may touch.
@@ -59,6 +60,7 @@ struct Dispatch {
   const KernelEntry *entry = nullptr;
   Dim3 grid, block;
   uint32_t ldsBytes = 0;
+  uint32_t computeUnits = 0;
   uint64_t stepLimit = 0;
   /// Holds the arguments and the dispatch packet.
   Memory storage;
@@ -67,6 +69,8 @@ struct Dispatch {
   std::vector<Region> regions;
 
   unsigned wavesPerWorkgroup() const { return (block.count() + waveSize - 1) / waveSize; }
+  /// How many workgroups one compute unit holds, and what limits them.
+  std::pair<uint64_t, const char *> occupancy() const;
   /// The last region that starts at or before `address`, or else the first.
   const Region &regionNear(uint64_t address) const;
 };
@@ -90,7 +94,25 @@ struct Trace {
 struct Counts {
   uint64_t instructions[unitCount] = {};
   uint64_t ldsConflictCycles = 0, bytesRead = 0, bytesWritten = 0, matrixFlops = 0;
+
+  Counts &operator+=(const Counts &other);
 };
+
+/// How a write reaches other workgroups: by itself, or only once its cache is written back.
+enum Route : uint8_t { VectorThrough, VectorCached, ScalarThrough, ScalarCached };
+/// For each Route, the number up to which a workgroup's writes have got there.
+using Released = std::array<uint32_t, 4>;
+
+/// What a wave knows of other workgroups' writes, as items of Coherence's news.
+struct Awareness {
+  /// All that it has read from signals, and the last of it.
+  uint32_t heard = 0, latest = 0;
+  /// What it had heard when it last invalidated the caches of each kind of load.
+  uint32_t forVectors = 0, forScalars = 0;
+};
+
+class Coherence;
+class Rehearsal;
 
 /// The part of a workgroup's runner that instructions use.
 struct Workgroup {
@@ -109,6 +131,17 @@ struct Workgroup {
   /// For each instruction, a bit for each Fault that it has shown.
   std::vector<uint16_t> reported;
   std::optional<Failure> failure;
+
+  /// Either may be null. The first serves checked runs, and the second estimates.
+  Coherence *coherence = nullptr;
+  Rehearsal *rehearsal = nullptr;
+  /// Grows whenever global memory, or a rehearsal's copy of it, may have changed.
+  uint64_t changes = 0;
+  /// The number of the latest write to global memory, and of the latest before an s_dcache_wb.
+  uint32_t writes = 0, scalarWritesFlushed = 0;
+  Released released = {};
+  /// What items of news say, by the writing workgroup.
+  std::map<uint32_t, std::map<uint32_t, Released>> unpackedNews;
 };
 
 /// The operations in flight on one counter. They complete in order.
@@ -118,6 +151,9 @@ struct Queue {
     /// What it does to LDS; a read2 or write2 has two parts.
     LdsAccess lds[2];
     uint8_t ldsCount = 0;
+    /// The workgroup's writes up to this number are done with it, and perhaps written back.
+    uint32_t writes = 0;
+    bool writesBack = false;
   };
   static constexpr unsigned capacity = 64;
   Entry entries[capacity];
@@ -154,12 +190,21 @@ struct Wave {
   /// The counter of the instruction that is running; flat accesses choose theirs by address.
   Counter counter = Counter::None;
 
+  Awareness awareness;
+  /// The first address of the latest access to global memory.
+  uint64_t lastAddress = 0;
+
   Trace *trace = nullptr;
   Trace::Step step = {};
   /// Off while an estimate runs a memory instruction only for its addresses.
   bool needsData = true;
 
   Lanes &vector(unsigned number) { return vectors[number - reg::firstVector]; }
+  std::span<uint32_t> wordsOf(Registers registers) {
+    return registers.isVector()
+               ? std::span(vector(registers.first).data(), registers.count * waveSize)
+               : std::span(scalars + registers.first, registers.count);
+  }
   uint64_t pair(unsigned number) const {
     return scalars[number] | uint64_t(scalars[number + 1]) << 32;
   }

@@ -1,5 +1,8 @@
 #include "Workgroup.h"
 
+#include "Coherence.h"
+#include "Rehearsal.h"
+
 #include <algorithm>
 #include <random>
 
@@ -10,6 +13,14 @@ namespace {
 constexpr uint64_t stepsPerTurn = 1 << 18;
 /// The steps after which looking ahead costs little beside what a wave has cost already.
 constexpr uint64_t firstCheckedLook = 1 << 15, firstTracedLook = 1 << 20, never = UINT64_MAX;
+/// A workgroup is waiting if it finds memory unchanged so often, with so little work in between.
+constexpr uint64_t idleRoundsOfWait = 4, idleStepsPerWave = 1024;
+
+/// Where the kernel's AGPRs end if these are some, and else its VGPRs.
+unsigned endOfFile(const KernelEntry &entry, Registers registers) {
+  return registers.first >= reg::firstAccumulator ? reg::firstAccumulator + entry.agprs
+                                                  : reg::firstVector + entry.vgprs;
+}
 
 void checkWaits(Wave &wave, const Instruction &instruction) {
   auto check = [&](Registers registers, Counter ordered, const char *verb) {
@@ -38,6 +49,8 @@ void enqueue(Wave &wave, const Instruction &instruction) {
   if (counter == Counter::Scalar)
     return;
   queue.next().destination = instruction.dst;
+  queue.next().writes = wave.group->writes;
+  queue.next().writesBack = instruction.has(WritesBack);
   ++queue.issued;
   // A full counter stalls the wave.
   wave.wait(counter, counter == Counter::Vector ? 63 : 15);
@@ -136,11 +149,10 @@ void inventProduct(Wave &wave, const Instruction &instruction) {
 
 } // namespace
 
-Runner::Runner(const Dispatch &dispatch, Standstill *standstill)
+Runner::Runner(const Dispatch &dispatch)
     : Workgroup(dispatch), code(dispatch.program->code),
       storage(std::make_unique_for_overwrite<Wave[]>(dispatch.wavesPerWorkgroup())),
-      waves(storage.get(), dispatch.wavesPerWorkgroup()), checkedPath(code.size(), ~0ull),
-      standstill(standstill) {}
+      waves(storage.get(), dispatch.wavesPerWorkgroup()), checkedPath(code.size(), ~0ull) {}
 
 void Runner::start(uint64_t workgroup, uint64_t firstLook) {
   id = workgroup;
@@ -148,6 +160,12 @@ void Runner::start(uint64_t workgroup, uint64_t firstLook) {
     lds.reset();
   histories.assign(waves.size(), {});
   nextLook.assign(waves.size(), firstLook);
+  polls.assign(waves.size(), {});
+  waiter = poller = nullptr;
+  idleRounds = stepsWhenIdle = writes = scalarWritesFlushed = 0;
+  insistsAt.reset();
+  released = {};
+  unpackedNews.clear();
   for (Wave &wave : waves) {
     bool isNew = !std::exchange(wave.group, this);
     wave.id = &wave - waves.data();
@@ -155,22 +173,57 @@ void Runner::start(uint64_t workgroup, uint64_t firstLook) {
   }
 }
 
-bool Runner::run(uint64_t workgroup) {
+Runner::Outcome Runner::run(uint64_t workgroup, Coherence *shared) {
   checking = true;
+  coherence = shared;
   start(workgroup, firstCheckedLook);
-  return takeTurns([&](Wave &wave) { advanceChecked(wave); });
+  return takeTurns();
+}
+
+Runner::Outcome Runner::rehearse(uint64_t workgroup, const Slice &slice, Rehearsal &shared) {
+  checking = false;
+  rehearsal = &shared;
+  tracedSlice = &slice;
+  tracedLength = never;
+  start(workgroup, firstTracedLook);
+  return takeTurns();
+}
+
+Runner::Outcome Runner::resume(bool insists) {
+  if ((insists || isStuck) && lookAhead(*waiter) == Outlook::Waiting) {
+    isStuck = true;
+    return Stuck;
+  }
+  waiter = nullptr;
+  idleRounds = 0;
+  insistsAt = insists ? std::optional(changes) : std::nullopt;
+  return takeTurns();
+}
+
+void Runner::reportWaiting(uint64_t unstartedWorkgroups) {
+  waiter->report(Fault::Endless, code[waitIndex], [&] {
+    std::string text =
+        sentence("the wave is still running after ", dispatch.stepLimit,
+                 " instructions, as it waits for memory that no running wave changes");
+    if (!unstartedWorkgroups)
+      return text;
+    return sentence(text, "; the chip is full of waiting workgroups, so ", unstartedWorkgroups,
+                    " more cannot start");
+  });
 }
 
 std::optional<uint64_t> Runner::trace(uint64_t workgroup, const Slice &slice, uint64_t length,
                                       std::vector<Trace> *traces) {
   checking = false;
+  tracedSlice = &slice;
+  tracedLength = length;
   start(workgroup, length > dispatch.stepLimit ? firstTracedLook : never);
   if (traces) {
     traces->assign(waves.size(), {});
     for (Wave &wave : waves)
       wave.trace = &(*traces)[wave.id];
   }
-  if (!takeTurns([&](Wave &wave) { advanceTraced(wave, slice, length); }))
+  if (takeTurns() != Ended)
     return std::nullopt;
   uint64_t steps = 0;
   for (const Wave &wave : waves)
@@ -178,23 +231,24 @@ std::optional<uint64_t> Runner::trace(uint64_t workgroup, const Slice &slice, ui
   return steps;
 }
 
-template <typename Advance>
-bool Runner::takeTurns(Advance advance) {
+Runner::Outcome Runner::takeTurns() {
   auto find = [&](Wave::State state) { return std::ranges::find(waves, state, &Wave::state); };
   while (true) {
     for (Wave &wave : waves) {
       if (wave.state == Wave::Yielded)
         wave.state = Wave::Running;
       if (wave.state == Wave::Running)
-        advance(wave);
-      if (wave.state == Wave::Aborted || !withinStepLimit(wave))
-        return false;
+        checking ? advanceChecked(wave) : advanceTraced(wave);
+      if (std::optional<Outcome> outcome = judge(wave))
+        return *outcome;
     }
+    if (poller && isIdle())
+      return Waiting;
     if (find(Wave::Running) != waves.end() || find(Wave::Yielded) != waves.end())
       continue;
     auto waiting = find(Wave::AtBarrier), ended = find(Wave::Ended);
     if (waiting == waves.end())
-      return true;
+      return Ended;
     if (ended != waves.end())
       waiting->report(Fault::BarrierDivergence, code[waiting->next - 1], [&] {
         return sentence("wave ", ended->id, " ended without reaching this barrier");
@@ -203,40 +257,78 @@ bool Runner::takeTurns(Advance advance) {
   }
 }
 
-bool Runner::withinStepLimit(Wave &wave) {
+std::optional<Runner::Outcome> Runner::judge(Wave &wave) {
+  if (wave.state == Wave::Aborted)
+    return Stopped;
   if (wave.state == Wave::Ended)
-    return true;
+    return std::nullopt;
   uint64_t limit = dispatch.stepLimit, &due = nextLook[wave.id];
   Outlook::Kind kind = wave.steps > limit ? Outlook::Endless : Outlook::Unknown;
   if (kind == Outlook::Unknown && wave.steps >= due) {
     kind = lookAhead(wave);
     due = kind == Outlook::Ends ? never : 2 * wave.steps;
   }
-  // Waves that have not run far are only held at a barrier by one that has.
-  bool waits = standstill ? standstill->isReached() && wave.steps >= firstCheckedLook
-                          : kind == Outlook::Waiting;
-  if (!waits && kind != Outlook::Endless)
-    return true;
-  wave.report(Fault::Endless, code[wave.next], [&] {
-    return sentence("the wave is still running after ", limit, " instructions",
-                    waits ? ", as it waits for memory that no running wave changes" : "");
-  });
-  return false;
+  // Looking ahead does not see what a rehearsal will play back.
+  if (kind == Outlook::Waiting && !isPlayingBack()) {
+    waiter = &wave;
+    waitIndex = wave.next;
+    isStuck = true;
+    return Stuck;
+  }
+  if (kind != Outlook::Endless)
+    return std::nullopt;
+  wave.report(Fault::Endless, code[wave.next],
+              [&] { return sentence("the wave is still running after ", limit, " instructions"); });
+  return Stopped;
+}
+
+bool Runner::isPlayingBack() const { return rehearsal && rehearsal->isOver; }
+
+/// A wave that finds what it found before lets the others run.
+void Runner::notePoll(Wave &wave, const Instruction &instruction) {
+  Poll &poll = polls[wave.id][instruction.index];
+  if (isPlayingBack())
+    return rehearsal->playBack(wave, instruction, poll.turns++);
+  uint64_t hash = wave.lastAddress;
+  for (uint32_t word : wave.wordsOf(instruction.dst))
+    hash = (std::rotl(hash, 29) ^ word) * 0x9e3779b97f4a7c15;
+  if (std::exchange(poll.hash, hash) == hash && poll.turns) {
+    poller = &wave;
+    waitIndex = instruction.index;
+    if (wave.state == Wave::Running)
+      wave.state = Wave::Yielded;
+    return;
+  }
+  ++poll.turns;
+  idleRounds = 0;
+  if (rehearsal)
+    rehearsal->record(wave, instruction);
+}
+
+/// After a round of turns in which a wave has found memory unchanged.
+bool Runner::isIdle() {
+  uint64_t steps = 0;
+  for (const Wave &wave : waves)
+    steps += wave.steps;
+  bool hasWorked = steps - std::exchange(stepsWhenIdle, steps) > idleStepsPerWave * waves.size();
+  bool hasWritten = std::exchange(changesWhenIdle, changes) != changes;
+  idleRounds = hasWorked || hasWritten ? 0 : idleRounds + 1;
+  Wave *last = std::exchange(poller, nullptr);
+  if (idleRounds < idleRoundsOfWait || insistsAt == changes)
+    return false;
+  waiter = last;
+  isStuck = false;
+  return true;
 }
 
 /// `Waiting` here stands for the whole workgroup.
 Outlook::Kind Runner::lookAhead(const Wave &wave) {
   if (!lookahead)
     lookahead.emplace(*dispatch.program);
-  bool hasWritten = std::exchange(bytesWrittenAtLook, counts.bytesWritten) != counts.bytesWritten;
-  uint64_t begun = standstill ? standstill->begin(hasWritten) : 0;
   auto [kind, passesBarrier] = lookahead->from(wave);
-  if (kind != Outlook::Waiting)
-    return kind;
-  if (!areOthersWaiting(wave, passesBarrier || wave.state == Wave::AtBarrier))
+  if (kind == Outlook::Waiting &&
+      !areOthersWaiting(wave, passesBarrier || wave.state == Wave::AtBarrier))
     return Outlook::Unknown;
-  if (standstill)
-    standstill->noteWaiting(begun, this);
   return kind;
 }
 
@@ -251,6 +343,8 @@ bool Runner::areOthersWaiting(const Wave &wave, bool passesBarrier) {
 void Runner::passBarrier() {
   if (checking)
     lds.passBarrier();
+  if (coherence)
+    coherence->passBarrier(waves);
   for (Wave &wave : waves) {
     if (wave.state != Wave::AtBarrier)
       continue;
@@ -279,7 +373,7 @@ const Instruction &Runner::resolveIndexing(Wave &wave, const Instruction &instru
     // An index out of range selects the first register, as on the hardware.
     uint64_t end = uint64_t(operands[i]->end()) + wave.scalars[reg::m0];
     if (scalar ? operands[i]->isScalar() && end <= reg::flatScratch
-               : operands[i]->isVector() && end <= reg::firstVector + dispatch.entry->vgprs)
+               : operands[i]->isVector() && end <= endOfFile(*dispatch.entry, *operands[i]))
       operands[i]->first += wave.scalars[reg::m0];
   }
   indexed.listRegisters();
@@ -307,15 +401,11 @@ void Runner::checkPath(Wave &wave, const Instruction &instruction) {
       return sentence(chip.name, " mis-executes v_pk_fma_f32 with op_sel:[0,1,...]");
     });
   for (std::span<const Registers> list : {instruction.reads(), instruction.writes()})
-    for (Registers registers : list) {
-      unsigned limit = registers.first >= reg::firstAccumulator
-                           ? reg::firstAccumulator + dispatch.entry->agprs
-                           : reg::firstVector + dispatch.entry->vgprs;
-      if (registers.end() > limit)
+    for (Registers registers : list)
+      if (registers.end() > endOfFile(*dispatch.entry, registers))
         wave.report(Fault::OutOfBounds, instruction, [&] {
           return "the kernel's descriptor does not allocate " + registerName(registers.end() - 1);
         });
-    }
 }
 
 void Runner::advanceChecked(Wave &wave) {
@@ -345,6 +435,8 @@ void Runner::advanceChecked(Wave &wave) {
       instruction.run(wave, instruction);
     if (wave.counter != Counter::None)
       enqueue(wave, instruction);
+    if (instruction.polls()) [[unlikely]]
+      notePoll(wave, instruction);
     if (wave.next != index + 1) {
       history.jumps[1] = std::exchange(history.jumps[0], index + 1);
       history.jumpSteps[1] = std::exchange(history.jumpSteps[0], wave.steps);
@@ -352,8 +444,9 @@ void Runner::advanceChecked(Wave &wave) {
   }
 }
 
-void Runner::advanceTraced(Wave &wave, const Slice &slice, uint64_t length) {
-  uint64_t endOfTurn = wave.steps + stepsPerTurn;
+void Runner::advanceTraced(Wave &wave) {
+  const Slice &slice = *tracedSlice;
+  uint64_t endOfTurn = wave.steps + stepsPerTurn, length = tracedLength;
   for (; wave.state == Wave::Running && wave.steps < endOfTurn; ++wave.steps, ++visited) {
     if (wave.steps >= length) {
       wave.state = Wave::Ended;
@@ -374,6 +467,8 @@ void Runner::advanceTraced(Wave &wave, const Slice &slice, uint64_t length) {
       const Instruction &resolved = resolveIndexing(wave, instruction);
       resolved.run(wave, resolved);
       wave.vectorQueue.next().ldsCount = wave.ldsQueue.next().ldsCount = 0;
+      if (instruction.polls() && wave.needsData) [[unlikely]]
+        notePoll(wave, resolved);
     }
     if (wave.trace &&
         (slice.goal == Slice::Everything || (wave.step.cost && instruction.unit != Unit::Lds)))

@@ -257,7 +257,9 @@ private:
     case Unit::Valu:
       return simd.valuFreeAt = now + instruction.cycles;
     case Unit::Smem:
-      wave.scalarLoadsDone = now + scalarLoadLatency;
+      wave.scalarLoadsDone =
+          std::max(wave.scalarLoadsDone,
+                   now + (instruction.has(DeviceScope) ? missLatency() : scalarLoadLatency));
       return now;
     case Unit::Lds:
       return startLds(wave, instruction, step);

@@ -3,12 +3,14 @@
 //   2. deal them to chiplets and compute units, as the dispatcher would;
 //   3. replay the addresses of the chiplet that ends last through its caches;
 //   4. time the compute unit that ends last, and scale up for the workgroups left out.
+// If a workgroup turns out to wait for others, the launch is rehearsed and the steps start again.
 // The result is the same on every run and host.
 
 #include "Estimate.h"
 
 #include "Explain.h"
-#include "lib/Sim/Run/Workgroup.h"
+#include "lib/Sim/Run/Rehearsal.h"
+#include "lib/Sim/Run/Scheduler.h"
 
 #include <algorithm>
 #include <numbers>
@@ -22,18 +24,23 @@ namespace {
 constexpr uint64_t weighingBudget = 10'000'000, cacheBudget = 1'500'000, timingBudget = 1'200'000;
 constexpr uint64_t dealingBudget = 1 << 16;
 constexpr uint64_t whole = ~0ull;
+constexpr char untimable[] = "a wave trapped or left the code, so the launch cannot be timed";
 
 class Estimator {
 public:
-  Estimator(const Dispatch &dispatch, const ChipTiming &constants, const Options &options)
+  Estimator(const Dispatch &dispatch, const ChipTiming &constants, const Options &options,
+            Rehearsal *rehearsal)
       : dispatch(dispatch), program(*dispatch.program), chip(*program.chip), constants(constants),
         options(options), runner(dispatch), total(dispatch.grid.count()),
-        waves(dispatch.wavesPerWorkgroup()),
-        computeUnits(options.computeUnits ? options.computeUnits : chip.computeUnits),
+        waves(dispatch.wavesPerWorkgroup()), computeUnits(dispatch.computeUnits),
         // A partition has fewer chiplets, not smaller ones.
         chiplets(std::clamp<unsigned>(
             std::lround(double(computeUnits) * chip.chiplets / chip.computeUnits), 1,
-            chip.chiplets)) {}
+            chip.chiplets)) {
+    runner.rehearsal = rehearsal;
+  }
+
+  bool hasMetWait() const { return runner.waits(); }
 
   Result<Estimate> run() {
     findOccupancy();
@@ -45,24 +52,14 @@ public:
     if (runner.failure)
       return *runner.failure;
     if (!estimate.timing.cycles && runner.findings.empty())
-      return fail("a wave trapped or left the code, so the launch cannot be timed");
+      return fail(untimable);
     estimate.findings = runner.findings;
     return estimate;
   }
 
 private:
   void findOccupancy() {
-    const KernelEntry &entry = *dispatch.entry;
-    unsigned mostWaves = dispatch.kernel->scalarRegisters > 100 ? 7 : 8;
-    auto fitting = [&](unsigned perSimd) { return perSimd * simdsPerCu / waves; };
-    unsigned granules = (dispatch.ldsBytes + chip.ldsGranule - 1) / chip.ldsGranule;
-    const std::pair<uint64_t, const char *> limits[] = {
-        {fitting(mostWaves), "waves"},
-        {fitting(512 / (entry.vgprs + entry.agprs)), "registers"},
-        {granules ? chip.ldsBytes / chip.ldsGranule / granules : whole, "lds"},
-        {(total + computeUnits - 1) / computeUnits, "grid"}};
-    auto [count, limit] =
-        *std::ranges::min_element(limits, {}, [](auto &pair) { return pair.first; });
+    auto [count, limit] = dispatch.occupancy();
     Timing &timing = estimate.timing;
     timing.device = chip.device;
     timing.workgroupsPerCu = slots = count;
@@ -391,7 +388,22 @@ Result<Estimate> estimateLaunch(const Dispatch &dispatch, const Options &options
   Result<ChipTiming> constants = timingOf(*dispatch.program->chip, options.constants);
   if (!constants)
     return constants.failure();
-  return Estimator(dispatch, *constants, options).run();
+  Estimator alone(dispatch, *constants, options, nullptr);
+  if (Result<Estimate> estimate = alone.run(); !alone.hasMetWait())
+    return estimate;
+
+  Rehearsal rehearsal;
+  Slice slice(*dispatch.program, Slice::Signalling);
+  auto start = [&](Runner &runner, uint64_t id) { return runner.rehearse(id, slice, rehearsal); };
+  Result<LaunchResult> rehearsed = runWorkgroups(dispatch, {.threads = 1, .start = start});
+  if (!rehearsed)
+    return rehearsed.failure();
+  if (!rehearsed->findings.empty())
+    return Estimate{.findings = rehearsed->findings};
+  if (!rehearsed->isComplete)
+    return fail(untimable);
+  rehearsal.isOver = true;
+  return Estimator(dispatch, *constants, options, &rehearsal).run();
 }
 
 } // namespace rocmlir::sim

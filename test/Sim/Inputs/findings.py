@@ -37,7 +37,13 @@ CASES = [
     ("hazard", "gfx942", f"v_mov_b32 v4, 0; s_nop {{}}; v_mfma_f32_16x16x16_f16 {ACC}", "0", "1"),
     ("hazard", "gfx90a", "v_mov_b32 v2, 0; s_nop {}; v_mov_b32_dpp v2, v2 row_shr:1", "0", "1"),
     ("hazard", "gfx942", "v_exp_f32 v2, v0; {}; v_add_f32 v2, v2, v2", "", "s_nop 0"),
-    ("hazard", "gfx942", "s_mov_b32 m0, 0; {}; " + DIRECT.replace("v1", "off").replace("offen", ""), "", "s_nop 0"),
+    ("hazard", "gfx942", "v_mov_b32 v2, 0; v_readfirstlane_b32 s12, v1; s_mov_b32 m0, s12; {}; global_load_lds_dword v2, s[4:5]", "", "s_nop 0"),
+    # Where AMD's own kernels wait less than LLVM, and the nearest cases where they do not.
+    ("hazard", "gfx950", "v_readfirstlane_b32 s12, v1; s_mov_b32 m0, s12; {}", "global_load_lds_dword v1, s[4:5]", DIRECT),
+    ("hazard", "gfx942", "v_cmp_eq_u32 s[12:13], 0, v0; {}; v_cndmask_b32 v2, v0, v1, s[12:13]", "", "s_nop 0"),
+    ("hazard", "gfx942", "v_cmp_eq_u32 s[12:13], 0, v0; s_nop 0; {}", "v_mov_b32 v2, s12", "v_cndmask_b32 v2, v0, v1, s[12:13]"),
+    ("hazard", "gfx950", SET + "s_nop 1; v_permlane32_swap_b32 v4, v5; {}; v_permlane16_swap_b32 v4, v6", "", "s_nop 0"),
+    ("hazard", "gfx950", SET + "s_nop 1; {} v4, v5; s_nop 0; v_permlane16_swap_b32 v4, v6", "v_mov_b32", "v_permlane32_swap_b32"),
     ("hazard", "gfx90a", "v_readfirstlane_b32 s12, v1; s_nop {}; buffer_load_dword v2, off, s[8:11], s12", "3", "4"),
     # Only a register's latest MFMA counts.
     ("hazard", "gfx942", f"v_mfma_f32_16x16x16_f16 {ACC}; v_mfma_f32_16x16x16_f16 {{}}, v[4:5], v[6:7], a[0:3];"
@@ -58,7 +64,8 @@ CASES = [
     ("out-of-bounds", "gfx950", "ds_write_b32 v1, v0 offset:{}", "3588", "3584"),
     ("out-of-bounds", "gfx942", "scratch_store_dword off, v0, off offset:{}", "16", "12"),
     ("out-of-bounds", "gfx942", "s_load_dword s12, s[4:5], {}", "1024", "1020"),
-    ("out-of-bounds", "gfx942", "v_mov_b32 {}, 0", "v128", "v127"),
+    ("out-of-bounds", "gfx942", "v_mov_b32 {}, 0", "v160", "v159"),
+    ("out-of-bounds", "gfx942", "v_accvgpr_write_b32 a0, 0; v_mov_b32 {}, 0", "v128", "v127"),
     ("unwritten", "gfx942", "v_add_u32 v2, {}, v0" + STORE, "v9", "v1"),
     ("unwritten", "gfx942", f"{{}}; ds_read_b32 v2, v1; {LGKM}" + STORE, "ds_write_b16 v1, v0", "ds_write_b32 v1, v0"),
     ("unwritten", "gfx942", "v_lshl_or_b32 v2, v9, 16, v0; global_store_{} v1, v2, s[6:7]", "dword", "short"),
