@@ -5,6 +5,7 @@
 #include "lib/Compiler/Backend/Backend.h"
 #include "lib/Compiler/Common/KernelInfo.h"
 #include "lib/Compiler/Common/Steps.h"
+#include "rocmlir/Compiler/Queries.h"
 
 using namespace mlir;
 using namespace rocmlir;
@@ -221,6 +222,7 @@ LogicalResult rocmlir::checkAndNormalize(func::FuncOp kernel) {
 }
 
 void rocmlir::attachPerfConfig(Operation *kernel, StringRef perfConfig) {
+  kernel->removeAttr(tunedWholeAttrName);
   Operation *product = rock::findRootOp(kernel);
   (product ? product : kernel)
       ->setAttr(rock::perfConfigAttrName, StringAttr::get(kernel->getContext(), perfConfig));

@@ -95,16 +95,25 @@ private:
     return true;
   }
 
+  /// Whether the rows and the columns are at their first samples.
+  bool isLikely(const Values &cell) const {
+    for (auto [value, own, tiled, counts] : llvm::zip_equal(cell, samples, isTiled, shapesResult))
+      if (tiled && counts && value != own.front())
+        return false;
+    return true;
+  }
+
   /// The samples of a kernel that has only one whole plan.
-  Values listNearLikely(const rock::Size &size, bool isTiled, bool isKeys) const {
+  Values listNearLikely(const rock::Size &size, bool tiled, bool isKeys) const {
     constexpr int64_t fewestKeys = 256, mostKeys = 1 << 16, mostBatches = 256;
     Values values;
     int64_t keysEach = problem.sizes.factor(problem.axes.keys.inner).coefficient;
     if (isKeys)
       for (int64_t keys = fewestKeys; keys <= mostKeys; keys *= 4)
         values.push_back(llvm::divideCeilSigned(keys, keysEach) * size.unit);
-    else if (isTiled)
-      values = {size.likely, 2 * size.likely, 4 * size.likely};
+    else if (tiled)
+      for (int64_t factor = 1; factor <= 32; factor *= 2)
+        values.push_back(size.likely * factor);
     else
       for (int64_t batch = 1; batch <= mostBatches; batch *= 2)
         values.push_back(batch);
@@ -118,8 +127,8 @@ private:
   void listSamples() {
     const rock::Sizes &sizes = problem.sizes;
     const SizedAxes &axes = problem.axes;
-    SmallVector<bool> isTiled(sizes.list.size()), matters = isTiled;
-    shapesResult = isTiled;
+    SmallVector<bool> matters(sizes.list.size());
+    shapesResult = isTiled = matters;
     for (const SizedAxis *axis :
          {&axes.batch, &axes.rows, &axes.columns, &axes.depth, &axes.keys}) {
       for (int64_t length : llvm::concat<const int64_t>(axis->outer, ArrayRef(axis->inner)))
@@ -171,6 +180,8 @@ private:
       for (auto [value, own] : llvm::zip_equal(cell, samples))
         if (auto place = llvm::find(own, value); place != own.begin())
           weight *= std::min(1.0, std::log2(double(value) / double(place[-1])));
+      if (staysNearLikely && !isLikely(cell))
+        weight /= 16;
     }
   }
 
@@ -211,7 +222,7 @@ private:
                 ? counts && (llvm::find(own, value) - own.begin()) % 2
                 : own.size() > 1 && (!llvm::isPowerOf2_64(value) || llvm::Log2_64(value) % 2))
           return false;
-      return limitsResult(cell);
+      return limitsResult(cell) && (!staysNearLikely || isLikely(cell));
     };
     // A larger result or a shorter sum gains no more from a split.
     std::vector<Values> whole;
@@ -292,7 +303,7 @@ private:
   size_t mostPlans;
   bool staysNearLikely, maySplit;
   /// For each size.
-  SmallVector<bool> shapesResult;
+  SmallVector<bool> isTiled, shapesResult;
   /// Set if the plan depends on one size alone.
   std::optional<size_t> onlySize;
   /// The values of each size, and all their combinations.

@@ -91,6 +91,23 @@ FailureOr<VariedKernel> vary(const ModelSubgraph &subgraph, ModuleOp lowered,
   return varied;
 }
 
+/// The workspace of a split has room for the padding too, so its rules also limit that.
+void chooseByRealTokens(Variants &variants, std::vector<int64_t> &scalars, int64_t padded,
+                        int64_t real) {
+  size_t place = std::ranges::find(scalars, padded) - scalars.begin();
+  if (place == scalars.size())
+    return;
+  scalars[place] = real;
+  scalars.push_back(padded);
+  for (Variants::Rule &rule : variants.rules) {
+    constexpr int64_t mostPadding = 4;
+    SizeLimits limits;
+    if (variants.variants[rule.variant].parts > 1)
+      limits.most = std::min(limits.most, mostPadding * rule.limits[place].most);
+    rule.limits.push_back(limits);
+  }
+}
+
 /// Replaces the number of each job by that of its kernel, which a merge may follow.
 void insertKernels(Package &package, MutableArrayRef<Result<std::vector<Kernel>>> jobs) {
   std::vector<int64_t> places;
@@ -189,7 +206,7 @@ Status rocmlir::addVariants(PlannedModel &model, const ModelOptions &options) {
     std::vector<int64_t> scalars =
         std::ranges::find(package.launches, int64_t(index), &PackageLaunch::kernel)->scalars;
     if (model.tokens)
-      std::ranges::replace(scalars, *model.tokens, package.tokenCount->scalar);
+      chooseByRealTokens(varied->variants, scalars, *model.tokens, package.tokenCount->scalar);
     addChoices(package, varied->variants, kernels, scalars);
   }
   return ok();

@@ -102,6 +102,9 @@ struct Command {
       return fail("--perf-config needs --emit, or the kernel stage 'gpu' or 'applicability'");
     if (maySplit && !emits && !plan.kernel.gpu && !plan.kernel.applicability)
       return fail("--split needs --emit, or the kernel stage 'gpu' or 'applicability'");
+    if (maySplit && emits && format == EmitFormat::Bundle)
+      return fail("--split cannot make a bundle, since each chip would get its own launches; give "
+                  "the kernel rock.parts");
     if (explain && !emits && !plan.kernel.gpu && !plan.kernel.applicability)
       return fail("--explain needs a stage that plans: 'gpu' or 'applicability'");
     if (!perfConfig.empty() && !databasePath.empty())

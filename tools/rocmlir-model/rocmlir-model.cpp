@@ -398,7 +398,10 @@ private:
       llvm::outs() << llvm::left_justify(model.subgraphs[launch.kernel].name, 32) << " "
                    << llvm::left_justify(model.package.buffers[launch.buffers.back()].elementType,
                                          4)
-                   << " " << launch.label << "\n";
+                   << " " << launch.label
+                   << (llvm::StringRef(model.subgraphs[launch.kernel].text).contains("rock.parts")
+                           ? ", and a merge\n"
+                           : "\n");
     llvm::outs() << model.package.launches.size() << " launches of " << model.subgraphs.size()
                  << " kernels, " << constantBytes << " bytes of constants, "
                  << model.package.arenaBytes << " bytes of scratch\n";

@@ -3,6 +3,7 @@
 #include "Cost.h"
 #include "lib/Compiler/Common/KernelInfo.h"
 #include "lib/Compiler/Common/Paths.h"
+#include "rocmlir/Compiler/Queries.h"
 
 #include <cmath>
 #include <map>
@@ -49,8 +50,8 @@ static std::string findObstacle(func::FuncOp kernel, const KernelProblem &proble
 }
 
 PartsPlanner::PartsPlanner(func::FuncOp kernel, const KernelProblem &problem)
-    : obstacle(findObstacle(kernel, problem)),
-      isTunedByHand(problem.forcedSchedule || rock::lookupPerfConfig(kernel) ||
+    : obstacle(findObstacle(kernel, problem)), isTunedWhole(kernel->hasAttr(tunedWholeAttrName)),
+      isTunedByHand(problem.forcedSchedule || (rock::lookupPerfConfig(kernel) && !isTunedWhole) ||
                     kernel->hasAttr(rock::partsAttrName) || kernel->hasAttr(rock::planAttrName)) {
   if (auto attention = dyn_cast_or_null<rock::GridwiseAttentionOp>(findProduct(kernel))) {
     followsCache = bool(attention.getPrefixOffset());
@@ -100,8 +101,9 @@ double PartsPlanner::estimate(const KernelProblem &problem, const Split &split) 
   Result<Plan> plan = makePlan(first, split.config);
   if (!plan || split.parts == 1)
     return plan ? estimateCycles(first, *plan) : INFINITY;
-  // A split also costs memory, so it has to win by more than the estimate's error.
-  double doubt = problem.chip->costs.areFitted ? 1.03 : 1.25;
+  // A split also costs memory, so it has to win by more than the estimate's error, and than what
+  // tuning may have gained.
+  double doubt = problem.chip->costs.areFitted && !isTunedWhole ? 1.03 : 1.25;
   return (estimateCycles(first, *plan) + estimateMerge(problem, split.parts)) * doubt;
 }
 

@@ -43,7 +43,7 @@ public:
 
 private:
   std::string obstacle;
-  bool isTunedByHand;
+  bool isTunedWhole, isTunedByHand;
   /// Attention: the queries are the last of their keys, and a window lets one see this many.
   bool followsCache = false;
   int64_t window = 0;

@@ -10,6 +10,8 @@
 #include "lib/Compiler/Normalize/Memory.h"
 #include "mlir/Rock/Extents.h"
 #include "mlir/Rock/ThreadOps.h"
+#include "rocmlir/Compiler/FirstError.h"
+#include "rocmlir/Compiler/Queries.h"
 
 using namespace mlir;
 using namespace rocmlir;
@@ -70,7 +72,7 @@ public:
                               merge = copyWithWorkspace(*elements);
     makeFirst(*first);
     makeMerge(*merge);
-    FailureOr<KernelProblem> rows = describeProblem(*merge);
+    FailureOr<KernelProblem> rows = describeMerge(*merge);
     if (failed(rows) || failed(describeProblem(*first)))
       return failure();
     if (!rows->reducesRows && !rows->forcedSchedule)
@@ -107,8 +109,10 @@ private:
   }
 
   void makeFirst(func::FuncOp kernel) {
-    for (unsigned argument = 0; argument < countBuffers(); ++argument)
-      kernel.removeArgAttr(argument, rock::prefillAttrName);
+    // Atomic additions would make the parts differ from run to run.
+    kernel->setAttr(rock::enableSplitKAttrName, builder.getBoolAttr(false));
+    if (kernel->removeAttr(tunedWholeAttrName))
+      kernel->removeAttr(rock::perfConfigAttrName);
     for (auto output : llvm::make_early_inc_range(kernel.getOps<rock::OutputOp>()))
       output.erase();
     Operation *product = findProduct(kernel);
@@ -125,6 +129,9 @@ private:
                              rock::StoreMethod::Set);
     }
     cleanUp(kernel);
+    for (BlockArgument argument : kernel.getArguments())
+      if (argument.use_empty())
+        kernel.removeArgAttr(argument.getArgNumber(), rock::prefillAttrName);
   }
 
   RankedTensorType getPartsType() const {
@@ -171,10 +178,28 @@ private:
                            StringLiteral("rock.perf_config"), rock::scheduleVersionAttrName})
       kernel->removeAttr(name);
     constexpr int64_t fewParts = 8;
-    bool spreadsParts =
-        layout.parts > fewParts && countResults() < problem.computeUnits * problem.chip->waveSize;
+    bool spreadsParts = layout.parts > fewParts && canBeRows() &&
+                        countResults() < problem.computeUnits * problem.chip->waveSize;
     mergeInsteadOfMultiplying(kernel, kernel.getArgument(countBuffers()), layout, spreadsParts);
     cleanUp(kernel);
+  }
+
+  FailureOr<KernelProblem> describeMerge(func::FuncOp kernel) {
+    std::string reason;
+    {
+      FirstError error(kernel.getContext());
+      if (FailureOr<KernelProblem> rows = describeProblem(kernel); succeeded(rows))
+        return rows;
+      reason = error.failure().message;
+    }
+    return emitError(whole.getLoc()) << "the kernel cannot have " << rock::partsAttrName
+                                     << ", since no merge can run its epilogue: " << reason;
+  }
+
+  /// Spreading the parts over threads makes each result a row of the merge.
+  bool canBeRows() const {
+    constexpr int64_t mostRows = int64_t(1) << 30;
+    return problem.sizes.most(layout.batch * layout.rows * layout.columns) <= mostRows;
   }
 
   int64_t countResults() const {

@@ -60,6 +60,8 @@ FailureOr<int> rocmlir::applyTuningDatabase(ModuleOp module, const TuningDatabas
       }
       holder->setAttr(rock::perfConfigAttrName,
                       StringAttr::get(module.getContext(), record->perfConfig));
+      if (product && !kernel->hasAttr(rock::partsAttrName))
+        kernel->setAttr(tunedWholeAttrName, UnitAttr::get(module.getContext()));
       ++applied;
       break;
     }
