@@ -35,6 +35,18 @@ std::pair<Value, double> peelScale(Value scores) {
   return {scores, scale};
 }
 
+/// To the nearest bf16, by one addition where ties to even take two instructions. A NaN may be
+/// lost.
+Value roundTiesAway(TileBuilder &b, Value tile) {
+  auto as = [&](Type element) { return withElement(tile.getType(), element); };
+  Type integers = as(b.getI32Type());
+  Value bits = arith::AddIOp::create(b, arith::BitcastOp::create(b, integers, tile),
+                                     makeInteger(b, integers, 0x8000));
+  bits = arith::ShRUIOp::create(b, bits, makeInteger(b, integers, 16));
+  return arith::BitcastOp::create(b, as(b.getBF16Type()),
+                                  arith::TruncIOp::create(b, as(b.getI16Type()), bits));
+}
+
 class AttentionRecipe {
 public:
   AttentionRecipe(TileBuilder &builder, const RecipeContext &context, rock::GridwiseAttentionOp op,
@@ -110,6 +122,8 @@ private:
     if (op.getCausal()) {
       Value offset = op.getPrefixOffset();
       range.hideAfter(query + (offset ? readLimit(offset, -rows, keys) : 0));
+      if (!offset && queryCount.max() <= keyCount.min())
+        range.trustLimits();
       if (int64_t back = op.getCausalWindow() - 1; back >= 0)
         range.hideBefore(query +
                          (offset ? readLimit(offset, -rows, keys, back) : -std::min(back, rows)));
@@ -219,7 +233,11 @@ private:
   SmallVector<Value> toOperand(TileBuilder &at, Value weights, bool mayLoseNan) {
     MmaTiling whole = outputProduct.tiling;
     whole.k = outputProduct.k();
-    weights = convertElements(at, weights, getElementTypeOrSelf(op.getValues()));
+    Type element = getElementTypeOrSelf(op.getValues());
+    weights = mayLoseNan && element.isBF16() && problem.chip->vendor == Vendor::AMD &&
+                      !problem.chip->roundsToBf16
+                  ? roundTiesAway(at, weights)
+                  : convertElements(at, weights, element);
     if (auto rounding = weights.getDefiningOp<arith::TruncFOp>(); rounding && mayLoseNan)
       rounding.setFastmath(arith::FastMathFlags::nnan | arith::FastMathFlags::nsz);
     weights = at.convert(weights, whole.a());
@@ -257,9 +275,14 @@ private:
     Value maximum = softmax.laneMaximum(*maximumStage, scoreTile);
     TileBuilder &rescale = loop.stage("rescale", times.rescale);
     auto mask = [&](TileBuilder &at, Value all) {
+      // Else LLVM would keep each condition up to date in a register, in every iteration.
+      Value anew = at.scalar(tile);
+      if (problem.chip->keepsInstructionOrder)
+        anew = rock::WaveUniformOp::create(at, at.getI32Type(), anew);
+      View visible = range.visible(at.symbol(anew, tile.max() + 1));
       all = shares.unstackScores(at, all);
-      return shares.stackScores(at, at.where(range.visible(tile).conditions, all,
-                                             makeFloat(at, all.getType(), -INFINITY)));
+      return shares.stackScores(
+          at, at.where(visible.conditions, all, makeFloat(at, all.getType(), -INFINITY)));
     };
     scoreTile =
         softmax.rescale(rescale, state, scoreTile, maximum, range.needsMask(rescale, tile), mask);

@@ -56,7 +56,8 @@ Expr KeyRange::tileAt(TileBuilder &builder, Value step) const {
 View KeyRange::visible(const Expr &tile) const {
   Expr key = keyIn(tile);
   View view;
-  view.requireBelow(key, keys);
+  if (!limitsHideEnd)
+    view.requireBelow(key, keys);
   for (const Expr &last : lasts)
     view.require(last - key);
   for (const Expr &first : firsts)
@@ -68,6 +69,7 @@ View KeyRange::visible(const Expr &tile) const {
 
 View KeyRange::visibleToSome(const Expr &tile, int keyAxis) const {
   View view, all = visible(tile);
+  all.requireBelow(keyIn(tile), keys);
   for (const Expr &first : firsts)
     all.require(keyIn(tile) - boundOverTile(first, false));
   for (const Expr &condition : all.conditions)

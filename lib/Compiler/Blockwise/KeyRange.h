@@ -15,6 +15,9 @@ public:
   void hideAfter(const Expr &last) { lasts.push_back(last); }
   void hideBefore(const Expr &first) { firsts.push_back(first); }
 
+  /// No query that exists sees past the last key, so scores need no mask for that.
+  void trustLimits() { limitsHideEnd = true; }
+
   /// Returns the number of tiles that share `split` of `splits` visits. It is at least 1, since a
   /// pipelined loop needs that; a tile that should not be visited is masked whole.
   mlir::Value countSteps(TileBuilder &builder, const Expr &split, int64_t splits);
@@ -37,6 +40,7 @@ private:
 
   int64_t keys, keysPerTile;
   std::vector<Expr> lasts, firsts;
+  bool limitsHideEnd = false;
   mlir::Value firstTile;
   /// Negative if this split has no tile.
   std::optional<Expr> hasTiles;

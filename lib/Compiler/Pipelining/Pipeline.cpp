@@ -99,10 +99,6 @@ public:
         scheduled.copies[buffer] = copies;
     if (hasTimes)
       scheduled.unroll = chooseUnroll(*schedule);
-    // The stages do the same again only after so many steps.
-    if (auto period = loop->getAttrOfType<IntegerAttr>("rock.period"); period && hasTimes)
-      scheduled.unroll =
-          std::lcm<int>(scheduled.unroll, std::clamp<int64_t>(period.getInt(), 1, 8));
     return expandLoop(std::move(scheduled));
   }
 

@@ -231,10 +231,16 @@ bool rocmlir::prefersSumsByProduct(const KernelProblem &problem, const Plan &pla
   constexpr int64_t leastDepth = 32, largestHeads = 256;
   return problem.hasSoftmax && problem.chip->keepsInstructionOrder && problem.splits == 1 &&
          output.atom->shape.k() >= leastDepth && output.tiling.issuersN == 1 &&
-         problem.values.bits == 16 && problem.k + problem.o <= largestHeads;
+         problem.values.bits == 16 && problem.k + problem.o <= largestHeads &&
+         !isShortOfRegisters(problem, plan);
+}
+
+bool rocmlir::hasSimdToItself(const Chip &chip, const Plan &plan) {
+  return chip.ldsBytes / plan.ldsBytes * plan.threads <= chip.simdsPerUnit * chip.waveSize;
 }
 
 bool rocmlir::isShortOfRegisters(const KernelProblem &problem, const Plan &plan) {
-  return problem.recipe == Recipe::Attention && problem.chip->keepsInstructionOrder &&
-         plan.registers.least() > problem.chip->generalRegisters * 15 / 16;
+  const Chip &chip = *problem.chip;
+  return problem.recipe == Recipe::Attention && chip.keepsInstructionOrder &&
+         plan.registers.least() > chip.generalRegisters * 15 / 16 && !hasSimdToItself(chip, plan);
 }

@@ -30,6 +30,10 @@ int64_t countKeyTilesSaved(const KernelProblem &problem, const Plan &plan);
 /// Whether the softmax's sums are best made by a product with ones, which spares the vector unit.
 bool prefersSumsByProduct(const KernelProblem &problem, const Plan &plan);
 
+/// Whether the LDS leaves each wave a SIMD of its own. LLVM then keeps what exceeds a wave's usual
+/// registers in the other half, and not in memory.
+bool hasSimdToItself(const Chip &chip, const Plan &plan);
+
 /// Whether the tiles leave so few registers that operands must be read from LDS just before use.
 bool isShortOfRegisters(const KernelProblem &problem, const Plan &plan);
 

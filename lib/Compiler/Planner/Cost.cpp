@@ -233,8 +233,7 @@ private:
     // Where the LDS leaves a wave its SIMD, LLVM parks queries in the other half of the registers.
     // Sums that went there too would be copied in every iteration.
     constexpr int64_t mostSums = 64;
-    if (plan.sharesKeys && plan.registers.sums <= mostSums &&
-        chip.ldsBytes / plan.ldsBytes * waves <= chip.simdsPerUnit)
+    if (plan.sharesKeys && plan.registers.sums <= mostSums && hasSimdToItself(chip, plan))
       excess -= (chip.registersPerSimd - chip.generalRegisters) / 2.0;
     double past = excess / weights.spillMargin;
     return 1 + weights.spillCost * (std::max(past, 0.0) + std::log1p(std::exp(-std::abs(past))));

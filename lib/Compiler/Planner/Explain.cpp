@@ -1,6 +1,8 @@
 #include "Explain.h"
 
+#include "AttentionPlan.h"
 #include "Cost.h"
+#include "lib/Compiler/Common/KernelInfo.h"
 #include "lib/Compiler/Common/Remarks.h"
 
 using namespace mlir;
@@ -30,6 +32,10 @@ public:
     if (!plan.products.empty())
       remarkChoice(kernel, "plan", "the instruction {} in a loop of length {}; {}",
                    plan.products.front().atom->name(), plan.steps, describeLoop(config));
+    if (int64_t shares = countKeyShares(plan); shares > 1)
+      remarkChoice(kernel, "plan",
+                   "the waves split each tile of keys {} ways, and add up their results at the end",
+                   shares);
   }
 
   void explainRunnersUp() {
@@ -85,16 +91,20 @@ public:
           kernel, "fusion",
           "the epilogue's loads wait for the last product, since no registers are free for them");
     if (problem.recipe == Recipe::Gemm &&
-        problem.batch * plan.tilesM * plan.tilesN * 2 <= problem.computeUnits && config.splitK == 1)
+        problem.batch * plan.tilesM * plan.tilesN * 2 <= problem.computeUnits &&
+        config.splitK == 1 && !hasWorkspace())
       remarkFallback(
-          kernel, "split-k", "most compute units have no tile, and K is not split: {}",
-          !problem.splitKObstacle.empty() ? problem.splitKObstacle
-          : problem.ignoresSplitK
-              ? "its parts would be rounded to 16 bits, or could overflow under a fused factor"
-              : "only a perf_config can ask for that");
+          kernel, "split-k",
+          "most compute units have no tile, and one launch does not split K; --split allows two");
   }
 
 private:
+  bool hasWorkspace() {
+    return llvm::any_of(kernel.getArguments(), [&](BlockArgument argument) {
+      return bool(kernel.getArgAttr(argument.getArgNumber(), workspaceAttrName));
+    });
+  }
+
   void explainWidth(StringRef name, StringRef verb, const MatrixTraits &matrix) {
     // In the order of RunLimit.
     const StringRef reasons[] = {

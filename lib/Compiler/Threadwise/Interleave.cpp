@@ -50,8 +50,8 @@ Kind classify(Operation *op) {
 class Interleaver {
 public:
   /// `ops` follow each other in one block, and `end` follows them.
-  Interleaver(const Chip &chip, double ldsCycles, ArrayRef<Operation *> ops, Operation *end)
-      : chip(chip), ldsCycles(ldsCycles), end(end) {
+  Interleaver(const Chip &chip, bool savesRegisters, ArrayRef<Operation *> ops, Operation *end)
+      : chip(chip), savesRegisters(savesRegisters), end(end) {
     size_t clusterStart = 0;
     int lastMemory = -1, lastFetch = -1, lastCopy = -1, lastSync = -1, lastStore = -1;
     for (Operation *op : ops) {
@@ -135,6 +135,8 @@ private:
     for (Node &node : cluster) {
       if (node.kind == Kind::Memory)
         node.time = start + (matrixCount - start) * (done += weight(node.op)) / total;
+      if (savesRegisters && isLdsAccess(node.op))
+        node.time = matrixCount;
       if (node.kind == Kind::Fetch)
         node.time = node.behind[1] < 0 ? start : std::max(start, nodes[node.behind[1]].time);
     }
@@ -175,7 +177,7 @@ private:
 
   /// The matrix instructions that pass before the node's result can be used.
   double latency(const Node &node) const {
-    constexpr double globalCycles = 500;
+    double ldsCycles = savesRegisters ? 36 : 110, globalCycles = 500;
     if (node.kind == Kind::Memory || node.kind == Kind::Fetch)
       return (node.kind == Kind::Fetch ? globalCycles : ldsCycles) / matrixCycles;
     return node.kind == Kind::Matrix ? 2 : 0;
@@ -272,8 +274,9 @@ private:
   }
 
   const Chip &chip;
-  /// How long before its use LDS is read.
-  double ldsCycles;
+  /// Each read in flight holds registers, so each starts just before its use, and the SIMD's
+  /// other wave hides the rest of its latency.
+  bool savesRegisters;
   Operation *end;
   std::vector<Node> nodes;
   DenseMap<Operation *, int> numbers;
@@ -284,8 +287,7 @@ private:
 } // namespace
 
 LogicalResult rocmlir::interleave(func::FuncOp function) {
-  // Each read in flight holds registers. The bare latency needs half as many as a safe distance.
-  double ldsCycles = function->removeAttr(shortOfRegistersAttrName) ? 60 : 110;
+  bool savesRegisters = bool(function->removeAttr(shortOfRegistersAttrName));
   SetVector<Block *> blocks;
   function.walk([&](rock::ClusterEndOp op) { blocks.insert(op->getBlock()); });
   if (blocks.empty())
@@ -305,7 +307,7 @@ LogicalResult rocmlir::interleave(func::FuncOp function) {
           !isa<rock::OrderFenceOp>(op))
         straight.push_back(op);
       else
-        Interleaver(*target->chip, ldsCycles, std::exchange(straight, {}), op).run();
+        Interleaver(*target->chip, savesRegisters, std::exchange(straight, {}), op).run();
     }
     if (!isa<scf::ForOp>(block->getParentOp()))
       continue;
