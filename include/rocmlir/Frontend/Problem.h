@@ -95,6 +95,8 @@ struct Problem {
   /// Those of "g", "m", "n", "seq_len_q" and "seq_len_k" that are given at run time. Their fields
   /// then say what is likely.
   std::vector<std::string> dynamic;
+  /// Above 0, the parts that the product's sum is split into.
+  int64_t parts = 0;
 };
 
 /// Adds rocmlir-gen's problem flags, which write to `problem`.

@@ -131,6 +131,8 @@ static void setKernelAttributes(func::FuncOp function, const Problem &problem) {
     function->setAttr(rock::numCUAttrName, builder.getI32IntegerAttr(problem.numCU));
   if (problem.numChiplets)
     function->setAttr(rock::numChipletsAttrName, builder.getI32IntegerAttr(problem.numChiplets));
+  if (problem.parts)
+    function->setAttr(rock::partsAttrName, builder.getI64IntegerAttr(problem.parts));
   if (!problem.disableSplitKForTuning)
     function->setAttr(rock::enableSplitKAttrName, builder.getUnitAttr());
   if (problem.scheduleVersion != Problem().scheduleVersion)

@@ -24,6 +24,7 @@ static void addTargetFlags(FlagSet &flags, Problem &p) {
                   "What fp8 and bf8 stand for");
   flags.add("perf_config", p.perfConfig, "CONFIG", "Replaces the default tuning");
   flags.add("schedule_version", p.scheduleVersion, "1 to 4, for a kernel with no perf_config");
+  flags.add("parts", p.parts, "Splits the sum N ways, with a merge; 1 never splits");
   flags.add("disable-split-k-for-tuning", p.disableSplitKForTuning, "The tuner may not split K");
   flags.add("fusible_split_k", p.fusibleSplitK, "False, as in tuning keys, fuses a relu");
 }
@@ -146,7 +147,7 @@ Status rocmlir::checkProblemFlags(const FlagSet &flags, const Problem &p) {
       {flags.namesIn("attention", "transO gather-from"), isAttention, foreign},
       {"gemmO", operation == "gemm_gemm", foreign},
       {"transO scores prologue-c", !isGemm, foreign},
-      {"gather-from", isGemm || isAttention, foreign},
+      {"gather-from parts", isGemm || isAttention, foreign},
       {"t", p.aType.empty() || p.bType.empty() || p.type == p.aType || p.type == p.bType,
        "is replaced by the types of both inputs"},
       {"force-f8-types", namesFloat8Family(p), "needs a type that is spelt fp8 or bf8"},

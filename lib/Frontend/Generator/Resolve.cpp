@@ -209,7 +209,8 @@ Result<Problem> rocmlir::resolveProblem(Problem p) {
   ROCMLIR_TRY(
       resolveTypes(p, p.f8Family == "arch" ? target->chip->hasOcpFloat8 : p.f8Family == "ocp"));
   ROCMLIR_TRY(requireAtLeast(1, {{"g", p.g}}));
-  ROCMLIR_TRY(requireAtLeast(0, {{"num_cu", p.numCU}, {"num_chiplets", p.numChiplets}}));
+  ROCMLIR_TRY(requireAtLeast(
+      0, {{"num_cu", p.numCU}, {"num_chiplets", p.numChiplets}, {"parts", p.parts}}));
   if (const LoopSchedule *schedule = findSchedule(p.scheduleVersion); !schedule || schedule->isOurs)
     return fail("-schedule_version must be 1, 2, 3 or 4");
   p.grouped |= !p.groupSizes.empty();
