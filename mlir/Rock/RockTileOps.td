@@ -129,19 +129,28 @@ def Rock_LdsWriteOp : Rock_Op<"lds_write"> {
 
 def Rock_LdsReadOp : Rock_Op<"lds_read"> {
   let summary = "Reads a tile from LDS, from `firstRow` and `firstColumn` on, `columnStep` apart";
-  let arguments = (ins Arg<AnyStaticShapeMemRef, "", [MemRead]>:$buffer,
+  let description = [{
+    With `share`, the columns are cut into `shares` equal parts, and count from the start of part
+    `share` modulo that number.
+  }];
+  let arguments = (ins Arg<AnyStaticShapeMemRef, "", [MemRead]>:$buffer, Optional<I32>:$share,
                        Rock_SharedLayoutAttr:$shared, DefaultValuedAttr<I64Attr, "0">:$firstColumn,
                        DefaultValuedAttr<I64Attr, "1">:$columnStep);
   let results = (outs Rock_Tile:$result);
+  let builders = [OpBuilder<(ins "Type":$type, "Value":$buffer, "SharedLayoutAttr":$shared,
+                                 CArg<"uint64_t", "0">:$firstColumn, CArg<"uint64_t", "1">:$columnStep),
+      [{ build($_builder, $_state, type, buffer, Value(), shared, firstColumn, columnStep); }]>];
   let extraClassDeclaration = [{
-    /// No property, because bytecode that was written without a property cannot be read with it.
-    static constexpr ::llvm::StringLiteral firstRowName = "firstRow";
-    int64_t getFirstRow() {
-      auto row = (*this)->getAttrOfType<::mlir::IntegerAttr>(firstRowName);
-      return row && row.getType().isSignlessInteger(64) ? row.getInt() : 0;
+    /// No properties, because bytecode that was written without one cannot be read with it.
+    static constexpr ::llvm::StringLiteral firstRowName = "firstRow", sharesName = "shares";
+    int64_t getNumber(::llvm::StringRef name, int64_t otherwise) {
+      auto number = (*this)->getAttrOfType<::mlir::IntegerAttr>(name);
+      return number && number.getType().isSignlessInteger(64) ? number.getInt() : otherwise;
     }
+    int64_t getFirstRow() { return getNumber(firstRowName, 0); }
+    int64_t getShares() { return getShare() ? getNumber(sharesName, 0) : 1; }
   }];
-  let assemblyFormat = "$buffer attr-dict `:` type($buffer) `to` type($result)";
+  let assemblyFormat = "$buffer (`[` $share^ `]`)? attr-dict `:` type($buffer) `to` type($result)";
   let hasVerifier = 1;
 }
 

@@ -10,3 +10,8 @@
 
 #define GET_OP_CLASSES
 #include "mlir/Rock/RockThreadOps.h.inc"
+
+namespace mlir::rock {
+/// On an scf.if among a loop's products, which stay on their sides of it.
+inline constexpr llvm::StringLiteral interludeAttrName = "rock.interlude";
+} // namespace mlir::rock

@@ -108,8 +108,18 @@ LogicalResult LdsReadOp::verify() {
   if (Attribute row = (*this)->getAttr(firstRowName);
       row && row != Builder(getContext()).getI64IntegerAttr(getFirstRow()))
     return emitOpError("needs an i64 as firstRow, not ") << row;
-  return verifyLdsAccess(*this, getBuffer(), getShared(), getType(),
-                         {getFirstRow(), int64_t(getFirstColumn())}, getColumnStep());
+  int64_t columns = getShared().getColumns(), first = getFirstColumn();
+  if (getShare()) {
+    // A share then has address bits of its own.
+    if (decode(getShared()).contiguousAxis != 0 || !llvm::isPowerOf2_64(columns) ||
+        !llvm::isPowerOf2_64(decode(getShared()).panel) || getShares() < 1 || columns % getShares())
+      return emitOpError("needs rows in panels of a power of two, a power of two of columns, and "
+                         "an i64 `shares` that divides it");
+    if (first >= 0 && first < columns)
+      first += columns - columns / getShares();
+  }
+  return verifyLdsAccess(*this, getBuffer(), getShared(), getType(), {getFirstRow(), first},
+                         getColumnStep());
 }
 
 LogicalResult TileMmaOp::verify() {

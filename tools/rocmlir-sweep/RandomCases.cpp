@@ -132,7 +132,8 @@ void CaseDrawer::drawLinearLayer() {
   bool isGated = chance(50), isGrouped = chance(60);
   add("m", rows);
   add("n", isGated ? 2 * drawLength(80) : drawLength(144));
-  add("k", drawLength(288));
+  // Scales come for up to 16 steps at once.
+  add("k", drawLength(rows <= 64 && chance(30) ? 9000 : 288));
   maybeAdd(70, {"transB"});
   maybeAdd(12, {"transA", "transC"});
   if (isGrouped)
@@ -254,6 +255,11 @@ std::string CaseDrawer::drawProblem(const std::string &arch) {
     drawAttention();
   else
     drawGemmGemm();
+  bool maySplit = kind < 90;
+  for (const char *word : {" -group", " -split_kv"})
+    maySplit &= flags.find(word) == flags.npos;
+  if (maySplit && chance(20))
+    add("parts", pick({2, 2, 3, 3, 5, 8, 17, 40}));
   if (chance(10)) {
     add("num_cu", pick({4, 80, 228}));
     add("num_chiplets", pick({1, 2, 4}));
@@ -279,7 +285,20 @@ std::vector<std::string> CaseDrawer::drawDataKinds() {
   return kinds;
 }
 
+/// Large enough to be multiplied in quarters, and copied in two phases where the chip can.
+std::string CaseDrawer::drawLargeTile() {
+  int64_t mPerWave = pick({32, 64, 64, 96, 128}), nPerWave = pick({32, 64, 64, 128});
+  std::string text = "v5:";
+  for (int64_t field : std::initializer_list<int64_t>{
+           mPerWave * pick({1, 2}), nPerWave * pick({1, 2}), pick({32, 64, 128, 256}), mPerWave,
+           nPerWave, 16, pick({1, 1, 1, 2}), pick({2, 4, 4, 4, 5}), pick({0, 0, 1})})
+    text += std::to_string(field) + ",";
+  return text + "0,0";
+}
+
 std::string CaseDrawer::drawPerfConfig() {
+  if (!hasTwoProducts && chance(20))
+    return drawLargeTile();
   int64_t instruction = pick({16, 32});
   int64_t mPerWave = instruction * pick({1, 1, 2, 2, 3}), nPerWave = instruction * pick({1, 2, 3});
   int64_t m = mPerWave * pick({1, 1, 2, 3, 4}), n = nPerWave * pick({1, 2, 2, 4});

@@ -37,6 +37,8 @@ private:
   void drawEpilogue(const std::string &type);
   void maybeReduce(int percent);
 
+  std::string drawLargeTile();
+
   void drawGemm();
   void drawLinearLayer();
   void drawGroups(int64_t rows);

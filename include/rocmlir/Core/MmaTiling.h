@@ -33,6 +33,8 @@ struct MmaTiling {
   int64_t runN = 1, runK = 1;
   /// Neighbouring columns that go to as many instructions, so that one thread holds them of b.
   int64_t stepRunN = 1;
+  /// The same for the rows of a.
+  int64_t stepRunM = 1;
 
   Layout a() const;
   Layout b() const;

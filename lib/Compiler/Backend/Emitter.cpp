@@ -227,6 +227,14 @@ LogicalResult Emitter::run() {
     bool holdsLoop = !branch.thenBlock()->getOps<scf::ForOp>().empty();
     if (branch->hasAttr(rareAttrName) && (holdsLoop || branch->getParentOfType<scf::ForOp>()))
       branch.getConditionMutable().assign(expectFalse(branch.getCondition()));
+    // LLVM would move the products behind the branch, and keep all their operands until then.
+    if (branch->hasAttr(rock::interludeAttrName))
+      for (auto product : branch->getBlock()->getOps<rock::MmaOp>())
+        if (product->isBeforeInBlock(branch) &&
+            llvm::none_of(product->getUsers(), [&](Operation *user) {
+              return user->getBlock() == branch->getBlock() && user->isBeforeInBlock(branch);
+            }))
+          pin(product);
   });
   builder.setInsertionPointToStart(module.getBody());
   if (auto bytes = module->getAttrOfType<IntegerAttr>(ldsBytesAttrName))

@@ -52,6 +52,8 @@ protected:
   virtual void ldsBarrier() = 0;
   virtual void waitForCopies(mlir::rock::AsyncWaitOp op) = 0;
   virtual void orderFence() {}
+  /// Has `value` computed before this point, although nothing needs it yet.
+  virtual void pin(mlir::Value value) {}
   virtual void setPriority(int64_t level) {}
   /// Returns `condition`, with a hint that it is seldom true.
   virtual mlir::Value expectFalse(mlir::Value condition) { return condition; }

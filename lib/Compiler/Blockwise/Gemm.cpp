@@ -45,13 +45,19 @@ static Value multiplyTile(TileBuilder &builder, const RecipeContext &context,
   ProductOperand a{op.getA(), inA, isOwn}, b{op.getB(), inB, isOwn};
   int64_t raggedSteps = tile.firstStep.max() + tile.steps -
                         problem.depth.countSurePlaces() / plan.products.front().k();
-  Expr steps = tile.steps;
-  if (Expr depth = builder.lengths().of(axes.depth.inner); !depth.isConstant())
-    steps = (depth + plan.products.front().k() - 1).floorDiv(plan.products.front().k());
-  Value sums = buildProductLoop(builder, plan, plan.isSwapped ? b : a, plan.isSwapped ? a : b,
-                                tile.firstStep, steps, op.getType().getElementType(),
-                                std::max<int64_t>(raggedSteps, 0));
-  return finishScaledSums(builder, plan, op, a, b, tile.firstStep, tile.steps, sums);
+  Expr first = tile.firstStep, steps = tile.steps;
+  if (Expr depth = builder.lengths().of(problem.depth.countPlaces());
+      !depth.isConstant() || problem.depthShares > 1) {
+    int64_t stride = plan.products.front().k() * problem.depthShares;
+    steps = (depth + stride - 1).floorDiv(stride);
+    first = tile.batch.mod(problem.depthShares).times(steps);
+    first = builder.symbol(builder.scalar(first), first.max() + 1);
+    raggedSteps = 0;
+  }
+  Value sums =
+      buildProductLoop(builder, plan, plan.isSwapped ? b : a, plan.isSwapped ? a : b, first, steps,
+                       op.getType().getElementType(), std::max<int64_t>(raggedSteps, 0));
+  return finishScaledSums(builder, plan, op, a, b, first, steps, sums);
 }
 
 static View placeResult(TileBuilder &builder, const RecipeContext &context, rock::GridwiseGemmOp op,

@@ -2,6 +2,7 @@
 
 #include "StagedLoop.h"
 
+#include "lib/Compiler/Planner/TwoPhases.h"
 #include "mlir/Rock/ThreadOps.h"
 
 using namespace mlir;
@@ -25,8 +26,9 @@ class ProductLoop {
 public:
   ProductLoop(TileBuilder &builder, const Plan &plan, const Expr &steps, Type sumElement)
       : builder(builder), plan(plan), product(plan.products.front()), part(product.part()),
-        times(product.isAsync() ? getAsyncProductTimes(plan.config)
-                                : getProductTimes(plan.config, product.cut())),
+        times(product.isAsync()      ? getAsyncProductTimes(plan.config)
+              : product.hasTwoPhases ? getTwoPhaseTimes(product.slices)
+                                     : getProductTimes(plan.config, product.cut())),
         loop(builder,
              builder.createOrFold<arith::MaxSIOp>(builder.scalar(steps), builder.scalar(1)),
              SmallVector<Value>(product.isQuartered ? 4 : 1,
@@ -39,12 +41,17 @@ public:
     constexpr int64_t mostPeeled = 2;
     if (raggedSteps <= mostPeeled && product.atom->source == MmaAtom::Source::Registers)
       loop.peel(raggedSteps);
+    firstStep = first;
     firstK = (first + step) * product.k();
-    a = stage("a", left, product.a, product.scalesOfA, times.a, 0);
-    b = stage("b", right, product.b, product.scalesOfB, times.b, 1);
+    a = {&left, 0};
+    b = {&right, 1};
+    stageScales();
+    bool isTurned = product.hasTwoPhases && !product.isTall();
+    stage("a", a, product.a, isTurned ? times.b : times.a);
+    stage("b", b, product.b, isTurned ? times.a : times.b);
     if (product.isAsync()) {
-      auto started = startProduct(loop.stage("mma", times.mmas[0]), product, a.values.buffer,
-                                  b.values.buffer, sums[0]);
+      auto started = startProduct(loop.stage("mma", times.mmas[0]), product, a.values.buffers[0],
+                                  b.values.buffers[0], sums[0]);
       awaitProduct(loop.stage("mma done", times.done), started, {});
       return awaitProduct(builder, {}, loop.finish(started.getResult())[0]);
     }
@@ -56,8 +63,9 @@ public:
 private:
   /// A tile in LDS, and how a part of a slice is read from it.
   struct InLds {
-    Value buffer;
-    const Staging *staging;
+    /// One for each of the staging's parts, whose shape it has.
+    SmallVector<Value, 2> buffers;
+    Staging staging;
     Layout layout;
     Type element;
   };
@@ -94,32 +102,70 @@ private:
                                 source.at(firstK + Symbols::coordinate(1, product.k())), layout);
   }
 
-  Operand stage(StringRef name, const ProductOperand &source, const Staging &values,
-                const Staging &scales, const StagingTimes &when, int axis) {
-    auto bring = [&](const Twine &name, Value value, const Staging &staging, const Layout &layout,
-                     int64_t block) {
-      Expr k = firstK + Symbols::coordinate(1, staging.shape[1]) * block;
-      View position = source.at(k);
-      if (staging.copy.axis == 0)
-        position.require(source.isOwn(k));
-      return InLds{loop.stageOperand(name.str(), value, position, staging, when, plan.threads),
-                   &staging, layout, getElementTypeOrSelf(value)};
-    };
-    auto scaled = source.value.getDefiningOp<rock::ScaledOp>();
-    Layout layout = axis ? part.b() : part.a();
-    Operand operand{&source, axis};
-    if (values.bypassesLds) {
-      operand.inRegisters =
-          loadPastLds(name, source, layout, {when.load.lag, times.reads[0].cluster, 3});
-      return operand;
+  /// Of the tile that starts with step `number`. Each column stands for `block` elements along k.
+  View locate(const Operand &operand, const Staging &staging, const Expr &number,
+              int64_t block = 1) const {
+    Expr k = (firstStep + number) * product.k() + Symbols::coordinate(1, staging.shape[1]) * block;
+    View position = operand.source->at(k);
+    if (staging.copy.axis == 0)
+      position.require(operand.source->isOwn(k));
+    return position;
+  }
+
+  Layout layoutOf(const Operand &operand) const { return operand.axis ? part.b() : part.a(); }
+
+  void stageScales() {
+    SmallVector<StagedLoop::DeepTile> deep;
+    SmallVector<InLds *> places;
+    for (Operand *operand : {&a, &b}) {
+      const Staging &staging = operand->axis ? product.scalesOfB : product.scalesOfA;
+      if (!staging.bytes())
+        continue;
+      auto scaled = operand->source->value.getDefiningOp<rock::ScaledOp>();
+      int64_t block = scaled.getBlock();
+      Layout layout =
+          scalesSums(*operand) ? columnOf(operand->axis) : coarsen(layoutOf(*operand), block);
+      operand->scales = {{}, staging, layout, getElementTypeOrSelf(scaled.getScales())};
+      auto positionFrom = [=, this](const Expr &number) {
+        return locate(*operand, staging, number, block);
+      };
+      if (staging.stepsAtOnce > 1) {
+        deep.push_back({scaled.getScales(), &staging, positionFrom});
+        places.push_back(&operand->scales);
+        continue;
+      }
+      const StagingTimes &when = operand->axis && !product.hasTwoPhases ? times.b : times.a;
+      operand->scales.buffers = {loop.stageOperand("scales", scaled.getScales(), positionFrom(step),
+                                                   staging, when, plan.threads)};
     }
-    if (scales.bytes())
-      operand.scales =
-          bring("scales of " + name, scaled.getScales(), scales,
-                scalesSums(operand) ? columnOf(axis) : coarsen(layout, scaled.getBlock()),
-                scaled.getBlock());
-    operand.values = bring(name, scaled ? scaled.getValues() : source.value, values, layout, 1);
-    return operand;
+    if (deep.empty())
+      return;
+    // The load follows the wait for the operands' copies, which would otherwise wait for it too.
+    StageTime first = times.reads[0];
+    StagingTimes when{.load = {first.lag, first.cluster + 1, first.rank - 1},
+                      .write = {first.lag, first.cluster, first.rank - 1}};
+    if (product.hasTwoPhases)
+      when.load = when.write = getTwoPhaseScaleTimes(product.slices).refill;
+    for (auto [tile, buffer] : llvm::zip_equal(places, loop.stageAtOnce(deep, when, plan.threads)))
+      tile->buffers = {buffer};
+  }
+
+  void stage(StringRef name, Operand &operand, const Staging &staging, const StagingTimes &when) {
+    Value value = operand.source->value;
+    auto scaled = value.getDefiningOp<rock::ScaledOp>();
+    if (staging.bypassesLds) {
+      operand.inRegisters = loadPastLds(name, *operand.source, layoutOf(operand),
+                                        {when.load.lag, times.reads[0].cluster, 3});
+      return;
+    }
+    InLds &tile = operand.values = {{}, staging, layoutOf(operand), getElementTypeOrSelf(value)};
+    int64_t rows = tile.staging.shape[0] /= staging.parts;
+    for (int64_t number = 0; number < staging.parts; ++number) {
+      View position =
+          locate(operand, staging, step).at(Symbols::coordinate(0, rows) + number * rows);
+      tile.buffers.push_back(loop.stageOperand(name, scaled ? scaled.getValues() : value, position,
+                                               tile.staging, when, plan.threads));
+    }
   }
 
   /// Scales that a wave's rows share are so few that it loads them itself, an iteration ahead.
@@ -137,20 +183,26 @@ private:
     if (operand.inRegisters)
       return {operand.inRegisters, {}, half};
     StageTime time = times.reads[number];
-    auto from = [&](const InLds &tile) {
-      return readSlice(loop.stage("read " + Twine(number), time), tile.buffer, *tile.staging,
-                       tile.layout, tile.element, slice, half);
+    auto from = [&](const InLds &tile, StageTime time) {
+      bool isSplit = tile.buffers.size() > 1;
+      return readSlice(loop.stage("read " + Twine(number), time), tile.buffers[isSplit ? half : 0],
+                       tile.staging, tile.layout, tile.element, slice, isSplit ? 0 : half,
+                       loop.step());
     };
-    Value scales = operand.scales.buffer ? from(operand.scales)
-                   : scalesSums(operand) ? loadScales(operand, time, slice, half)
-                                         : Value();
-    return {from(operand.values), scales, half};
+    // The barrier that the values need then serves their scales too.
+    Value values = from(operand.values, time);
+    if (product.hasTwoPhases && operand.scales.staging.stepsAtOnce > 1)
+      time.cluster = std::min(time.cluster, getTwoPhaseScaleTimes(product.slices).lastRead);
+    Value scales = !operand.scales.buffers.empty() ? from(operand.scales, time)
+                   : scalesSums(operand)           ? loadScales(operand, time, slice, half)
+                                                   : Value();
+    return {values, scales, half};
   }
 
   /// Runs along k have come whole, with their repeats.
   Value withoutRepeats(TileBuilder &at, const Operand &operand, Value tile, int64_t slice) const {
     View own;
-    if (operand.inRegisters || operand.values.staging->copy.axis == 1)
+    if (operand.inRegisters || operand.values.staging.copy.axis == 1)
       own.require(operand.source->isOwn(firstK + slice * part.k + Symbols::coordinate(1, part.k)));
     return own.conditions.empty() ? tile : at.where(own.conditions, tile, at.zeros(tile.getType()));
   }
@@ -188,7 +240,7 @@ private:
       return read(number++, operand, slice, half);
     };
     // The larger operand is the one whose halves wait longer for their turn.
-    bool isTall = part.a().registers.count() >= part.b().registers.count();
+    bool isTall = product.isTall();
     Part outers[2], inners[2];
     outers[0] = readHalf(isTall ? a : b, 0);
     inners[0] = readHalf(isTall ? b : a, 0);
@@ -217,7 +269,7 @@ private:
   MmaTiling part;
   ProductTimes times;
   StagedLoop loop;
-  Expr step, firstK;
+  Expr step, firstStep, firstK;
   SmallVector<Value> sums;
   Operand a, b;
 };

@@ -85,10 +85,10 @@ Value findRow(TileBuilder &b, const Layout &column, Expr number) {
 
 using LoopBody = function_ref<Value(TileBuilder &, const Expr &step, Value carried)>;
 
-Value repeat(TileBuilder &b, int64_t steps, Value initial, LoopBody buildBody) {
+Value repeat(TileBuilder &b, const Expr &steps, Value initial, LoopBody buildBody) {
   auto loop = scf::ForOp::create(b, b.scalar(0), b.scalar(steps), b.scalar(1), initial);
   TileBuilder body = b.in(loop.getBody());
-  Expr step = body.symbol(loop.getInductionVar(), steps);
+  Expr step = body.symbol(loop.getInductionVar(), steps.max());
   scf::YieldOp::create(body, buildBody(body, step, loop.getRegionIterArg(0)));
   return loop.getResult(0);
 }
@@ -96,7 +96,7 @@ Value repeat(TileBuilder &b, int64_t steps, Value initial, LoopBody buildBody) {
 /// A thread takes its rows of `outer` one at a time, so that this rare path needs fewer registers
 /// than the usual one.
 Value sumTermByTerm(TileBuilder &builder, const ExactOperand &outer, const ExactOperand &inner,
-                    const Expr &firstK, int64_t depth, Value sums) {
+                    const Expr &firstK, const Expr &depth, Value sums) {
   Layout layout = rock::getLayout(sums), rows = outer.columnIn(layout),
          line = inner.columnIn(layout);
   int64_t extent = rows.shape()[0];
@@ -130,7 +130,7 @@ Value isAnyNotFinite(TileBuilder &b, Value tile) {
 
 Value rocmlir::finishScaledSums(TileBuilder &builder, const Plan &plan, rock::GridwiseGemmOp op,
                                 const ProductOperand &a, const ProductOperand &b, const Expr &first,
-                                int64_t steps, Value sums) {
+                                const Expr &steps, Value sums) {
   auto bias = op->getAttrOfType<FloatAttr>(scaleBiasAttrName);
   Type type = sums.getType();
   if (bias && getElementTypeOrSelf(type).isF32())

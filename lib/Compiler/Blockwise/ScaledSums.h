@@ -14,6 +14,6 @@ namespace rocmlir {
 /// `first` on. Without such scales, that is `sums`.
 mlir::Value finishScaledSums(TileBuilder &builder, const Plan &plan, mlir::rock::GridwiseGemmOp op,
                              const ProductOperand &a, const ProductOperand &b, const Expr &first,
-                             int64_t steps, mlir::Value sums);
+                             const Expr &steps, mlir::Value sums);
 
 } // namespace rocmlir

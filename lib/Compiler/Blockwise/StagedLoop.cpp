@@ -1,5 +1,7 @@
 #include "StagedLoop.h"
 
+#include "mlir/Rock/ThreadOps.h"
+
 #include "mlir/Transforms/RegionUtils.h"
 
 using namespace mlir;
@@ -67,7 +69,7 @@ static void hoistIfInvariant(Operation *stage, scf::ForOp loop) {
 }
 
 ValueRange StagedLoop::finish(ValueRange next) {
-  loop.getBody()->getTerminator()->setOperands(next);
+  loop.getBody()->getTerminator()->setOperands(llvm::to_vector(llvm::concat<Value>(next, held)));
   for (Operation *stage : indexStages)
     hoistIfInvariant(stage, loop);
   // A stage may have been put one iteration ahead of the table's first.
@@ -77,14 +79,71 @@ ValueRange StagedLoop::finish(ValueRange next) {
     stage.setLag(*stage.getLag() + isAhead);
     seal(stage);
   }
-  return loop.getResults();
+  return loop.getResults().take_front(next.size());
+}
+
+TileBuilder StagedLoop::beforeLoop() const {
+  TileBuilder before = top;
+  before.setInsertionPoint(loop);
+  return before;
+}
+
+Value StagedLoop::carry(Value initial) {
+  TileBuilder before = beforeLoop();
+  auto longer = scf::ForOp::create(
+      before, loop.getLowerBound(), loop.getUpperBound(), loop.getStep(),
+      llvm::to_vector(llvm::concat<Value>(loop.getInitArgs(), ValueRange(initial))));
+  longer->setDiscardableAttrs(loop->getDiscardableAttrDictionary());
+  longer.getRegion().takeBody(loop.getRegion());
+  std::exchange(loop, longer).erase();
+  return loop.getBody()->addArgument(initial.getType(), initial.getLoc());
+}
+
+SmallVector<Value> StagedLoop::stageAtOnce(ArrayRef<DeepTile> tiles, const StagingTimes &times,
+                                           int64_t threads) {
+  int64_t count = tiles[0].staging->stepsAtOnce, steps = *getConstantIntValue(loop.getUpperBound());
+  auto buffers = llvm::map_to_vector(
+      tiles, [&](auto &tile) { return beforeLoop().allocateLds(tile.staging->bytes()); });
+  auto load = [&](TileBuilder &at, const Expr &first) {
+    return llvm::map_to_vector(tiles, [&](const DeepTile &tile) {
+      Layout layout = makeCopyLayout(tile.staging->shape, threads, tile.staging->copy);
+      return Materializer(at).getZeroPadded(tile.value, tile.positionFrom(first), layout);
+    });
+  };
+  auto write = [&](TileBuilder at, ValueRange loaded) {
+    for (auto [tile, value, buffer] : llvm::zip_equal(tiles, loaded, buffers))
+      rock::LdsWriteOp::create(at, value, buffer,
+                               rock::encode(at.getContext(), tile.staging->sharedLayout()));
+  };
+  TileBuilder before = beforeLoop();
+  SmallVector<Value> loaded = load(before, 0);
+  for (Value &tile : loaded)
+    tile = carry(tile);
+
+  Value place = arith::RemUIOp::create(top, step(), top.scalar(count));
+  Value isFirst = arith::CmpIOp::create(top, arith::CmpIPredicate::eq, place, top.scalar(0));
+  auto openBranch = [&](StringRef name, StageTime time, TypeRange results) {
+    auto branch = scf::IfOp::create(stage(name, time), results, isFirst, !results.empty());
+    branch->setAttr(rock::interludeAttrName, top.getUnitAttr());
+    return branch;
+  };
+  bool isOneBranch = times.write.cluster == times.load.cluster;
+  if (!isOneBranch)
+    write(top.in(openBranch("write at once", times.write, {}).thenBlock()), loaded);
+  scf::IfOp branch = openBranch("load at once", times.load, ValueRange(loaded).getTypes());
+  TileBuilder then = top.in(branch.thenBlock()), otherwise = top.in(branch.elseBlock());
+  if (isOneBranch)
+    write(then, loaded);
+  Expr next = (top.symbol(step(), steps).floorDiv(count) + 1) * count;
+  scf::YieldOp::create(then, steps > count ? load(then, next) : loaded);
+  scf::YieldOp::create(otherwise, loaded);
+  llvm::append_range(held, branch.getResults());
+  return buffers;
 }
 
 Value StagedLoop::stageOperand(StringRef name, Value value, const View &position,
                                const Staging &staging, const StagingTimes &times, int64_t threads) {
-  TileBuilder before = top;
-  before.setInsertionPoint(loop);
-  Value buffer = before.allocateLds(staging.bytes());
+  Value buffer = beforeLoop().allocateLds(staging.bytes());
   SharedLayout shared = staging.sharedLayout();
   if (staging.directVector) {
     Read read = findReads(value, position).front();
@@ -111,10 +170,15 @@ Value StagedLoop::stageOperand(StringRef name, Value value, const View &position
 }
 
 Value rocmlir::readSlice(TileBuilder &builder, Value buffer, const Staging &staging,
-                         const Layout &layout, Type element, int64_t slice, int64_t part) {
+                         const Layout &layout, Type element, int64_t slice, int64_t part,
+                         Value step) {
   auto read = rock::LdsReadOp::create(builder, rock::getTileType(layout, element), buffer,
                                       rock::encode(builder.getContext(), staging.sharedLayout()),
                                       slice * layout.shape()[1]);
+  if (staging.stepsAtOnce > 1) {
+    read.getShareMutable().assign(step);
+    read->setAttr(read.sharesName, builder.getI64IntegerAttr(staging.stepsAtOnce));
+  }
   if (part)
     read->setAttr(read.firstRowName, builder.getI64IntegerAttr(part * layout.shape()[0]));
   return read;

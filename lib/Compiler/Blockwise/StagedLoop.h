@@ -32,17 +32,37 @@ public:
   mlir::Value stageOperand(llvm::StringRef name, mlir::Value value, const View &position,
                            const Staging &staging, const StagingTimes &times, int64_t threads);
 
+  /// A tile whose staging has `stepsAtOnce`.
+  struct DeepTile {
+    mlir::Value value;
+    const Staging *staging;
+    /// Of the tile that starts with a step.
+    std::function<View(const Expr &step)> positionFrom;
+  };
+  /// As stageOperand, for tiles of equally many steps. Each has one buffer, which is refilled at
+  /// `times.write` of the first of those steps. The next load follows at `times.load`.
+  llvm::SmallVector<mlir::Value> stageAtOnce(llvm::ArrayRef<DeepTile> tiles,
+                                             const StagingTimes &times, int64_t threads);
+
 private:
+  TileBuilder beforeLoop() const;
+  /// A further value for the loop to carry, whose next value must be appended to `held`.
+  mlir::Value carry(mlir::Value initial);
+
   mlir::scf::ForOp loop;
   TileBuilder top;
   std::deque<TileBuilder> stages;
   llvm::SmallVector<mlir::Operation *> indexStages;
+  /// What the stages of stageAtOnce leave to the next iteration.
+  llvm::SmallVector<mlir::Value> held;
   bool pipelined;
 };
 
-/// Reads slice number `slice` along k of a staged operand, and of that `part` along the rows.
+/// Reads slice number `slice` along k of a staged operand, and of that `part` along the rows. A
+/// staging with `stepsAtOnce` needs the loop's `step`.
 mlir::Value readSlice(TileBuilder &builder, mlir::Value buffer, const Staging &staging,
-                      const Layout &layout, mlir::Type element, int64_t slice, int64_t part = 0);
+                      const Layout &layout, mlir::Type element, int64_t slice, int64_t part = 0,
+                      mlir::Value step = {});
 
 /// `sum` plus the product of `a` and `b`. `scales` is empty, or those of both.
 mlir::Value multiply(TileBuilder &builder, const ProductPlan &product, mlir::Value a, mlir::Value b,

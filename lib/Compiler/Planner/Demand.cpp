@@ -1,5 +1,7 @@
 #include "Demand.h"
 
+#include "AttentionPlan.h"
+
 #include <cmath>
 #include <numeric>
 
@@ -22,7 +24,7 @@ public:
     else if (problem.scaleBlock)
       addScales(first);
     // With one buffer, its reads and its writes each need a barrier.
-    step.barriers += config.countBuffers() > 1 ? 1 : 2;
+    step.barriers += config.countBuffers() > 1 && !first.hasTwoPhases ? 1 : 2;
     return step;
   }
 
@@ -42,7 +44,8 @@ private:
   }
 
   void addTraffic(const Staging &staging, const MatrixTraits &matrix, int64_t vector) {
-    double bytes = double(staging.bytes()) * staging.storedBits / staging.bits;
+    double bytes =
+        double(staging.bytes()) / staging.stepsAtOnce * staging.storedBits / staging.bits;
     step.operandBytes += bytes;
     // Attention's keys and values are whole rows, which follow each other. An access of less than a
     // dword costs a whole one.
@@ -66,9 +69,10 @@ private:
                                            : staging.copy.fitTo(staging.shape, plan.threads);
     // Threads that the tile cannot be shared out among repeat the work of others.
     double elements = double(total) / std::gcd(plan.threads, total / (block.vector * block.across));
-    double bytes = staging.bytes(), loads = elements / block.vector;
+    elements /= staging.stepsAtOnce;
+    double bytes = double(staging.bytes()) / staging.stepsAtOnce, loads = elements / block.vector;
     addTraffic(staging, matrix, block.vector);
-    step.stagesInRegisters |= !staging.directVector;
+    step.stagesInRegisters |= !staging.directVector && staging.stepsAtOnce == 1;
     if (matrix.storedBits < matrix.bits) {
       constexpr double inHardware = 1, inSoftware = 4;
       step.vector +=
@@ -110,7 +114,8 @@ private:
     bool readsLds = product.atom->source == MmaAtom::Source::Lds;
     step.matrixCount += readsLds ? count / stepsN : count;
     addOperand(product.a, a, tiling.issuersN);
-    addOperand(product.b, b, tiling.issuersM * (readsLds ? stepsM : 1));
+    double shares = &product == &plan.products.back() ? countKeyShares(plan) : 1;
+    addOperand(product.b, b, tiling.issuersM * (readsLds ? stepsM : 1) / shares);
   }
 
   void addScales(const ProductPlan &product) {
@@ -146,14 +151,20 @@ private:
     double instructions =
         scores * (std::max<int64_t>(problem.scoreOps - 1, 0) + problem.scoreReads +
                   (problem.hasSoftmax ? softmaxInstructions : 1));
+    if (prefersSumsByProduct(problem, plan)) {
+      double count = double(second.steps()[0] * second.steps()[2] * second.slices);
+      instructions -= scores;
+      step.matrix += count * second.atom->cycles;
+      step.matrixCount += count;
+    }
     if (problem.hasSoftmax) {
       // A row's maximum is shuffled between its lanes, and compared with the last.
       constexpr double forRow = 12;
       instructions += forRow * first.steps()[0] * first.atom->shape.c.registers.countAlong(0);
       step.vector += scores * chip.transcendentalCycles;
     }
-    // Waves that split the keys exchange maxima, sums and weights, and rescale in every iteration.
-    if (config.nPerWave < config.n) {
+    // Waves that split the output exchange maxima and weights, and rescale in every iteration.
+    if (second.tiling.issuersN > 1) {
       step.barriers += weights.splitKeysBarriers;
       instructions += problem.hasSoftmax * plan.registers.sums;
     }

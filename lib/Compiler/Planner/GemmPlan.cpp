@@ -15,6 +15,13 @@ static void considerQuarters(const Chip &chip, Plan &plan) {
       stepsM * stepsN * stepsK * product.atom->cycles >= 4 * shortestQuarterCycles;
   if (!product.isQuartered || !product.a.directVector || plan.config.prefetch)
     return;
+  Staging &larger = product.isTall() ? product.a : product.b;
+  int64_t copyBytes = larger.directVector * larger.bits / 8 * plan.threads;
+  if (product.b.directVector && product.slices <= 2 && larger.bytes() / 2 % copyBytes == 0) {
+    product.hasTwoPhases = true;
+    larger.parts = 2;
+    return;
+  }
   // One more buffer is free as long as no fewer workgroups fit on a compute unit.
   int64_t more = plan.ldsBytes + product.a.bytes();
   product.hasSpareBuffer = chip.ldsBytes / more == chip.ldsBytes / plan.ldsBytes;
@@ -36,12 +43,13 @@ Status rocmlir::planGemm(const KernelProblem &problem, Plan &plan) {
                                                            depth, problem.a, problem.b);
   if (!product)
     return product.failure();
+  int64_t places = problem.depth.moves() ? problem.depth.countPlaces() : problem.k;
+  plan.steps = divideCeil(divideCeil(places, depth), config.splitK);
+  planner.deepenScales(*product);
   plan.products = {*product};
   plan.ldsBytes = planner.countLdsBytes(*product);
   considerQuarters(chip, plan);
   planStores(problem, plan);
-  int64_t places = problem.depth.moves() ? problem.depth.countPlaces() : problem.k;
-  plan.steps = divideCeil(divideCeil(places, depth), config.splitK);
   plan.registers = countRegisters(problem, plan);
 
   // The loads of such an epilogue would start during the last products, and spill.

@@ -4,6 +4,7 @@
 
 #include "lib/Compiler/Common/KernelInfo.h"
 #include "lib/Compiler/Common/Paths.h"
+#include "mlir/Rock/Extents.h"
 #include "mlir/Rock/ThreadOps.h"
 
 #include <cmath>
@@ -337,7 +338,10 @@ void describe(rock::GridwiseGemmOp op, func::FuncOp kernel, const Paths &paths,
   bool isFloat = op.getType().getElementType().isFloat();
   problem.fusionsForbidSplitK =
       isFloat && !problem.splitKObstacle.empty() && (!isBare || rock::lookupEnableSplitK(kernel));
-  problem.ignoresSplitK = !problem.sizes.isFixed(problem.k) ||
+  if (auto shares = op->getAttrOfType<IntegerAttr>(depthSharesAttrName))
+    problem.depthShares =
+        std::clamp<int64_t>(rock::clampToInt64(shares.getValue()), 1, largestExtent);
+  problem.ignoresSplitK = !problem.sizes.isFixed(problem.k) || problem.depthShares > 1 ||
                           llvm::any_of(kernel.getOps<rock::OutputOp>(), isNarrow) ||
                           llvm::any_of(llvm::make_first_range(paths), mayMagnify);
   problem.maySuggestSplitK =
@@ -429,14 +433,7 @@ void describe(rock::GridwiseAttentionOp op, func::FuncOp kernel, const Paths &pa
   constexpr int64_t fewQueries = 64;
   int64_t group = q[0] / v[0];
   const SizedAxes &axes = problem.axes;
-  if (problem.sizes.likely(q[1]) < fewQueries && !problem.sizes.packing &&
-      (problem.sizes.empty() || problem.sizes.factor(axes.batch.inner).coefficient % group == 0) &&
-      problem.wholeSums.empty() && isSharedByGroup(op.getLastKey(), group) &&
-      isSharedByGroup(op.getPrefixOffset(), group))
-    problem.foldedHeads = group;
   problem.recipe = Recipe::Attention;
-  problem.batch = q[0] / problem.foldedHeads;
-  problem.m = q[1] * problem.foldedHeads;
   problem.k = q[2];
   problem.n = v[2];
   problem.o = v[1];
@@ -447,6 +444,18 @@ void describe(rock::GridwiseAttentionOp op, func::FuncOp kernel, const Paths &pa
   problem.values = describeOperand(op.getValues(), op.getValueOperandType(), problem,
                                    {axes.batch, axes.columns, axes.keys});
   problem.output = describeOutput(kernel, paths, op.getOut(), problem);
+  // With many queries it saves padding and masked scores, if no run of memory lies along them.
+  bool gainsByFolding =
+      problem.sizes.likely(q[1]) < fewQueries ||
+      (chip.keepsInstructionOrder && problem.a.contiguousAxis == 1 &&
+       problem.output.contiguousAxis == 1 && problem.sizes.most(q[1]) * group <= largestExtent);
+  if (gainsByFolding && !problem.sizes.packing &&
+      (problem.sizes.empty() || problem.sizes.factor(axes.batch.inner).coefficient % group == 0) &&
+      problem.wholeSums.empty() && isSharedByGroup(op.getLastKey(), group) &&
+      isSharedByGroup(op.getPrefixOffset(), group))
+    problem.foldedHeads = group;
+  problem.batch = q[0] / problem.foldedHeads;
+  problem.m = q[1] * problem.foldedHeads;
   problem.firstAtoms = findAtoms(chip, problem.a.type, problem.a.type);
   problem.secondAtoms = findAtoms(chip, problem.values.type, problem.values.type);
   problem.valuesStartKeys = areValuesStartOfKeys(op);
@@ -555,7 +564,7 @@ void KernelProblem::expect(ArrayRef<int64_t> values) {
       batch *= likely(digit);
   m = likely(axes.rows.inner) * foldedHeads;
   n = likely((recipe == Recipe::Attention ? axes.keys : axes.columns).inner);
-  k = likely(axes.depth.inner);
+  k = llvm::divideCeil(likely(axes.depth.inner), depthShares);
   if (recipe == Recipe::Rows)
     n = std::max(n, likely(longestReduction));
   if (groups)

@@ -12,6 +12,9 @@
 
 namespace rocmlir {
 
+/// On a rock.gridwise_gemm: batch b sums only share b % this of the steps along k.
+inline constexpr llvm::StringLiteral depthSharesAttrName = "rock.depth_shares";
+
 /// How a matrix of rows (axis 0) by summed elements (axis 1) lies in global memory.
 struct MatrixTraits {
   std::string type;
@@ -74,6 +77,8 @@ struct KernelProblem {
   /// With run-time sizes: the shortest run along the keys that one of them is read in, or 0.
   int64_t scoreVector = 0;
 
+  /// GEMM: see depthSharesAttrName. `k` is that of one share.
+  int64_t depthShares = 1;
   /// GEMM: m, n and k, where their last runs may be moved back.
   RaggedAxis rows, columns, depth;
   /// GEMM: ops on the product's result read a matrix as large as it, such as a residual.

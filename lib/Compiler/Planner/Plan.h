@@ -23,6 +23,11 @@ struct Staging {
   int storedBits = bits;
   /// No two waves need the same rows, so each loads its own and widens them just before their use.
   bool bypassesLds = false;
+  /// Each of these shares of its rows has a buffer of its own.
+  int64_t parts = 1;
+  /// Rows of one step would be much less than a cache line, so `shape` covers this many steps. It
+  /// then has a single buffer.
+  int64_t stepsAtOnce = 1;
 
   int64_t bytes() const { return shape[0] * shape[1] * bits / 8; }
   int64_t ldsBytes() const { return bypassesLds ? 0 : bytes(); }
@@ -39,6 +44,8 @@ struct ProductPlan {
   bool isQuartered = false;
   /// The LDS has room for one more buffer of a, whose copy then starts half an iteration sooner.
   bool hasSpareBuffer = false;
+  /// Instead of that; see TwoPhases.h.
+  bool hasTwoPhases = false;
   /// Of rock.scaled operands: one for each row and block. Empty if they do not pass through LDS.
   Staging scalesOfA, scalesOfB;
   /// Subnormals of a or of b need a product of their own; see MatrixTraits::mayFlush.
@@ -47,6 +54,8 @@ struct ProductPlan {
   ProductCut cut() const { return {int(slices), isQuartered, hasSpareBuffer}; }
   /// The tiling of one rock.tile_mma.
   MmaTiling part() const;
+  /// Whether a wave holds no less of a than of b.
+  bool isTall() const { return tiling.m / tiling.issuersM >= tiling.n / tiling.issuersN; }
   /// The layout of all parts' sums together.
   Layout sums() const;
 

@@ -24,6 +24,8 @@ public:
   /// All three, for a product that streams both operands from memory.
   Result<ProductPlan> planStreamed(Point tile, Point waves, int64_t k, const MatrixTraits &a,
                                    const MatrixTraits &b) const;
+  /// Brings scales that lie along k for as many steps at once as registers and LDS have room for.
+  void deepenScales(ProductPlan &product) const;
   /// The LDS of such a product.
   int64_t countLdsBytes(const ProductPlan &product) const;
   bool canReadTransposed(int bits) const;
@@ -32,6 +34,7 @@ private:
   bool suitsBypass(const AtomChoice &choice, const MatrixTraits &matrix, int64_t rowsOfWave,
                    int64_t k) const;
   Staging stageScales(const MatrixTraits &matrix, Point shape) const;
+  static Staging stageScalesAtOnce(const MatrixTraits &matrix, Point shape, int64_t steps);
   Staging chooseDirectCopy(Staging staging, const MatrixTraits &matrix) const;
 
   const KernelProblem &problem;

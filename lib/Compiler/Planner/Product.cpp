@@ -132,7 +132,7 @@ Staging ProductPlanner::stage(const ProductPlan &product, const MatrixTraits &ma
   return chooseDirectCopy(staging, matrix);
 }
 
-/// Scales are read one at a time, so they lie in LDS as they do in memory.
+/// A step's scales lie in LDS as they do in memory.
 Staging ProductPlanner::stageScales(const MatrixTraits &matrix, Point shape) const {
   // Threads without a scale would branch, and LLVM moves arithmetic behind a branch.
   while (shape[0] * shape[1] % powerOfTwoPart(plan.threads))
@@ -142,6 +142,42 @@ Staging ProductPlanner::stageScales(const MatrixTraits &matrix, Point shape) con
                            .ldsAxis = matrix.contiguousAxis,
                            .copy = {.axis = matrix.contiguousAxis, .vector = matrix.vector}},
                           matrix);
+}
+
+Staging ProductPlanner::stageScalesAtOnce(const MatrixTraits &matrix, Point shape, int64_t steps) {
+  // Each thread transposes a block, so that a dword holds the scales of neighbouring rows.
+  return {.shape = {shape[0], shape[1] * steps},
+          .bits = matrix.bits,
+          .ldsAxis = 0,
+          .copy = {.axis = 1, .vector = matrix.vector, .across = 32 / matrix.bits, .neighbours = 8},
+          .stepsAtOnce = steps};
+}
+
+void ProductPlanner::deepenScales(ProductPlan &product) const {
+  int64_t columns = problem.scaleBlock ? product.k() / problem.scaleBlock : 0;
+  if (!llvm::isPowerOf2_64(columns) || !problem.sizes.isFixed(problem.depth.extent) ||
+      problem.depthShares > 1)
+    return;
+  auto countResident = [&](const ProductPlan &seen) { return chip.ldsBytes / countLdsBytes(seen); };
+  constexpr int64_t mostRegisters = 16;
+  const ProductPlan shallow = product;
+  for (int64_t steps = 2; steps < 2 * plan.steps; steps *= 2) {
+    ProductPlan deeper = shallow;
+    int64_t bytes = 0;
+    for (bool ofB : {false, true}) {
+      Staging &staging = ofB ? deeper.scalesOfB : deeper.scalesOfA;
+      const MatrixTraits &matrix = ofB == plan.isSwapped ? problem.scalesOfA : problem.scalesOfB;
+      if (!staging.bytes() || matrix.contiguousAxis == 0)
+        continue;
+      staging = stageScalesAtOnce(matrix, {staging.shape[0], columns}, steps);
+      bytes += staging.bytes();
+    }
+    if (steps * columns * problem.scalesOfA.bits > 8 * chip.costs.lineBytes ||
+        bytes > mostRegisters * 4 * plan.threads ||
+        countResident(deeper) < std::max<int64_t>(countResident(shallow), 1))
+      return;
+    product = deeper;
+  }
 }
 
 Staging ProductPlanner::chooseDirectCopy(Staging staging, const MatrixTraits &matrix) const {
@@ -215,6 +251,10 @@ Result<ProductPlan> ProductPlanner::planStreamed(Point tile, Point waves, int64_
   product->b = stage(*product, b, {tile[1], k});
   product->a.bypassesLds = bypassesA;
   product->b.bypassesLds = bypassesB;
+  // One read then brings the scales of several instructions, each of which picks its byte.
+  if (atom->atom->scaleBlock) {
+    product->tiling.stepRunM = product->tiling.stepRunN = 4;
+  }
   product->guardsA = a.mayFlush;
   product->guardsB = b.mayFlush;
   // A wave loads for itself the few scales that all of its rows share.
@@ -228,8 +268,11 @@ Result<ProductPlan> ProductPlanner::planStreamed(Point tile, Point waves, int64_
 }
 
 int64_t ProductPlanner::countLdsBytes(const ProductPlan &product) const {
-  return product.ldsBytes() *
-         (product.isAsync() ? countAsyncBuffers(config) : config.countBuffers());
+  int64_t buffers = product.isAsync() ? countAsyncBuffers(config) : config.countBuffers(),
+          bytes = 0;
+  for (const Staging *staging : {&product.a, &product.b, &product.scalesOfA, &product.scalesOfB})
+    bytes += staging->ldsBytes() * (staging->stepsAtOnce > 1 ? 1 : buffers);
+  return bytes;
 }
 
 void rocmlir::planStores(const KernelProblem &problem, Plan &plan) {

@@ -102,6 +102,9 @@ double rocmlir::estimateRegisters(const KernelProblem &problem, const Plan &plan
         registers += share * weights.perDequantized;
     }
   }
+  for (const Staging *scales : {&first.scalesOfA, &first.scalesOfB})
+    if (scales->stepsAtOnce > 1)
+      registers += scales->bytes() / 4.0 / plan.threads;
   // A lane has a scale for each instruction's rows and columns in each slice, and a block's own
   // sums.
   if (problem.scaleBlock && !first.atom->scaleBlock)

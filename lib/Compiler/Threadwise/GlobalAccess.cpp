@@ -4,6 +4,7 @@
 // constants, and whose conditions are equal, form runs; so contiguous, transposed, broadcast and
 // gathered accesses need no cases of their own.
 
+#include "Counters.h"
 #include "Lowering.h"
 #include "QuadTranspose.h"
 
@@ -19,29 +20,12 @@ static int64_t countElementBytes(Value tile) {
   return llvm::divideCeil(getElementTypeOrSelf(tile).getIntOrFloatBitWidth(), 8);
 }
 
-/// Of a loop's counter, plus constants. A steady loop stops short of the steps that need masks.
-static std::optional<int64_t> findLastValue(Value value) {
-  if (auto sum = value.getDefiningOp<arith::AddIOp>()) {
-    std::optional<int64_t> last = findLastValue(sum.getLhs()),
-                           addend = getConstantIntValue(sum.getRhs());
-    return last && addend ? std::optional(*last + *addend) : std::nullopt;
-  }
-  scf::ForOp loop = scf::getForInductionVarOwner(value);
-  if (!loop)
-    return std::nullopt;
-  std::optional<int64_t> first = getConstantIntValue(loop.getLowerBound()),
-                         end = getConstantIntValue(loop.getUpperBound()),
-                         step = getConstantIntValue(loop.getStep());
-  if (!first || !end || !step || *end <= *first || *step < 1)
-    return std::nullopt;
-  return *first + (*end - 1 - *first) / *step * *step;
-}
-
 Expr Variables::add(Value value, int64_t extent, bool variesByLane) {
   if (APInt constant; matchPattern(value, m_ConstantInt(&constant)))
     return constant.getSExtValue();
-  if (std::optional<int64_t> last = findLastValue(value))
-    extent = std::min(extent, *last + 1);
+  // A steady loop stops short of the steps that need masks.
+  if (std::optional<Progression> counter = findProgression(value))
+    extent = std::min(extent, counter->last + 1);
   size_t id = llvm::find(list, std::pair(value, variesByLane)) - list.begin();
   if (id == list.size())
     list.emplace_back(value, variesByLane);

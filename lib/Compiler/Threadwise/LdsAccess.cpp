@@ -27,9 +27,9 @@ Value ThreadwiseLowering::emitSwizzle(ArrayRef<int64_t> swizzle, Value offset) {
 const ThreadwiseLowering::LdsPlan &ThreadwiseLowering::planLds(RankedTensorType tile,
                                                                rock::SharedLayoutAttr attr,
                                                                Point first, int64_t columnStep,
-                                                               bool isRead) {
+                                                               bool isRead, int64_t shares) {
   auto [entry, isNew] = ldsPlans.try_emplace(
-      {tile.getAsOpaquePointer(), attr.getAsOpaquePointer(), first, columnStep, isRead});
+      {tile.getAsOpaquePointer(), attr.getAsOpaquePointer(), first, columnStep, isRead, shares});
   LdsPlan &plan = entry->second;
   if (!isNew)
     return plan;
@@ -51,16 +51,19 @@ const ThreadwiseLowering::LdsPlan &ThreadwiseLowering::planLds(RankedTensorType 
     Point point = fetch.registers.at(reg);
     std::vector<int> bytes;
     bytes.reserve(threadPoints.size());
-    for (Point thread : threadPoints)
-      bytes.push_back(shared.offset({thread[0] + point[0] + first[0],
-                                     (thread[1] + point[1]) * columnStep + first[1]}) *
-                      bits / 8);
+    for (int64_t column = first[1]; column < shared.shape[1]; column += shared.shape[1] / shares)
+      for (Point thread : threadPoints)
+        bytes.push_back(shared.offset({thread[0] + point[0] + first[0],
+                                       (thread[1] + point[1]) * columnStep + column}) *
+                        bits / 8);
     int least = *llvm::min_element(bytes);
     for (int &address : bytes)
       address -= least;
-    Value &base = ldsBases[bytes];
-    if (!base)
-      base = atEntry([&] {
+    // Threads and shares must not be taken for each other.
+    bytes.push_back(shares);
+    LdsBase &base = ldsBases.try_emplace(bytes, LdsBase{{}, least}).first->second;
+    if (!base.offset)
+      base.offset = atEntry([&] {
         Variables variables;
         std::array<Expr, 2> at = threadOrigin(fetch.threads, variables);
         at = {at[0] + point[0] + first[0], (at[1] + point[1]) * columnStep + first[1]};
@@ -79,13 +82,30 @@ const ThreadwiseLowering::LdsPlan &ThreadwiseLowering::planLds(RankedTensorType 
 void ThreadwiseLowering::lower(rock::LdsReadOp op) {
   const LdsPlan &plan =
       planLds(op.getType(), op.getShared(), {op.getFirstRow(), int64_t(op.getFirstColumn())},
-              op.getColumnStep(), true);
+              op.getColumnStep(), true, op.getShares());
   const MatrixRead *matrixRead = plan.access.matrixRead;
   Type type = vectorOf(op.getType().getElementType(), plan.access.vector);
+  // A swizzle is linear, so a share flips the same bits of every address.
+  Value flips;
+  if (op.getShare()) {
+    SharedLayout shared = rock::decode(op.getShared());
+    Value share = arith::RemUIOp::create(builder, op.getShare(), i32(op.getShares()));
+    Value plain =
+        arith::MulIOp::create(builder, share, i32(shared.shape[1] / op.getShares() * shared.panel));
+    flips = arith::MulIOp::create(builder, emitSwizzle(shared.swizzle, plain),
+                                  i32(op.getType().getElementTypeBitWidth() / 8));
+  }
+  auto inShare = [&](const LdsBase &base) -> Value {
+    if (!flips)
+      return base.offset;
+    Value whole = arith::AddIOp::create(builder, base.offset, i32(base.least));
+    return arith::SubIOp::create(builder, arith::XOrIOp::create(builder, whole, flips),
+                                 i32(base.least));
+  };
   Fragment fetched;
   for (auto [base, constant] : plan.addresses)
     appendElements(fetched, rock::LdsLoadOp::create(
-                                builder, type, op.getBuffer(), base, constant,
+                                builder, type, op.getBuffer(), inShare(base), constant,
                                 matrixRead ? builder.getStringAttr(matrixRead->name) : nullptr));
   fragments[op] =
       matrixRead ? fetched
@@ -109,5 +129,5 @@ void ThreadwiseLowering::lower(rock::LdsWriteOp op) {
         builder,
         packer.pack(builder,
                     ArrayRef(ordered).slice(number * plan.access.vector, plan.access.vector)),
-        op.getBuffer(), address.first, address.second);
+        op.getBuffer(), address.first.offset, address.second);
 }

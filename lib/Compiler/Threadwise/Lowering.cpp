@@ -1,4 +1,5 @@
 #include "Lowering.h"
+#include "Counters.h"
 
 #include "lib/Compiler/Common/KernelInfo.h"
 #include "lib/Compiler/Common/Steps.h"
@@ -299,6 +300,7 @@ LogicalResult ThreadwiseLowering::lower(rock::TileConvertOp op) {
 LogicalResult rocmlir::lowerBlockwiseToThreadwise(func::FuncOp function) {
   if (!usesTiles(function))
     return success();
+  settleBranchesOnCounters(function);
   FailureOr<Target> target = getTarget(function);
   FailureOr<int64_t> threads = failed(target) ? FailureOr<int64_t>() : getBlockSize(function);
   return failed(threads) ? failure() : ThreadwiseLowering(function, *target->chip, *threads).run();

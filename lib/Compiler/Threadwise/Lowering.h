@@ -108,13 +108,18 @@ private:
   void lower(mlir::rock::TileCopyOp op);
 
   // LdsAccess.cpp
+  /// The address of some vector in its first share, less the least that any thread has in any.
+  struct LdsBase {
+    mlir::Value offset;
+    int least;
+  };
   struct LdsPlan {
     LdsAccess access;
     /// For each vector: the bytes that depend on the thread, and those that do not.
-    llvm::SmallVector<std::pair<mlir::Value, int64_t>> addresses;
+    llvm::SmallVector<std::pair<LdsBase, int64_t>> addresses;
   };
   const LdsPlan &planLds(mlir::RankedTensorType tile, mlir::rock::SharedLayoutAttr attr,
-                         Point first, int64_t columnStep, bool isRead);
+                         Point first, int64_t columnStep, bool isRead, int64_t shares = 1);
   mlir::Value emitSwizzle(llvm::ArrayRef<int64_t> swizzle, mlir::Value offset);
   void lower(mlir::rock::LdsReadOp op);
   void lower(mlir::rock::LdsWriteOp op);
@@ -135,8 +140,8 @@ private:
   /// The registers of one matrix instruction, for each tile type that is an accumulator.
   llvm::DenseMap<mlir::Type, int> accumulatorWidths;
   std::map<std::pair<int64_t, int64_t>, mlir::Value> threadDigits;
-  std::map<std::tuple<const void *, const void *, Point, int64_t, bool>, LdsPlan> ldsPlans;
-  std::map<std::vector<int>, mlir::Value> ldsBases;
+  std::map<std::tuple<const void *, const void *, Point, int64_t, bool, int64_t>, LdsPlan> ldsPlans;
+  std::map<std::vector<int>, LdsBase> ldsBases;
   llvm::DenseMap<mlir::Operation *, int64_t> pendingProducts;
   llvm::SmallVector<mlir::Operation *> replaced;
 };

@@ -60,7 +60,7 @@ struct Axes {
   Axis m, n, k;
 
   explicit Axes(const MmaTiling &t)
-      : m(t.m, t.instruction->m(), t.issuersM),
+      : m(t.m, t.instruction->m(), t.issuersM, nullptr, 1, t.stepRunM),
         n(t.n, t.instruction->n(), t.issuersN, &t.instruction->c, t.runN, t.stepRunN),
         k(t.k, t.instruction->k(), 1, &t.instruction->a, t.runK) {}
 

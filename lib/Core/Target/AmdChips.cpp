@@ -115,14 +115,14 @@ std::vector<Chip> rocmlir::makeAmdChips() {
   gfx950.transcendentalCycles = 8;
   gfx950.hasFaultyPackedFma = true;
   gfx950.costs = {.loadLatency = 500,
-                  .matrixPower = 0.39,
-                  .trafficPower = 0.007,
+                  .matrixPower = 0.385,
+                  .trafficPower = 0.006,
                   .matrixBlocksVector = 8,
                   .f32BlocksVector = true,
                   .peakBytes = 55,
                   .sharedBytes = 45,
                   .lastLevelBytes = 13.8,
-                  .memoryBytes = 8.7,
+                  .memoryBytes = 10.4,
                   .l2Size = 4 << 20,
                   .lastLevelSize = 256 << 20,
                   .ldsRead = 0.0039,

@@ -132,18 +132,31 @@ private:
                                   typed(op.getA(), atom.aType), op.getC());
   }
 
-  Value scaledMma(rock::MmaOp op) {
-    constexpr int64_t fp4Format = 4, lowestByte = 0;
-    auto dwords = [&](Value bytes) { return bitcast(bytes, dwordsFor(bytes.getType())); };
-    auto scale = [&](int operand) -> Value {
+  /// The place of `byte` in a dword that holds it: the one that it came in, if there is one.
+  std::pair<int64_t, Value> findInDword(Value byte) {
+    Value word = byte;
+    int64_t place = 0;
+    if (auto elements = byte.getDefiningOp<vector::ToElementsOp>();
+        elements && llvm::is_contained({2u, 4u}, elements.getNumResults())) {
+      word = bitcast(elements.getSource(), dwordsFor(elements.getSource().getType()));
+      place = cast<OpResult>(byte).getResultNumber();
+    }
+    if (int64_t count = 32 / word.getType().getIntOrFloatBitWidth(); count > 1) {
       // Clearing the other bytes would cost an instruction.
-      Value bytes = LLVM::UndefOp::create(builder, VectorType::get(4, builder.getI8Type()));
-      bytes = LLVM::InsertElementOp::create(builder, bytes, op.getScales()[operand], i32(0));
-      return LLVM::BitcastOp::create(builder, builder.getI32Type(), bytes);
-    };
+      Value words = LLVM::UndefOp::create(builder, VectorType::get(count, word.getType()));
+      word = LLVM::InsertElementOp::create(builder, words, word, i32(0));
+    }
+    return {place, bitcast(word, builder.getI32Type())};
+  }
+
+  Value scaledMma(rock::MmaOp op) {
+    constexpr int64_t fp4Format = 4;
+    auto dwords = [&](Value bytes) { return bitcast(bytes, dwordsFor(bytes.getType())); };
+    auto [byteOfA, scalesOfA] = findInDword(op.getScales()[0]);
+    auto [byteOfB, scalesOfB] = findInDword(op.getScales()[1]);
     return callIntrinsic("llvm.amdgcn.mfma.scale.f32.16x16x128.f8f6f4", op.getType(),
                          {dwords(op.getB()), dwords(op.getA()), op.getC(), i32(fp4Format),
-                          i32(fp4Format), i32(lowestByte), scale(1), i32(lowestByte), scale(0)});
+                          i32(fp4Format), i32(byteOfB), scalesOfB, i32(byteOfA), scalesOfA});
   }
 
   FailureOr<Value> replace(Operation *op) override {
@@ -268,6 +281,11 @@ private:
 
   void orderFence() override { ROCDL::SchedBarrier::create(builder, 0); }
 
+  void pin(Value value) override {
+    LLVM::InlineAsmOp::create(builder, Type(), value, "", "v", true, false,
+                              LLVM::TailCallKind::None, nullptr, nullptr);
+  }
+
   void selectConversions() override { selectAmdConversions(module, chip); }
 
   void setPriority(int64_t level) override { ROCDL::SetPrioOp::create(builder, level); }
@@ -357,7 +375,7 @@ class AmdBackend : public VendorBackend {
   }
 
   std::unique_ptr<llvm::legacy::PassManager> makeCodeGenPasses() const override {
-    return makePassesThatAddWaitStates();
+    return makeAmendedPasses();
   }
 
   bool loadsAssembly() const override { return false; }

@@ -89,6 +89,7 @@ public:
                                       : Value();
         })
         .Case<arith::UIToFPOp, arith::SIToFPOp>([&](auto) { return convertNibble(op, nullptr); })
+        .Case([&](vector::FromElementsOp known) { return gatherBytes(known); })
         .Default(Value());
   }
 
@@ -115,6 +116,32 @@ private:
     Value dwords = LLVM::BitcastOp::create(
         b, VectorType::get(bytes.getNumElements() / 4, b.getI32Type()), packed.source);
     return LLVM::ExtractElementOp::create(b, dwords, i32(packed.index * packed.bits / 32));
+  }
+
+  /// Bytes of different vectors, as a transposition brings them together. LLVM would move each on
+  /// its own. Here the neighbouring dwords share the first two of their three steps.
+  Value gatherBytes(vector::FromElementsOp op) {
+    if (!op.getType().getElementType().isInteger(8) || op.getNumOperands() % 4)
+      return {};
+    auto bytes = llvm::map_to_vector(op.getElements(), locateByte);
+    if (bytes[0].source == bytes[1].source ||
+        !llvm::all_of(bytes, [](Packed byte) { return isa<VectorType>(byte.source.getType()); }))
+      return {};
+    auto interleave = [&](const Packed &low, const Packed &high) {
+      int64_t even = (low.inDword() & 2) | (4 + (high.inDword() & 2)) << 8;
+      return permute(dwordOf(high), dwordOf(low), i32(even | (even + 0x101) << 16));
+    };
+    SmallVector<Value> dwords;
+    for (ArrayRef<Packed> rest = bytes; !rest.empty(); rest = rest.drop_front(4)) {
+      int64_t selectors = 0;
+      for (int place = 0; place < 4; ++place)
+        selectors |= (place / 2 * 4 + rest[place].index % 2 * 2 + place % 2) << 8 * place;
+      Value low = interleave(rest[0], rest[1]);
+      dwords.push_back(permute(interleave(rest[2], rest[3]), low, i32(selectors)));
+    }
+    Value all =
+        vector::FromElementsOp::create(b, VectorType::get(dwords.size(), b.getI32Type()), dwords);
+    return LLVM::BitcastOp::create(b, op.getType(), all);
   }
 
   bool isNative(rock::WidenOp op) const {

@@ -105,8 +105,41 @@ private:
   static inline char id = 0;
 };
 
-class PassesThatPad : public legacy::PassManager {
+class TieAccumulators : public MachineFunctionPass {
+public:
+  TieAccumulators() : MachineFunctionPass(id) {}
+
+  StringRef getPassName() const override { return "Tie accumulators"; }
+
+  void getAnalysisUsage(AnalysisUsage &usage) const override {
+    usage.setPreservesAll();
+    MachineFunctionPass::getAnalysisUsage(usage);
+  }
+
+  bool runOnMachineFunction(MachineFunction &function) override {
+    const TargetInstrInfo &instructions = *function.getSubtarget().getInstrInfo();
+    constexpr unsigned result = 0, addend = 3;
+    for (MachineBasicBlock &block : function) {
+      for (MachineInstr &mfma : block) {
+        if (!instructions.getName(mfma.getOpcode()).starts_with("V_MFMA_"))
+          continue;
+        const MachineOperand &to = mfma.getOperand(result), &from = mfma.getOperand(addend);
+        if (!to.isTied() && !to.isEarlyClobber() && from.isReg() && from.isKill() &&
+            !from.getSubReg())
+          mfma.tieOperands(result, addend);
+      }
+    }
+    return true;
+  }
+
+private:
+  static inline char id = 0;
+};
+
+class AmendedPasses : public legacy::PassManager {
   void add(Pass *pass) override {
+    if (pass->getPassID() == &TwoAddressInstructionPassID)
+      legacy::PassManager::add(new TieAccumulators);
     bool countsWaitStates = pass->getPassID() == &PostRAHazardRecognizerID;
     legacy::PassManager::add(pass);
     if (countsWaitStates)
@@ -116,6 +149,6 @@ class PassesThatPad : public legacy::PassManager {
 
 } // namespace
 
-std::unique_ptr<legacy::PassManager> rocmlir::makePassesThatAddWaitStates() {
-  return std::make_unique<PassesThatPad>();
+std::unique_ptr<legacy::PassManager> rocmlir::makeAmendedPasses() {
+  return std::make_unique<AmendedPasses>();
 }

@@ -33,6 +33,9 @@ void padBranchesAfterMfmas(llvm::Function &kernel, int waitStates);
 /// LLVM counts both of two branches that end a block as wait states, although the first may be
 /// taken, and lets no state pass after v_fma_mixhi_f16 has written half of a register. This pass
 /// manager follows LLVM's hazard pass with one that adds both.
-std::unique_ptr<llvm::legacy::PassManager> makePassesThatAddWaitStates();
+///
+/// LLVM also lets a short MFMA write other registers than those it adds to. Accumulators then
+/// wander, and leave gaps that no operand fits. So a pass ties the two.
+std::unique_ptr<llvm::legacy::PassManager> makeAmendedPasses();
 
 } // namespace rocmlir
