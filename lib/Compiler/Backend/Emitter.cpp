@@ -6,6 +6,7 @@
 #include "mlir/Rock/Extents.h"
 
 #include "mlir/Conversion/LLVMCommon/MemRefBuilder.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -208,6 +209,19 @@ FailureOr<Value> Emitter::replace(Operation *op) {
       });
 }
 
+/// The sums before `branch` that only code after it uses. LLVM would move their products behind it
+/// too, and keep all the operands until then.
+static SmallVector<Value> findLatestSums(Operation *branch) {
+  auto isEarlier = [&](Operation *op) {
+    return op->getBlock() == branch->getBlock() && op->isBeforeInBlock(branch);
+  };
+  SmallVector<Value> sums;
+  for (Operation &op : llvm::make_range(branch->getBlock()->begin(), branch->getIterator()))
+    if (isa<rock::MmaOp, math::FmaOp>(op) && llvm::none_of(op.getUsers(), isEarlier))
+      sums.push_back(op.getResult(0));
+  return sums;
+}
+
 LogicalResult Emitter::run() {
   selectConversions();
   SmallVector<Operation *> ops;
@@ -227,14 +241,9 @@ LogicalResult Emitter::run() {
     bool holdsLoop = !branch.thenBlock()->getOps<scf::ForOp>().empty();
     if (branch->hasAttr(rareAttrName) && (holdsLoop || branch->getParentOfType<scf::ForOp>()))
       branch.getConditionMutable().assign(expectFalse(branch.getCondition()));
-    // LLVM would move the products behind the branch, and keep all their operands until then.
     if (branch->hasAttr(rock::interludeAttrName))
-      for (auto product : branch->getBlock()->getOps<rock::MmaOp>())
-        if (product->isBeforeInBlock(branch) &&
-            llvm::none_of(product->getUsers(), [&](Operation *user) {
-              return user->getBlock() == branch->getBlock() && user->isBeforeInBlock(branch);
-            }))
-          pin(product);
+      for (Value sum : findLatestSums(branch))
+        pin(sum);
   });
   builder.setInsertionPointToStart(module.getBody());
   if (auto bytes = module->getAttrOfType<IntegerAttr>(ldsBytesAttrName))
