@@ -279,7 +279,7 @@ class Attention:
                 f"-page-size {self.page}": self.page,
                 f"-gather-from {self.pick_from}": self.pick_from,
                 "-shared-pool": self.shared_pool,
-                f"-split_kv {self.split} -return_lse": self.split > 1,
+                f"-parts {self.split}": self.split > 1,
             }
         )
 

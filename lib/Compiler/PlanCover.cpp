@@ -104,13 +104,16 @@ private:
   }
 
   /// The samples of a kernel that has only one whole plan.
-  Values listNearLikely(const rock::Size &size, bool tiled, bool isKeys) const {
-    constexpr int64_t fewestKeys = 256, mostKeys = 1 << 16, mostBatches = 256;
+  Values listNearLikely(const rock::Size &size, bool tiled, bool isSummed) const {
+    constexpr int64_t shortestSum = 256, longestSum = 1 << 16, mostBatches = 256;
     Values values;
-    int64_t keysEach = problem.sizes.factor(problem.axes.keys.inner).coefficient;
-    if (isKeys)
-      for (int64_t keys = fewestKeys; keys <= mostKeys; keys *= 4)
-        values.push_back(llvm::divideCeilSigned(keys, keysEach) * size.unit);
+    int64_t termsEach =
+        problem.sizes
+            .factor((problem.recipe == Recipe::Gemm ? problem.axes.depth : problem.axes.keys).inner)
+            .coefficient;
+    if (isSummed)
+      for (int64_t terms = shortestSum; terms <= longestSum; terms *= 4)
+        values.push_back(llvm::divideCeilSigned(terms, termsEach) * size.unit);
     else if (tiled)
       for (int64_t factor = 1; factor <= 32; factor *= 2)
         values.push_back(size.likely * factor);
@@ -147,10 +150,10 @@ private:
     if (count == 1)
       onlySize = llvm::find(matters, true) - matters.begin();
     for (auto [size, counts, tiled] : llvm::zip_equal(sizes.list, matters, isTiled)) {
-      bool isOnlyKeys = !shapesResult[samples.size()] && problem.recipe == Recipe::Attention;
+      bool isOnlySummed = !shapesResult[samples.size()];
       Values &own = samples.emplace_back();
       if (staysNearLikely && counts) {
-        own = listNearLikely(size, tiled, isOnlyKeys);
+        own = listNearLikely(size, tiled, isOnlySummed);
         continue;
       }
       int64_t last = std::min(size.most, count == 1 ? mostRows

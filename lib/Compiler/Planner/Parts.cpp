@@ -17,7 +17,8 @@ int64_t rocmlir::getPartDepth(const KernelProblem &problem, int64_t parts) {
   constexpr int64_t coarsestBits = 2048, accessBits = 128;
   int64_t coarsest = coarsestBits / problem.a.bits,
           share = llvm::divideCeilSigned(problem.k, parts);
-  if (problem.scaleBlock || !problem.a.isPlain || !problem.b.isPlain)
+  if (problem.scaleBlock || !problem.a.isPlain || !problem.b.isPlain ||
+      !problem.sizes.isFixed(problem.axes.depth.inner))
     return llvm::alignTo(share, std::lcm(coarsest, std::max<int64_t>(problem.scaleBlock, 1)));
   // If the last part is only a little short, just the loop's last steps need masks.
   int64_t grain = coarsest;
@@ -38,8 +39,6 @@ static std::string findObstacle(func::FuncOp kernel, const KernelProblem &proble
     return "its keys are split already";
   if (problem.groups)
     return "a grouped GEMM cannot be split";
-  if (!problem.sizes.isFixed(problem.axes.depth.inner))
-    return "a GEMM needs a fixed K to be split";
   if (problem.sizes.packing && problem.sizes.packing->length)
     return "packed sequences cannot be split";
   if (!SymbolTable::symbolKnownUseEmpty(kernel, kernel->getParentOp()))

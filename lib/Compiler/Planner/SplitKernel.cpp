@@ -18,7 +18,8 @@ using namespace rocmlir;
 
 namespace {
 
-/// Each part of a batch of matrices as a matrix of its own, with zeros past the end of K.
+/// Each part of a batch of matrices as a matrix of its own, with zeros past the end of K. No view
+/// can cut a K that comes at run time, so with a `depth` of 0 each sees the whole of it.
 Value cutOperand(ImplicitLocOpBuilder &builder, Value operand, int64_t parts, int64_t depth) {
   if (auto scaled = operand.getDefiningOp<rock::ScaledOp>()) {
     SmallVector<Value> pieces = llvm::map_to_vector(scaled->getOperands(), [&](Value whole) {
@@ -30,7 +31,7 @@ Value cutOperand(ImplicitLocOpBuilder &builder, Value operand, int64_t parts, in
     return own->getResult(0);
   }
   ArrayRef<int64_t> whole = shapeOf(operand);
-  SmallVector<int64_t> shape{whole[0] * parts, whole[1], depth};
+  SmallVector<int64_t> shape{whole[0] * parts, whole[1], depth ? depth : whole[2]};
   std::vector<Expr> point = View::identity(shape).coords;
   View view{{point[0].floorDiv(parts), point[1], point[0].mod(parts) * depth + point[2]}};
   view.requireBelow(view.coords[2], whole[2]);
@@ -141,11 +142,14 @@ private:
 
   SmallVector<Value> multiplyParts(ImplicitLocOpBuilder &at, rock::GridwiseGemmOp gemm) {
     int64_t depth = getPartDepth(problem, layout.parts);
-    Value a = cutOperand(at, gemm.getA(), layout.parts, depth),
-          b = cutOperand(at, gemm.getB(), layout.parts, depth);
+    bool isFixed = problem.sizes.isFixed(problem.axes.depth.inner);
+    Value a = cutOperand(at, gemm.getA(), layout.parts, isFixed ? depth : 0),
+          b = cutOperand(at, gemm.getB(), layout.parts, isFixed ? depth : 0);
     auto own =
         rock::GridwiseGemmOp::create(at, getPartsType(), a, b, gemm.getAType(), gemm.getBType());
     own->setDiscardableAttrs(gemm->getDiscardableAttrDictionary());
+    if (!isFixed)
+      own->setAttr(depthSharesAttrName, at.getI64IntegerAttr(layout.parts));
     respell(gemm->getParentOfType<func::FuncOp>(), [&](StringRef flag, StringRef value) {
       return flag == "-g"   ? std::to_string(problem.sizes.likely(layout.batch) * layout.parts)
              : flag == "-k" ? std::to_string(depth * problem.packing)

@@ -35,6 +35,9 @@ class Samples(unittest.TestCase):
         harness = run("rocmlir-driver", "-c", SAMPLES / "harness.mlir")
         self.assertIn(b"[1 1 1]", run("rocm-run", stdin=harness))
 
+    def test_a_package_with_a_merge(self):
+        self.assertIn(b"verification passed", run(*SIMULATE, NEXT / "split.rpk", "--verify"))
+
     def test_mlir_from_each_stage(self):
         for stage in "planned", "blockwise", "gpu", "rocdl", "binary":
             report = run(*SIMULATE, SAMPLES / f"gemm.{stage}.mlir", f"--reference={GEMM}")

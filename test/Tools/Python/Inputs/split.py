@@ -2,6 +2,7 @@
 
 import ctypes
 import unittest
+from functools import partial
 
 import expected
 import numpy as np
@@ -84,6 +85,17 @@ class Split(unittest.TestCase):
         hip.hipDeviceSynchronize()
         assert_array_equal(out, a.astype("f") @ b.astype("f"))
         assert_array_equal(other, more.astype("f") @ b.astype("f"))
+
+    def test_a_depth_that_changes(self):
+        with compiles(1):
+            for k in 33, 20001, 9999:
+                a, b = upload(whole(k, 8)), upload(whole(k, 32))
+                out = upload(np.zeros((8, 32), "f"))
+                arrays = DeviceArray(a.T), DeviceArray(b)
+                rocmlir.gemm(*arrays, out=DeviceArray(out))
+                assert_array_equal(out, a.T.astype("f") @ b.astype("f"))
+                call = partial(rocmlir.gemm, *arrays, out=DeviceArray(out))
+                self.assertEqual(capture(lambda s, call=call: call(stream=s))[0], k > 1000)
 
     def test_an_activation_sees_the_whole_sum(self):
         x, weights, bias = normal(5, 9001), normal(32, 9001) / 64, normal(32)
