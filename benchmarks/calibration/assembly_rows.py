@@ -54,8 +54,6 @@ def gemm_row(kernels: str, launch: Launch, line: dict[str, str]) -> Row:
     cold = launch.bytes if launch.bytes * COPIES > LAST_LEVEL_BYTES else 0
     # Rows that differ only in M are much alike, so they stay on one side.
     held_out = zlib.crc32(f"{line['N']}x{line['K']}".encode()) % 2 == 1
-    # No kernel that splits K is fitted, so that one family is wholly unseen.
-    held_out |= launch.grid[2] > 1
     return Row(kernels, launch, float(line["us"]), cold, held_out)
 
 
@@ -93,7 +91,7 @@ def read_attention(checkout: Path) -> Iterator[Row]:
         for arch, device, rate in [("gfx942", "MI300X", cells[7]), ("gfx950", "MI355X", cells[8])]:
             code = assembly_launches.find_attention(arch, shape.causal, "rtna")
             launch, time = assembly_launches.attention(code, shape), flops / float(rate) / 1e6
-            yield Row(f"Attention, {device}", launch, time, 0, heads != 32)
+            yield Row(f"Attention, {device}", launch, time, 0, heads != 32 or arch != "gfx950")
 
 
 def read_checkout(checkout: Path) -> list[Row]:

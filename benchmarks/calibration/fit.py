@@ -17,6 +17,7 @@ GUESSES = {
     "translation-ns": (300, 400),
     "memory-tbs": (6.4, 0.4),
     "write-cost": (1.2, 0.2),
+    "burst-bytes": (3000, 2000),
     "matrix-load": (0.39, 0.04),
     "traffic-load": (0.007, 0.003),
     "start-cycles": (300, 400),

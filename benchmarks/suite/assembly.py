@@ -70,7 +70,7 @@ def problem_rows(results: list[Record]) -> list[list[str]]:
                 f"{row['assembly_speedup']:.2f}",
                 " / ".join(f"{side['microseconds']:.1f}" for side in sides),
                 " / ".join(f"{100 * side['mfma_busy']:.0f}" for side in sides),
-                row["assembly"]["kernel"].rpartition("_")[2],
+                row["assembly"]["kernel"].removeprefix("f4gemm_bf16_per1x32Fp4_"),
                 f"{truncating:.1f}" if truncating else "-",
             ]
         )

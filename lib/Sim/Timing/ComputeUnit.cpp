@@ -328,8 +328,9 @@ private:
     double l2Cycles = toL2 / std::min(l2ToCuBytesPerCycle, timing.l2BytesPerCycle / crowding);
     double memoryCycles =
         toMemory * (writes ? timing.writeCost : 1) * crowding / setup.missBytesPerCycle;
+    double lead = timing.burstBytes * crowding / setup.missBytesPerCycle;
     double served = std::max(
-        {sent, l2.serve(begin, l2Cycles), toMemory ? memory.serve(begin, memoryCycles) : 0});
+        {sent, l2.serve(begin, l2Cycles), toMemory ? memory.serve(begin - lead, memoryCycles) : 0});
     memoryBusy = memoryBusy / (1 + (now - std::exchange(memoryBusyAt, now)) / queueWindowCycles) +
                  memoryCycles / queueWindowCycles;
     double latency = slow                           ? missLatency()

@@ -72,6 +72,7 @@ constexpr Adjustable adjustables[] = {
     {"queue-ns", &ChipTiming::queueNanoseconds, 0, 1e5},
     {"translation-ns", &ChipTiming::translationNanoseconds, 0, 1e5},
     {"write-cost", &ChipTiming::writeCost, 0, 100},
+    {"burst-bytes", &ChipTiming::burstBytes, 0, 1e6},
     {"matrix-load", &ChipTiming::matrixLoad, 0, 10},
     {"traffic-load", &ChipTiming::trafficLoad, 0, 1},
     {"start-cycles", &ChipTiming::workgroupStartCycles, 0, 1e5},

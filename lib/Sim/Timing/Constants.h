@@ -41,6 +41,8 @@ struct ChipTiming {
   double translationNanoseconds = 220;
   /// How much longer a line takes to leave L2 than to enter it.
   double writeCost = 1.35;
+  /// Compute units do not ask at the same instant, so each may run this far ahead of its share.
+  double burstBytes = 4096;
   double workgroupStartCycles = 480, launchMicroseconds = 3;
 };
 

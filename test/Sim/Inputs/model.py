@@ -103,6 +103,9 @@ near(idle - nanoseconds(), 50 + 220 / 64, 0.1)
 near(nanoseconds(COLD, "--constant=translation-ns=6620") - idle, 100, 0.1)
 busy = dict(workgroups=256)
 assert nanoseconds(COLD, **busy) > nanoseconds(COLD, "--constant=queue-ns=0", **busy) + 10
+# A lone load takes 8 ns from L2, and not the 41 of its compute unit's share of the bandwidth.
+steady = ["--constant=burst-bytes=0", "--constant=queue-ns=0", COLD]
+near(nanoseconds(*steady, **busy) - nanoseconds(*steady[1:], **busy), 41 - 8, 0.15)
 # Stores leave more slowly than loads come.
 STORE = LOAD.replace("load", "store")
 for access, speed in [(LOAD, 6.4), (STORE, 6.4 / 1.35)]:

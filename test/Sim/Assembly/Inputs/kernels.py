@@ -72,7 +72,7 @@ def check_attention(arch, shape, wanted):
 
 
 check_mxfp4(40, 160, 512, 30)
-check_mxfp4(256, 512, 256, 35)
+check_mxfp4(256, 512, 768, 35)
 for causal in [False, True]:
     check_attention("gfx942", Attention(1, 2, 1, 300, 384, causal), {"hazard"})
 check_attention("gfx950", Attention(1, 2, 1, 300, 384, False), set())
