@@ -4,24 +4,39 @@
 using namespace rocmlir;
 using llvm::divideCeil;
 
+/// Splits an operand's buffers in halves, if both come by direct copies into just two buffers.
+static bool tryTwoPhases(Plan &plan) {
+  ProductPlan &product = plan.products.front();
+  if (!product.a.directVector || !product.b.directVector || plan.config.prefetch ||
+      product.slices > 2)
+    return false;
+  std::array operands{&product.a, &product.b};
+  if (!product.isTall())
+    std::swap(operands[0], operands[1]);
+  for (Staging *operand : operands) {
+    if (operand->bytes() / 2 % (operand->directVector * operand->bits / 8 * plan.threads) == 0) {
+      operand->parts = 2;
+      return product.hasTwoPhases = true;
+    }
+  }
+  return false;
+}
+
 /// Quarters need no second set of registers for the operands; see ProductPlan::isQuartered.
 static void considerQuarters(const Chip &chip, Plan &plan) {
-  // A shorter quarter of a slice would not hide the LDS reads of the next.
-  constexpr int64_t shortestQuarterCycles = 128;
   ProductPlan &product = plan.products.front();
   auto [stepsM, stepsN, stepsK] = product.steps();
+  if (!chip.quartersProducts || !plan.overlaps() || stepsM % 2 || stepsN % 2)
+    return;
+  // A shorter quarter of a slice would not hide the LDS reads of the next. Two phases gain more
+  // than that loses.
+  constexpr int64_t shortestCycles = 128;
+  int64_t cycles = stepsM * stepsN * stepsK * product.atom->cycles / 4;
   product.isQuartered =
-      chip.quartersProducts && plan.overlaps() && stepsM % 2 == 0 && stepsN % 2 == 0 &&
-      stepsM * stepsN * stepsK * product.atom->cycles >= 4 * shortestQuarterCycles;
-  if (!product.isQuartered || !product.a.directVector || plan.config.prefetch)
+      (cycles >= shortestCycles / 2 && tryTwoPhases(plan)) || cycles >= shortestCycles;
+  if (!product.isQuartered || product.hasTwoPhases || !product.a.directVector ||
+      plan.config.prefetch)
     return;
-  Staging &larger = product.isTall() ? product.a : product.b;
-  int64_t copyBytes = larger.directVector * larger.bits / 8 * plan.threads;
-  if (product.b.directVector && product.slices <= 2 && larger.bytes() / 2 % copyBytes == 0) {
-    product.hasTwoPhases = true;
-    larger.parts = 2;
-    return;
-  }
   // One more buffer is free as long as no fewer workgroups fit on a compute unit.
   int64_t more = plan.ldsBytes + product.a.bytes();
   product.hasSpareBuffer = chip.ldsBytes / more == chip.ldsBytes / plan.ldsBytes;

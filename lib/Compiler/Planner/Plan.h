@@ -54,8 +54,8 @@ struct ProductPlan {
   ProductCut cut() const { return {int(slices), isQuartered, hasSpareBuffer}; }
   /// The tiling of one rock.tile_mma.
   MmaTiling part() const;
-  /// Whether a wave holds no less of a than of b.
-  bool isTall() const { return tiling.m / tiling.issuersM >= tiling.n / tiling.issuersN; }
+  /// Whether a, and not b, is the operand whose halves are taken one after the other.
+  bool isTall() const;
   /// The layout of all parts' sums together.
   Layout sums() const;
 

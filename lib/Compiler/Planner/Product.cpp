@@ -29,6 +29,10 @@ MmaTiling ProductPlan::part() const {
   return part;
 }
 
+bool ProductPlan::isTall() const {
+  return hasTwoPhases ? a.parts > 1 : tiling.m / tiling.issuersM >= tiling.n / tiling.issuersN;
+}
+
 Layout ProductPlan::sums() const {
   Layout whole = part().c();
   if (isQuartered) {

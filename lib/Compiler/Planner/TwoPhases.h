@@ -1,6 +1,6 @@
 // A quartered product whose two LDS buffers are refilled in parts, so that copies flow all the time
-// and each has more than an iteration to arrive. With X0 and X1 the halves of the larger operand,
-// Y the other, "|" a barrier and "&" stages that are interleaved:
+// and each has more than an iteration to arrive. With X0 and X1 the halves of one operand, if
+// possible the larger, Y the other, "|" a barrier and "&" stages that are interleaved:
 //
 //   | read X0(i), Y(i) & copy X0(i+1), X1(i+1) & mma | read X1(i) & copy Y(i+2) & mma
 //

@@ -7,6 +7,7 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Transforms/LoopInvariantCodeMotionUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 using namespace rocmlir;
@@ -52,11 +53,11 @@ Value ThreadwiseLowering::atEntry(function_ref<Value()> emit) {
   return emit();
 }
 
-void ThreadwiseLowering::startEpilogue() {
+void ThreadwiseLowering::findThreadAnew() {
   auto id = rock::WorkitemIdOp::create(builder, builder.getIndexType());
   id->setAttr(anewAttrName, builder.getUnitAttr());
   threadId = convertElements(builder, id, builder.getI32Type());
-  firstOp = afterProducts;
+  firstOp = &*builder.getInsertionPoint();
   threadDigits.clear();
 }
 
@@ -73,13 +74,13 @@ LogicalResult ThreadwiseLowering::run() {
   return success();
 }
 
-LogicalResult ThreadwiseLowering::lower(Block &block) {
+LogicalResult ThreadwiseLowering::lowerOps(Block &block) {
   for (Operation *op :
        llvm::map_to_vector(block.without_terminator(), [](Operation &op) { return &op; })) {
     builder.setInsertionPoint(op);
     builder.setLoc(op->getLoc());
     if (op == afterProducts)
-      startEpilogue();
+      findThreadAnew();
     if (touchesTiles(op)) {
       if (failed(lower(op)))
         return failure();
@@ -92,6 +93,20 @@ LogicalResult ThreadwiseLowering::lower(Block &block) {
           return failure();
   }
   return success();
+}
+
+LogicalResult ThreadwiseLowering::lower(Block &block) {
+  if (!block.getParentOp()->hasAttr(rock::interludeAttrName))
+    return lowerOps(block);
+  // It runs so seldom that its addresses are not worth registers.
+  llvm::SaveAndRestore outerStart(firstOp);
+  llvm::SaveAndRestore outerThread(threadId);
+  llvm::SaveAndRestore outerDigits(threadDigits);
+  llvm::SaveAndRestore outerPlans(ldsPlans, decltype(ldsPlans)());
+  llvm::SaveAndRestore outerBases(ldsBases, decltype(ldsBases)());
+  builder.setInsertionPointToStart(&block);
+  findThreadAnew();
+  return lowerOps(block);
 }
 
 LogicalResult ThreadwiseLowering::lower(Operation *op) {

@@ -37,8 +37,9 @@ private:
   // Lowering.cpp
   mlir::LogicalResult lower(mlir::Block &block);
   mlir::LogicalResult lower(mlir::Operation *op);
+  mlir::LogicalResult lowerOps(mlir::Block &block);
   /// From here on nothing derives from the thread id that was live during the products.
-  void startEpilogue();
+  void findThreadAnew();
   void lowerElementwise(mlir::Operation *op);
   /// Clears narrow elements where they lie, a dword at a time. False if `op` does something else.
   bool lowerClearing(mlir::Operation *op);

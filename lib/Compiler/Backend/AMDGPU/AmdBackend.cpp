@@ -179,7 +179,13 @@ private:
     Value first = firstLane(
         convertElements(builder, gpu::ThreadIdOp::create(builder, gpu::Dimension::x), type));
     builder.setInsertionPoint(op);
-    Value lane = callIntrinsic("llvm.amdgcn.mbcnt.lo", type, {i32(-1), i32(0)});
+    Value zero = i32(0);
+    // Empty assembly keeps LLVM from moving all that follows out of the loop again.
+    if (op->getParentOp()->hasAttr(rock::interludeAttrName))
+      zero = LLVM::InlineAsmOp::create(builder, type, zero, "", "=s,0", true, false,
+                                       LLVM::TailCallKind::None, nullptr, nullptr)
+                 .getResult(0);
+    Value lane = callIntrinsic("llvm.amdgcn.mbcnt.lo", type, {i32(-1), zero});
     lane = callIntrinsic("llvm.amdgcn.mbcnt.hi", type, {i32(-1), lane});
     constexpr int64_t laneBits = 63, waveBits = 1023 & ~laneBits;
     Value id = arith::OrIOp::create(builder, arith::AndIOp::create(builder, first, i32(waveBits)),
