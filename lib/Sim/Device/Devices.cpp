@@ -73,7 +73,7 @@ public:
   Result<Timing> time(std::span<const Launch> launches, const TimingOptions &) override {
     std::lock_guard lock(mutex);
     Timing total;
-    double longest = 0;
+    std::optional<sim::Report> longest;
     for (const Launch &launch : launches) {
       Result<int64_t> workgroups = countWorkgroups(launch);
       ROCMLIR_TRY(workgroups);
@@ -86,10 +86,13 @@ public:
       total.microseconds += timing.microseconds;
       for (const KernelArgument &argument : launch.kernel->kernel.arguments)
         total.microseconds += argument.prefill.empty() ? 0 : launchCost;
-      if (timing.microseconds > longest)
+      if (!longest || timing.microseconds > longest->timing.microseconds) {
         total.statistics = listStatistics(timing, getKernel(launch).info);
-      longest = std::max(longest, timing.microseconds);
+        longest = last;
+      }
     }
+    if (longest)
+      last = std::move(longest);
     return total;
   }
 

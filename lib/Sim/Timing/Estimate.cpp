@@ -99,8 +99,13 @@ private:
   std::pair<uint64_t, uint64_t> standIn(uint64_t id) const {
     uint64_t key = byChiplet(id);
     auto found = weights.lower_bound(key);
+    // The end of one chiplet's work says nothing of the start of the next one's.
+    auto distance = [&](uint64_t other) {
+      return std::pair(other / perChiplet() != key / perChiplet(),
+                       std::max(key, other) - std::min(key, other));
+    };
     if (found == weights.end() ||
-        (found != weights.begin() && key - std::prev(found)->first < found->first - key))
+        (found != weights.begin() && distance(std::prev(found)->first) < distance(found->first)))
       --found;
     return {found->first % perChiplet() * chiplets + found->first / perChiplet(), found->second};
   }
