@@ -271,6 +271,8 @@ std::string CaseDrawer::drawProblem(const std::string &arch) {
       keepsBatch |= flags.find(word) != flags.npos;
     std::string open = isAttention ? pick({"seq_len_q", "seq_len_k", "seq_len_q,seq_len_k"})
                                    : pick({"m", "n", "m,n"});
+    if (kind >= 17 && !hasTwoProducts && chance(50))
+      open += ",k";
     add("dynamic", open + (!keepsBatch && chance(40) ? ",g" : ""));
   }
   return flags;

@@ -92,8 +92,8 @@ struct Problem {
   bool fusibleSplitK = true;
   /// If not empty, the narrow type in which A or Q, and the other inputs, lie in memory.
   std::string aStorage, bStorage;
-  /// Those of "g", "m", "n", "seq_len_q" and "seq_len_k" that are given at run time. Their fields
-  /// then say what is likely.
+  /// Those of "g", "m", "n", "k", "seq_len_q" and "seq_len_k" that are given at run time. Their
+  /// fields then say what is likely.
   std::vector<std::string> dynamic;
   /// Above 0, the parts that the product's sum is split into.
   int64_t parts = 0;

@@ -25,6 +25,55 @@ static View pointInRows(Value value, const Work &tile, int64_t height, int axis,
   return point;
 }
 
+/// As buildProductLoop, for a problem that has a `bulk`.
+static Value multiplyBulkAndTail(TileBuilder &builder, const RecipeContext &context,
+                                 const ProductOperand &a, const ProductOperand &b,
+                                 const Expr &first, const Expr &steps, Type sumElement) {
+  const Plan &plan = context.plan;
+  const KernelProblem::Bulk &bulk = *context.problem.bulk;
+  int64_t stride = plan.tail->k(), reach = std::max(bulk.rowRunOfA, bulk.rowRunOfB) - 1;
+  Expr depth = builder.lengths().of(shapeOf(a.value)[2]);
+  auto countStepsBefore = [&](const Expr &end) {
+    Value count =
+        builder.createOrFold<arith::MaxSIOp>(builder.scalar(end - first), builder.scalar(0));
+    return builder.symbol(builder.createOrFold<arith::MinSIOp>(count, builder.scalar(steps)),
+                          steps.max() + 1);
+  };
+  Expr inBulk = countStepsBefore((depth - reach).floorDiv(stride)),
+       inAll = countStepsBefore((depth + stride - 1).floorDiv(stride));
+
+  std::vector<Expr> &facts = builder.getSymbols().facts;
+  size_t lasting = facts.size();
+  // The views behind a point would bring its edges back, unless those are known as facts. They
+  // are so only until the next point is asked for, as the other operand may have the same edge.
+  auto withoutEdges = [&](View point, int64_t rowRun) {
+    facts.resize(lasting);
+    auto startOfRun = [&](const Atom &variable) {
+      Expr same = Expr::variable(variable.number, variable.max + 1);
+      return variable.number ? same : same.floorDiv(rowRun) * rowRun;
+    };
+    for (const Expr &condition : std::exchange(point.conditions, {})) {
+      if (condition.uses(0u) || !condition.uses(1u))
+        point.require(condition.substitute(startOfRun));
+      if (!condition.isConstant() && !llvm::is_contained(point.conditions, condition))
+        facts.push_back(condition);
+    }
+    // The loop runs once even with no steps.
+    point.require(inBulk - 1);
+    return point;
+  };
+  ProductOperand openA{a.value,
+                       [&](const Expr &k) { return withoutEdges(a.at(k), bulk.rowRunOfA); }};
+  ProductOperand openB{b.value,
+                       [&](const Expr &k) { return withoutEdges(b.at(k), bulk.rowRunOfB); }};
+  Value sums = buildProductLoop(builder, plan, plan.isSwapped ? openB : openA,
+                                plan.isSwapped ? openA : openB, first, inBulk, sumElement);
+  facts.resize(lasting);
+  Expr inTail = builder.symbol(builder.scalar(inAll - inBulk), reach / stride + 3);
+  return buildTailLoop(builder, plan, plan.isSwapped ? b : a, plan.isSwapped ? a : b,
+                       first + inBulk, inTail, sums);
+}
+
 static Value multiplyTile(TileBuilder &builder, const RecipeContext &context,
                           rock::GridwiseGemmOp op, const Work &tile, const Expr &matrixB) {
   const Plan &plan = context.plan;
@@ -54,6 +103,8 @@ static Value multiplyTile(TileBuilder &builder, const RecipeContext &context,
     first = builder.symbol(builder.scalar(first), first.max() + 1);
     raggedSteps = 0;
   }
+  if (problem.bulk)
+    return multiplyBulkAndTail(builder, context, a, b, first, steps, op.getType().getElementType());
   Value sums =
       buildProductLoop(builder, plan, plan.isSwapped ? b : a, plan.isSwapped ? a : b, first, steps,
                        op.getType().getElementType(), std::max<int64_t>(raggedSteps, 0));

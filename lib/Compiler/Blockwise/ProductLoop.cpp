@@ -24,15 +24,16 @@ Layout coarsen(const Layout &layout, int64_t block) {
 
 class ProductLoop {
 public:
-  ProductLoop(TileBuilder &builder, const Plan &plan, const Expr &steps, Type sumElement)
-      : builder(builder), plan(plan), product(plan.products.front()), part(product.part()),
+  /// A loop that adds to `earlier` sums is plain code, and may have no steps.
+  ProductLoop(TileBuilder &builder, const Plan &plan, const ProductPlan &product, const Expr &steps,
+              Type sumElement, Value earlier = {})
+      : builder(builder), plan(plan), product(product), part(product.part()),
         times(product.isAsync()      ? getAsyncProductTimes(plan.config)
               : product.hasTwoPhases ? getTwoPhaseTimes(product.slices)
                                      : getProductTimes(plan.config, product.cut())),
         loop(builder,
-             builder.createOrFold<arith::MaxSIOp>(builder.scalar(steps), builder.scalar(1)),
-             SmallVector<Value>(product.isQuartered ? 4 : 1,
-                                builder.zeros(rock::getTileType(part.c(), sumElement)))),
+             builder.createOrFold<arith::MaxSIOp>(builder.scalar(steps), builder.scalar(!earlier)),
+             split(earlier, rock::getTileType(part.c(), sumElement)), !earlier),
         step(builder.symbol(loop.step(), steps.max())), sums(loop.carried()) {}
 
   Value build(const ProductOperand &left, const ProductOperand &right, const Expr &first,
@@ -252,6 +253,17 @@ private:
     }
   }
 
+  /// The reverse of join, with zeros for no tile.
+  SmallVector<Value> split(Value tile, Type type) {
+    if (!tile || !product.isQuartered)
+      return SmallVector<Value>(product.isQuartered ? 4 : 1, tile ? tile : builder.zeros(type));
+    ValueRange registers = rock::TileUnpackOp::create(builder, tile).getResults();
+    size_t size = registers.size() / 4;
+    return llvm::map_to_vector(llvm::seq(4), [&](int quarter) -> Value {
+      return rock::TilePackOp::create(builder, type, registers.slice(quarter * size, size));
+    });
+  }
+
   /// The quarters as one tile, in the registers that they are in.
   Value join(ValueRange quarters) {
     if (quarters.size() == 1)
@@ -279,5 +291,13 @@ private:
 Value rocmlir::buildProductLoop(TileBuilder &builder, const Plan &plan, const ProductOperand &a,
                                 const ProductOperand &b, const Expr &first, const Expr &steps,
                                 Type sumElement, int64_t raggedSteps) {
-  return ProductLoop(builder, plan, steps, sumElement).build(a, b, first, raggedSteps);
+  return ProductLoop(builder, plan, plan.products.front(), steps, sumElement)
+      .build(a, b, first, raggedSteps);
+}
+
+Value rocmlir::buildTailLoop(TileBuilder &builder, const Plan &plan, const ProductOperand &a,
+                             const ProductOperand &b, const Expr &first, const Expr &steps,
+                             Value sums) {
+  return ProductLoop(builder, plan, *plan.tail, steps, getElementTypeOrSelf(sums), sums)
+      .build(a, b, first, 0);
 }

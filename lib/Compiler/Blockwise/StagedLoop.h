@@ -14,7 +14,7 @@ namespace rocmlir {
 
 class StagedLoop {
 public:
-  /// Runs from 0 up to `steps`, which is at least 1. If not `pipelined`, stages are plain code.
+  /// Runs from 0 up to `steps`, which is at least 1 if `pipelined`. If not, stages are plain code.
   StagedLoop(TileBuilder &builder, mlir::Value steps, mlir::ValueRange initial,
              bool pipelined = true);
 
@@ -88,5 +88,10 @@ struct ProductOperand {
 mlir::Value buildProductLoop(TileBuilder &builder, const Plan &plan, const ProductOperand &a,
                              const ProductOperand &b, const Expr &first, const Expr &steps,
                              mlir::Type sumElement, int64_t raggedSteps = 0);
+
+/// Adds to the `sums` of such a loop `steps` more tiles, or none, by the plan's `tail`.
+mlir::Value buildTailLoop(TileBuilder &builder, const Plan &plan, const ProductOperand &a,
+                          const ProductOperand &b, const Expr &first, const Expr &steps,
+                          mlir::Value sums);
 
 } // namespace rocmlir

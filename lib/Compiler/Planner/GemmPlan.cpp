@@ -51,11 +51,11 @@ Status rocmlir::planGemm(const KernelProblem &problem, Plan &plan) {
   int64_t depth = divideCeil(config.k, problem.packing);
   int64_t wavesM = config.m / config.mPerWave, wavesN = config.n / config.nPerWave;
   ProductPlanner planner(problem, plan);
-  Result<ProductPlan> product = plan.isSwapped
-                                    ? planner.planStreamed({config.n, config.m}, {wavesN, wavesM},
-                                                           depth, problem.b, problem.a)
-                                    : planner.planStreamed({config.m, config.n}, {wavesM, wavesN},
-                                                           depth, problem.a, problem.b);
+  const MatrixTraits &a = problem.bulk ? problem.bulk->a : problem.a,
+                     &b = problem.bulk ? problem.bulk->b : problem.b;
+  Result<ProductPlan> product =
+      plan.isSwapped ? planner.planStreamed({config.n, config.m}, {wavesN, wavesM}, depth, b, a)
+                     : planner.planStreamed({config.m, config.n}, {wavesM, wavesN}, depth, a, b);
   if (!product)
     return product.failure();
   int64_t places = problem.depth.moves() ? problem.depth.countPlaces() : problem.k;
@@ -66,6 +66,13 @@ Status rocmlir::planGemm(const KernelProblem &problem, Plan &plan) {
   considerQuarters(chip, plan);
   planStores(problem, plan);
   plan.registers = countRegisters(problem, plan);
+  if (problem.bulk) {
+    ProductPlan &tail = plan.tail.emplace(plan.products.front());
+    tail.hasTwoPhases = false;
+    tail.a = planner.stage(tail, plan.isSwapped ? problem.b : problem.a, tail.a.shape);
+    tail.b = planner.stage(tail, plan.isSwapped ? problem.a : problem.b, tail.b.shape);
+    tail.a.directVector = tail.b.directVector = 0;
+  }
 
   // The loads of such an epilogue would start during the last products, and spill.
   constexpr int64_t fewRegisters = 32;

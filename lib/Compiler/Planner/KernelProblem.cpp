@@ -263,6 +263,55 @@ void describeScales(rock::GridwiseGemmOp op, KernelProblem &problem) {
                  [&](auto choice) { return choice.atom->scaleBlock != inHardware; });
 }
 
+/// The operand without its edges, if it is plain memory whose offset grows evenly along both axes.
+std::optional<MatrixTraits> describeBulk(Value value, const MatrixTraits &exact,
+                                         const std::array<SizedAxis, 3> &axes,
+                                         const KernelProblem &problem) {
+  if (!isPlainRead(value) ||
+      !findReads(value, View::identity(shapeOf(value)))[0].view.conditions.empty())
+    return std::nullopt;
+  Read read = findReads(value, coverOperand(value, problem, axes))[0];
+  SampledPoints points(problem.sizes);
+  View open{points.place(read.input.getBuffer(), read.view, 1).coords};
+  for (unsigned id : {1, 2}) {
+    Expr along = open.coords[0].termsUsing([&](unsigned other) { return other == id; });
+    auto isEven = [](const Term &term) {
+      auto isVariable = [](const Expr &factor) {
+        return factor.terms()[0].atom->kind == Atom::Variable;
+      };
+      const Atom &atom = *term.atom;
+      return term.scale > 0 &&
+             (atom.kind == Atom::Variable ||
+              (atom.kind == Atom::Product && isVariable(atom.operand) && isVariable(atom.factor)));
+    };
+    if (along.isConstant() || !llvm::all_of(along.terms(), isEven))
+      return std::nullopt;
+  }
+  MatrixTraits traits = exact;
+  traits.isPlain =
+      !points.gathersSequences && measureTile(open.coords[0], 1) * traits.bits / 8 < INT32_MAX;
+  measureRuns(traits, open, 1, *problem.chip);
+  return traits;
+}
+
+void describeBulk(rock::GridwiseGemmOp op, KernelProblem &problem) {
+  const rock::Sizes &sizes = problem.sizes;
+  if (sizes.empty() || sizes.packing || op.getGroupSizes() ||
+      llvm::any_of(sizes.list, [](const rock::Size &size) { return size.least < 1; }))
+    return;
+  std::optional<MatrixTraits> a = describeBulk(op.getA(), problem.a, getAxesOfA(problem), problem),
+                              b = describeBulk(op.getB(), problem.b, getAxesOfB(problem), problem);
+  if (!a || !b || (a->vector <= problem.a.vector && b->vector <= problem.b.vector))
+    return;
+  auto findRowRun = [](const MatrixTraits &traits) {
+    return traits.contiguousAxis ? 1 : traits.vector;
+  };
+  problem.bulk = {*a, *b, findRowRun(*a), findRowRun(*b)};
+  problem.rows.run = problem.columns.run = problem.depth.run = 1;
+  problem.a = describeOperand(op.getA(), op.getAType(), problem, getAxesOfA(problem));
+  problem.b = describeOperand(op.getB(), op.getBType(), problem, getAxesOfB(problem));
+}
+
 /// Moves back the last run of each axis along which that lets an operand or the epilogue read more
 /// at a time.
 void describeRaggedAxes(rock::GridwiseGemmOp op, bool usesPairs, KernelProblem &problem) {
@@ -301,6 +350,8 @@ void describeRaggedAxes(rock::GridwiseGemmOp op, bool usesPairs, KernelProblem &
     tryToMove(problem.rows, problem.epilogueReadsMatrix && problem.output.contiguousAxis == 0);
   if (!usesPairs)
     tryToMove(problem.columns, problem.epilogueReadsMatrix && problem.output.contiguousAxis == 1);
+  if (!usesPairs)
+    describeBulk(op, problem);
 }
 
 void describe(rock::GridwiseGemmOp op, func::FuncOp kernel, const Paths &paths,

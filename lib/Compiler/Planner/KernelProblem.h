@@ -81,6 +81,15 @@ struct KernelProblem {
   int64_t depthShares = 1;
   /// GEMM: m, n and k, where their last runs may be moved back.
   RaggedAxis rows, columns, depth;
+  /// GEMM: where an edge that comes at run time cuts the operands' runs, only the last steps along
+  /// k heed it, in a loop of their own. These are the operands as the steps before them see them.
+  struct Bulk {
+    MatrixTraits a, b;
+    /// Above 1, runs of this length along the rows may reach beyond the last. That is memory of
+    /// the next few k, and goes to sums that are not stored.
+    int64_t rowRunOfA = 1, rowRunOfB = 1;
+  };
+  std::optional<Bulk> bulk;
   /// GEMM: ops on the product's result read a matrix as large as it, such as a residual.
   bool epilogueReadsMatrix = false;
 

@@ -103,6 +103,8 @@ struct Plan {
   double visits = 1;
   /// In the order in which they run: one in a GEMM, two in attention, none in a kernel of rows.
   llvm::SmallVector<ProductPlan, 2> products;
+  /// GEMM: for the last steps, if the problem has a `bulk`. Only its way into LDS differs.
+  std::optional<ProductPlan> tail;
   /// GEMM: the product is computed transposed, because the output is contiguous along m.
   bool isSwapped = false;
   /// Results go through LDS on their way out, since the accumulator's runs are too short.

@@ -11,6 +11,8 @@ using Field = int64_t Problem::*;
 
 static Field findField(const Problem &p, StringRef name) {
   bool isAttention = p.operation == "attention";
+  if (name == "k" && p.operation == "gemm")
+    return &Problem::k;
   return name == "g" ? &Problem::g
          : name == (isAttention ? "seq_len_q" : "m")
              ? (isAttention ? &Problem::seqLenQ : &Problem::m)
@@ -35,12 +37,18 @@ static SmallVector<bool> listGates(const Problem &p, Field field) {
   return gates;
 }
 
+static bool isNibble(StringRef storage, StringRef type) {
+  StringRef stored = storage.empty() ? type : storage;
+  return stored == "i4" || stored.starts_with("f4");
+}
+
+static bool hasBlocksAlongK(const Problem &p) {
+  return p.scaledGemm || p.scales == "block" || p.int4GroupSize || p.mxfp4 ||
+         isNibble(p.aStorage, p.aType) || isNibble(p.bStorage, p.bType);
+}
+
 /// What the size must be a multiple of, for the buffers to keep their form.
 static int64_t findUnit(const Problem &p, Field field) {
-  auto isNibble = [](StringRef storage, StringRef type) {
-    StringRef stored = storage.empty() ? type : storage;
-    return stored == "i4" || stored.starts_with("f4");
-  };
   bool nibblesOfA = isNibble(p.aStorage, p.aType),
        nibblesOfB = isNibble(p.bStorage, p.bType) || p.int4GroupSize || p.mxfp4;
   bool isAttention = p.operation == "attention";
@@ -67,7 +75,11 @@ Result<OpenProblem> rocmlir::openSizes(const Problem &likely) {
     Field field = findField(p, name);
     if (!field)
       return fail("-dynamic: '", name, "' is not ",
-                  p.operation == "attention" ? "g, seq_len_q or seq_len_k" : "g, m or n");
+                  p.operation == "attention" ? "g, seq_len_q or seq_len_k"
+                  : p.operation == "gemm"    ? "g, m, n or k"
+                                             : "g, m or n");
+    if (field == &Problem::k && hasBlocksAlongK(p))
+      return fail("-dynamic: k must be fixed with 4-bit numbers, or with scales for blocks of it");
     if (field == &Problem::g && p.grouped)
       return fail("-dynamic: a grouped GEMM has no batches; -m counts the rows of all experts");
     if (llvm::is_contained(fields, field))

@@ -108,7 +108,7 @@ void rocmlir::addProblemFlags(FlagSet &flags, Problem &p) {
   flags.add("b_storage", p.bStorage, "TYPE", "The same for the other inputs");
   flags.add("g groupsize", p.g, "Batches (1)");
   flags.add("dynamic", p.dynamic,
-            "Those of g, m, n, seq_len_q and seq_len_k that come at run time");
+            "Those of g, m, n, k, seq_len_q and seq_len_k that come at run time");
   flags.add("p", p.presetSizes, "Preset sizes");
   flags.add("kernel-name", p.kernelName, "NAME", "Instead of rock_gemm and the like");
   flags.add("fil_layout in_layout out_layout batchsize in_channels out_channels in_h in_w in_d "

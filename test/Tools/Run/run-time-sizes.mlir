@@ -46,7 +46,7 @@
 // RUN: sed 's/memref<?x?xf16>/memref<8x?xf16>/g' %s | not rocmlir-run 2>> errors
 // CHECK: error: {{.*}}needs a `?` to equal a fixed length
 // RUN: not rocmlir-gen -arch gfx942 -m 8 -n 8 -k 8 -dynamic=seq_len_q 2>> errors
-// CHECK: error: -dynamic: 'seq_len_q' is not g, m or n
+// CHECK: error: -dynamic: 'seq_len_q' is not g, m, n or k
 // RUN: not rocmlir-gen -arch gfx942 -m 8 -n 8 -k 8 -dynamic=m -pv 2>> errors
 // CHECK: a host harness needs fixed sizes
 // RUN: FileCheck %s < errors
