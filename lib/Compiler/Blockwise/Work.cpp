@@ -66,12 +66,27 @@ static std::pair<Expr, Expr> locateTile(TileBuilder &builder, const RecipeContex
   return {builder.symbol(row, plan.tilesM), builder.symbol(column, plan.tilesN)};
 }
 
+/// If all `count` workgroups start at once, those that share a compute unit are one deal apart. So
+/// the first deal goes backwards, and its longest tiles meet the shortest of the second.
+static Value mirrorFirstRound(Counts &c, const RecipeContext &context, Value count) {
+  const KernelProblem &problem = context.problem;
+  int64_t deal = problem.computeUnits / problem.chiplets * problem.chiplets;
+  Value id = c.getWorkgroupId(), chiplet = c.op<arith::RemUIOp>(id, c.number(problem.chiplets));
+  Value mirrored =
+      c.add(c.subtract(c.number(deal - problem.chiplets), c.subtract(id, chiplet)), chiplet);
+  Value allStart =
+      c.isBelow(count, c.number(context.plan.residentWorkgroups * problem.computeUnits + 1));
+  Value share = c.op<arith::AndIOp>(allStart, c.isBelow(c.number(deal), count));
+  return c.select(c.op<arith::AndIOp>(share, c.isBelow(id, c.number(deal))), mirrored, id);
+}
+
 Value rocmlir::orderLongestFirst(TileBuilder &builder, const RecipeContext &context, Value heads,
                                  Value tiles) {
   Counts c(builder, context);
   const KernelProblem &problem = context.problem;
   constexpr int64_t rounds = 2;
-  Value id = c.getWorkgroupId(), chiplets = c.number(problem.chiplets);
+  Value id = mirrorFirstRound(c, context, c.multiply(heads, tiles)),
+        chiplets = c.number(problem.chiplets);
   Value last = c.number(rounds * context.plan.residentWorkgroups * problem.computeUnits - 1);
   Value wanted = c.add(c.split(last, {heads, tiles}).front(), c.number(1));
   // The early heads fill the chiplets equally, so each late one stays on a chiplet if any can.

@@ -7,6 +7,7 @@
 
 #include "AttentionPlan.h"
 #include "Demand.h"
+#include "FittedAttentionWeights.h"
 
 #include <cmath>
 
@@ -143,12 +144,14 @@ private:
     // The share of an iteration between a load and its use, and what each prefetch adds to that.
     constexpr double serialWindow = 0.7, prefetchWindow = 0.7;
     double window = !plan.overlaps() ? serialWindow : schedule.isDirect ? weights.directWindow : 1;
+    window += plan.products.front().hasTwoPhases ? prefetchWindow : 0;
     double arrival =
         costs.loadLatency * (1 + weights.missLatency * misses) + step.traffic / cacheRate;
     // Such loads have to wait until the iteration is done with their buffer or registers.
     bool startsLate =
         ((schedule.isDirect && !schedule.overlaps) || plan.products.front().bypassesLds()) &&
-        !config.prefetch;
+        !config.prefetch &&
+        !(isAttention && takesTurns(config, chip.keepsInstructionOrder, plan.sharesKeys));
     return arrival / (window + prefetchWindow * config.prefetch) + (startsLate ? alone : 0);
   }
 
@@ -276,10 +279,22 @@ double estimateRows(const KernelProblem &problem, const Plan &plan) {
 
 } // namespace
 
+/// Attention's loop is bound by other things than a GEMM's, so its weights are fitted apart.
+static bool hasOwnWeights(const KernelProblem &problem) {
+  return problem.recipe == Recipe::Attention && problem.chip->costs.areFitted;
+}
+
+double rocmlir::estimateRegisters(const KernelProblem &problem, const Plan &plan) {
+  return estimateRegisters(problem, plan,
+                           hasOwnWeights(problem) ? fittedAttentionRegisterWeights
+                                                  : fittedRegisterWeights);
+}
+
 double rocmlir::estimateCycles(const KernelProblem &problem, const Plan &plan) {
-  return estimateCycles(problem, plan,
-                        problem.chip->costs.areFitted ? fittedCostWeights : CostWeights(),
-                        estimateRegisters(problem, plan));
+  CostWeights weights = hasOwnWeights(problem)          ? fittedAttentionCostWeights
+                        : problem.chip->costs.areFitted ? fittedCostWeights
+                                                        : CostWeights();
+  return estimateCycles(problem, plan, weights, estimateRegisters(problem, plan));
 }
 
 double rocmlir::estimateCycles(const KernelProblem &problem, const Plan &plan,

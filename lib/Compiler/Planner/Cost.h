@@ -8,8 +8,10 @@
 namespace rocmlir {
 
 /// The registers that LLVM will use for one lane.
+double estimateRegisters(const KernelProblem &problem, const Plan &plan);
+/// The same with other weights, as the fit needs it.
 double estimateRegisters(const KernelProblem &problem, const Plan &plan,
-                         const RegisterWeights &weights = fittedRegisterWeights);
+                         const RegisterWeights &weights);
 
 /// A default that spills is replaced by one with at most this share of its estimate.
 constexpr double lighterShare = 15.0 / 16;

@@ -107,6 +107,10 @@ static AttentionTimes getMidBarrierTimes() {
           .outputDone = {4, 1, 3}};
 }
 
+bool rocmlir::takesTurns(const PerfConfig &config, bool isInOrder, bool sharesKeys) {
+  return isInOrder && !sharesKeys && !config.schedule->overlaps && !config.prefetch;
+}
+
 AttentionTimes rocmlir::getAttentionTimes(const PerfConfig &config, bool isInOrder,
                                           bool sharesKeys) {
   AttentionTimes times;
@@ -124,7 +128,7 @@ AttentionTimes rocmlir::getAttentionTimes(const PerfConfig &config, bool isInOrd
              .outputDone = {1, 3}};
     // Each operand arrives while the other is multiplied, so only one at a time holds registers:
     // | scores(i) & values(i), softmax(i) | output(i) & keys(i+1)
-    if (isInOrder && !sharesKeys && !config.prefetch) {
+    if (takesTurns(config, isInOrder, sharesKeys)) {
       times.keys = {{0, 3, -1}, {0, 3, 1}, {0, 3, 1}};
       times.values = {{1, 0}, {1, 1, 1}, {1, 1, 1}};
     }

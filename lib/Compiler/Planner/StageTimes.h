@@ -42,5 +42,7 @@ int64_t countAsyncBuffers(const PerfConfig &config);
 /// `isInOrder`: the chip issues instructions in the order we emit them. `sharesKeys`: one tile
 /// holds both the keys and the values.
 AttentionTimes getAttentionTimes(const PerfConfig &config, bool isInOrder, bool sharesKeys);
+/// Whether in that loop the keys and the values each arrive while the other is multiplied.
+bool takesTurns(const PerfConfig &config, bool isInOrder, bool sharesKeys);
 
 } // namespace rocmlir
