@@ -4,8 +4,8 @@ import math
 import operator
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 from rocmlir._calls import Layout, Shape
 from rocmlir._frameworks import Array, element_type
@@ -34,6 +34,21 @@ class Quantized:
     format: object = None
     block: tuple[int, int] | None = None
     zero_points: Array | None = None
+
+    def laid_out(self) -> "Quantized":
+        """The same matrix, with a copy of its scales in which those of one block along K adjoin.
+
+        For constant weights on a device, once. The scales must be an array with `swapaxes`, and
+        with `contiguous` or `copy`, as those of PyTorch and CuPy are.
+        """
+        scales: Any = self.scales
+        if not hasattr(scales, "swapaxes"):
+            raise TypeError(f"laid_out cannot transpose scales of type {type(scales).__name__}")
+        if len(scales.shape) < 2:
+            return self
+        turned = scales.swapaxes(-1, -2)
+        dense = turned.contiguous() if hasattr(turned, "contiguous") else turned.copy()
+        return replace(self, scales=dense.swapaxes(-1, -2))
 
 
 class Format(NamedTuple):

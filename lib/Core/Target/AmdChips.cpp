@@ -49,7 +49,7 @@ std::vector<Chip> rocmlir::makeAmdChips() {
               .waveSize = 64,
               .computeUnits = 110,
               .chiplets = 1,
-              // LLVM 22 keeps accumulators out of the AGPRs unless a global option says otherwise.
+              // No AGPRs: two waves of a SIMD hold as many sums as one that has them.
               .registersPerWave = 256,
               .ldsBytes = 64 << 10,
               .cacheBytesPerCycle = 22,

@@ -12,6 +12,12 @@
 // REDEFINE: %{flags} = -transA -transC
 // RUN: %{is-wide}
 
+// So do sizes that come at run time, in all but the last step.
+// RUN: rocmlir-gen -arch gfx950 -t f16 -m 125 -n 123 -k 6397 -dynamic m,n,k \
+// RUN:   -perf_config v5:64,64,64,32,32,16,1,4,0,0,0 | rocmlir-run --verify --report=%t.open.json
+// RUN: %python -c "import json; counts = json.load(open('%t.open.json'))['instructions']; \
+// RUN:   assert counts['vmem'] <= 0.6 * counts['mfma'], counts"
+
 // An infinity in the last run, which is read twice, must not meet a zero. One at the start of the
 // next row must not count at all.
 // RUN: %python -c "from numpy import *; a = ones((20, 75)); a[3, 69] = a[6, 0] = a[19, 74] = inf; \

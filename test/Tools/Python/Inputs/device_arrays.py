@@ -69,6 +69,16 @@ class DeviceArrays(unittest.TestCase):
         right = x[rows] @ ((nibbles - 8) * scales.repeat(32, 1)).T
         assert_array_equal(download(out, x.dtype, (3, 6)), right)
 
+    def test_mxfp4_with_scales_laid_out_ahead(self):
+        # Each byte holds 1 and 2.
+        data = DeviceArray(upload(np.full((24, 160), 0x42, np.uint8)), 1)
+        codes = whole(24, 10, dtype=int).clip(-2, 2)
+        scales = upload((127 + codes).astype(np.uint8))
+        ahead = upload(rocmlir.Quantized(data, scales, "mxfp4").laid_out().scales.T).T
+        x, weights = (rocmlir.Quantized(data, DeviceArray(s, 1), "mxfp4") for s in (scales, ahead))
+        right = 80 * 2.0**codes @ 2.0**codes.T
+        assert_array_equal(download(rocmlir.linear(x, weights), np.float32, (24, 24)), right)
+
     def test_counts_on_a_device_may_be_anything(self):
         x, weights, bias = whole(70, 40), whole(3, 24, 40), whole(3, 24)
         left, right, added = (DeviceArray(upload(array)) for array in (x, weights, bias))

@@ -202,6 +202,15 @@ class Linear(unittest.TestCase):
         (x, left), (weights, right) = mxfp4(9, 160), mxfp4(20, 160)
         assert_array_equal(rocmlir.linear(x, weights, arch="gfx950"), left @ right.T)
 
+    def test_laid_out_scales_change_only_their_order_in_memory(self):
+        (x, left), (weights, right) = mxfp4(9, 160), mxfp4(2, 20, 160)
+        ahead, sizes = weights.laid_out(), i32(4, 5)
+        self.assertEqual(ahead.scales.strides, (100, 1, 20))
+        result = rocmlir.linear(x, ahead, group_sizes=sizes, arch="gfx950")
+        assert_array_equal(result, by_expert(left, right, sizes))
+        with self.assertRaisesRegex(TypeError, "cannot transpose scales of type list"):
+            Quantized(weights.data, [127], "mxfp4").laid_out()
+
     def test_fp8_in_each_encoding_with_each_kind_of_scales(self):
         sizes = i32(2, 0, 7)
         for dtype, arch, block_x, block_w in [
