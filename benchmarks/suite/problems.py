@@ -45,6 +45,7 @@ class Gemm:
     group: int = 32
     scales: str = ""
     trans_scales: bool = False
+    ahead: bool = False
     batch: int = 1
     shared_b: bool = False
     experts: int = 0
@@ -64,6 +65,7 @@ class Gemm:
             f"weights={self.weights} needs f16 or bf16",
         )
         require(self.is_microscaled or not self.trans_scales, "trans-scales needs E8M0 scales of A")
+        require(self.is_microscaled or not self.ahead, "ahead needs E8M0 scales on both sides")
         require(all_fp8 or not self.scales, "scales needs fp8 on both sides")
         require(
             not self.experts or (self.batch == 1 and not self.shared_b),
@@ -145,7 +147,7 @@ class Gemm:
                 f"-int4-group-size {self.group}": self.b_type == "int4",
                 f"-scales {self.scales}": self.scales,
                 "-transScaleA": self.trans_scales,
-                "-transScaleB": has_b_scales and self.trans_b != self.trans_scales,
+                "-transScaleB": has_b_scales and self.trans_b != self.trans_scales and not self.ahead,
                 f"-g {self.batch}": self.batch > 1,
                 "-experts 1": self.shared_b,
                 f"-group-sizes {listed(counts)}": counts,

@@ -15,6 +15,7 @@
 #include <algorithm>
 #include <numbers>
 #include <numeric>
+#include <set>
 #include <queue>
 
 namespace rocmlir::sim {
@@ -151,11 +152,15 @@ private:
   bool replayAddresses() {
     Slice slice(program, Slice::GlobalAddresses);
     size_t together = std::ranges::count(placements, 0.0, &Placement::start);
-    // The whole of the first and last workgroups shows how much memory the launch spans.
+    // The whole of the first and last workgroups shows how much memory the launch spans. A kernel
+    // that keeps neighbouring tiles on one chiplet has its last tile on the last chiplet.
+    std::set<uint64_t> ends{0, total - 1};
+    if (total >= chiplets)
+      ends.insert(total / chiplets * chiplets - 1);
     std::map<uint64_t, std::pair<uint64_t, uint64_t>> spans;
     double costPerInstruction = 0;
     std::vector<std::vector<Trace>> traces(1);
-    for (uint64_t id : {uint64_t(0), total - 1}) {
+    for (uint64_t id : ends) {
       runner.visited = 0;
       std::optional<uint64_t> steps = runner.trace(id, slice, timingBudget, &traces[0]);
       if (!steps)
