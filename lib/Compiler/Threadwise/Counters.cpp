@@ -18,8 +18,9 @@ std::optional<Progression> rocmlir::findProgression(Value value) {
       return std::nullopt;
     return Progression{counter->last + *addend, counter->step};
   }
+  // This gives the loop for a carried value too.
   scf::ForOp loop = scf::getForInductionVarOwner(value);
-  if (!loop)
+  if (!loop || loop.getInductionVar() != value)
     return std::nullopt;
   std::optional<int64_t> first = getConstantIntValue(loop.getLowerBound()),
                          end = getConstantIntValue(loop.getUpperBound()),
