@@ -6,6 +6,8 @@
 
 #include "rocmlir/Support/Try.h"
 
+#include <numeric>
+
 using namespace rocmlir;
 using llvm::alignTo;
 using llvm::divideCeil;
@@ -136,11 +138,31 @@ private:
     // Four lanes, which memory serves together, should stay in one row.
     int64_t grain = 4 * 128 / matrix.bits;
     auto padded = [&](int64_t multiple) {
-      shape[axis] = alignTo(shape[axis], multiple);
-      return planner.stage(product, matrix, shape);
+      Point wider = shape;
+      wider[axis] = alignTo(shape[axis], multiple);
+      return planner.stage(product, matrix, wider);
     };
-    Staging best = padded(shape[axis] > grain ? grain : 1), wider = padded(2 * grain);
-    return wider.directVector > best.directVector ? wider : best;
+    Staging best = padded(shape[axis] > grain ? grain : 1);
+    // Padding must save a third of the accesses. In registers it may add about half to a row.
+    for (int64_t multiple = 2 * grain; multiple < 2 * shape[axis]; multiple *= 2)
+      if (Staging wider = padded(multiple);
+          3 * countAccesses(wider) <= 2 * countAccesses(best) &&
+          (wider.directVector || 2 * wider.shape[axis] <= 3 * shape[axis] + grain))
+        best = wider;
+    return best;
+  }
+
+  /// Of one thread, to global memory.
+  int64_t countAccesses(const Staging &staging) const {
+    int64_t elements = staging.shape[0] * staging.shape[1];
+    if (staging.directVector)
+      return elements / staging.directVector / plan.threads;
+    CopyShape block = staging.copy.fitTo(staging.shape, plan.threads);
+    // Where copies could be direct, a trip through registers is worth several.
+    constexpr int64_t forRegisters = 4;
+    return elements / block.vector /
+           std::gcd(plan.threads, elements / (block.vector * block.across)) *
+           (config.schedule->isDirect ? forRegisters : 1);
   }
 
   /// The queries must leave registers for the scores and the output, and a tile of whole keys must
@@ -187,6 +209,24 @@ private:
 
 } // namespace
 
+/// Moves registers between the spare ones and those that the estimate sees, so the total stays.
+static void recountBySchedule(Plan &plan) {
+  RegisterUse &use = plan.registers;
+  int64_t total = use.least();
+  // Overlapped products each have operands on their way, and weights that are not yet rounded.
+  constexpr int64_t forOverlap = 16;
+  use.scores += plan.overlaps() ? forOverlap : 0;
+  if (takesTurns(plan.config, /*isInOrder=*/true, plan.sharesKeys) && !plan.streamsQueries) {
+    use.loads = 0;
+    // A thread holds a block in both orders while it transposes it.
+    for (const ProductPlan &product : plan.products)
+      if (!product.b.directVector)
+        use.loads = std::max(use.loads, product.b.bytes() / 4 / plan.threads *
+                                            (product.b.copy.across > 1 ? 2 : 1));
+  }
+  use.spare += total - use.least();
+}
+
 static Status planWith(const KernelProblem &problem, Plan &plan, bool spendsLds) {
   AttentionPlanner planner(problem, plan, spendsLds);
   ROCMLIR_TRY(planner.planScores());
@@ -196,6 +236,8 @@ static Status planWith(const KernelProblem &problem, Plan &plan, bool spendsLds)
   planStores(problem, plan);
   plan.steps = divideCeil(divideCeil(problem.n, plan.config.n), problem.splits);
   plan.registers = countRegisters(problem, plan);
+  if (problem.chip->keepsInstructionOrder)
+    recountBySchedule(plan);
   return ok();
 }
 
