@@ -34,16 +34,12 @@ Weights descend(Weights weights, llvm::ArrayRef<Field<Weights>> fields, Loss<Wei
   constexpr size_t problemsPerStep = 24;
   constexpr double firstRate = 0.08, nudge = 0.01, pull = 1e-4, meanMemory = 0.9,
                    squareMemory = 0.99;
-  constexpr size_t favour = 5;
-  std::vector<const SampledProblem *> pool;
-  for (const SampledProblem &problem : problems)
-    pool.insert(pool.end(), problem.isFavoured ? favour : 1, &problem);
   std::mt19937 random(seed);
   std::vector<double> means(fields.size()), squares(fields.size()), slopes(fields.size());
   for (int step = 1; step <= steps; ++step) {
     std::vector<const SampledProblem *> batch;
     while (batch.size() < problemsPerStep)
-      batch.push_back(pool[random() % pool.size()]);
+      batch.push_back(&problems[random() % problems.size()]);
     auto evaluate = [&](const Weights &trial) {
       double sum = 0;
       for (const SampledProblem *problem : batch)

@@ -11,7 +11,8 @@ static std::vector<double> estimateLogarithms(const SampledProblem &sampled,
   std::vector<double> logarithms;
   for (const Sample &sample : sampled.samples)
     logarithms.push_back(
-        std::log(estimateCycles(sampled.problem, sample.plan, weights, sample.estimatedRegisters)));
+        std::log(estimateCycles(*sample.problem, sample.plan, weights, sample.estimatedRegisters) +
+                 estimateMerge(sampled.problem, sample.parts, weights)));
   return logarithms;
 }
 
@@ -20,7 +21,7 @@ double rocmlir::registerLoss(const SampledProblem &sampled, const RegisterWeight
   constexpr double most = 320, unit = 128;
   double sum = 0;
   for (const Sample &sample : sampled.samples)
-    sum += std::pow((estimateRegisters(sampled.problem, sample.plan, weights) -
+    sum += std::pow((estimateRegisters(*sample.problem, sample.plan, weights) -
                      std::min<double>(sample.registers, most)) /
                         unit,
                     2);
@@ -48,10 +49,7 @@ double rocmlir::costLoss(const SampledProblem &sampled, const CostWeights &weigh
     squares += error * error;
   }
   double spread = count ? std::sqrt(squares / count - std::pow(errors / count, 2) + 1e-4) : 0;
-  // Where users run most, a right choice counts for more than right estimates.
-  double choiceShare = sampled.isFavoured ? 4 : 1;
-  return choiceShare * lost / chances +
-         errorShare * spread * std::pow(1 - launchNanoseconds / sampled.best, 2);
+  return lost / chances + errorShare * spread * std::pow(1 - launchNanoseconds / sampled.best, 2);
 }
 
 double rocmlir::findSlowdown(const SampledProblem &sampled, const CostWeights &weights) {

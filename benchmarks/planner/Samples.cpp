@@ -12,7 +12,7 @@
 using namespace mlir;
 using namespace rocmlir;
 
-static Result<KernelProblem> describe(MLIRContext &context, StringRef flags) {
+static Result<SampledProblem> describe(MLIRContext &context, StringRef flags, bool isHeldOut) {
   Result<Problem> asked = parseProblem(flags);
   ROCMLIR_TRY(asked);
   Result<OwningOpRef<ModuleOp>> module = generateProblem(context, *asked);
@@ -24,32 +24,39 @@ static Result<KernelProblem> describe(MLIRContext &context, StringRef flags) {
     problem = describeProblem(kernel);
   if (failed(problem))
     return error.failure();
-  return *problem;
+  return SampledProblem{flags.str(), isHeldOut, *problem, PartsPlanner(kernel, *problem),
+                        {},          INFINITY};
 }
 
 static Status addRow(MLIRContext &context, std::vector<SampledProblem> &problems,
                      ArrayRef<StringRef> cells) {
-  if (cells.size() == 3 && llvm::is_contained({"fitted", "favoured", "held-out"}, cells[0])) {
-    Result<KernelProblem> problem = describe(context, cells[2]);
+  if (cells.size() == 3 && llvm::is_contained({"fitted", "held-out"}, cells[0])) {
+    Result<SampledProblem> problem = describe(context, cells[2], cells[0] == "held-out");
     ROCMLIR_TRY(problem);
-    problems.push_back(
-        {cells[2].str(), cells[0] == "held-out", cells[0] == "favoured", *problem, {}, INFINITY});
+    problems.push_back(std::move(*problem));
     return ok();
   }
   Sample sample;
-  int64_t spills = 0;
-  if (problems.empty() || cells.size() != 4 || cells[1].getAsDouble(sample.nanoseconds) ||
-      !(sample.nanoseconds > 0) || cells[2].getAsInteger(10, sample.registers) ||
-      cells[3].getAsInteger(10, spills))
+  int64_t spills = 0, parts = 0;
+  if (problems.empty() || cells.size() != 5 || cells[0].getAsInteger(10, parts) || parts < 1 ||
+      parts > mostParts || cells[2].getAsDouble(sample.nanoseconds) || !(sample.nanoseconds > 0) ||
+      cells[3].getAsInteger(10, sample.registers) || cells[4].getAsInteger(10, spills))
     return fail("it is neither a problem nor one of its samples");
   SampledProblem &last = problems.back();
-  Result<PerfConfig> config = parsePerfConfig(cells[0], last.problem.chip->waveSize);
-  Result<Plan> plan = config ? makePlan(last.problem, *config) : config.failure();
+  sample.parts = parts;
+  sample.problem = !last.samples.empty() && last.samples.back().parts == parts
+                       ? last.samples.back().problem
+                       : std::make_shared<KernelProblem>(last.parts.cut(last.problem, parts));
+  Result<PerfConfig> config = parsePerfConfig(cells[1], last.problem.chip->waveSize);
+  Result<Plan> plan = config ? makePlan(*sample.problem, *config) : config.failure();
   if (!plan)
     return fail(plan.message(), "; renew the samples");
   if (config->splitK > 1)
     return ok();
-  last.samples.push_back({*plan, sample.nanoseconds, sample.registers + spills, spills > 0});
+  sample.plan = *plan;
+  sample.registers += spills;
+  sample.spills = spills > 0;
+  last.samples.push_back(sample);
   last.best = std::min(last.best, sample.nanoseconds);
   return ok();
 }

@@ -2,12 +2,15 @@
 
 #pragma once
 
-#include "lib/Compiler/Planner/Plan.h"
+#include "lib/Compiler/Planner/Parts.h"
 
 namespace rocmlir {
 
 struct Sample {
+  /// Of the first launch. Samples with as many parts share it.
+  std::shared_ptr<const KernelProblem> problem;
   Plan plan;
+  int64_t parts = 1;
   double nanoseconds = 0;
   /// Those that LLVM spilled included.
   int64_t registers = 0;
@@ -17,14 +20,15 @@ struct Sample {
 
 struct SampledProblem {
   std::string flags;
-  bool isHeldOut, isFavoured;
+  bool isHeldOut;
   KernelProblem problem;
+  PartsPlanner parts;
   std::vector<Sample> samples;
   /// Of the fastest sample.
   double best = 0;
 };
 
-/// Leaves out samples that could not be a default, since they split K.
+/// Leaves out samples that could not be a default, since they add atomically.
 Result<std::vector<SampledProblem>> readSamples(mlir::MLIRContext &context,
                                                 const std::string &path);
 

@@ -57,6 +57,12 @@ const Field<CostWeights> costFields[] = {
     {"powerScale", &CostWeights::powerScale},
     {"partlyDirectScale", &CostWeights::partlyDirectScale},
     {"wideAtomScale", &CostWeights::wideAtomScale},
+    {"startCycles", &CostWeights::startCycles},
+    {"startLatencies", &CostWeights::startLatencies},
+    {"sumCycles", &CostWeights::sumCycles},
+    {"storeCost", &CostWeights::storeCost},
+    {"mergeCycles", &CostWeights::mergeCycles},
+    {"mergeBytesScale", &CostWeights::mergeBytesScale},
     {"attentionEndsScale", &CostWeights::attentionEndsScale},
     {"loneWaveLoss", &CostWeights::loneWaveLoss, 0.3},
     {"causalHeadStart", &CostWeights::causalHeadStart},
@@ -76,12 +82,12 @@ struct Problems {
     for (SampledProblem &sampled : llvm::concat<SampledProblem>(fitted, heldOut))
       for (Sample &sample : sampled.samples)
         sample.estimatedRegisters =
-            rocmlir::estimateRegisters(sampled.problem, sample.plan, weights);
+            rocmlir::estimateRegisters(*sample.problem, sample.plan, weights);
   }
 };
 
-/// A weight is left at its reasoned value if the fit without it serves the held-out and the
-/// favoured problems as well.
+/// A weight is left at its reasoned value if the fit without it serves the held-out problems as
+/// well.
 template <typename Weights>
 Weights fit(ArrayRef<Field<Weights>> all, Loss<Weights> loss, const Problems &problems,
             uint32_t seed) {
@@ -89,8 +95,6 @@ Weights fit(ArrayRef<Field<Weights>> all, Loss<Weights> loss, const Problems &pr
     double sum = 0;
     for (const SampledProblem &problem : problems.heldOut)
       sum += loss(problem, weights);
-    for (const SampledProblem &problem : problems.fitted)
-      sum += problem.isFavoured ? loss(problem, weights) : 0;
     return sum;
   };
   auto fitOnly = [&](ArrayRef<Field<Weights>> fields) {
@@ -133,10 +137,7 @@ std::string spell(llvm::StringRef declaration, ArrayRef<Field<Weights>> fields,
 }
 
 /// Returns the largest of the chips' means.
-double report(llvm::StringRef role, ArrayRef<SampledProblem> problems, const CostWeights &weights) {
-  std::map<llvm::StringRef, std::vector<double>> byChip;
-  for (const SampledProblem &problem : problems)
-    byChip[problem.problem.chip->name].push_back(std::log(findSlowdown(problem, weights)));
+double report(llvm::StringRef role, const std::map<llvm::StringRef, std::vector<double>> &byChip) {
   double worst = 1;
   for (const auto &[chip, logarithms] : byChip) {
     double mean = std::exp(llvm::sum_of(logarithms) / double(logarithms.size()));
@@ -146,6 +147,40 @@ double report(llvm::StringRef role, ArrayRef<SampledProblem> problems, const Cos
     worst = std::max(worst, mean);
   }
   return worst;
+}
+
+/// The weights of one recipe. Attention's loop is bound by other things than a GEMM's.
+struct Family {
+  Recipe recipe;
+  llvm::StringRef name;
+  RegisterWeights registers;
+  CostWeights costs;
+};
+
+struct Slowdowns {
+  /// Logarithms, by chip.
+  std::map<llvm::StringRef, std::vector<double>> fitted, heldOut;
+};
+
+/// Fits `family` anew if asked to, and adds what its weights lose.
+Status judge(Family &family, ArrayRef<SampledProblem> all, std::optional<uint32_t> seed,
+             Slowdowns &slowdowns) {
+  Problems problems;
+  for (const SampledProblem &problem : all)
+    if (problem.problem.recipe == family.recipe)
+      (problem.isHeldOut ? problems.heldOut : problems.fitted).push_back(problem);
+  if (problems.fitted.empty() || problems.heldOut.empty())
+    return fail("the table needs both fitted and held-out problems, of GEMM and of attention");
+  // The cost depends on the registers, so those come first.
+  if (seed)
+    family.registers = fit<RegisterWeights>(registerFields, registerLoss, problems, *seed);
+  problems.estimateRegisters(family.registers);
+  if (seed)
+    family.costs = fit<CostWeights>(costFields, costLoss, problems, *seed);
+  for (const SampledProblem &each : llvm::concat<SampledProblem>(problems.fitted, problems.heldOut))
+    (each.isHeldOut ? slowdowns.heldOut : slowdowns.fitted)[each.problem.chip->name].push_back(
+        std::log(findSlowdown(each, family.costs)));
+  return ok();
 }
 
 Status run(const std::vector<std::string> &words) {
@@ -173,33 +208,24 @@ Status run(const std::vector<std::string> &words) {
   context.loadAllAvailableDialects();
   Result<std::vector<SampledProblem>> all = readSamples(context, paths->front());
   ROCMLIR_TRY(all);
-  Problems problems;
-  for (SampledProblem &problem : *all)
-    (problem.isHeldOut ? problems.heldOut : problems.fitted).push_back(std::move(problem));
-  if (problems.fitted.empty() || problems.heldOut.empty())
-    return fail(paths->front(), " needs both fitted and held-out problems");
-
-  // The cost depends on the registers, so those come first.
-  RegisterWeights registers =
-      header.empty() ? fittedRegisterWeights
-                     : fit<RegisterWeights>(registerFields, registerLoss, problems, seed);
-  problems.estimateRegisters(registers);
-  CostWeights costs =
-      header.empty() ? fittedCostWeights : fit<CostWeights>(costFields, costLoss, problems, seed);
-  report("fitted", problems.fitted, costs);
-  std::erase_if(problems.fitted, [](const SampledProblem &problem) { return !problem.isFavoured; });
-  report("favoured", problems.fitted, costs);
-  if (double worst = report("held-out", problems.heldOut, costs); limit && worst > *limit)
+  Family families[] = {
+      {Recipe::Gemm, "Gemm", fittedGemmRegisterWeights, fittedGemmCostWeights},
+      {Recipe::Attention, "Attention", fittedAttentionRegisterWeights, fittedAttentionCostWeights}};
+  Slowdowns slowdowns;
+  std::string text = "// Written by benchmarks/planner; docs/planner.md says how.\n\n#pragma "
+                     "once\n\n#include \"Weights.h\"\n\nnamespace rocmlir {\n\n";
+  for (Family &family : families) {
+    ROCMLIR_TRY(
+        judge(family, *all, header.empty() ? std::nullopt : std::optional(seed), slowdowns));
+    text += spell<RegisterWeights>("RegisterWeights fitted" + family.name.str() + "RegisterWeights",
+                                   registerFields, family.registers);
+    text += spell<CostWeights>("CostWeights fitted" + family.name.str() + "CostWeights", costFields,
+                               family.costs);
+  }
+  report("fitted", slowdowns.fitted);
+  if (double worst = report("held-out", slowdowns.heldOut); limit && worst > *limit)
     return fail("a chip loses more than the limit of ", *limit, " on the held-out problems");
-  if (header.empty())
-    return ok();
-  return writeFile(header,
-                   "// Written by benchmarks/planner; docs/planner.md says how.\n\n#pragma "
-                   "once\n\n#include \"Weights.h\"\n\nnamespace rocmlir {\n\n" +
-                       spell<RegisterWeights>("RegisterWeights fittedRegisterWeights",
-                                              registerFields, registers) +
-                       spell<CostWeights>("CostWeights fittedCostWeights", costFields, costs) +
-                       "} // namespace rocmlir\n");
+  return header.empty() ? ok() : writeFile(header, text + "} // namespace rocmlir\n");
 }
 
 } // namespace

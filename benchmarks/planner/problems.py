@@ -1,18 +1,16 @@
-"""The problems that are sampled: named workloads, and random ones from a fixed seed."""
+"""The problems that are sampled, all drawn from a fixed seed that rocmlir-bench cannot be given."""
 
-import math
 import random
+from collections.abc import Callable
 from dataclasses import dataclass
 
-from benchmarks.suite import workloads
+from benchmarks.suite import problems
+from benchmarks.suite.drawn import Drawn, draw_attention, draw_gemm, draw_size
 
-SEED = 1
-GEMMS_PER_CHIP, ATTENTIONS_PER_CHIP = 40, 24
-# `other-shapes` is never sampled, so that it stays a test of the finished planner.
-UNSAMPLED_SET = "other-shapes"
-# What users run most counts more in the fit.
-FAVOURED_SET = "bert"
-ROLES = ("fitted", "favoured", "held-out")
+SEED = "planner"
+ROLES = ("fitted", "held-out")
+# A sample of a larger problem takes long, and teaches no more.
+MOST_FLOPS = 4e11
 
 
 @dataclass(frozen=True)
@@ -23,45 +21,81 @@ class Problem:
     """One of ROLES."""
 
 
-def draw_size(draw: random.Random, least: int, most: int, grain: int) -> int:
-    size = math.exp(draw.uniform(math.log(least), math.log(most)))
-    return max(1, round(size / grain)) * grain
+def draw_layer(draw: random.Random) -> tuple[int, int, int]:
+    """Networks have round widths, and any number of tokens."""
+    tokens = draw_size(draw, *draw.choice([(1, 256), (128, 16384)]), (1, 16, 128))
+    return tokens, draw_size(draw, 384, 8192, (128, 256)), draw_size(draw, 384, 8192, (128, 256))
 
 
-def draw_gemm(draw: random.Random) -> str:
-    rows = draw.choice([(8, 256, 8), (128, 2048, 32), (256, 4096, 128), (2048, 16384, 256)])
-    m = draw_size(draw, *rows) - (draw.randrange(8) if draw.random() < 0.2 else 0)
-    n, k = (draw_size(draw, 256, 6144, draw.choice([64, 128, 256])) for _ in range(2))
-    types = draw.choice(["f16"] * 7 + ["bf16"] * 3 + ["f32", "i8"])
-    layout = draw.choice(["", "-transB"] * 4 + ["-transA"])
-    epilogues = ["", "", "-epilogue=bias", "-epilogue=bias,gelu", "-epilogue=bias,residual"]
-    epilogue = draw.choice(epilogues) if types != "i8" else ""
-    return f"-operation gemm -t {types} -m {m} -n {n} -k {k} {layout} {epilogue}"
+def draw_fused_gemm(draw: random.Random, chip: str) -> Drawn:
+    epilogue = draw.choice([[], ["bias"], ["bias", "gelu"]])
+    layout = draw.choice([[], ["trans-b"]])
+    _, n, k = draw_layer(draw)
+    return "gemm", (draw_size(draw, 128, 16384, (128,)), n, k), [*epilogue, *layout]
 
 
-def draw_attention(draw: random.Random) -> str:
-    keys = draw_size(draw, 96, 4096, draw.choice([16, 64, 128]))
-    heads = draw_size(draw, 8, min(1024, 400_000 // keys), 4)
-    width = draw.choice([32, 64, 64, 64, 80, 96, 128, 128])
-    mask = draw.choice(["", "", "", "-causal", "-causal", "-with-attn-bias"])
-    return (
-        f"-operation attention -t {draw.choice(['f16', 'f16', 'bf16'])} -g {heads} "
-        f"-seq_len_q {keys} -seq_len_k {keys} -head_dim_qk {width} -head_dim_v {width} "
-        f"-transK -attn-scale={width**-0.5:.3f} {mask}"
+def draw_narrow_gemm(draw: random.Random, chip: str) -> Drawn:
+    kinds = ["bf16 weights=int4", "bf16 weights=mxfp4"]
+    kinds += ["fp8 scales=tensor", "fp8 scales=block"] * (chip != "gfx90a")
+    kinds += ["mxfp4", "mxfp4 ahead", "fp8 weights=mxfp4"] * (chip == "gfx950")
+    experts = draw.choice([[], [], [f"experts={draw_size(draw, 8, 64, (8,))}"]])
+    return "gemm", draw_layer(draw), [*draw.choice(kinds).split(), "trans-b", *experts]
+
+
+def draw_encoder_attention(draw: random.Random, chip: str) -> Drawn:
+    shape = (
+        draw_size(draw, 8, 512, (4,)),
+        draw_size(draw, 96, 2048, (16, 128)),
+        draw.choice([64, 64, 128]),
     )
+    return "attention", shape, draw.choice([[], [], ["mask"], ["causal", "bf16"]])
+
+
+def draw_cached_attention(draw: random.Random, chip: str) -> Drawn:
+    flags = [
+        "bf16",
+        "queries=1",
+        f"batch={draw_size(draw, 1, 32, (1,))}",
+        f"page={draw.choice([16, 64])}",
+    ]
+    keys = draw_size(draw, 512, 16384, (64,))
+    if draw.random() < 0.5:
+        return "attention", (64, keys, draw.choice([64, 128])), [*flags, "kv-heads=8"]
+    latent = ["kv-heads=1", "v-width=512", "shared-kv"]
+    return "attention", (draw.choice([16, 64, 128]), keys, 576), [*flags, *latent]
+
+
+def spell(drawn: Drawn) -> str | None:
+    op, shape, flags = drawn
+    problem = problems.parse(op, shape, frozenset(flags))
+    return " ".join(problem.generator_flags()) if problem.flops <= MOST_FLOPS else None
+
+
+def spell_other_gemm(draw: random.Random, chip: str) -> str:
+    """What workloads have no flags for."""
+    m, n, k = (draw_size(draw, 256, 4096, (64, 128)) for _ in range(3))
+    kind = draw.choice(["f32", "i8 -transB", "f16 -transA", "f16 -epilogue=bias,residual"])
+    return f"-operation gemm -m {m} -n {n} -k {k} -t {kind}"
+
+
+# How many of each kind a chip gets, and what draws one. It may draw nothing.
+KINDS: list[tuple[int, Callable[[random.Random, str], str | None]]] = [
+    (24, lambda draw, _: spell(draw_gemm(draw))),
+    (20, lambda draw, _: spell(draw_attention(draw))),
+    (16, lambda draw, chip: spell(draw_fused_gemm(draw, chip))),
+    (12, lambda draw, chip: spell(draw_narrow_gemm(draw, chip))),
+    (12, lambda draw, chip: spell(draw_encoder_attention(draw, chip))),
+    (4, lambda draw, chip: spell(draw_cached_attention(draw, chip))),
+    (4, spell_other_gemm),
+]
 
 
 def list_problems(chip: str) -> list[Problem]:
-    """One in four is held out, of all but the workloads that every chip runs."""
-    draw = random.Random(f"{SEED} {chip}")
-    drawn = [draw_gemm(draw) for _ in range(GEMMS_PER_CHIP)]
-    drawn += [draw_attention(draw) for _ in range(ATTENTIONS_PER_CHIP)]
-    sets = workloads.known_sets()
-    named = [workload for name in sets if name != UNSAMPLED_SET for workload in sets[name]]
-    common = [" ".join(w.generator_flags()) for w in named if not w.chips]
-    special = [" ".join(w.generator_flags()) for w in named if chip in w.chips]
-    roles = dict.fromkeys(drawn + special, "fitted")
-    roles |= dict.fromkeys((drawn + special)[3::4], "held-out")
-    roles |= dict.fromkeys(common, "fitted")
-    roles |= {" ".join(w.generator_flags()): "favoured" for w in workloads.select(FAVOURED_SET)}
-    return [Problem(" ".join(["-arch", chip, *f.split()]), role) for f, role in roles.items()]
+    """One in four of each kind is held out."""
+    listed = []
+    for kind, (count, draw_flags) in enumerate(KINDS):
+        draw, drawn = random.Random(f"{SEED} {chip} {kind}"), list[str]()
+        while len(drawn) < count:
+            drawn += filter(None, [draw_flags(draw, chip)])
+        listed += [Problem(f"-arch {chip} {f}", ROLES[i % 4 == 3]) for i, f in enumerate(drawn)]
+    return listed

@@ -7,7 +7,6 @@
 
 #include "AttentionPlan.h"
 #include "Demand.h"
-#include "FittedAttentionWeights.h"
 
 #include <cmath>
 
@@ -177,17 +176,17 @@ private:
 
   /// Of `resident` workgroups that each take `count` iterations.
   double round(double resident, double count) const {
-    // Before the loop come the arguments, the addresses and the first tiles, which overlap by half.
-    constexpr double startCycles = 500, startLatencies = 1.5;
+    // The first tiles overlap by half.
     double tilesAhead = 1 + 0.5 * (plan.overlaps() + config.prefetch);
-    double start = startCycles + startLatencies * costs.loadLatency +
+    double start = weights.startCycles + weights.startLatencies * costs.loadLatency +
                    resident * (tilesAhead * step.traffic + queryBytes) / cacheRate;
-    // After it each sum is rounded and stored. Rows this short get half of the bandwidth.
-    constexpr double sumCycles = 8, storeCost = 1.5, shortRowBytes = 32;
+    // Stored rows this short get half of the bandwidth.
+    constexpr double shortRowBytes = 32;
     double rowBytes = outputBytes / config.m * config.nPerWave / config.n;
     double stored =
         outputBytes * (config.splitK > 1 ? atomicCost : 1) * (1 + shortRowBytes / rowBytes);
-    double end = resident * stored * storeCost / cacheRate + plan.registers.sums * sumCycles;
+    double end =
+        resident * stored * weights.storeCost / cacheRate + plan.registers.sums * weights.sumCycles;
     // Shares of the keys meet three times, and their sums pass through LDS.
     constexpr double meetingCycles = 200;
     if (countKeyShares(plan) > 1)
@@ -287,14 +286,28 @@ static bool hasOwnWeights(const KernelProblem &problem) {
 double rocmlir::estimateRegisters(const KernelProblem &problem, const Plan &plan) {
   return estimateRegisters(problem, plan,
                            hasOwnWeights(problem) ? fittedAttentionRegisterWeights
-                                                  : fittedRegisterWeights);
+                                                  : fittedGemmRegisterWeights);
+}
+
+CostWeights rocmlir::getCostWeights(const KernelProblem &problem) {
+  return hasOwnWeights(problem)          ? fittedAttentionCostWeights
+         : problem.chip->costs.areFitted ? fittedGemmCostWeights
+                                         : CostWeights();
 }
 
 double rocmlir::estimateCycles(const KernelProblem &problem, const Plan &plan) {
-  CostWeights weights = hasOwnWeights(problem)          ? fittedAttentionCostWeights
-                        : problem.chip->costs.areFitted ? fittedCostWeights
-                                                        : CostWeights();
-  return estimateCycles(problem, plan, weights, estimateRegisters(problem, plan));
+  return estimateCycles(problem, plan, getCostWeights(problem), estimateRegisters(problem, plan));
+}
+
+double rocmlir::estimateMerge(const KernelProblem &problem, int64_t parts,
+                              const CostWeights &weights) {
+  double columns = double(problem.recipe == Recipe::Gemm ? problem.n : problem.o);
+  double bytes = double(problem.batch * problem.m) * columns * (4 * double(parts) + 2);
+  const ChipCosts &costs = problem.chip->costs;
+  double rate = costs.lastLevelSize > 0 ? costs.lastLevelBytes : costs.memoryBytes;
+  return parts == 1 ? 0
+                    : weights.mergeCycles +
+                          weights.mergeBytesScale * bytes / double(problem.computeUnits) / rate;
 }
 
 double rocmlir::estimateCycles(const KernelProblem &problem, const Plan &plan,

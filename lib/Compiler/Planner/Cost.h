@@ -22,6 +22,10 @@ double estimateCycles(const KernelProblem &problem, const Plan &plan);
 double estimateCycles(const KernelProblem &problem, const Plan &plan, const CostWeights &weights,
                       double registers);
 
+/// The cycles that merging so many parts of `problem` adds, with its launch.
+double estimateMerge(const KernelProblem &problem, int64_t parts, const CostWeights &weights);
+CostWeights getCostWeights(const KernelProblem &problem);
+
 /// The first sieve, which needs no plan: the cycles of a GEMM with this tile if nothing but its
 /// arithmetic and its traffic counted.
 double estimateTile(const KernelProblem &problem, int64_t m, int64_t n, int64_t splitK);

@@ -36,18 +36,17 @@ public:
       sinks = view(sinks, combined, {View::identity(combined).coords[0]});
       top = maximum(top, sinks);
     }
-    std::vector<Expr> point = View::identity(all).coords;
-    Value weights = arith::MulFOp::create(
-        b, sums, decay(peaks, view(top, all, {point[0], point[2], point[3]})));
+    Value weights = arith::MulFOp::create(b, sums, decay(peaks, repeatForParts(top)));
     Value total = combineParts(ReduceMethod::Sum, weights);
     if (sinks)
       total = arith::AddFOp::create(b, total, decay(sinks, top));
-    Value result = combineParts(ReduceMethod::Sum, arith::MulFOp::create(b, weights, read()));
     // The total is about 1 or more, or else 0 like the row.
     Value divisor = arith::MaximumFOp::create(b, total, constant(0.5));
     Value inverse = arith::DivFOp::create(b, constant(1), divisor, arith::FastMathFlags::afn);
+    // Shares of at most 1 keep the sum as finite as its parts.
+    Value shares = arith::MulFOp::create(b, weights, repeatForParts(inverse));
     // The planner lays threads out for the last read of the largest buffer.
-    return {arith::MulFOp::create(b, inverse, result),
+    return {combineParts(ReduceMethod::Sum, arith::MulFOp::create(b, shares, read())),
             arith::AddFOp::create(b, top, math::LogOp::create(b, total))};
   }
 
@@ -60,6 +59,10 @@ public:
 private:
   Value view(Value source, ArrayRef<int64_t> shape, std::vector<Expr> coords) {
     return Reindexing(shape, {std::move(coords)}, shapeOf(source)).apply(b, source);
+  }
+  Value repeatForParts(Value value) {
+    std::vector<Expr> point = View::identity(all).coords;
+    return view(value, all, {point[0], point[2], point[3]});
   }
   Value constant(double value) {
     return makeFloat(b, RankedTensorType::get(combined, b.getF32Type()), value);
@@ -107,17 +110,21 @@ bool isCopyOf(Value value, Value source) {
   return value == source;
 }
 
-/// Stores the first column of `lse`, so that all outputs have the same rows. `view` leads from a
-/// row to the value that the output had.
-void storeFirstColumn(rock::OutputOp output, const View &view, Value lse) {
+/// Lets `output` store a value of the shape of `lse`, so that all outputs have the same rows.
+/// It is the first column of `lse` itself if `path` starts at a row's logarithm.
+void storeByRows(rock::OutputOp output, const Path &path, Value lse) {
   ImplicitLocOpBuilder builder(output.getLoc(), output);
   std::vector<Expr> point = View::identity(shapeOf(lse)).coords;
-  View own = view.at({point[0], point[1]});
+  bool isOfRow = shapeOf(path.root).size() < point.size();
+  View own = path.view.at(ArrayRef(point).drop_back(isOfRow));
   View place = rock::decode(output.getView(), 1, own.coords);
   place.restrictTo(own);
-  place.requireBelow(point[2], 1);
+  if (isOfRow)
+    place.requireBelow(point[2], 1);
+  Value value = output.getValue();
   output.getValueMutable().set(
-      convertElements(builder, lse, getElementTypeOrSelf(output.getValue())));
+      isOfRow ? convertElements(builder, lse, getElementTypeOrSelf(value))
+              : Reindexing(shapeOf(lse), own, shapeOf(value)).apply(builder, value));
   output.setView(rock::encode(builder.getContext(), place, point.size()));
 }
 
@@ -132,9 +139,12 @@ void rocmlir::mergeInsteadOfMultiplying(func::FuncOp kernel, Value workspace,
   Merger merger(product, workspace, layout, unrolls);
   if (auto attention = dyn_cast<rock::GridwiseAttentionOp>(product)) {
     auto [result, lse] = merger.weighParts(attention.getSinks());
+    bool storesLse = !attention.getLse().use_empty();
     for (auto output : kernel.getOps<rock::OutputOp>())
-      if (isCopyOf(output.getValue(), attention.getLse()))
-        storeFirstColumn(output, paths.lookup(output.getValue()).view, lse);
+      if (Path path = paths.lookup(output.getValue());
+          path.root == attention.getOut() ? storesLse && !path.share
+                                          : isCopyOf(output.getValue(), attention.getLse()))
+        storeByRows(output, path, lse);
     attention.getOut().replaceAllUsesWith(result);
     attention.getLse().replaceAllUsesWith(merger.takeFirstColumn(lse));
   } else {

@@ -85,16 +85,6 @@ KernelProblem PartsPlanner::cut(KernelProblem problem, int64_t parts) const {
   return problem;
 }
 
-double rocmlir::estimateMerge(const KernelProblem &problem, int64_t parts) {
-  if (parts == 1)
-    return 0;
-  // A launch, and the latencies of a kernel that only loads and stores.
-  constexpr double fixedCycles = 9000;
-  double columns = double(problem.recipe == Recipe::Gemm ? problem.n : problem.o);
-  double bytes = double(problem.batch * problem.m) * columns * (4 * double(parts) + 2);
-  return fixedCycles + bytes / double(problem.computeUnits) / problem.chip->costs.lastLevelBytes;
-}
-
 double PartsPlanner::estimate(const KernelProblem &problem, const Split &split) const {
   KernelProblem first = cut(problem, split.parts);
   Result<Plan> plan = makePlan(first, split.config);
@@ -103,7 +93,9 @@ double PartsPlanner::estimate(const KernelProblem &problem, const Split &split) 
   // A split also costs memory, so it has to win by more than the estimate's error, and than what
   // tuning may have gained.
   double doubt = problem.chip->costs.areFitted && !isTunedWhole ? 1.03 : 1.25;
-  return (estimateCycles(first, *plan) + estimateMerge(problem, split.parts)) * doubt;
+  return (estimateCycles(first, *plan) +
+          estimateMerge(problem, split.parts, getCostWeights(problem))) *
+         doubt;
 }
 
 std::optional<Split> PartsPlanner::choose(const KernelProblem &problem) const {
@@ -127,7 +119,7 @@ std::optional<Split> PartsPlanner::choose(const KernelProblem &problem) const {
         cycles = estimate(problem, split = {parts, config});
     return cycles;
   };
-  if (weigh(1) < 1.2 * estimateMerge(problem, 2))
+  if (weigh(1) < 1.2 * estimateMerge(problem, 2, getCostWeights(problem)))
     return std::nullopt;
   // The fewest parts that leave none empty.
   auto settle = [&](int64_t parts) {

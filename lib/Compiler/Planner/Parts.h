@@ -20,9 +20,6 @@ struct Split {
 /// The length along K of each part of a GEMM. The last may be shorter, or even empty.
 int64_t getPartDepth(const KernelProblem &problem, int64_t parts);
 
-/// The cycles that merging so many parts adds, with its launch.
-double estimateMerge(const KernelProblem &problem, int64_t parts);
-
 class PartsPlanner {
 public:
   PartsPlanner(mlir::func::FuncOp kernel, const KernelProblem &problem);

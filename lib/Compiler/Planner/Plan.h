@@ -95,8 +95,6 @@ struct Plan {
   int64_t wavesPerSimd = 1, residentWorkgroups = 1;
   /// Workgroups along m, and along n or, in attention, the output's columns.
   int64_t tilesM = 1, tilesN = 1;
-  /// The tiles that a workgroup of the grid computes one after another.
-  int64_t tilesPerWorkgroup = 1;
   /// Iterations of the main loop, at most.
   int64_t steps = 1;
   /// The tiles that a workgroup computes, which only whole sums make more than one.

@@ -43,6 +43,16 @@ struct CostWeights {
   /// instruction.
   double partlyDirectScale = 1;
   double wideAtomScale = 1;
+  /// Before the loop come the arguments and the addresses, and this many waits for a load.
+  double startCycles = 500;
+  double startLatencies = 1.5;
+  /// After it, the cycles for which a wave rounds a sum, and a stored byte's time over a loaded
+  /// one's.
+  double sumCycles = 8;
+  double storeCost = 1.5;
+  /// A merge's launch and latencies, and a factor on the time of its bytes.
+  double mergeCycles = 9000;
+  double mergeBytesScale = 1;
   /// A factor on what attention does before and after its loop, where it also normalises.
   double attentionEndsScale = 1;
   /// What an iteration loses to stalls if its wave has the SIMD to itself.

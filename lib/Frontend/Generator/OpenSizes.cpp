@@ -120,7 +120,8 @@ Result<OpenProblem> rocmlir::openSizes(const Problem &likely) {
                       {&P::seqLenQ, &P::headDimV},
                       {&P::seqLenK, &P::headDimQK},
                       {&P::seqLenK, &P::headDimV}})
-    products.push_back(productOf({&P::g, &P::numHeadsQ, &P::splitKV, &P::experts, a, b}));
+    products.push_back(
+        productOf({&P::g, &P::numHeadsQ, &P::splitKV, &P::parts, &P::experts, a, b}));
   if (!fitLimits(open.sizes, products, rock::mostStandInElements / 16))
     return fail("-dynamic: the likely sizes are too large");
   open.sizes.choosePrimes({p.g,

@@ -43,8 +43,8 @@ TEST_F(Planning, ACausalMaskSavesAboutHalf) {
 TEST_F(Planning, SpillingCostsMoreThanAnyLossOfOccupancy) {
   KernelProblem problem = describeGemm("-m 4096 -n 4096 -k 4096");
   Plan planned = plan(problem, plainTile);
-  EXPECT_GT(estimateCycles(problem, planned, fittedCostWeights, 700),
-            2 * estimateCycles(problem, planned, fittedCostWeights, 200));
+  EXPECT_GT(estimateCycles(problem, planned, getCostWeights(problem), 700),
+            2 * estimateCycles(problem, planned, getCostWeights(problem), 200));
 }
 
 TEST_F(Planning, WhatReplacesASpilledPlanIsLighter) {

@@ -68,6 +68,11 @@ class Split(unittest.TestCase):
             assert_allclose(out[:, 2:], wanted, 2e-3)
             assert_allclose(lse[:, 2:], wanted_lse, 2e-3)
 
+    def test_values_near_the_largest_float(self):
+        q, k = np.zeros((1, 32), "f"), np.zeros((6000, 32), "f")
+        out = rocmlir.attention(q, k, np.full((6000, 32), 1e36, "f"), fixed_sizes=True)
+        assert_allclose(out, 1e36, 1e-4)
+
     def test_a_graph_keeps_its_own_workspace(self):
         a, b = upload(whole(3, 20000)), upload(whole(20000, 24))
         out, other = upload(np.zeros((3, 24), "f")), upload(np.zeros((16, 24), "f"))
