@@ -84,7 +84,7 @@ KINDS: list[tuple[int, Callable[[random.Random, str], str | None]]] = [
     (20, lambda draw, _: spell(draw_attention(draw))),
     (16, lambda draw, chip: spell(draw_fused_gemm(draw, chip))),
     (12, lambda draw, chip: spell(draw_narrow_gemm(draw, chip))),
-    (12, lambda draw, chip: spell(draw_encoder_attention(draw, chip))),
+    (24, lambda draw, chip: spell(draw_encoder_attention(draw, chip))),
     (4, lambda draw, chip: spell(draw_cached_attention(draw, chip))),
     (4, spell_other_gemm),
 ]
