@@ -57,6 +57,8 @@ const Field<CostWeights> costFields[] = {
     {"powerScale", &CostWeights::powerScale},
     {"partlyDirectScale", &CostWeights::partlyDirectScale},
     {"wideAtomScale", &CostWeights::wideAtomScale},
+    {"directScale", &CostWeights::directScale},
+    {"serialScale", &CostWeights::serialScale},
     {"startCycles", &CostWeights::startCycles},
     {"startLatencies", &CostWeights::startLatencies},
     {"sumCycles", &CostWeights::sumCycles},

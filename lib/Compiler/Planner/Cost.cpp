@@ -169,8 +169,10 @@ private:
     // Where power limits the clock, a stall comes back as a faster one.
     double stallShare = std::max(0.0, 1 - 2 * costs.matrixPower);
     return cycles * (1 + weights.loneWaveLoss * stallShare / onSimd) *
-           (schedule.isDirect && step.stagesInRegisters ? weights.partlyDirectScale : 1) *
-           (hasWideAtom ? weights.wideAtomScale : 1) *
+           (!schedule.isDirect       ? 1
+            : step.stagesInRegisters ? weights.partlyDirectScale
+                                     : weights.directScale) *
+           (plan.overlaps() ? 1 : weights.serialScale) * (hasWideAtom ? weights.wideAtomScale : 1) *
            (1 + (problem.isCausal ? weights.causalPrefetchCost * config.prefetch : 0));
   }
 

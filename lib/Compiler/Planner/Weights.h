@@ -43,6 +43,9 @@ struct CostWeights {
   /// instruction.
   double partlyDirectScale = 1;
   double wideAtomScale = 1;
+  /// And where all operands are copied directly, and in a serial loop.
+  double directScale = 1;
+  double serialScale = 1;
   /// Before the loop come the arguments and the addresses, and this many waits for a load.
   double startCycles = 500;
   double startLatencies = 1.5;
