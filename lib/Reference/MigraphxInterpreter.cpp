@@ -1,6 +1,7 @@
 // Runs a migraphx function op by op on dense row-major arrays. Strides matter only where an
 // argument or a literal is read and a result is written.
 
+#include "Convolutions.h"
 #include "Interpreter.h"
 #include "NarrowResults.h"
 
@@ -152,6 +153,9 @@ private:
       return evaluateReduction(op);
     if (isa<migraphx::DotOp, migraphx::QuantDotOp>(op))
       return evaluateDot(op);
+    if (isa<migraphx::ConvolutionOp, migraphx::QuantConvolutionOp,
+            migraphx::BackwardsDataConvolutionOp>(op))
+      return evaluateConvolution(op);
     return evaluateElementwise(op);
   }
 
@@ -251,6 +255,26 @@ private:
     if (weights)
       clearUnseenValues(a, b);
     return multiply(a, b, options).data;
+  }
+
+  Numbers evaluateConvolution(Operation *op) const {
+    Shape shape = getShape(op->getResult(0));
+    auto perAxis = [&](StringRef name, int64_t usual) {
+      Shape numbers(shape.size() - 2, usual);
+      if (auto list = op->getAttrOfType<ArrayAttr>(name))
+        llvm::copy(ArrayRef<int64_t>(getIntegers(list)).take_front(numbers.size()),
+                   numbers.begin());
+      return numbers;
+    };
+    auto read = [&](Value value) {
+      return Tensor{getShape(value), values.at(value), &typeOf(value)};
+    };
+    auto groups = op->getAttrOfType<IntegerAttr>("group");
+    return convolve(read(op->getOperand(0)), read(op->getOperand(1)), shape,
+                    {isa<migraphx::BackwardsDataConvolutionOp>(op),
+                     groups ? groups.getValue().getSExtValue() : 1, perAxis("stride", 1),
+                     perAxis("dilation", 1), perAxis("padding", 0)},
+                    environment.matrixUnit);
   }
 
   /// Integer arithmetic truncates and wraps.

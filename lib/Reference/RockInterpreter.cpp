@@ -210,6 +210,8 @@ Status RockInterpreter::run(Operation *op) {
 
   if (auto gemm = dyn_cast<rock::GemmOp>(op))
     runGemm(gemm);
+  else if (isa<rock::ConvOp, rock::ConvBwdDataOp>(op))
+    runConvolution(op);
   else if (auto reduction = dyn_cast<rock::ReduceOp>(op))
     runReduce(reduction);
   else if (auto groups = dyn_cast<rock::RowGroupsOp>(op))

@@ -39,7 +39,12 @@ private:
   Numbers read(mlir::Value value) const { return read(views.at(value)); }
   void write(mlir::Value value, const Numbers &data) const { write(views.at(value), data); }
 
+  // RockConvolutions.cpp
+  void runConvolution(mlir::Operation *op);
+
   // RockProducts.cpp
+  /// Wraps or rounds the sums of a product, unless `destination` holds floats of 16 bits or more.
+  static Numbers fitSums(Numbers sums, mlir::Value destination);
   void runGemm(mlir::rock::GemmOp op);
   /// The first row of each group, and then the first that is in none.
   Offsets findGroupStarts(mlir::Value sizes, int64_t rows) const;

@@ -80,6 +80,19 @@ static Matrices multiplyGroups(const Matrices &a, const Matrices &b, const Offse
   return product;
 }
 
+Numbers RockInterpreter::fitSums(Numbers sums, Value destination) {
+  const ElementType &type = typeOf(destination);
+  if (type.isFloat() && type.bits >= 16)
+    return sums;
+  ScalarFunction convert{
+      [&](double x, double, double) { return wrapInteger(toInteger(x), type.bits); }};
+  if (type.isFloat())
+    convert = makeFloatConversion(type);
+  for (Number &number : sums)
+    number = convert(number);
+  return sums;
+}
+
 void RockInterpreter::runGemm(rock::GemmOp op) {
   Matrices a = readOperand(op.getA(), op.getATransposed());
   Matrices b = readOperand(op.getB(), op.getBTransposed());
@@ -91,16 +104,8 @@ void RockInterpreter::runGemm(rock::GemmOp op) {
   Matrices c = op.getGroupSizes()
                    ? multiplyGroups(a, b, findGroupStarts(op.getGroupSizes(), a.rows), options)
                    : multiply(a, b, options);
-
-  if (const ElementType &type = typeOf(op.getC()); !type.isFloat() || type.bits < 16) {
-    ScalarFunction convert{
-        [&](double x, double, double) { return wrapInteger(toInteger(x), type.bits); }};
-    if (type.isFloat())
-      convert = makeFloatConversion(type);
-    for (Number &number : c.data)
-      number = convert(number);
-  }
-  store(getMatrixView(op.getC(), op.getCTransposed()), std::move(c.data), op.getStoreMethod());
+  store(getMatrixView(op.getC(), op.getCTransposed()), fitSums(std::move(c.data), op.getC()),
+        op.getStoreMethod());
 }
 
 void RockInterpreter::applyMasks(rock::AttentionOp op, Matrices &scores) const {

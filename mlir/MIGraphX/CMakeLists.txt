@@ -1,4 +1,4 @@
-rocmlir_library(RocmlirMIGraphXDialect USES_MLIR)
+rocmlir_library(RocmlirMIGraphXDialect USES_MLIR LINK RocmlirCore)
 rocmlir_tablegen(RocmlirMIGraphXDialect MIGraphX.td
   MIGraphXDialect.h.inc "-gen-dialect-decls -dialect=migraphx"
   MIGraphXDialect.cpp.inc "-gen-dialect-defs -dialect=migraphx"

@@ -220,8 +220,9 @@ def QuantDotOp : Op<MIGraphX_Dialect, "quant_dot", [NoMemoryEffect, AttrSizedOpe
   let hasVerifier = 1;
 }
 
-// These parse and print, so that the lowering can refuse them by name.
-class AnyConvolutionOp<string mnemonic> : PlainOp<mnemonic, 2, "verifyLengths(*this)"> {
+// Lengths are batch, channels, then one to three axes of space. The filter's are outputs, the
+// channels of one group, then the window. `padding` holds all low sides, then all high ones.
+class AnyConvolutionOp<string mnemonic> : PlainOp<mnemonic, 2, "verifyConvolution(*this)"> {
   let arguments = (ins Shaped:$input, Shaped:$filter);
 }
 

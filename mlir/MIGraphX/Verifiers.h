@@ -15,6 +15,7 @@ LogicalResult verifyStretch(Operation *op);
 /// They also have the result's element type, which lies in `domain`.
 LogicalResult verifyElementwise(Operation *op, Domain domain);
 LogicalResult verifyReduction(Operation *op, ArrayAttr axes);
+LogicalResult verifyConvolution(Operation *op);
 
 LogicalResult verifyOp(BroadcastOp op);
 LogicalResult verifyOp(DequantizeLinearOp op);

@@ -149,6 +149,14 @@ void GemmOp::getEffects(Effects &effects) {
              effects);
 }
 
+void ConvOp::getEffects(Effects &effects) {
+  addEffects(*this, getOutputMutable().getOperandNumber(), 1, false, effects);
+}
+
+void ConvBwdDataOp::getEffects(Effects &effects) {
+  addEffects(*this, getInputMutable().getOperandNumber(), 1, false, effects);
+}
+
 void AttentionOp::getEffects(Effects &effects) {
   addEffects(*this, getOutMutable().getOperandNumber(), getLse() ? 2 : 1, false, effects);
 }

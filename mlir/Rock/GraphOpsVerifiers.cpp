@@ -4,6 +4,7 @@
 #include "mlir/Rock/GraphOps.h"
 
 #include "mlir/RequiredOperands.h"
+#include "mlir/Rock/Convolutions.h"
 #include "mlir/Rock/Extents.h"
 #include "mlir/Rock/RegionInputs.h"
 
@@ -221,6 +222,27 @@ LogicalResult GemmOp::verify() {
       .agree("G", "B", b.batch, "its scale", scaleB.batch)
       .agree("K", "B", b.rows, "its scale", scaleB.rows)
       .agree("N", "B", b.columns, "its scale", scaleB.columns);
+}
+
+LogicalResult ConvOp::verify() {
+  Checker check(*this);
+  check.form({getOutput()})
+      .elements("the filter", getFilter(), gemmInputs)
+      .elements("the input", getInput(), gemmInputs)
+      .elements("the output", getOutput(), gemmOutputs)
+      .require(isInteger(getFilter()) == isInteger(getInput()), "mixes integer and float inputs")
+      .require(isInteger(getInput()) || !isInteger(getOutput()),
+               "needs a float output for float inputs");
+  return failure(check.hasFailed() || failed(readConvolution(*this)));
+}
+
+LogicalResult ConvBwdDataOp::verify() {
+  Checker check(*this);
+  check.form({getInput()})
+      .elements("the filter", getFilter(), wideFloats)
+      .elements("the input", getInput(), wideFloats)
+      .elements("the output", getOutput(), wideFloats);
+  return failure(check.hasFailed() || failed(readConvolution(*this)));
 }
 
 static void checkMasks(Checker &check, AttentionOp op, int64_t heads, int64_t keys) {

@@ -99,7 +99,9 @@ bool rock::lookupEnableSplitK(Operation *op) {
       .value_or(false);
 }
 
-bool rock::isRootOp(Operation *op) { return isa<GemmOp, AttentionOp, GemmElementwiseGemmOp>(op); }
+bool rock::isRootOp(Operation *op) {
+  return isa<GemmOp, AttentionOp, GemmElementwiseGemmOp, ConvOp, ConvBwdDataOp>(op);
+}
 
 SmallVector<Operation *> rock::findRootOps(Operation *function) {
   SmallVector<Operation *> roots;

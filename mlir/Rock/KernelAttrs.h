@@ -48,7 +48,7 @@ std::optional<GemmFeatures> lookupFeatures(Operation *op);
 std::optional<StringRef> lookupPerfConfig(Operation *op);
 bool lookupEnableSplitK(Operation *op);
 
-/// Whether `op` is a rock.gemm, rock.attention or rock.gemm_elementwise_gemm.
+/// Whether `op` is a GEMM, a convolution, attention or two chained GEMMs.
 bool isRootOp(Operation *op);
 /// All root ops of `function`. A kernel may hold at most one.
 SmallVector<Operation *> findRootOps(Operation *function);

@@ -8,11 +8,11 @@ include "mlir/IR/OpBase.td"
 
 def Rock_Dialect : Dialect {
   let name = "rock";
-  let summary = "Matrix products, attention and the views around them";
+  let summary = "Matrix products, convolutions, attention and the views around them";
   let cppNamespace = "::mlir::rock";
   let useDefaultAttributePrinterParser = 1;
   let extraClassDeclaration = [{
-    /// Explains why ops of related compilers, such as rock.conv, are not accepted.
+    /// Explains why ops of related compilers, such as rock.store, are not accepted.
     std::optional<ParseOpHook> getParseOperationHook(StringRef opName) const override;
 
   private:

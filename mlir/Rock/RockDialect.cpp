@@ -2,6 +2,8 @@
 
 #include "mlir/Rock/RockDialect.h"
 
+#include "mlir/Rock/GraphOps.h"
+
 using namespace mlir;
 using namespace mlir::rock;
 
@@ -25,10 +27,21 @@ struct AliasInterface : OpAsmDialectInterface {
   }
 };
 
-ParseResult refuseConvolution(OpAsmParser &parser, OperationState &) {
-  return parser.emitError(parser.getNameLoc(),
-                          "is a convolution, and convolution is not supported: this compiler "
-                          "builds GEMM, GEMM-GEMM and attention");
+ParseResult refuseWeights(OpAsmParser &parser, OperationState &) {
+  return parser.emitError(parser.getNameLoc(), "is not supported: this compiler is for inference, "
+                                               "and computes no gradient of a filter");
+}
+
+ParseResult refuseChain(OpAsmParser &parser, OperationState &) {
+  return parser.emitError(parser.getNameLoc(), "is not supported: a convolution and a GEMM need a "
+                                               "kernel each");
+}
+
+/// For an op's older name.
+template <typename Op>
+ParseResult parseAs(OpAsmParser &parser, OperationState &state) {
+  state.name = OperationName(Op::getOperationName(), parser.getContext());
+  return Op::parse(parser, state);
 }
 
 ParseResult refuseStore(OpAsmParser &parser, OperationState &) {
@@ -49,8 +62,14 @@ void RockDialect::initialize() {
 }
 
 std::optional<Dialect::ParseOpHook> RockDialect::getParseOperationHook(StringRef opName) const {
-  if (opName.starts_with("rock.conv"))
-    return ParseOpHook(refuseConvolution);
+  if (opName == "rock.conv_bwd_weight" || opName == "rock.conv2d_bwd_weight")
+    return ParseOpHook(refuseWeights);
+  if (opName == "rock.conv_elementwise_gemm")
+    return ParseOpHook(refuseChain);
+  if (opName == "rock.conv2d")
+    return ParseOpHook(parseAs<ConvOp>);
+  if (opName == "rock.conv2d_bwd_data")
+    return ParseOpHook(parseAs<ConvBwdDataOp>);
   if (opName == "rock.store")
     return ParseOpHook(refuseStore);
   return std::nullopt;

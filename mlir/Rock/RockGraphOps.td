@@ -45,6 +45,42 @@ def Rock_GemmOp : Rock_ComputeOp<"gemm", [AttrSizedOperandSegments]> {
   }];
 }
 
+class Rock_ConvolutionOp<string mnemonic, dag ownAttributes = (ins)>
+    : Rock_Op<mnemonic, [DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
+  let arguments = !con((ins
+    Rock_Data:$filter, Rock_Data:$input, Rock_Data:$output,
+    StrArrayAttr:$filter_layout, StrArrayAttr:$input_layout, StrArrayAttr:$output_layout,
+    ArrayAttr:$strides, ArrayAttr:$dilations, ArrayAttr:$padding,
+    OptionalAttr<Rock_GemmFeaturesAttr>:$features), ownAttributes);
+  let results = (outs Optional<AnyRankedTensor>:$result);
+  let assemblyFormat = [{
+    `(` $filter `,` $input `,` $output `)` (`features` `=` $features^)? attr-dict
+    `:` type($filter) `,` type($input) `,` type($output) (`->` type($result)^)?
+  }];
+  let hasVerifier = 1;
+}
+
+def Rock_ConvOp : Rock_ConvolutionOp<"conv"> {
+  let summary = "output = the convolution of input with filter, for each of G groups";
+  let description = [{
+    The layouts name each operand's axes in order: g, k, c and 0 to 2 in the filter; ni, gi, ci and
+    0i to 2i in the input; no, go, ko and 0o to 2o in the output. Channels count one group. On each
+    of one to three axes, position o and tap f meet input o * stride + f * dilation - low, which is
+    0 outside. padding holds low and high for the first axis, then for the next.
+  }];
+}
+
+def Rock_ConvBwdDataOp : Rock_ConvolutionOp<"conv_bwd_data",
+    (ins OptionalAttr<IndexAttr>:$kernelId, OptionalAttr<BoolAttr>:$usesV4R1)> {
+  let summary = "input = the transposed convolution of output with filter";
+  let description = [{
+    The operands are those of rock.conv. Each input element becomes the sum of filter times output
+    over the pairs that meet it there. With T = stride / gcd(stride, dilation) on each axis, the
+    taps with one remainder by T form a phase. With usesV4R1, only the positions of phase kernelId
+    are written; phases are numbered row-major.
+  }];
+}
+
 // Two products with an optional elementwise region between them. The region's arguments are
 // memrefs in both forms: the first product, one for each of `otherIns`, and the buffer to write.
 class Rock_TwoGemmOp<string mnemonic, list<Trait> traits = []>

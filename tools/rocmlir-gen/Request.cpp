@@ -13,8 +13,8 @@ namespace {
 
 constexpr const char *overview = R"(USAGE: rocmlir-gen [flags] [FILE|-]
 
-Builds a GEMM, GEMM-GEMM or attention kernel from flags, or reads one from a file. It can add a
-host program that runs and checks the kernel, or answer a question about its tuning.
+Builds a GEMM, convolution, GEMM-GEMM or attention kernel from flags, or reads one from a file. It
+can add a host program that runs and checks the kernel, or answer a question about its tuning.
 
   rocmlir-gen -operation gemm -arch gfx942 -t f16 -m 384 -n 2304 -k 768 | rocmlir-run --verify
   rocmlir-gen -operation attention -arch gfx950 -t f16 -seq_len 64 -head_dim 64 -causal -pv \
@@ -33,7 +33,7 @@ void addHarnessFlags(FlagSet &flags, Request &request, RawFlags &raw) {
   HarnessOptions &harness = request.harness;
   flags.section("Harness");
   flags.add("ph host-harness", request.addHarness, "Adds @main, which runs the kernel");
-  flags.add("pv pv_with_mlir", raw.verifyOnCpu,
+  flags.add("pv pv_with_mlir pv_with_cpp", raw.verifyOnCpu,
             "Also compares with the CPU; prints [1 1 1], or exits 1");
   flags.add("pv_with_gpu", raw.verifyOnGpu, "Compares with a plain f32 kernel instead (gemm only)");
   flags.addChoice("verifier", raw.verifier, "mlir|cpu|gpu|clone|cpp", "The same choice by name");
@@ -124,8 +124,6 @@ Status resolveFill(FillOptions &fill, const RawFlags &raw) {
 Status resolveHarness(Request &request, const RawFlags &raw) {
   HarnessOptions &harness = request.harness;
   ROCMLIR_TRY(resolveFill(harness.fill, raw));
-  if (raw.verifier == "cpp")
-    return fail("-verifier=cpp is for convolution, which is not supported; use -verifier=mlir");
   if (raw.verifier == "clone")
     harness.reference = Reference::Clone;
   else if (raw.verifier == "gpu" || raw.verifyOnGpu)
@@ -167,7 +165,8 @@ Status checkEffects(const FlagSet &flags, const Request &request, const RawFlags
                                     : checkProblemFlagsForFile(flags));
   // rocMLIR defines that -p wins, so scripts may give both.
   if (Status sizes = flags.check({{"g m k n gemmO seq_len seq_len_q seq_len_k head_dim head_dim_qk "
-                                   "head_dim_v num_heads_q num_heads_kv",
+                                   "head_dim_v num_heads_q num_heads_kv batchsize in_channels "
+                                   "out_channels in_h in_w fil_h fil_w",
                                    !request.problem.presetSizes, "is replaced by -p"}});
       !sizes)
     WithColor::warning() << sizes.message() << "\n";

@@ -32,7 +32,7 @@ static Result<OwningOpRef<ModuleOp>> generate(MLIRContext &context, StringRef li
   Problem defaults{
       .arch = target.arch, .numCU = target.computeUnits, .numChiplets = target.chiplets};
   std::string flags = line.str();
-  if (!line.starts_with("-")) {
+  if (!line.starts_with("-") && !line.starts_with("conv")) {
     Result<TuningKey> key = TuningKey::parse(line);
     ROCMLIR_TRY(key);
     defaults = {.arch = key->arch, .numCU = key->computeUnits, .numChiplets = key->chiplets};

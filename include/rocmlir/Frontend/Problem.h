@@ -1,4 +1,4 @@
-// From a description of a GEMM, GEMM-GEMM or attention problem to a module with its kernel.
+// From a description of a problem to a module with its kernel.
 // Nothing here prints or uses global state, so many threads may generate at once.
 //
 //   Result<Problem> problem = parseProblem("-operation gemm -arch gfx942 -t f16 -m 8 -n 8 -k 8");
@@ -12,12 +12,20 @@
 
 #include "mlir/IR/BuiltinOps.h"
 
+#include <array>
 #include <map>
 
 namespace rocmlir {
 
+/// The flags of one axis of a convolution. The sides' padding is -1 unless it is given.
+struct WindowFlags {
+  int64_t input = 0, window = 0, output = 0, stride = 1, dilation = 1;
+  int64_t padding = 0, low = -1, high = -1;
+};
+
 struct Problem {
-  /// "gemm", "attention" or "gemm_gemm". If empty, the sizes that are given decide.
+  /// "gemm", "attention", "gemm_gemm", "conv" or "conv_bwd_data". If empty, the sizes that are
+  /// given decide.
   std::string operation;
   /// If empty, "rock_" and the operation.
   std::string kernelName;
@@ -92,11 +100,20 @@ struct Problem {
   bool fusibleSplitK = true;
   /// If not empty, the narrow type in which A or Q, and the other inputs, lie in memory.
   std::string aStorage, bStorage;
-  /// Those of "g", "m", "n", "k", "seq_len_q" and "seq_len_k" that are given at run time. Their
-  /// fields then say what is likely.
+  /// Those of "g", "m", "n", "k", "seq_len_q" and "seq_len_k" that are given at run time, where
+  /// "n" is a convolution's batch. Their fields then say what is likely.
   std::vector<std::string> dynamic;
   /// Above 0, the parts that the product's sum is split into.
   int64_t parts = 0;
+
+  /// Of a convolution, whose filter is A and whose groups are `g`. Channels count all groups.
+  int64_t batchSize = 0, inChannels = 0, outChannels = 0;
+  /// Height, width and depth.
+  std::array<WindowFlags, 3> windows;
+  std::string filterLayout = "gkcyx", inputLayout = "ngchw", outputLayout = "ngkhw";
+  /// From 0, the only phase of conv_bwd_data to compute, unless `usesV4R1` is false.
+  int64_t kernelId = -1;
+  bool usesV4R1 = true;
 };
 
 /// Adds rocmlir-gen's problem flags, which write to `problem`.

@@ -1,11 +1,14 @@
 #include "ColumnPairs.h"
 #include "Raiser.h"
+#include "Windows.h"
 
 #include "lib/Compiler/Common/KernelInfo.h"
 #include "lib/Compiler/Common/Paths.h"
 #include "lib/Compiler/Common/Steps.h"
+#include "mlir/Rock/Convolutions.h"
 #include "mlir/Rock/Sizes.h"
 #include "mlir/Rock/TileOps.h"
+#include "rocmlir/Core/PerfConfig.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 
@@ -85,6 +88,11 @@ static void moveTuningAttrs(Operation *product, func::FuncOp kernel, const rock:
   kernel->setAttr(problemAttrName, builder.getStringAttr(spellLikelyProblem(product, sizes)));
   if (std::optional<StringRef> config = rock::lookupPerfConfig(product))
     kernel->setAttr(rock::perfConfigAttrName, builder.getStringAttr(*config));
+  // A GEMM's tiling, as from rocMLIR's databases, says nothing about a kernel of rows.
+  if (rock::isConvolution(product) && isSumOfTaps(*rock::readConvolution(product)))
+    if (Result<PerfConfig> config = parsePerfConfig(rock::lookupPerfConfig(product).value_or(""));
+        config && config->recipe == Recipe::Gemm)
+      kernel->removeAttr(rock::perfConfigAttrName);
   if (std::optional<rock::GemmFeatures> features = rock::lookupFeatures(product))
     kernel->setAttr("features", rock::GemmFeaturesAttr::get(kernel.getContext(), *features));
 }
@@ -101,8 +109,8 @@ LogicalResult rocmlir::normalize(func::FuncOp kernel) {
     return failure();
   SmallVector<Operation *> products = rock::findRootOps(kernel);
   if (products.size() > 1)
-    return emitError(products[1]->getLoc(), "a kernel can hold only one gemm, attention or "
-                                            "gemm_elementwise_gemm");
+    return emitError(products[1]->getLoc(), "a kernel can hold only one gemm, convolution, "
+                                            "attention or gemm_elementwise_gemm");
   if (!products.empty())
     moveTuningAttrs(products.front(), kernel, *sizes);
 

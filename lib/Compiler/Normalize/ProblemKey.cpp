@@ -5,6 +5,7 @@
 #include "Raiser.h"
 
 #include "lib/Compiler/Common/KernelInfo.h"
+#include "mlir/Rock/Convolutions.h"
 
 #include "llvm/Support/FormatVariadic.h"
 
@@ -131,7 +132,54 @@ static std::string spellAttention(rock::AttentionOp op) {
          spellStorage("b_storage", keys.narrowType ? keys : traceOperand(op.getValues()));
 }
 
+/// rocMLIR's key leaves out high padding, the third axis and the result's type. They follow it.
+static std::string spellConvolution(Operation *op) {
+  const Convolution convolution = *rock::readConvolution(op);
+  Value filter = op->getOperand(Convolution::Filter), data = op->getOperand(convolution.getData());
+  std::string dataType = spellElement(data), filterType = spellElement(filter),
+              resultType = spellElement(op->getOperand(convolution.getResult()));
+  bool isFloat8 = dataType == "fp8" || dataType == "bf8";
+  bool isPlain = llvm::is_contained({"f32", "f16", "bf16", "i8"}, dataType);
+  std::string kind = !isPlain             ? dataType + "_" + filterType
+                     : dataType == "f32"  ? ""
+                     : dataType == "f16"  ? "fp16"
+                     : dataType == "bf16" ? "bfp16"
+                                          : "int8";
+  auto layouts = llvm::map_to_vector(convolution.orders, [](ArrayRef<int64_t> order) {
+    std::string letters;
+    for (int64_t axis : order)
+      letters += "GNC012"[axis];
+    return letters;
+  });
+  const WindowAxis &h = convolution.axes[0], &w = convolution.axes[1];
+  std::string text = llvm::formatv(
+      "conv{} -F {} -f {} -I {} -O {} -n {} -c {} -H {} -W {} -k {} -y {} -x {} -p {} -q {} -u {} "
+      "-v {} -l {} -j {} -g {}",
+      kind, convolution.isBackward ? 2 : 1, layouts[0], layouts[1], layouts[2], convolution.batch,
+      convolution.groups * convolution.inChannels, h.input, w.input,
+      convolution.groups * convolution.outChannels, h.window, w.window, h.low, w.low, h.stride,
+      w.stride, h.dilation, w.dilation, convolution.groups);
+  if (convolution.axes.size() > 2) {
+    const WindowAxis &d = convolution.axes[2];
+    text += llvm::formatv(" -in_d {} -fil_d {} -padding_d {} -conv_stride_d {} -dilation_d {}",
+                          d.input, d.window, d.low, d.stride, d.dilation);
+  }
+  for (auto [letter, axis] : llvm::zip(StringRef("hwd"), convolution.axes))
+    if (axis.high != axis.low)
+      text += llvm::formatv(" -padding_{}_r {}", letter, axis.high);
+  if (convolution.phase)
+    text += " -kernel_id " + std::to_string(*convolution.phase);
+  if (isPlain && filterType != dataType)
+    text += " -fil_dtype " + filterType;
+  if (resultType != (isFloat8 ? "f32" : dataType == "i8" ? "i32" : dataType))
+    text += (convolution.isBackward ? " -in_dtype " : " -out_dtype ") + resultType;
+  return text + spellStorage("a_storage", traceOperand(filter)) +
+         spellStorage("b_storage", traceOperand(data));
+}
+
 std::string rocmlir::spellProblem(Operation *product) {
+  if (rock::isConvolution(product))
+    return spellConvolution(product);
   if (auto gemm = dyn_cast<rock::GemmOp>(product))
     return spellGemm(gemm);
   if (auto attention = dyn_cast<rock::AttentionOp>(product))

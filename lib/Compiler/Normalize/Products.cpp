@@ -1,12 +1,16 @@
-// Brings the three product ops to their gridwise form: rank 3, with the summed axis last.
+// Brings the product ops to their gridwise form: rank 3, with the summed axis last.
 
 #include "ComputeTypes.h"
 #include "Raiser.h"
 #include "Scales.h"
+#include "Windows.h"
 
 #include "lib/Compiler/Common/KernelInfo.h"
 #include "lib/Compiler/Common/ScaleBias.h"
+#include "mlir/Rock/Convolutions.h"
 #include "mlir/Rock/RegionInputs.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
 
 using namespace mlir;
 using namespace rocmlir;
@@ -34,12 +38,17 @@ Raiser::Operand Raiser::readMatrices(Value memref, bool swap) {
 
 LogicalResult Raiser::writeMatrices(Value tensor, Value memref, bool swap,
                                     rock::StoreMethod method) {
+  return writeSums(tensor, memref, matrixView(shapeOf(memref), swap), method);
+}
+
+LogicalResult Raiser::writeSums(Value sums, Value memref, const Reindexing &through,
+                                rock::StoreMethod method) {
   Type declared = getElementTypeOrSelf(memref);
-  if (getElementTypeOrSelf(tensor).isInteger() && declared.isFloat())
-    tensor = arith::SIToFPOp::create(builder, withElement(tensor.getType(), builder.getF32Type()),
-                                     tensor);
-  return memory.write(convertElements(builder, tensor, computeType(declared)), memref, method,
-                      matrixView(shapeOf(memref), swap));
+  if (getElementTypeOrSelf(sums).isInteger() && declared.isFloat())
+    sums =
+        arith::SIToFPOp::create(builder, withElement(sums.getType(), builder.getF32Type()), sums);
+  return memory.write(convertElements(builder, sums, computeType(declared)), memref, method,
+                      through);
 }
 
 void Raiser::matchAtom(Operand &a, Operand &b, bool useMatrixUnit) {
@@ -123,6 +132,58 @@ LogicalResult Raiser::raise(rock::GemmOp op) {
   if (op.getScaleA() && !scaled)
     product.getDefiningOp()->setAttr(scaleBiasAttrName, builder.getF32FloatAttr(float(bias)));
   return writeMatrices(product, op.getC(), op.getCTransposed(), op.getStoreMethod());
+}
+
+Value Raiser::sumTaps(const Convolution &convolution, Operand data, Operand filter) {
+  // As in a GEMM, an operand that fused ops compute is rounded to its type first.
+  auto read = [&](Operand operand, const Reindexing &view) {
+    Value stored = view.apply(builder, toStorageType(builder, operand.tensor, operand.declared));
+    return convertElements(builder, toComputeType(builder, stored, operand.declared),
+                           accumulatorFor(operand.declared));
+  };
+  Value sum;
+  for (const auto &[dataView, filterView] : viewEachTap(convolution)) {
+    Value x = read(data, dataView), weight = read(filter, filterView);
+    if (data.declared.isFloat()) {
+      sum = sum ? Value(math::FmaOp::create(builder, x, weight, sum))
+                : arith::MulFOp::create(builder, x, weight);
+    } else {
+      Value term = arith::MulIOp::create(builder, x, weight);
+      sum = sum ? arith::AddIOp::create(builder, sum, term) : term;
+    }
+  }
+  return sum;
+}
+
+LogicalResult Raiser::raiseConvolution(Operation *op) {
+  Convolution convolution = *rock::readConvolution(op);
+  auto read = [&](Value memref) {
+    return Operand{memory.read(memref), getElementTypeOrSelf(memref)};
+  };
+  Operand data = read(op->getOperand(convolution.getData()));
+  Operand filter = read(op->getOperand(Convolution::Filter));
+  Value result = op->getOperand(convolution.getResult());
+  if (!data.tensor || !filter.tensor)
+    return failure();
+  if (isSumOfTaps(convolution))
+    return writeSums(sumTaps(convolution, data, filter), result,
+                     Reindexing::identity(shapeOf(result)));
+
+  WindowMatrices views = viewAsGemm(convolution);
+  data.tensor = views.data.apply(builder, data.tensor);
+  filter.tensor = views.filter.apply(builder, filter.tensor);
+  matchAtom(data, filter, allowsMatrixUnit(op) || isSmallFloat(data.declared));
+  if (getenv("SWAP")) {
+    Reindexing swap = matrixView(views.result.shape, true);
+    Value product = rock::GridwiseGemmOp::create(
+        builder, RankedTensorType::get(swap.shape, accumulatorFor(data.declared)), filter.tensor,
+        data.tensor, filter.declared, data.declared);
+    return writeSums(product, result, swap.then(views.result));
+  }
+  Value product = rock::GridwiseGemmOp::create(
+      builder, RankedTensorType::get(views.result.shape, accumulatorFor(data.declared)),
+      data.tensor, filter.tensor, data.declared, filter.declared);
+  return writeSums(product, result, views.result);
 }
 
 rock::GridwiseAttentionOp Raiser::createTwoProducts(Operand queries, Operand keys, Operand values,

@@ -31,6 +31,7 @@ LogicalResult Raiser::raise(Operation *op) {
       .Case<rock::GemmOp, rock::AttentionOp, rock::GemmElementwiseGemmOp, rock::ReduceOp,
             rock::GatherOp, rock::RowGroupsOp, linalg::LinalgOp>(
           [&](auto known) { return raise(known); })
+      .Case<rock::ConvOp, rock::ConvBwdDataOp>([&](auto) { return raiseConvolution(op); })
       .Case<rock::TransformOp, memref::CollapseShapeOp, memref::ExpandShapeOp, memref::SubViewOp,
             memref::CastOp>([&](Operation *view) { return raiseView(view); })
       .Case<memref::AllocOp, memref::AllocaOp>([&](Operation *alloc) {

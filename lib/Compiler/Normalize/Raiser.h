@@ -4,6 +4,7 @@
 
 #include "Memory.h"
 
+#include "rocmlir/Core/Convolution.h"
 #include "rocmlir/Core/Target.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -38,10 +39,14 @@ private:
   mlir::LogicalResult raise(mlir::rock::GemmOp op);
   mlir::LogicalResult raise(mlir::rock::AttentionOp op);
   mlir::LogicalResult raise(mlir::rock::GemmElementwiseGemmOp op);
+  mlir::LogicalResult raiseConvolution(mlir::Operation *op);
+  mlir::Value sumTaps(const Convolution &convolution, Operand data, Operand filter);
   /// As a batch of matrices, its last two axes exchanged if `swap`.
   Operand readMatrices(mlir::Value memref, bool swap);
   mlir::LogicalResult writeMatrices(mlir::Value tensor, mlir::Value memref, bool swap,
                                     mlir::rock::StoreMethod method);
+  mlir::LogicalResult writeSums(mlir::Value sums, mlir::Value memref, const Reindexing &through,
+                                mlir::rock::StoreMethod method = mlir::rock::StoreMethod::Set);
   /// Widens operands for which the chip has no instruction.
   void matchAtom(Operand &a, Operand &b, bool useMatrixUnit);
   mlir::rock::GridwiseAttentionOp createTwoProducts(Operand queries, Operand keys, Operand values,
@@ -52,8 +57,7 @@ private:
   const Chip &chip;
 };
 
-/// The problem of a rock.gemm, rock.attention or rock.gemm_elementwise_gemm as tuning keys spell
-/// it.
+/// The problem of a root op as tuning keys spell it.
 std::string spellProblem(mlir::Operation *product);
 
 } // namespace rocmlir

@@ -3,7 +3,7 @@
 
 #include "Lowering.h"
 
-#include "mlir/Rock/GraphOps.h"
+#include "mlir/Rock/Convolutions.h"
 #include "mlir/Rock/RegionInputs.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -19,12 +19,6 @@ namespace {
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
 bool isHalf(Type type) { return type.isF16() || type.isBF16(); }
-
-Value multiplyAdd(OpBuilder &b, Location loc, Value x, Value y, Value sum) {
-  if (sum.getType().isFloat())
-    return arith::AddFOp::create(b, loc, sum, arith::MulFOp::create(b, loc, x, y));
-  return arith::AddIOp::create(b, loc, sum, arith::MulIOp::create(b, loc, x, y));
-}
 
 /// `view` as f32. It is widened beneath the views, because their padding is 0 and no E8M0 is.
 Value widenScales(BufferBuilder &b, Value view, SmallVectorImpl<Value> &allocated) {
@@ -57,6 +51,8 @@ public:
   void lower(rock::GemmOp op);
   void lower(rock::GemmElementwiseGemmOp op);
   void lower(rock::AttentionOp op);
+  void lower(rock::ConvOp op) { lowerConvolution(op); }
+  void lower(rock::ConvBwdDataOp op) { lowerConvolution(op); }
   void lower(rock::ReduceOp op);
   void lower(rock::RowGroupsOp op);
   void widenPaddedScales(linalg::GenericOp op);
@@ -71,6 +67,7 @@ private:
                          function_ref<void(Value group, Value row)> visit);
   Value multiplyGroups(Value left, Value right, Value sizes);
   void store(Value sums, Value destination, rock::StoreMethod method = rock::StoreMethod::Set);
+  void lowerConvolution(Operation *op);
   Value applyRegion(Block *region, ValueRange otherIns, Value product);
   void computeInF32(Block &block);
   KeyRange findVisibleKeys(rock::AttentionOp op, Value head, Value split, Value query);
@@ -107,7 +104,7 @@ Value ComputeLowering::multiply(Value left, Value right) {
       ArrayRef<ArrayRef<AffineExpr>>{{g, m, k}, {g, k, n}, {g, m, n}}, b.getContext());
   using enum utils::IteratorType;
   auto body = [&](OpBuilder &inner, Location loc, ValueRange x) {
-    linalg::YieldOp::create(inner, loc, multiplyAdd(inner, loc, x[0], x[1], x[2]));
+    linalg::YieldOp::create(inner, loc, host::multiplyAdd(inner, loc, x[0], x[1], x[2]));
   };
   linalg::GenericOp::create(b, ValueRange{left, right}, sums, maps,
                             ArrayRef{parallel, parallel, reduction, parallel}, body);
@@ -139,7 +136,7 @@ Value ComputeLowering::multiplyGroups(Value left, Value right, Value sizes) {
       Value zero = b.index(0), place[] = {zero, row, inner[1]};
       Value x = memref::LoadOp::create(b, left, ValueRange{zero, row, inner[0]});
       Value y = memref::LoadOp::create(b, right, ValueRange{group, inner[0], inner[1]});
-      Value sum = multiplyAdd(b, b.getLoc(), x, y, memref::LoadOp::create(b, sums, place));
+      Value sum = host::multiplyAdd(b, b.getLoc(), x, y, memref::LoadOp::create(b, sums, place));
       memref::StoreOp::create(b, sum, sums, place);
     });
   });
@@ -253,6 +250,20 @@ void ComputeLowering::lower(rock::GemmElementwiseGemmOp op) {
       own(b.convertToNew(own(b.convertToNew(first, b.getF32Type())), getElementType(op.getC()))));
   Value second = multiply(first, widened(logical(op.getC(), op.getCTransposed())));
   store(second, logical(op.getOut(), op.getOTransposed()), op.getStoreMethod());
+}
+
+void ComputeLowering::lowerConvolution(Operation *op) {
+  Convolution convolution = *rock::readConvolution(op);
+  Value destination = op->getOperand(convolution.getResult());
+  std::array<Value, 3> wide;
+  for (Convolution::Operand operand : {Convolution::Filter, convolution.getData()})
+    wide[operand] = widened(op->getOperand(operand));
+  // One phase leaves the other positions as they are.
+  Value sums = wide[convolution.getResult()] =
+      convolution.phase ? widened(destination)
+                        : own(b.alloc(getShape(destination), getElementType(wide[0])));
+  host::convolve(b, convolution, wide);
+  store(sums, destination);
 }
 
 /// Splits are equal shares of all keys. A kernel's depend on its tile, so only merged results
@@ -413,6 +424,12 @@ void ComputeLowering::widenPaddedScales(linalg::GenericOp op) {
 
 } // namespace
 
+Value host::multiplyAdd(OpBuilder &b, Location loc, Value x, Value y, Value sum) {
+  if (sum.getType().isFloat())
+    return arith::AddFOp::create(b, loc, sum, arith::MulFOp::create(b, loc, x, y));
+  return arith::AddIOp::create(b, loc, sum, arith::MulIOp::create(b, loc, x, y));
+}
+
 void host::lowerComputeOps(func::FuncOp function) {
   function.walk([](linalg::GenericOp op) {
     if (op.hasPureBufferSemantics())
@@ -421,7 +438,7 @@ void host::lowerComputeOps(func::FuncOp function) {
   function.walk([](Operation *op) {
     TypeSwitch<Operation *>(op)
         .Case<rock::GemmOp, rock::GemmElementwiseGemmOp, rock::AttentionOp, rock::ReduceOp,
-              rock::RowGroupsOp>([](auto compute) {
+              rock::RowGroupsOp, rock::ConvOp, rock::ConvBwdDataOp>([](auto compute) {
           ComputeLowering(compute).lower(compute);
           compute.erase();
         });

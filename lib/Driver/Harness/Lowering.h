@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include "rocmlir/Core/Convolution.h"
 #include "rocmlir/Frontend/BufferBuilder.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -14,6 +15,8 @@ inline constexpr llvm::StringLiteral originalFunctionAttrName = "original_func";
 
 /// Replaces the rock ops of `function` that compute by linalg ops and loops.
 void lowerComputeOps(mlir::func::FuncOp function);
+/// Loops that convolve `operands`, which all hold f64 or all i64.
+void convolve(BufferBuilder &builder, const Convolution &convolution, mlir::ValueRange operands);
 /// Replaces its rock views by copies through them.
 mlir::LogicalResult lowerViews(mlir::func::FuncOp function);
 /// Does both to every function that is not a kernel.
@@ -38,6 +41,10 @@ bool isRead(mlir::Value buffer);
 /// Calls a function of a support library, declaring it on first use. `result` may be null.
 mlir::Value callLibrary(BufferBuilder &builder, llvm::StringRef name, mlir::Type result,
                         mlir::ValueRange arguments);
+
+/// On floats or on integers.
+mlir::Value multiplyAdd(mlir::OpBuilder &builder, mlir::Location loc, mlir::Value x, mlir::Value y,
+                        mlir::Value sum);
 
 /// Loops over all of `shape`; `builder` inserts into the innermost body meanwhile.
 void forEachIndex(BufferBuilder &builder, llvm::ArrayRef<int64_t> shape,

@@ -275,6 +275,10 @@ LogicalResult FunctionBufferizer::rewrite(Operation *op) {
       .Case([&](rock::GemmOp gemm) {
         return rewriteRockOp(op, &gemm.getCMutable(), accumulates(gemm));
       })
+      .Case([&](rock::ConvOp conv) { return rewriteRockOp(op, &conv.getOutputMutable(), false); })
+      .Case([&](rock::ConvBwdDataOp conv) {
+        return rewriteRockOp(op, &conv.getInputMutable(), conv.getUsesV4R1() == true);
+      })
       .Case([&](rock::GemmElementwiseGemmOp gemms) {
         return rewriteRockOp(op, &gemms.getOutMutable(), accumulates(gemms));
       })

@@ -2,6 +2,8 @@
 
 #include "Generator.h"
 
+#include "ConvolutionFlags.h"
+
 #include "mlir/Rock/GraphOps.h"
 #include "mlir/Rock/KernelAttrs.h"
 #include "rocmlir/Core/Target.h"
@@ -68,11 +70,18 @@ Matrices Generator::destination(int64_t batch, int64_t rows, int64_t columns, bo
 }
 
 void Generator::finish(Value result, bool transposed) {
-  if (!hasEpilogue())
-    return;
+  if (hasEpilogue())
+    finish(result, nullptr, [&](ArrayRef<int64_t> shape, Type type) {
+      return logical(
+          {builder.matrices(Section::Output, shape[0], shape[1], shape[2], transposed, type),
+           transposed});
+    });
+}
+
+void Generator::finish(Value result, OperandMaker makeOperand, OperandMaker makeOutput) {
   if (problem.storeMethod != "set")
     failure = fail("-store-method atomic_add allows nothing after the product");
-  result = applySteps(result, problem.epilogue, nullptr, /*isEpilogue=*/true);
+  result = applySteps(result, problem.epilogue, makeOperand, /*isEpilogue=*/true);
 
   auto [name, axisText] = StringRef(problem.reduce).split(':');
   std::optional<rock::ReduceMethod> method = rock::symbolizeReduceMethod(name);
@@ -86,9 +95,7 @@ void Generator::finish(Value result, bool transposed) {
   SmallVector<int64_t> shape(getShape(result));
   if (method)
     shape[axis] = 1;
-  Value output = logical({builder.matrices(Section::Output, shape[0], shape[1], shape[2],
-                                           transposed, getElementType(result)),
-                          transposed});
+  Value output = makeOutput(shape, getElementType(result));
   if (method)
     rock::ReduceOp::create(builder, *method, result, output, axis);
   else
@@ -159,14 +166,16 @@ Result<OwningOpRef<ModuleOp>> rocmlir::generateProblem(MLIRContext &context, con
     open->sizes.write(function);
   Generator generator(*open, *problem, function);
   Operation *root = problem->operation == "gemm"        ? generator.buildGemm()
+                    : isConvolution(*problem)           ? generator.buildConvolution()
                     : problem->operation == "gemm_gemm" ? generator.buildGemmGemm()
                                                         : generator.buildAttention();
   if (generator.failure)
     return *generator.failure;
   root->setAttr("features", builder.getAttr<rock::GemmFeaturesAttr>(
                                 chooseFeatures(*problem, *parseTarget(problem->arch)->chip)));
-  root->setAttr("storeMethod", builder.getAttr<rock::StoreMethodAttr>(
-                                   *rock::symbolizeStoreMethod(problem->storeMethod)));
+  if (!isConvolution(*problem))
+    root->setAttr("storeMethod", builder.getAttr<rock::StoreMethodAttr>(
+                                     *rock::symbolizeStoreMethod(problem->storeMethod)));
   if (!problem->perfConfig.empty())
     root->setAttr(rock::perfConfigAttrName, builder.getStringAttr(problem->perfConfig));
 

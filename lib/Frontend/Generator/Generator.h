@@ -23,7 +23,7 @@ inline llvm::StringRef storedAs(llvm::StringRef storage, llvm::StringRef type) {
   return storage.empty() ? type : storage;
 }
 
-/// What the three operations share. The first failure is kept, and building goes on without the
+/// What the operations share. The first failure is kept, and building goes on without the
 /// step that caused it.
 class Generator {
 public:
@@ -34,6 +34,7 @@ public:
   mlir::Operation *buildGemm();
   mlir::Operation *buildGemmGemm();
   mlir::Operation *buildAttention();
+  mlir::Operation *buildConvolution();
 
   std::optional<Failure> failure;
 
@@ -52,6 +53,7 @@ private:
   bool hasEpilogue() const;
   /// Takes an intermediate through the epilogue to the output argument.
   void finish(mlir::Value result, bool transposed);
+  void finish(mlir::Value result, OperandMaker makeOperand, OperandMaker makeOutput);
 
   /// Builds the scores from the raw ones. Its OperandMaker adds to the op's otherIns.
   using RegionBuilder = llvm::function_ref<mlir::Value(mlir::Value, OperandMaker)>;

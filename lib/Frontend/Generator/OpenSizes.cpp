@@ -1,5 +1,7 @@
 #include "OpenSizes.h"
 
+#include "ConvolutionFlags.h"
+
 #include "rocmlir/Frontend/RunTimeSizes.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -67,7 +69,36 @@ static int64_t findUnit(const Problem &p, Field field) {
   return unit << std::min<size_t>(listGates(p, field).size(), 8);
 }
 
+static Result<OpenProblem> openBatch(const Problem &likely) {
+  OpenProblem open{likely};
+  for (const std::string &name : likely.dynamic)
+    if (name != "n")
+      return fail("-dynamic: '", name, "' is not n, a convolution's batch");
+  if (likely.dynamic.empty())
+    return open;
+  Convolution convolution = *describeConvolution(likely);
+  convolution.batch = 1;
+  SmallVector<int64_t> fixed;
+  int64_t positions = 1, elements = 1;
+  for (auto operand : {Convolution::Filter, Convolution::Input, Convolution::Output}) {
+    Convolution::Shape shape = convolution.getShape(operand);
+    llvm::append_range(fixed, shape);
+    elements = std::max(elements, llvm::product_of(shape));
+    positions =
+        std::max(positions, llvm::product_of(ArrayRef(shape).drop_front(Convolution::FirstSpace)));
+  }
+  int64_t most = std::max(usualSizeLimit / positions, 2 * likely.batchSize);
+  open.sizes.list.push_back({"n", 0, 1, 1, 1, likely.batchSize, most});
+  if (!fitLimits(open.sizes, {{double(elements), {0}}}, rock::mostStandInElements / 16))
+    return fail("-dynamic: the likely sizes are too large");
+  open.sizes.choosePrimes(fixed);
+  open.problem.batchSize = open.sizes.list.front().standIn();
+  return open;
+}
+
 Result<OpenProblem> rocmlir::openSizes(const Problem &likely) {
+  if (isConvolution(likely))
+    return openBatch(likely);
   const Problem &p = likely;
   OpenProblem open{likely};
   SmallVector<Field> fields;

@@ -2,6 +2,7 @@
 
 #include "rocmlir/Frontend/Problem.h"
 
+#include "ConvolutionFlags.h"
 #include "NamedOps.h"
 #include "Resolve.h"
 
@@ -25,6 +26,8 @@ static void addTargetFlags(FlagSet &flags, Problem &p) {
   flags.add("perf_config", p.perfConfig, "CONFIG", "Replaces the default tuning");
   flags.add("schedule_version", p.scheduleVersion, "1 to 4, for a kernel with no perf_config");
   flags.add("parts", p.parts, "Splits the sum N ways, with a merge; 1 never splits");
+  flags.add("reverse_grid", "", "Accepted for rocMLIR's scripts; the planner orders workgroups",
+            [](StringRef) { return ok(); });
   flags.add("disable-split-k-for-tuning", p.disableSplitKForTuning, "The tuner may not split K");
   flags.add("fusible_split_k", p.fusibleSplitK, "False, as in tuning keys, fuses a relu");
 }
@@ -83,8 +86,10 @@ static void addAttentionFlags(FlagSet &flags, Problem &p) {
   flags.add("causal", p.causal, "Query i sees keys up to i");
   flags.add("causal-window", p.causalWindow, "Query i sees only the N keys up to its last");
   flags.add("prefix_offset", p.prefixOffset, "For each batch: query i sees keys up to i + N");
-  flags.add("current_seq_len", p.currentSeqLen, "For each batch: the last valid key");
-  flags.add("sliding_window_size", p.slidingWindowSize, "Only N keys before that one count");
+  flags.add("current_seq_len last_valid_kv_index", p.currentSeqLen,
+            "For each batch: the last valid key");
+  flags.add("sliding_window_size sliding_window_look_back", p.slidingWindowSize,
+            "Only N keys before that one count");
   flags.add("sinks", p.sinks,
             "An f32 score for each query head joins the softmax, without a value");
   flags.add("return_lse", p.returnLse, "Adds the log-sum-exp output");
@@ -99,26 +104,23 @@ static void addAttentionFlags(FlagSet &flags, Problem &p) {
 
 void rocmlir::addProblemFlags(FlagSet &flags, Problem &p) {
   flags.section("Problem");
-  flags.add("operation", p.operation, "gemm|attention|gemm_gemm", "What to build");
+  flags.add("operation", p.operation, "conv|conv_bwd_data|gemm|attention|gemm_gemm",
+            "What to build");
   flags.add("t dtype", p.type, "TYPE", "f32, f16, bf16, i8, fp8, bf8, f4E2M1FN, ... or A_B");
-  flags.add("ta a_dtype tf fil_dtype", p.aType, "TYPE", "The type of A or Q");
+  flags.add("ta a_dtype tf fil_dtype", p.aType, "TYPE", "The type of A, Q or the filter");
   flags.add("tb b_dtype ti in_dtype", p.bType, "TYPE", "The type of the other inputs");
   flags.add("tc c_dtype to out_dtype out_datatype", p.outType, "TYPE", "The type of the result");
   flags.add("a_storage", p.aStorage, "TYPE", "A or Q lies in memory as i4, i8 or a narrow float");
   flags.add("b_storage", p.bStorage, "TYPE", "The same for the other inputs");
-  flags.add("g groupsize", p.g, "Batches (1)");
+  flags.add("g groupsize", p.g, "Batches, or a convolution's groups (1)");
   flags.add("dynamic", p.dynamic,
             "Those of g, m, n, k, seq_len_q and seq_len_k that come at run time");
   flags.add("p", p.presetSizes, "Preset sizes");
   flags.add("kernel-name", p.kernelName, "NAME", "Instead of rock_gemm and the like");
-  flags.add("fil_layout in_layout out_layout batchsize in_channels out_channels in_h in_w in_d "
-            "fil_h fil_w fil_d out_h out_w out_d dilation_h dilation_w dilation_d conv_stride_h "
-            "conv_stride_w conv_stride_d padding_h padding_w padding_d padding_h_l padding_h_r "
-            "padding_w_l padding_w_r conv-config kernel_id",
-            "VALUE", "", [](StringRef) { return fail("convolution is not supported"); });
   addTargetFlags(flags, p);
   addGemmFlags(flags, p);
   addAttentionFlags(flags, p);
+  addConvolutionFlags(flags, p);
 
   flags.section("Fusions, whose steps are\n  " + listFusionSteps("\n  "));
   flags.add("prologue prologue-a", p.prologueA, "Steps on A or Q");
@@ -138,16 +140,22 @@ static bool namesFloat8Family(const Problem &p) {
 Status rocmlir::checkProblemFlags(const FlagSet &flags, const Problem &p) {
   std::string operation = chooseOperation(p), foreign = "does not apply to " + operation;
   bool isGemm = operation == "gemm", isAttention = operation == "attention";
+  bool isChain = operation == "gemm_gemm", isBackward = operation == "conv_bwd_data";
+  bool isConvolution = isBackward || operation == "conv";
   // The missing or unknown operation is the better message.
-  if (!isGemm && !isAttention && operation != "gemm_gemm")
+  if (!isGemm && !isAttention && !isChain && !isConvolution)
     return ok();
   return flags.check({
-      {flags.namesIn("gemm and gemm_gemm"), !isAttention, foreign},
-      {flags.namesIn("gemm only") + " fusible_split_k", isGemm, foreign},
+      {flags.namesIn("gemm and gemm_gemm"), isGemm || isChain, foreign},
+      {flags.namesIn("conv"), isConvolution, foreign},
+      {"kernel_id", isBackward || p.kernelId == 0, foreign},
+      {flags.namesIn("gemm only"), isGemm, foreign},
+      {"fusible_split_k", isGemm || isConvolution, foreign},
       {flags.namesIn("attention", "transO gather-from"), isAttention, foreign},
-      {"gemmO", operation == "gemm_gemm", foreign},
-      {"transO scores prologue-c", !isGemm, foreign},
-      {"gather-from parts", isGemm || isAttention, foreign},
+      {"gemmO", isChain, foreign},
+      {"transO scores prologue-c", isAttention || isChain, foreign},
+      {"gather-from", isGemm || isAttention, foreign},
+      {"parts", !isChain, foreign},
       {"t", p.aType.empty() || p.bType.empty() || p.type == p.aType || p.type == p.bType,
        "is replaced by the types of both inputs"},
       {"force-f8-types", namesFloat8Family(p), "needs a type that is spelt fp8 or bf8"},
@@ -163,7 +171,7 @@ Status rocmlir::checkProblemFlags(const FlagSet &flags, const Problem &p) {
 }
 
 Status rocmlir::checkProblemFlagsForFile(const FlagSet &flags) {
-  for (StringRef section : {"Problem", "Target", "gemm", "attention", "Fusions"})
+  for (StringRef section : {"Problem", "Target", "gemm", "attention", "conv", "Fusions"})
     ROCMLIR_TRY(flags.check({{flags.namesIn(section, "arch num_cu num_chiplets perf_config"), false,
                               "describes a kernel to build, so it cannot go with an input file"}}));
   return ok();
@@ -172,7 +180,9 @@ Status rocmlir::checkProblemFlagsForFile(const FlagSet &flags) {
 Result<Problem> rocmlir::parseProblem(ArrayRef<std::string> words, Problem defaults) {
   FlagSet flags;
   addProblemFlags(flags, defaults);
-  Result<std::vector<std::string>> others = flags.parse(words);
+  Result<std::vector<std::string>> translated = translateConvolutionKey(words);
+  ROCMLIR_TRY(translated);
+  Result<std::vector<std::string>> others = flags.parse(*translated);
   if (!others)
     return others.failure();
   if (!others->empty())

@@ -2,6 +2,7 @@
 
 #include "Resolve.h"
 
+#include "ConvolutionFlags.h"
 #include "NamedOps.h"
 
 #include "rocmlir/Core/LoopSchedule.h"
@@ -39,17 +40,25 @@ Status requireAddressable(double batch, SmallVector<int64_t> extents) {
 
 Status resolveOperation(Problem &p) {
   p.operation = chooseOperation(p);
-  if (p.operation.empty())
-    return fail("give -operation gemm, attention or gemm_gemm; rocMLIR's default, convolution, is "
-                "not supported");
-  if (p.operation.starts_with("conv"))
-    return fail("-operation ", p.operation, ": convolution is not supported");
-  if (!is_contained({"gemm", "attention", "gemm_gemm"}, p.operation))
-    return fail("-operation: '", p.operation, "' is not gemm, attention or gemm_gemm");
-  if (p.kernelName.empty())
+  if (p.operation == "conv_bwd_weight")
+    return fail("conv_bwd_weight is not supported: this compiler is for inference, and computes no "
+                "gradient of a filter");
+  if (p.operation == "conv_gemm")
+    return fail("conv_gemm is not supported: a convolution and a GEMM need a kernel each");
+  if (!is_contained({"gemm", "attention", "gemm_gemm", "conv", "conv_bwd_data"}, p.operation))
+    return fail(p.operation.empty() ? "give -operation"
+                                    : "-operation: '" + p.operation + "' is not",
+                " conv, conv_bwd_data, gemm, attention or gemm_gemm");
+  if (p.kernelName.empty() && !isConvolution(p))
     p.kernelName = "rock_" + p.operation;
 
-  if (std::exchange(p.presetSizes, false)) {
+  bool isPreset = std::exchange(p.presetSizes, false);
+  if (isPreset && isConvolution(p)) {
+    p.g = 1;
+    p.batchSize = p.outChannels = 128;
+    p.inChannels = 8;
+    p.windows = {{{32, 3}, {32, 3}, {}}};
+  } else if (isPreset) {
     p.g = p.numHeadsQ = p.numHeadsKV = 1;
     p.m = p.seqLenQ = p.seqLenK = 1024;
     p.k = p.gemmO = 769;
@@ -62,7 +71,7 @@ Status resolveOperation(Problem &p) {
 bool isNarrowFloat(StringRef type) { return type.starts_with("f8") || type.starts_with("f4"); }
 
 Status resolveTypes(Problem &p, bool ocp) {
-  bool isGemm = p.operation == "gemm";
+  bool isGemm = p.operation == "gemm" || isConvolution(p);
   if (p.type.empty() && p.aType.empty() && !isGemm)
     return fail("-t must be given for ", p.operation);
   auto [first, second] = StringRef(p.type).split('_');
@@ -70,6 +79,10 @@ Status resolveTypes(Problem &p, bool ocp) {
     p.aType = first.empty() ? "f32" : first;
   if (p.bType.empty())
     p.bType = !second.empty() ? second.str() : first.empty() ? p.aType : first.str();
+
+  // Backward, the output is the operand that is read.
+  if (p.outType.empty() && p.operation == "conv_bwd_data")
+    p.outType = first.empty() ? p.aType : first.str();
 
   const std::pair<const char *, std::string *> types[] = {{"A", &p.aType},
                                                           {"B", &p.bType},
@@ -148,6 +161,35 @@ Status checkGemms(const Problem &p) {
                             {std::max(p.m, p.gatherFrom), p.n, p.k, twoGemms ? p.gemmO : 1});
 }
 
+/// Also names the kernel, after its layouts.
+Status resolveConvolution(Problem &p) {
+  ROCMLIR_TRY(requireAtLeast(1, {{"batchsize", p.batchSize},
+                                 {"in_channels", p.inChannels},
+                                 {"out_channels", p.outChannels}}));
+  Result<Convolution> convolution = describeConvolution(p);
+  ROCMLIR_TRY(convolution);
+  if (convolution->phase && (!p.epilogue.empty() || !p.reduce.empty()))
+    return fail("-kernel_id writes a part of the result, so nothing can be fused after it");
+  if (is_contained(p.prologueA, "transpose") || is_contained(p.prologueB, "transpose"))
+    return fail("an operand of a convolution cannot be transposed; give it another layout");
+  std::string name = "rock_" + p.operation;
+  for (auto [operand, letters] : {std::pair(Convolution::Filter, "gkc012"),
+                                  {Convolution::Input, "gnc012"},
+                                  {Convolution::Output, "gnk012"}}) {
+    double elements = 1;
+    for (int64_t length : convolution->getShape(operand))
+      elements *= double(length);
+    if (elements > mostElements)
+      return fail("the problem is too large: a tensor may have 2^48 elements");
+    name += '_';
+    for (int64_t axis : convolution->orders[operand])
+      name += letters[axis];
+  }
+  if (p.kernelName.empty())
+    p.kernelName = name;
+  return ok();
+}
+
 Status checkPositions(const Problem &p, const char *flag, ArrayRef<int64_t> values, int64_t most) {
   if (!values.empty() && std::ssize(values) != p.g)
     return fail("-", flag, " needs one value for each of the ", p.g, " batches, but has ",
@@ -197,7 +239,11 @@ Status checkAttention(const Problem &p) {
 std::string rocmlir::chooseOperation(const Problem &p) {
   if (!p.operation.empty())
     return p.operation;
-  return p.seqLenQ ? "attention" : p.gemmO ? "gemm_gemm" : p.m ? "gemm" : "";
+  return p.seqLenQ                      ? "attention"
+         : p.gemmO                      ? "gemm_gemm"
+         : p.m                          ? "gemm"
+         : p.batchSize || p.presetSizes ? "conv"
+                                        : "";
 }
 
 Result<Problem> rocmlir::resolveProblem(Problem p) {
@@ -216,9 +262,12 @@ Result<Problem> rocmlir::resolveProblem(Problem p) {
   p.grouped |= !p.groupSizes.empty();
   if (!p.experts)
     p.experts = std::ssize(p.groupSizes);
-  if (!p.fusibleSplitK && p.operation == "gemm" && p.epilogue.empty() && !isNarrowFloat(p.outType))
+  if (!p.fusibleSplitK && (p.operation == "gemm" || isConvolution(p)) && p.epilogue.empty() &&
+      !isNarrowFloat(p.outType))
     p.epilogue = {"relu"};
   p.causal |= !p.prefixOffset.empty() || p.causalWindow;
-  ROCMLIR_TRY(p.operation == "attention" ? checkAttention(p) : checkGemms(p));
+  ROCMLIR_TRY(p.operation == "attention" ? checkAttention(p)
+              : isConvolution(p)         ? resolveConvolution(p)
+                                         : checkGemms(p));
   return p;
 }

@@ -3,7 +3,7 @@
 
 #include "Import.h"
 
-#include "mlir/MIGraphX/MIGraphX.h"
+#include "mlir/MIGraphX/Convolutions.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -67,6 +67,7 @@ private:
   Scalar importReduction(Operation *op, ArrayAttr axes);
   Scalar importSoftmax(SoftmaxOp op);
   Scalar importProduct(Operation *op);
+  Scalar importConvolution(Operation *op);
 
   Scalar reduce(Source::Kind kind, Location loc, Scalar input, Shape shape, int64_t axis);
   Scalar stretch(Value value, ArrayRef<int64_t> to) {
@@ -224,6 +225,37 @@ Scalar Importer::importProduct(Operation *op) {
   return transposed(g.read(g.addSource(product)), n, m);
 }
 
+Scalar Importer::importConvolution(Operation *op) {
+  Convolution convolution = *readConvolution(op);
+  if (convolution.axes.size() == 1) {
+    convolution.axes.emplace_back();
+    for (Convolution::Shape &order : convolution.orders)
+      order.insert(llvm::find(order, Convolution::FirstSpace) + 1, Convolution::FirstSpace + 1);
+  }
+  auto fromStored = [&](Convolution::Operand operand) {
+    Convolution::Shape shape = convolution.getShape(operand), order = convolution.orders[operand];
+    // In the op's lengths the batch stands before the groups.
+    if (operand != Convolution::Filter) {
+      std::swap(shape[Convolution::Group], shape[Convolution::Batch]);
+      std::iter_swap(llvm::find(order, Convolution::Group), llvm::find(order, Convolution::Batch));
+    }
+    return IndexMap::transpose(shape, order);
+  };
+  Source product{.kind = Source::Product,
+                 .loc = op->getLoc(),
+                 .type = getElementType(op->getResult(0).getType()),
+                 .shape = Shape(convolution.getStoredShape(convolution.getResult())),
+                 .operands = {g.view(values[op->getOperand(1)], fromStored(Convolution::Filter)),
+                              g.view(values[op->getOperand(0)], fromStored(convolution.getData()))},
+                 .convolution = convolution};
+  for (Scalar operand : product.operands)
+    if (operand->type.isUnsignedInteger() || operand->type.isF64()) {
+      op->emitOpError() << "cannot convolve " << operand->type;
+      return nullptr;
+    }
+  return g.read(g.addSource(product), *fromStored(convolution.getResult()).invert(product.size()));
+}
+
 Scalar Importer::importOp(Operation *op) {
   return TypeSwitch<Operation *, Scalar>(op)
       .Case([&](LiteralOp literal) { return importLiteral(literal); })
@@ -251,12 +283,8 @@ Scalar Importer::importOp(Operation *op) {
           [&](auto reduction) { return importReduction(op, reduction.getAxes()); })
       .Case([&](SoftmaxOp softmax) { return importSoftmax(softmax); })
       .Case<DotOp, QuantDotOp>([&](Operation *) { return importProduct(op); })
-      .Case<ConvolutionOp, QuantConvolutionOp, BackwardsDataConvolutionOp>([&](Operation *) {
-        op->emitOpError("is not supported: this compiler does no convolution. Keep it away with "
-                        "MIGRAPHX_MLIR_USE_SPECIFIC_OPS=~convolution,~fused_convolution,"
-                        "~convolution_backwards");
-        return nullptr;
-      })
+      .Case<ConvolutionOp, QuantConvolutionOp, BackwardsDataConvolutionOp>(
+          [&](Operation *) { return importConvolution(op); })
       .Default([&](Operation *) {
         Scalar result = nullptr;
         if (isa_and_present<MIGraphXDialect>(op->getDialect())) {

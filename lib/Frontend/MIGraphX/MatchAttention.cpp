@@ -321,6 +321,12 @@ SmallVector<const Source *> listProducts(ArrayRef<Scalar> results) {
 
 FailureOr<std::optional<Chain>> fuseProducts(ScalarGraph &graph, MutableArrayRef<Scalar> results) {
   SmallVector<const Source *> products = listProducts(results);
+  for (const Source *product : products) {
+    if (product->convolution && products.size() > 1)
+      return emitError(product->loc, "a convolution cannot share a kernel with another product");
+    if (product->convolution)
+      return std::optional<Chain>();
+  }
   if (products.size() == 1)
     absorbView(graph, results, products[0]);
   if (products.size() < 2)

@@ -4,7 +4,7 @@
 #include "RockWriter.h"
 #include "Scalars.h"
 
-#include "mlir/Rock/GraphOps.h"
+#include "mlir/Rock/Convolutions.h"
 #include "mlir/Rock/TransformBuilder.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -162,6 +162,18 @@ Value RockWriter::emitProduct(const Source &source) {
   return result;
 }
 
+Value RockWriter::emitConvolution(const Source &source) {
+  const Convolution &convolution = *source.convolution;
+  std::array<Value, 3> operands;
+  for (auto [operand, value] :
+       llvm::zip_equal(std::array{Convolution::Filter, convolution.getData()}, source.operands))
+    operands[operand] = materialize(value, convolution.getStoredShape(operand));
+  Value result = operands[convolution.getResult()] =
+      allocate(source.shape, getComputeType(source.type, kind));
+  rock::createConvolution(b, source.loc, convolution, operands);
+  return result;
+}
+
 Value RockWriter::emitReduction(const Source &source) {
   Shape shape = source.shape;
   shape[source.axis] = source.depth;
@@ -264,6 +276,8 @@ Value RockWriter::getBuffer(const Source *source) {
     buffer = rock::LengthOp::create(b, loc, MemRefType::get(1, b.getI32Type()), source->depth);
   else if (source->kind == Source::Gather)
     buffer = emitGather(*source);
+  else if (source->convolution)
+    buffer = emitConvolution(*source);
   else
     buffer = source->isReduction() ? emitReduction(*source) : emitProduct(*source);
   return buffers[source] = buffer;

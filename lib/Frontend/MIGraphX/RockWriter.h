@@ -49,6 +49,7 @@ private:
   mlir::Value getBuffer(const Source *source);
   mlir::Value emitLiteral(const Source &source);
   mlir::Value emitProduct(const Source &source);
+  mlir::Value emitConvolution(const Source &source);
   mlir::Value emitReduction(const Source &source);
   mlir::Value emitGather(const Source &source);
   void emitChain();

@@ -17,7 +17,7 @@ size_t ScalarGraph::NodeHash::operator()(const Node &node) const {
 
 const Source *ScalarGraph::addSource(const Source &source) {
   auto meaning = [](const Source &s) {
-    return std::tie(s.kind, s.type, s.shape, s.operands, s.depth, s.axis, s.literal);
+    return std::tie(s.kind, s.type, s.shape, s.operands, s.depth, s.axis, s.literal, s.convolution);
   };
   auto found = llvm::find_if(sources, [&](auto &old) { return meaning(old) == meaning(source); });
   return found != sources.end() ? &*found : &sources.emplace_back(source);

@@ -10,6 +10,7 @@
 #include "IndexMap.h"
 
 #include "mlir/Rock/Sizes.h"
+#include "rocmlir/Core/Convolution.h"
 
 #include "mlir/IR/BuiltinAttributes.h"
 #include "mlir/IR/BuiltinTypes.h"
@@ -32,7 +33,8 @@ struct Source {
     Literal,
     /// One i32: what the stand-in `depth` stands for.
     Length,
-    /// [G, M, N] of operands [G, M, K] and [G, K, N], then their scales if any.
+    /// [G, M, N] of operands [G, M, K] and [G, K, N], then their scales if any. With
+    /// `convolution`, its result as stored, of its filter and data as stored.
     Product,
     /// Of one operand, which has `depth` where `shape` has 1 on `axis`.
     Sum,
@@ -54,6 +56,7 @@ struct Source {
   /// For an argument, its position. For a product, the length of its last batch axis.
   int64_t axis = 0;
   mlir::DenseElementsAttr literal;
+  std::optional<Convolution> convolution;
 
   int64_t size() const { return llvm::product_of(shape); }
   bool isReduction() const { return kind == Sum || kind == Max; }

@@ -2,8 +2,8 @@
 
 #include "Equations.h"
 
-#include "mlir/MIGraphX/MIGraphX.h"
-#include "mlir/Rock/GraphOps.h"
+#include "mlir/MIGraphX/Convolutions.h"
+#include "mlir/Rock/Convolutions.h"
 #include "mlir/Rock/RegionInputs.h"
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
@@ -135,6 +135,12 @@ LogicalResult Equations::addMigraphx(Operation *op) {
     equate(op, in, out);
     for (auto [scale, matrix] : llvm::zip(op->getOperands().drop_front(2), op->getOperands()))
       stretch(op, scale, matrix);
+  } else if (migraphx::isConvolution(op)) {
+    if (out.empty() ||
+        isOpen(multiply(ArrayRef(in).drop_front()) * multiply(ArrayRef(out).drop_front()) *
+               multiply(of(op->getOperand(1)))))
+      return op->emitOpError("may have a length `?` only for its batch");
+    equate(op, in.front(), out.front());
   } else {
     for (Value operand : op->getOperands())
       stretch(op, operand, op->getResult(0));
@@ -210,6 +216,13 @@ bool Equations::addProduct(Operation *op) {
     expect(gemm.getC(), gemm.getCTransposed(), {batch, m, n});
     expect(gemm.getScaleA(), gemm.getAScaleTransposed(), {batch, m, k});
     expect(gemm.getScaleB(), gemm.getBScaleTransposed(), {groups, k, n});
+  } else if (rock::isConvolution(op)) {
+    Convolution convolution = *rock::readConvolution(op);
+    auto batchOf = [&](Convolution::Operand operand) {
+      ArrayRef<int64_t> order = convolution.orders[operand];
+      return of(op->getOperand(operand))[llvm::find(order, Convolution::Batch) - order.begin()];
+    };
+    equate(op, batchOf(Convolution::Input), batchOf(Convolution::Output));
   } else if (auto gemms = dyn_cast<rock::GemmElementwiseGemmOp>(op)) {
     auto [batch, m, k] = matrices(gemms.getA(), gemms.getATransposed());
     auto [same, n, o] = matrices(gemms.getC(), gemms.getCTransposed());
@@ -249,6 +262,7 @@ LogicalResult Equations::add(Operation *op) {
     SmallVector<Value> destinations =
         TypeSwitch<Operation *, SmallVector<Value>>(op)
             .Case([](rock::GemmOp gemm) { return SmallVector<Value>{gemm.getC()}; })
+            .Case([](rock::ConvBwdDataOp conv) { return SmallVector<Value>{conv.getInput()}; })
             .Case([](rock::AttentionOp attention) {
               return SmallVector<Value>{attention.getOut(), attention.getLse()};
             })
