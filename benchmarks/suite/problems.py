@@ -147,7 +147,9 @@ class Gemm:
                 f"-int4-group-size {self.group}": self.b_type == "int4",
                 f"-scales {self.scales}": self.scales,
                 "-transScaleA": self.trans_scales,
-                "-transScaleB": has_b_scales and self.trans_b != self.trans_scales and not self.ahead,
+                "-transScaleB": has_b_scales
+                and self.trans_b != self.trans_scales
+                and not self.ahead,
                 f"-g {self.batch}": self.batch > 1,
                 "-experts 1": self.shared_b,
                 f"-group-sizes {listed(counts)}": counts,
@@ -184,7 +186,7 @@ class Attention:
     page: int = 0
     pick_from: int = 0
     shared_pool: bool = False
-    split: int = 1
+    split: int = 0
 
     def __post_init__(self) -> None:
         same = {"queries": self.keys, "kv_heads": self.heads, "v_width": self.width}
@@ -281,7 +283,7 @@ class Attention:
                 f"-page-size {self.page}": self.page,
                 f"-gather-from {self.pick_from}": self.pick_from,
                 "-shared-pool": self.shared_pool,
-                f"-parts {self.split}": self.split > 1,
+                f"-parts {self.split}": self.split,
             }
         )
 

@@ -210,8 +210,10 @@ Result<Request> rocmlir::parseRequest(ArrayRef<std::string> given) {
   addHarnessFlags(flags, request, raw);
   addQueryFlags(flags, request, raw);
 
+  Result<std::vector<std::string>> translated = translateConvolutionKey(given);
+  ROCMLIR_TRY(translated);
+  std::vector<std::string> &words = *translated;
   // Older scripts give --emit-tuning-space no value.
-  std::vector<std::string> words(given);
   for (auto [i, word] : enumerate(words))
     if (StringRef(word).ltrim('-') == "emit-tuning-space" &&
         !(i + 1 < words.size() && is_contained({"quick", "full", "exhaustive"}, words[i + 1])))

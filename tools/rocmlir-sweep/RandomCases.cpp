@@ -2,6 +2,8 @@
 
 #include "rocmlir/Reference/HardInputs.h"
 
+#include <tuple>
+
 using namespace rocmlir;
 
 /// Favours what goes wrong: 1, multiples of a vector or tile, and their neighbours.
@@ -151,6 +153,53 @@ void CaseDrawer::drawLinearLayer() {
   maybeReduce(8);
 }
 
+std::string CaseDrawer::drawLayout(std::string axes) {
+  for (int64_t last = std::ssize(axes) - 1; last > 0; --last)
+    std::swap(axes[last], axes[between(0, last)]);
+  return axes;
+}
+
+void CaseDrawer::drawConvolution() {
+  bool isBackward = chance(30), isDepthwise = chance(15), hasDepth = chance(15);
+  std::string type = isBackward ? pick({"f16", "bf16", "f32"})
+                                : pick({"f16", "f16", "f16", "bf16", "f32", "i8", "fp8"});
+  int64_t groups = isDepthwise ? drawLength(40) : chance(25) ? between(2, 3) : 1;
+  add("operation", isBackward ? "conv_bwd_data" : "conv");
+  add("t", type);
+  add("g", groups);
+  add("batchsize", between(1, 3));
+  int64_t widest = hasDepth || groups > 1 ? 24 : 72;
+  add("in_channels", groups * (isDepthwise ? 1 : drawLength(widest)));
+  add("out_channels", groups * (isDepthwise ? pick({1, 1, 2}) : drawLength(widest)));
+  for (char letter : std::string(hasDepth ? "hwd" : "hw")) {
+    std::string axis(1, letter);
+    int64_t window = pick({1, 1, 2, 3, 3, 3, hasDepth ? 2 : 5}), dilation = pick({1, 1, 1, 2, 3});
+    int64_t low = chance(60) ? between(0, window) : 0, high = chance(70) ? low : between(0, 2);
+    int64_t least = std::max<int64_t>(dilation * (window - 1) + 1 - low - high, 1);
+    add("in_" + axis, least + between(0, hasDepth ? 4 : 11));
+    add("fil_" + axis, window);
+    add("conv_stride_" + axis, pick({1, 1, 1, 2, 2, 3, 4}));
+    add("dilation_" + axis, dilation);
+    add("padding_" + axis + "_l", low);
+    add("padding_" + axis + "_r", high);
+  }
+  std::string space = hasDepth ? "012" : "01";
+  int64_t order = between(0, 99);
+  for (auto [flag, outer, inner] :
+       {std::tuple("fil_layout", "gk", "c"), {"in_layout", "n", "gc"}, {"out_layout", "n", "gk"}})
+    if (order < 80)
+      add(flag, order < 55 ? outer + space + inner : drawLayout(outer + space + inner));
+  if (isBackward && chance(10))
+    return add("kernel_id", 0);
+  if (type != "i8" && type != "fp8")
+    drawPrologues({"prologue-a", "prologue-b"});
+  drawEpilogue(type);
+  if (!isDepthwise && groups == 1 && chance(15))
+    add("parts", pick({2, 3, 8}));
+  if (chance(15))
+    add("dynamic", "n");
+}
+
 void CaseDrawer::drawGemmGemm() {
   add("operation", "gemm_gemm");
   add("t", pick({"f16", "f16", "bf16", "f32"}));
@@ -245,6 +294,11 @@ void CaseDrawer::drawAttention() {
 std::string CaseDrawer::drawProblem(const std::string &arch) {
   flags.clear();
   add("arch", arch);
+  hasTwoProducts = false;
+  if (chance(15)) {
+    drawConvolution();
+    return flags;
+  }
   int64_t kind = between(0, 99);
   hasTwoProducts = kind >= 55;
   if (kind < 17)
@@ -258,6 +312,8 @@ std::string CaseDrawer::drawProblem(const std::string &arch) {
   bool maySplit = kind < 90;
   for (const char *word : {" -group", " -split_kv"})
     maySplit &= flags.find(word) == flags.npos;
+  // With run-time sizes, a merge cannot store results that have different rows.
+  maySplit &= flags.find(" -return_lse") == flags.npos || flags.find(" -reduce") == flags.npos;
   if (maySplit && chance(20))
     add("parts", pick({2, 2, 3, 3, 5, 8, 17, 40}));
   if (chance(10)) {

@@ -42,6 +42,8 @@ private:
   void drawGemm();
   void drawLinearLayer();
   void drawGroups(int64_t rows);
+  std::string drawLayout(std::string axes);
+  void drawConvolution();
   void drawGemmGemm();
   void drawAttention();
   void drawCache(bool mayShare);

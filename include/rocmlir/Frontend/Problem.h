@@ -114,6 +114,7 @@ struct Problem {
   /// From 0, the only phase of conv_bwd_data to compute, unless `usesV4R1` is false.
   int64_t kernelId = -1;
   bool usesV4R1 = true;
+  bool transBias = false;
 };
 
 /// Adds rocmlir-gen's problem flags, which write to `problem`.
@@ -123,6 +124,9 @@ void addProblemFlags(FlagSet &flags, Problem &problem);
 Status checkProblemFlags(const FlagSet &flags, const Problem &problem);
 /// Refuses those that only describe a kernel to build, for when the kernel comes from a file.
 Status checkProblemFlagsForFile(const FlagSet &flags);
+
+/// Replaces a convolution's key, `convfp16 -F 1 -n 8 ...`, by flags. Other words stay as they are.
+Result<std::vector<std::string>> translateConvolutionKey(llvm::ArrayRef<std::string> words);
 
 /// Reads those flags, or the problem part of a tuning key, on top of `defaults`.
 Result<Problem> parseProblem(llvm::ArrayRef<std::string> words, Problem defaults = {});

@@ -116,7 +116,7 @@ Materializer::Tile Materializer::compute(Value value, const View &position, cons
   if (pathTo(value) && isa<rock::ReindexOp, rock::GridwiseReduceOp>(op))
     return {getBound(op->getOperand(0))};
   if (auto input = dyn_cast<rock::InputOp>(op)) {
-    View needed = paths ? shareAlongAxes(loads, position) : position;
+    View needed = paths || reductionLayout ? shareAlongAxes(loads, position) : position;
     if (llvm::none_of(input.getBuffer().getUsers(), llvm::IsaPred<rock::OutputOp>))
       std::erase_if(needed.conditions, [&](const Expr &condition) {
         return llvm::is_contained(loads.getSymbols().ownership, condition);

@@ -173,17 +173,12 @@ LogicalResult Raiser::raiseConvolution(Operation *op) {
   data.tensor = views.data.apply(builder, data.tensor);
   filter.tensor = views.filter.apply(builder, filter.tensor);
   matchAtom(data, filter, allowsMatrixUnit(op) || isSmallFloat(data.declared));
-  if (getenv("SWAP")) {
-    Reindexing swap = matrixView(views.result.shape, true);
-    Value product = rock::GridwiseGemmOp::create(
-        builder, RankedTensorType::get(swap.shape, accumulatorFor(data.declared)), filter.tensor,
-        data.tensor, filter.declared, data.declared);
-    return writeSums(product, result, swap.then(views.result));
-  }
+  // M counts channels, as in rocMLIR's perf_configs.
+  Reindexing swap = matrixView(views.result.shape, true);
   Value product = rock::GridwiseGemmOp::create(
-      builder, RankedTensorType::get(views.result.shape, accumulatorFor(data.declared)),
-      data.tensor, filter.tensor, data.declared, filter.declared);
-  return writeSums(product, result, views.result);
+      builder, RankedTensorType::get(swap.shape, accumulatorFor(data.declared)), filter.tensor,
+      data.tensor, filter.declared, data.declared);
+  return writeSums(product, result, swap.then(views.result));
 }
 
 rock::GridwiseAttentionOp Raiser::createTwoProducts(Operand queries, Operand keys, Operand values,

@@ -100,8 +100,7 @@ Joined joinDepth(const Convolution &convolution, ArrayRef<int64_t> taps) {
   *llvm::find(order, summed) = Channel;
   ArrayRef<int64_t> dataOrder = convolution.orders[convolution.getData()];
   if (llvm::all_of(ArrayRef(llvm::find(dataOrder, Channel) + 1, dataOrder.end()),
-                   [&](int64_t axis) { return data[axis] == 1; }) ||
-      getenv("TAPS_OUTER")) {
+                   [&](int64_t axis) { return data[axis] == 1; })) {
     llvm::erase(order, Channel);
     order.push_back(Channel);
   }

@@ -267,6 +267,9 @@ double estimateRows(const KernelProblem &problem, const Plan &plan) {
   double perThread = double(config.m * config.n) / plan.threads;
   double line = problem.a.contiguousAxis ? config.n : config.m;
   double bytes = config.m * config.n * 4.0 * std::max({1.0, 32 / line, 4 / perThread});
+  // A thread reads its part of the table once, and a cache line for each lane.
+  if (problem.sharesTable)
+    bytes *= std::max(1.0, 64 / line) * (1 + 4 / std::ceil(perThread / double(problem.a.vector)));
   // A row that spans several tiles is reduced again by each of them.
   double passes = problem.reducesRows && plan.tilesN > 1 ? 1 + plan.tilesN : 1;
   if (problem.walksRows() && plan.steps > 1)

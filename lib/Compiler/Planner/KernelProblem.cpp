@@ -565,6 +565,8 @@ LogicalResult describeRows(func::FuncOp kernel, KernelProblem &problem) {
         mapping->positionIn(shapeOf(value), points.cover(0, mapping->rows, problem.axes.rows),
                             points.cover(1, mapping->columns, problem.axes.columns));
     describeSource(value, position);
+    for (const Read &read : findReads(value, position))
+      problem.sharesTable |= !read.view.coords[0].uses(0u) && read.view.coords[0].commonScale() > 2;
     forEachReduction(value, position, [&](rock::GridwiseReduceOp reduce, const View &source) {
       problem.reducesRows = true;
       int64_t extent = shapeOf(reduce.getSource())[reduce.getAxis()];

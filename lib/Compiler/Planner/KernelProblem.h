@@ -104,6 +104,8 @@ struct KernelProblem {
   /// Attention: the results, and the keys, are those of packed sequences.
   bool packsQueries = false, packsKeys = false;
   bool reducesRows = false;
+  /// Rows: all of them read the same table, which has several numbers for each column.
+  bool sharesTable = false;
 
   /// If any, workgroups do not share out tiles but the sums that follow the product.
   std::vector<WholeSums> wholeSums;

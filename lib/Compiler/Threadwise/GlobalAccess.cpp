@@ -165,7 +165,41 @@ SmallVector<int> ThreadwiseLowering::findOriginals(rock::TileLoadOp op) {
   return originals;
 }
 
+/// `op`, then those of the loads still to come that go on from it element by element, as the taps
+/// of a filter do. Alone, each would fetch single elements.
+static SmallVector<rock::TileLoadOp> findNeighbours(rock::TileLoadOp op,
+                                                    function_ref<bool(Value)> isLoaded) {
+  constexpr size_t mostAtOnce = 16, usualAtOnce = 8;
+  SmallVector<rock::TileLoadOp> chain{op};
+  SmallVector<Expr> inputs;
+  for (int64_t bound : llvm::concat<const int64_t>(op.getType().getShape(), op.getBounds()))
+    inputs.push_back(Expr::variable(inputs.size(), bound));
+  std::map<View, rock::TileLoadOp> later;
+  for (Operation *user : op.getSource().getUsers()) {
+    auto other = dyn_cast<rock::TileLoadOp>(user);
+    if (!other && !isa<rock::GlobalLoadOp>(user))
+      return chain;
+    if (other && other->getBlock() == op->getBlock() && !isLoaded(other) &&
+        other.getType() == op.getType() && other.getBounds() == op.getBounds() &&
+        llvm::equal(other.getSymbols(), op.getSymbols()))
+      later.emplace(rock::decode(other.getView(), 1, inputs), other);
+  }
+  for (int64_t step : {1, -1})
+    for (View next = rock::decode(op.getView(), 1, inputs); chain.size() <= mostAtOnce;) {
+      next.coords[0] = next.coords[0] + step;
+      auto found = later.find(next);
+      if (found == later.end())
+        break;
+      chain.push_back(found->second);
+    }
+  if (chain.size() > mostAtOnce)
+    chain.resize(usualAtOnce);
+  return chain;
+}
+
 void ThreadwiseLowering::lower(rock::TileLoadOp op) {
+  if (fragments.contains(op))
+    return;
   Type element = op.getType().getElementType();
   int64_t elementBytes = countElementBytes(op);
   Variables variables;
@@ -176,6 +210,14 @@ void ThreadwiseLowering::lower(rock::TileLoadOp op) {
     coalescing = findCoalescing(rock::getLayout(op), views, elementBytes, false);
   if (coalescing)
     views = viewOfEachRegister(op, coalescing->inMemory, variables);
+  size_t count = views.size();
+  SmallVector<rock::TileLoadOp> together{op};
+  // A loop's waits count the loads of each stage.
+  if (!coalescing && !gathers(op) && !hasProducts &&
+      findRuns(views, elementBytes, widestAccessBytes, 1).front().registers.size() == 1)
+    together = findNeighbours(op, [&](Value tile) { return fragments.contains(tile); });
+  for (rock::TileLoadOp other : llvm::drop_begin(together))
+    llvm::append_range(views, viewOfEachRegister(other, rock::getLayout(op), variables));
   Fragment result(views.size());
   for (const Run &run :
        findRuns(views, elementBytes, widestAccessBytes, chip.globalAlignmentBytes)) {
@@ -202,7 +244,8 @@ void ThreadwiseLowering::lower(rock::TileLoadOp op) {
     builder.setInsertionPoint(firstUser);
     result = coalescing->afterLoad(builder, packer, result, threadId);
   }
-  fragments[op] = result;
+  for (auto [number, load] : llvm::enumerate(together))
+    fragments[load] = Fragment(ArrayRef(result).slice(number * count, count));
 }
 
 void ThreadwiseLowering::store(rock::TileStoreOp op, const Fragment &tile, const Run &run,

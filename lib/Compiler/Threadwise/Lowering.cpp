@@ -63,6 +63,8 @@ void ThreadwiseLowering::findThreadAnew() {
 
 LogicalResult ThreadwiseLowering::run() {
   countPendingProducts();
+  function.walk(
+      [&](Operation *op) { hasProducts |= isa<rock::TileMmaOp, rock::TileMmaAsyncOp>(op); });
   if (failed(lower(function.front())))
     return failure();
   for (Operation *op : replaced)

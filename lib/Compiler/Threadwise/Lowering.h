@@ -135,6 +135,7 @@ private:
   int64_t threads;
   mlir::ImplicitLocOpBuilder builder;
   mlir::Operation *firstOp, *afterProducts = nullptr;
+  bool hasProducts = false;
   mlir::Value threadId, waveId;
   Packer packer;
   llvm::DenseMap<mlir::Value, Fragment> fragments;

@@ -80,9 +80,14 @@ Value Generator::buildScores(Value scores, OperandMaker makeOperand) {
     steps.push_back(llvm::formatv("mul:{0:e17}", *problem.attnScale));
   if (problem.withAttnScale)
     steps.emplace_back("gate");
-  if (problem.withAttnBias)
-    steps.emplace_back("residual");
   scores = applySteps(scores, steps, makeOperand);
+  if (problem.withAttnBias)
+    scores = applySteps(scores, {"residual"}, [&](ArrayRef<int64_t> shape, Type type) {
+      SmallVector<int64_t> stored(shape);
+      if (problem.transBias)
+        std::swap(stored[1], stored[2]);
+      return builder.transposeIf(problem.transBias, makeOperand(stored, type));
+    });
   regionSection = Section::FusedInputs;
   return applySteps(scores, problem.scores, makeOperand);
 }

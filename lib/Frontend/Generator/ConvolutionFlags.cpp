@@ -42,9 +42,13 @@ static std::string translateLayout(StringRef key, char renamed) {
 }
 
 Result<std::vector<std::string>> rocmlir::translateConvolutionKey(ArrayRef<std::string> words) {
-  StringRef kind = words.empty() ? "" : StringRef(words.front());
-  if (!kind.consume_front("conv"))
+  size_t start = 0;
+  while (start + 1 < words.size() &&
+         !(words[start].starts_with("conv") && words[start + 1] == "-F"))
+    ++start;
+  if (start + 1 >= words.size())
     return words.vec();
+  StringRef kind = StringRef(words[start]).drop_front(StringRef("conv").size());
   auto [data, filter] = StringSwitch<StringRef>(kind)
                             .Case("", "f32")
                             .Case("fp16", "f16")
@@ -54,9 +58,10 @@ Result<std::vector<std::string>> rocmlir::translateConvolutionKey(ArrayRef<std::
                             .split('_');
   std::vector<std::string> flags{"-operation", "conv", "-t",
                                  filter.empty() ? data.str() : (filter + "_" + data).str()};
-  for (size_t i = 1; i < words.size(); ++i) {
+  llvm::append_range(flags, words.take_front(start));
+  for (size_t i = start + 1; i < words.size(); ++i) {
     StringRef word = words[i], value = i + 1 < words.size() ? StringRef(words[i + 1]) : "";
-    if (word.size() != 2 || word[0] != '-' || value.empty()) {
+    if (word.size() != 2 || word[0] != '-' || value.empty() || word == "-h") {
       flags.push_back(word.str());
       continue;
     }

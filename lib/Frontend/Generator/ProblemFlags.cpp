@@ -79,10 +79,11 @@ static void addAttentionFlags(FlagSet &flags, Problem &p) {
   flags.add("transQ", p.transQ, "Q is stored D x Sq");
   flags.add("transK", p.transK, "K is stored Sk x D, as most frameworks do");
   flags.add("transV", p.transV, "V is stored Dv x Sk");
-  flags.add("transO", p.transO, "The result is stored transposed; also for gemm_gemm");
+  flags.add("transO", p.transO, "The result is stored transposed; also for gemm and gemm_gemm");
   flags.add("attn-scale", p.attnScale, "Multiplies the scores by a constant");
   flags.add("with-attn-scale", p.withAttnScale, "Multiplies the scores by a tensor of their size");
   flags.add("with-attn-bias", p.withAttnBias, "Then adds a tensor of their size");
+  flags.add("transBias", p.transBias, "That tensor is stored Sk x Sq");
   flags.add("causal", p.causal, "Query i sees keys up to i");
   flags.add("causal-window", p.causalWindow, "Query i sees only the N keys up to its last");
   flags.add("prefix_offset", p.prefixOffset, "For each batch: query i sees keys up to i + N");
@@ -153,7 +154,9 @@ Status rocmlir::checkProblemFlags(const FlagSet &flags, const Problem &p) {
       {"fusible_split_k", isGemm || isConvolution, foreign},
       {flags.namesIn("attention", "transO gather-from"), isAttention, foreign},
       {"gemmO", isChain, foreign},
-      {"transO scores prologue-c", isAttention || isChain, foreign},
+      {"scores prologue-c", isAttention || isChain, foreign},
+      {"transO", !isConvolution, foreign},
+      {"transBias", p.withAttnBias, "needs -with-attn-bias"},
       {"gather-from", isGemm || isAttention, foreign},
       {"parts", !isChain, foreign},
       {"t", p.aType.empty() || p.bType.empty() || p.type == p.aType || p.type == p.bType,

@@ -262,9 +262,10 @@ Result<Problem> rocmlir::resolveProblem(Problem p) {
   p.grouped |= !p.groupSizes.empty();
   if (!p.experts)
     p.experts = std::ssize(p.groupSizes);
-  if (!p.fusibleSplitK && (p.operation == "gemm" || isConvolution(p)) && p.epilogue.empty() &&
-      !isNarrowFloat(p.outType))
+  bool takesEpilogue = p.operation == "gemm" || (isConvolution(p) && p.kernelId < 0);
+  if (!p.fusibleSplitK && takesEpilogue && p.epilogue.empty() && !isNarrowFloat(p.outType))
     p.epilogue = {"relu"};
+  p.transC |= p.transO && p.operation == "gemm";
   p.causal |= !p.prefixOffset.empty() || p.causalWindow;
   ROCMLIR_TRY(p.operation == "attention" ? checkAttention(p)
               : isConvolution(p)         ? resolveConvolution(p)

@@ -154,22 +154,6 @@ func.func @f(%a: memref<2x3xf32>, %b: memref<3x4xf32>, %c: memref<2x4xf32>) {
 // -----
 
 func.func @f(%a: memref<2x3xf32>, %b: memref<3x4xf32>, %c: memref<2x4xf32>) {
-  // expected-error @+1 {{convolution is not supported}}
-  rock.conv(%a, %b, %c) : memref<2x3xf32>, memref<3x4xf32>, memref<2x4xf32>
-  return
-}
-
-// -----
-
-func.func @f(%a: memref<2x3xf32>, %b: memref<3x4xf32>, %c: memref<2x4xf32>) {
-  // expected-error @+1 {{convolution is not supported}}
-  rock.conv_bwd_weight(%a, %b, %c) : memref<2x3xf32>, memref<3x4xf32>, memref<2x4xf32>
-  return
-}
-
-// -----
-
-func.func @f(%a: memref<2x3xf32>, %b: memref<3x4xf32>, %c: memref<2x4xf32>) {
   // expected-error @+1 {{schedule version 5 is not 1, 2, 3 or 4}}
   %0 = arith.constant {v = #rock.rock.schedule_version<5>} 0 : i32
   return

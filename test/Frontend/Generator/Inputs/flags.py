@@ -7,6 +7,8 @@ import unittest
 GEMM = "-operation gemm -t f16 -m 32 -n 256 -k 256"
 GEMM_GEMM = "-operation gemm_gemm -t f16 -m 32 -n 32 -k 32 -gemmO 32"
 ATTENTION = "-operation attention -t f16 -g 2 -seq_len 32 -head_dim 32 -transK"
+CONV = "-operation conv -t f16 -batchsize 3 -in_channels 8 -out_channels 8"
+CONV += " -in_h 9 -in_w 9 -fil_h 3 -fil_w 3"
 FP8 = GEMM.replace("f16", "fp8")
 VALUES = {
     "N": "2",
@@ -15,6 +17,7 @@ VALUES = {
     "TYPE": "bf16",
     "STEP,...": "neg",
     "NAME": "other",
+    "AXES": "01",
     "CONFIG": "v4:32,32,4,16,16,16,4,1,1,2,0,0,1,1",
     "TARGET": "gfx950",
     "sum|max:AXIS": "sum:1",
@@ -22,7 +25,9 @@ VALUES = {
 }
 ABSENT_FEATURES = ["wmma", "atomic_add_bf16", "atomic_fmax_f32", "direct_to_lds_128b"]
 # These set what the command lines below already say, or are true by default.
-SKIPPED = ["o", "help", "operation", "transK", "g", "apply-bufferization-pipeline"]
+SKIPPED = ["o", "help", "operation", "transK", "g", "apply-bufferization-pipeline", "v4r1"]
+# rocMLIR's scripts give this one, which could only change the order of workgroups.
+SKIPPED += ["reverse_grid"]
 
 
 def generate(flags, text=None):
@@ -50,7 +55,13 @@ class Flags(unittest.TestCase):
     def test_no_flag_is_ignored(self):
         flags = list(list_flags())
         self.assertGreater(len(flags), 90)
-        for base, text in (GEMM, ""), (GEMM_GEMM, ""), (ATTENTION, ""), ("-", generate(GEMM)):
+        for base, text in (
+            (GEMM, ""),
+            (GEMM_GEMM, ""),
+            (ATTENTION, ""),
+            (CONV, ""),
+            ("-", generate(GEMM)),
+        ):
             plain = generate(base, text)
             self.assertTrue(plain)
             self.assertEqual([x for x in flags if generate(f"{base} {x}", text) == plain], [])
@@ -114,6 +125,36 @@ class Flags(unittest.TestCase):
         ]
         keys = [key(flags) for flags in kinds]
         self.assertEqual(len(set(keys)), len(kinds))
+        self.assertEqual([key(text) for text in keys], keys)
+
+    def test_each_convolution_has_a_key_that_is_its_command_line(self):
+        kinds = [
+            "",
+            "-t i8",
+            "-t fp8_bf8",
+            "-tc f32",
+            "-a_storage i4",
+            "-g 2",
+            "-g 8",
+            "-padding_h 1",
+            "-padding_h_l 1",
+            "-padding_w_r 1",
+            "-dilation_w 2",
+            "-conv_stride_h 2",
+            "-in_layout nhwc",
+            "-out_layout nhkw",
+            "-fil_layout kyxc",
+            "-in_d 4 -fil_d 2",
+            "-in_d 4 -fil_d 2 -padding_d_r 1",
+            "-dynamic n",
+            "-operation conv_bwd_data -conv_stride_h 2",
+            "-operation conv_bwd_data -conv_stride_h 2 -kernel_id 1",
+            "-operation conv_bwd_data -conv_stride_h 2 -in_dtype f32",
+        ]
+        keys = [key(f"{CONV} {flags}") for flags in kinds]
+        self.assertEqual(len(set(keys)), len(kinds))
+        plain = "convfp16 -F 1 -f GNC01 -I NGC01 -O NGC01 -n 3 -c 8 -H 9 -W 9 -k 8 -y 3 -x 3"
+        self.assertEqual(keys[0], f"{plain} -p 0 -q 0 -u 1 -v 1 -l 1 -j 1 -g 1")
         self.assertEqual([key(text) for text in keys], keys)
 
     def test_fusions_leave_the_plain_key(self):
