@@ -196,7 +196,7 @@ void CaseDrawer::drawConvolution() {
   drawEpilogue(type);
   if (!isDepthwise && groups == 1 && chance(15))
     add("parts", pick({2, 3, 8}));
-  if (chance(15))
+  if (!isBackward && flags.find(" -reduce") == flags.npos && chance(20))
     add("dynamic", "n");
 }
 

@@ -195,9 +195,8 @@ WindowMatrices viewBackward(const Convolution &convolution) {
   WindowMatrices matrices{intoStored(convolution, Output, {g, m, k}, data),
                           intoStored(convolution, Filter, {g, n, k}, filter),
                           intoStored(convolution, Input, {g, m, n}, result)};
-  // With a dilation the phases are no digits of a position, so `invert` cannot find this.
-  if (!matrices.result.inverse)
-    matrices.result.inverse = inverse;
+  // `invert` sees neither that dilated phases never meet, nor that they reach every position.
+  matrices.result.inverse = inverse;
   return matrices;
 }
 

@@ -107,17 +107,21 @@ private:
     return addAxis(shapeOf(source)[axis]);
   }
 
-  /// Replaces each coordinate that runs past the end of a fixed axis, and follows no run-time
-  /// digit, by one that stays inside.
-  View cutOverhangs(rock::ReindexOp op, View source) {
-    auto isOfFixedDigit = [&](const Term &term) {
+  bool hasOnlyFixedDigits(const Expr &coord) const {
+    return llvm::all_of(coord.terms(), [&](const Term &term) {
       const Atom &atom = *term.atom;
-      return (atom.kind == Atom::Variable || atom.kind == Atom::Remainder) &&
-             sizes.isFixed(atom.max + 1);
-    };
+      return atom.kind == Atom::Quotient
+                 ? hasOnlyFixedDigits(atom.operand)
+                 : atom.kind != Atom::Product && sizes.isFixed(atom.max + 1);
+    });
+  }
+
+  /// Replaces each coordinate that runs past an end of a fixed axis, and follows no run-time digit,
+  /// by one that stays inside.
+  View cutOverhangs(rock::ReindexOp op, View source) {
     for (auto [coord, extent] : llvm::zip_equal(source.coords, shapeOf(op.getSource())))
-      if (coord.max() >= extent && sizes.isFixed(extent) &&
-          llvm::all_of(coord.terms(), isOfFixedDigit))
+      if ((coord.min() < 0 || coord.max() >= extent) && sizes.isFixed(extent) &&
+          hasOnlyFixedDigits(coord))
         coord = addAxis(extent);
     return source;
   }
