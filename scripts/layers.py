@@ -5,7 +5,16 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 INCLUDE = re.compile(r'^\s*#\s*include\s+[<"]([^">]+)[">]', re.MULTILINE)
-PASSES = ["Common", "Normalize", "Planner", "Blockwise", "Pipelining", "Threadwise", "Backend"]
+PASSES = [
+    "Common",
+    "Normalize",
+    "Planner",
+    "Loops",
+    "Blockwise",
+    "Pipelining",
+    "Threadwise",
+    "Backend",
+]
 # A part may include itself, Support and these. Driver and all outside the groups may include any.
 ALLOWED = {
     "Support": [],

@@ -4,7 +4,12 @@
 
 #include "lib/Compiler/Backend/Backend.h"
 #include "lib/Compiler/Common/KernelInfo.h"
+#include "lib/Compiler/Common/Paths.h"
 #include "lib/Compiler/Common/Steps.h"
+#include "lib/Compiler/Loops/Loops.h"
+#include "lib/Compiler/Planner/KernelProblem.h"
+#include "mlir/Rock/LoopAttrs.h"
+#include "rocmlir/Compiler/FirstError.h"
 #include "rocmlir/Compiler/Queries.h"
 
 using namespace mlir;
@@ -47,6 +52,20 @@ LogicalResult lowerBlockwiseGemmToThreadwise(func::FuncOp function) {
     if (failed(step(function)))
       return failure();
   return success();
+}
+
+/// Asks the planner itself, so that nothing that passes here is refused later.
+std::optional<std::string> findRecipeObstacle(func::FuncOp kernel) {
+  if (auto reason = kernel->getAttrOfType<StringAttr>(rock::mustLoopAttrName))
+    return reason.str();
+  // Loops have no schedule, so they cannot follow a kernel that asks for one.
+  if (!kernel->hasAttr(rock::mayLoopAttrName) ||
+      rock::lookupScheduleVersion(kernel).value_or(1) != 1)
+    return std::nullopt;
+  FirstError error(kernel.getContext());
+  if (succeeded(describeProblem(kernel)))
+    return std::nullopt;
+  return error.failure().message;
 }
 
 struct Step {
@@ -218,7 +237,12 @@ SmallVector<Factory> allFactories() {
 } // namespace
 
 LogicalResult rocmlir::checkAndNormalize(func::FuncOp kernel) {
-  return failed(checkKernelSize(kernel)) ? failure() : normalize(kernel);
+  if (failed(checkKernelSize(kernel)) || failed(normalize(kernel)))
+    return failure();
+  std::optional<std::string> obstacle = isGraph(kernel) ? findRecipeObstacle(kernel) : std::nullopt;
+  kernel->removeAttr(rock::mayLoopAttrName);
+  kernel->removeAttr(rock::mustLoopAttrName);
+  return obstacle ? lowerToLoops(kernel, *obstacle) : success();
 }
 
 void rocmlir::attachPerfConfig(Operation *kernel, StringRef perfConfig) {

@@ -51,15 +51,19 @@ const Row rows[] = {
     {"logical_or", Accuracy::Exact, OF(a != 0 || b != 0)},
     {"logical_xor", Accuracy::Exact, OF((a != 0) != (b != 0))},
     {"bitwise_and", Accuracy::Exact, OF(double(toInteger(a) & toInteger(b)))},
+    {"layout", Accuracy::Exact, OF(a)},
     {"dequantizelinear", Accuracy::Rounded, OF((a - c) * b)},
 };
 
-/// In a spelled-out softmax these make a row with no visible key come out as zeros.
-const Row attentionRows[] = {
-    {"sub", Accuracy::Rounded, OF(a == -INFINITY ? a : a - b)},
-    {"div", Accuracy::Relative, OF(a == 0 ? 0 : a / b)},
-    {"mul", Accuracy::Rounded, OF(a == 0 || b == 0 ? 0 : a * b)},
-};
+/// The steps of a spelled-out softmax, which make a row with no visible key come out as zeros.
+const Row shiftRow{"sub", Accuracy::Rounded, OF(a == -INFINITY && b == a ? a : a - b)};
+const Row divideRow{"div", Accuracy::Relative, OF(a == 0 && b == 0 ? 0 : a / b)};
+const Row scaleRow{"mul", Accuracy::Rounded,
+                   OF((a == 0 && std::isinf(b)) || (b == 0 && std::isinf(a)) ? 0 : a * b)};
+
+/// The bits that a double would lose are those that an integer keeps.
+const Row integerProductRow{"mul", Accuracy::Exact,
+                            OF(double(int32_t(uint32_t(toInteger(a)) * uint32_t(toInteger(b)))))};
 
 #undef OF
 
@@ -69,14 +73,60 @@ const std::pair<StringRef, StringRef> synonyms[] = {
     {"min", "minimumf"}, {"fmod", "remf"}, {"where", "select"}, {"nearbyint", "roundeven"},
     {"clip", "clampf"}};
 
+/// The op that made the elements of `value`, before any views and conversions, if it is an `Op`.
+template <typename... Op>
+Operation *findMaker(Value value) {
+  using namespace migraphx;
+  while (isa_and_nonnull<ReshapeOp, TransposeOp, SliceOp, BroadcastOp, MultiBroadcastOp, LayoutOp,
+                         ConvertOp>(value.getDefiningOp()))
+    value = value.getDefiningOp()->getOperand(0);
+  return isa_and_nonnull<Op...>(value.getDefiningOp()) ? value.getDefiningOp() : nullptr;
+}
+
+bool isSumOfExponentials(Value value) {
+  Operation *sum = findMaker<migraphx::ReduceSumOp>(value);
+  return sum && findMaker<migraphx::ExpOp>(sum->getOperand(0));
+}
+
+bool isMaximumOrLogSum(Value value) {
+  Operation *log = findMaker<migraphx::LogOp>(value);
+  return log ? isSumOfExponentials(log->getOperand(0))
+             : findMaker<migraphx::ReduceMaxOp>(value) != nullptr;
+}
+
+/// Null unless `op` subtracts a softmax's maximum, or divides by its sum.
+const Row *findSoftmaxStep(Operation *op) {
+  using namespace migraphx;
+  if (!op || !typeOf(op->getResult(0)).isFloat())
+    return nullptr;
+  if (isa<SubOp>(op)) {
+    Operation *sum = findMaker<AddOp>(op->getOperand(1));
+    ValueRange parts = sum ? sum->getOperands() : op->getOperands().drop_front();
+    return llvm::all_of(parts, isMaximumOrLogSum) ? &shiftRow : nullptr;
+  }
+  if (isa<DivOp>(op))
+    return isSumOfExponentials(op->getOperand(1)) ? &divideRow : nullptr;
+  auto invertsSum = [](Value value) {
+    Operation *quotient = findMaker<RecipOp, DivOp>(value);
+    return quotient && isSumOfExponentials(quotient->getOperands().back());
+  };
+  return isa<MulOp>(op) && llvm::any_of(op->getOperands(), invertsSum) ? &scaleRow : nullptr;
+}
+
+/// Whether `value` holds the weights of a softmax, before or after they are divided by their sum.
+bool holdsWeights(Value value) {
+  using namespace migraphx;
+  if (Operation *exponential = findMaker<ExpOp>(value))
+    return llvm::any_of(exponential->getBlock()->getOps<ReduceSumOp>(), isSumOfExponentials);
+  return findMaker<SoftmaxOp>(value) || findSoftmaxStep(findMaker<DivOp, MulOp>(value));
+}
+
 class MigraphxInterpreter {
 public:
   explicit MigraphxInterpreter(Environment &environment) : environment(environment) {}
 
   Status run(func::FuncOp function) {
     Block &body = function.front();
-    isAttention = llvm::any_of(body, llvm::IsaPred<migraphx::SoftmaxOp, migraphx::ReduceMaxOp>) &&
-                  llvm::count_if(body, llvm::IsaPred<migraphx::DotOp, migraphx::QuantDotOp>) > 1;
     auto buffer = environment.buffers.begin();
     for (Value argument : body.getArguments())
       values[argument] = select(buffer++->data, getMemoryOffsets(argument));
@@ -143,19 +193,24 @@ private:
       return stretch(input, shape, broadcast.getAxis());
     if (isa<migraphx::TransposeOp, migraphx::SliceOp>(op))
       return evaluateStrided(op);
+    if (isa<migraphx::PadOp, migraphx::ReverseOp, migraphx::StepOp>(op))
+      return evaluateMovement(op);
+    if (auto concat = dyn_cast<migraphx::ConcatOp>(op))
+      return evaluateConcat(concat);
     if (auto unpack = dyn_cast<migraphx::UnpackOp>(op))
       return evaluateUnpack(unpack);
     if (auto gather = dyn_cast<migraphx::GatherOp>(op))
       return evaluateGather(gather);
     if (auto softmax = dyn_cast<migraphx::SoftmaxOp>(op))
       return evaluateSoftmax(softmax);
-    if (isa<migraphx::ReduceSumOp, migraphx::ReduceMaxOp, migraphx::ReduceMeanOp>(op))
+    if (isa<migraphx::ReduceSumOp, migraphx::ReduceMaxOp, migraphx::ReduceMinOp,
+            migraphx::ReduceMeanOp, migraphx::ReduceAnyOp, migraphx::ReduceAllOp>(op))
       return evaluateReduction(op);
     if (isa<migraphx::DotOp, migraphx::QuantDotOp>(op))
       return evaluateDot(op);
     if (isa<migraphx::ConvolutionOp, migraphx::QuantConvolutionOp,
             migraphx::BackwardsDataConvolutionOp>(op))
-      return evaluateConvolution(op);
+      return fitToType(evaluateConvolution(op), typeOf(result));
     return evaluateElementwise(op);
   }
 
@@ -174,6 +229,60 @@ private:
         stride = source[getAxis(op, axis)];
     }
     return select(values.at(input), makeStridedOffsets(getShape(op->getResult(0)), strides, base));
+  }
+
+  /// Which index of the input's `axis` the result's index `i` shows, or -1 for none.
+  static int64_t findShown(Operation *op, int64_t axis, int64_t i) {
+    int64_t length = getShape(op->getOperand(0))[axis];
+    if (auto pad = dyn_cast<migraphx::PadOp>(op)) {
+      i -= getIntegers(pad.getPads())[axis];
+      if (pad.getMode().value_or(0) == 0)
+        return i >= 0 && i < length ? i : -1;
+      while (pad.getMode() == 1u && length > 1 && (i < 0 || i >= length))
+        i = i < 0 ? -i : 2 * (length - 1) - i;
+      return std::clamp<int64_t>(i, 0, length - 1);
+    }
+    auto step = dyn_cast<migraphx::StepOp>(op);
+    for (auto [place, named] : llvm::enumerate(getIntegers(op->getAttrOfType<ArrayAttr>("axes"))))
+      if (getAxis(op, named) == axis)
+        return step ? i * getIntegers(step.getSteps())[place] : length - 1 - i;
+    return i;
+  }
+
+  Numbers evaluateMovement(Operation *op) const {
+    Value input = op->getOperand(0);
+    Shape shape = getShape(op->getResult(0)), strides = getRowMajorStrides(getShape(input));
+    std::vector<Offsets> terms(shape.size());
+    for (auto [axis, offsets] : llvm::enumerate(terms))
+      for (int64_t i = 0; i < shape[axis]; ++i) {
+        int64_t shown = findShown(op, int64_t(axis), i);
+        offsets.push_back(shown < 0 ? outside : shown * strides[axis]);
+      }
+    Offsets offsets = sumOverAxes(terms);
+    Numbers moved = select(values.at(input), offsets);
+    if (auto pad = dyn_cast<migraphx::PadOp>(op)) {
+      const ElementType &type = typeOf(input);
+      double filler = float(pad.getValue().value_or(0));
+      if (!type.isFloat() || std::isfinite(filler))
+        filler =
+            std::clamp(type.isFloat() ? filler : std::trunc(filler), type.lowest(), type.largest());
+      for (auto [number, offset] : llvm::zip(moved, offsets))
+        number = offset < 0 ? Number{type.round(filler)} : number;
+    }
+    return moved;
+  }
+
+  Numbers evaluateConcat(migraphx::ConcatOp op) const {
+    Shape shape = getShape(op);
+    int64_t outer =
+        countElements(ArrayRef(shape).take_front(getAxis(op, op.getAxisAttr().getInt())));
+    Numbers joined;
+    for (int64_t i = 0; i < outer; ++i)
+      for (Value part : op->getOperands()) {
+        ArrayRef<Number> all = values.at(part);
+        llvm::append_range(joined, all.slice(all.size() / outer * i, all.size() / outer));
+      }
+    return joined;
   }
 
   Numbers evaluateUnpack(migraphx::UnpackOp op) const {
@@ -221,40 +330,73 @@ private:
     Shape shape = getShape(input);
     Numbers data = values.at(input);
     size_t before = data.size();
-    Reduction sum = typeOf(input).isFloat() ? Reduction::Sum : Reduction::IntegerSum;
+    const ElementType &type = typeOf(input);
+    auto applyToAll = [&](const ScalarFunction &function) {
+      for (Number &number : data)
+        number = function(number);
+    };
+    bool findsLeast = isa<migraphx::ReduceMinOp, migraphx::ReduceAllOp>(op);
+    ScalarFunction mirror{[=](double x, double, double) { return findsLeast ? -x : x; }};
+    if (isa<migraphx::ReduceAnyOp, migraphx::ReduceAllOp>(op))
+      applyToAll({[](double x, double, double) { return x != 0; }});
+    applyToAll(mirror);
+    Reduction kind = !isa<migraphx::ReduceSumOp, migraphx::ReduceMeanOp>(op) ? Reduction::Maximum
+                     : type.isFloat() ? Reduction::Sum
+                                      : Reduction::IntegerSum;
     for (int64_t axis : getIntegers(op->getAttrOfType<ArrayAttr>("axes"))) {
-      data = reduce(data, shape, getAxis(op, axis),
-                    isa<migraphx::ReduceMaxOp>(op) ? Reduction::Maximum : sum);
+      data = reduce(data, shape, getAxis(op, axis), kind);
       shape[getAxis(op, axis)] = 1;
     }
+    applyToAll(mirror);
     if (isa<migraphx::ReduceMeanOp>(op)) {
-      ScalarFunction divide = fitToType(*findFloatFunction("divf"), typeOf(input));
+      ScalarFunction divide = fitToType(*findFloatFunction("divf"), type);
       for (Number &number : data)
         number = divide(number, {double(before) / double(data.size())});
     }
-    return data;
+    return fitToType(std::move(data), type);
   }
 
   Numbers evaluateDot(Operation *op) {
     Shape shape = getShape(op->getResult(0));
     int64_t batch = countElements(ArrayRef(shape).drop_back(2));
-    auto read = [&](Value value, Value scale, bool weights) {
+    // Only the second product of an attention rounds its weights at another scale.
+    bool isChained = std::exchange(pastFirstDot, true);
+    auto read = [&](Value value, Value scale) {
       Shape own = getShape(value);
       std::copy(own.end() - 2, own.end(), shape.end() - 2);
       Matrices matrices{batch, own.end()[-2], own.back(), stretch(value, shape)};
-      prepareOperand(matrices, typeOf(value), environment.matrixUnit, weights);
+      if (typeOf(value).isFloat())
+        prepareOperand(matrices, typeOf(value), environment.matrixUnit,
+                       isChained && holdsWeights(value));
       if (scale)
         applyScales(matrices.data, stretch(scale, shape));
       return matrices;
     };
-    bool weights = isAttention && std::exchange(pastFirstDot, true);
     auto scaled = dyn_cast<migraphx::QuantDotOp>(op);
-    Matrices a = read(op->getOperand(0), scaled ? Value(scaled.getLhsScale()) : Value(), weights);
-    Matrices b = read(op->getOperand(1), scaled ? Value(scaled.getRhsScale()) : Value(), false);
-    ProductOptions options{.integers = !typeOf(op->getOperand(0)).isFloat(), .weights = weights};
-    if (weights)
+    Matrices a = read(op->getOperand(0), scaled ? Value(scaled.getLhsScale()) : Value());
+    Matrices b = read(op->getOperand(1), scaled ? Value(scaled.getRhsScale()) : Value());
+    const ElementType &type = typeOf(op->getResult(0));
+    ProductOptions options{.integers = !type.isFloat(),
+                           .weights = isChained && holdsWeights(op->getOperand(0))};
+    if (options.weights)
       clearUnseenValues(a, b);
-    return multiply(a, b, options).data;
+    Numbers sums = multiply(a, b, options).data;
+    if (options.integers && typeOf(op->getOperand(0)).bits > 8)
+      recountLowBits(a, b, sums, type);
+    return fitToType(std::move(sums), type);
+  }
+
+  /// Sums of wide integers soon pass 2^53, though the bits that their type keeps do not.
+  static void recountLowBits(const Matrices &a, const Matrices &b, Numbers &sums,
+                             const ElementType &type) {
+    for (int64_t i = 0; i < std::ssize(sums); ++i) {
+      int64_t row = i / b.columns, firstOfB = row / a.rows * b.rows * b.columns + i % b.columns;
+      uint64_t sum = 0;
+      for (int64_t k = 0; k < a.columns; ++k)
+        sum += uint64_t(toInteger(a.data[row * a.columns + k].value)) *
+               uint64_t(toInteger(b.data[firstOfB + k * b.columns].value));
+      sums[i].value = wrapInteger(int64_t(sum), type.bits, type.kind == ElementType::Kind::Signed);
+    }
   }
 
   Numbers evaluateConvolution(Operation *op) const {
@@ -287,6 +429,15 @@ private:
     }};
   }
 
+  static Numbers fitToType(Numbers sums, const ElementType &type) {
+    if (type.isFloat() && type.bits > 8)
+      return sums;
+    ScalarFunction fit = fitToType({[](double x, double, double) { return x; }}, type);
+    for (Number &sum : sums)
+      sum = fit(sum);
+    return sums;
+  }
+
   static ScalarFunction getConversion(Operation *op, const ElementType &type) {
     if (auto code = op->getAttrOfType<IntegerAttr>("target_type"); code && code.getValue() == 0)
       return {[](double x, double, double) { return x != 0; }};
@@ -311,8 +462,26 @@ private:
     if (isa<migraphx::ConvertOp>(op))
       return getConversion(op, type);
     StringRef name = op->getName().stripDialect();
-    for (const Row &row : llvm::concat<const Row>(
-             ArrayRef(attentionRows).take_front(isAttention ? std::size(attentionRows) : 0), rows))
+    if (isa<migraphx::BitCastOp>(op))
+      return ScalarFunction{[&from = typeOf(op->getOperand(0)), &type](double x, double, double) {
+        return type.decode(from.encode(x));
+      }};
+    if (auto elu = dyn_cast<migraphx::EluOp>(op))
+      return fitToType({[alpha = float(elu.getAlpha().value_or(1))](double x, double, double) {
+                          return x > 0 ? x : alpha * std::expm1(x);
+                        },
+                        Accuracy::Absolute},
+                       type);
+    if (auto leaky = dyn_cast<migraphx::LeakyReluOp>(op))
+      return fitToType({[alpha = float(leaky.getAlpha().value_or(0.01))](double x, double, double) {
+                          return x > 0 ? x : alpha * x;
+                        },
+                        Accuracy::Rounded},
+                       type);
+    bool wraps = name == "mul" && !type.isFloat() && type.bits == 32;
+    if (const Row *row = wraps ? &integerProductRow : findSoftmaxStep(op))
+      return fitToType({row->evaluate, row->accuracy}, type);
+    for (const Row &row : rows)
       if (row.name == name)
         return fitToType({row.evaluate, row.accuracy}, type);
     for (auto [own, standard] : synonyms)
@@ -343,14 +512,18 @@ private:
     auto &[result, second, third] = operands;
     for (size_t i = 0; i < result.size(); ++i) {
       Number b = second.empty() ? Number() : second[i], c = third.empty() ? Number() : third[i];
-      result[i] = quantizes ? quantize((*function)(result[i], b), c) : (*function)(result[i], b, c);
+      // Exactly 0, or the sum of a hidden row would be a doubtful divisor.
+      if (isa<migraphx::ExpOp>(op) && result[i].value == -INFINITY && result[i].error == 0)
+        result[i] = {};
+      else
+        result[i] =
+            quantizes ? quantize((*function)(result[i], b), c) : (*function)(result[i], b, c);
     }
     return std::move(result);
   }
 
   Environment &environment;
   DenseMap<Value, Numbers> values;
-  bool isAttention = false;
   bool pastFirstDot = false;
 };
 

@@ -80,12 +80,20 @@ class BinaryOp<string mnemonic, string domain = "Any">
 }
 
 def AbsOp : UnaryOp<"abs">;
+def LayoutOp : UnaryOp<"layout"> { let summary = "The input, in other strides"; }
 def NegOp : UnaryOp<"neg">;
 def NotOp : UnaryOp<"not">;
 def ReluOp : UnaryOp<"relu">;
 def SignOp : UnaryOp<"sign">;
+def AcosOp : UnaryOp<"acos", "Float">;
+def AcoshOp : UnaryOp<"acosh", "Float">;
+def AsinOp : UnaryOp<"asin", "Float">;
+def AsinhOp : UnaryOp<"asinh", "Float">;
+def AtanOp : UnaryOp<"atan", "Float">;
+def AtanhOp : UnaryOp<"atanh", "Float">;
 def CeilOp : UnaryOp<"ceil", "Float">;
 def CosOp : UnaryOp<"cos", "Float">;
+def CoshOp : UnaryOp<"cosh", "Float">;
 def ErfOp : UnaryOp<"erf", "Float">;
 def ExpOp : UnaryOp<"exp", "Float">;
 def FloorOp : UnaryOp<"floor", "Float">;
@@ -98,9 +106,29 @@ def RecipOp : UnaryOp<"recip", "Float">;
 def RsqrtOp : UnaryOp<"rsqrt", "Float">;
 def SigmoidOp : UnaryOp<"sigmoid", "Float">;
 def SinOp : UnaryOp<"sin", "Float">;
+def SinhOp : UnaryOp<"sinh", "Float">;
 def SqrtOp : UnaryOp<"sqrt", "Float">;
 def TanOp : UnaryOp<"tan", "Float">;
 def TanhOp : UnaryOp<"tanh", "Float">;
+
+// Stored as any attribute, since MLIR drops one of another type in silence, and the default would
+// then apply.
+class NumberAttr<string type, string summary, string result, string getter>
+    : Attr<CPred<"::llvm::isa<::mlir::" # type # ">($_self)">, summary> {
+  let returnType = result;
+  let convertFromStorage = "::llvm::cast<::mlir::" # type # ">($_self)." # getter;
+}
+def AnyFloatAttr : NumberAttr<"FloatAttr", "a float", "double", "getValueAsDouble()">;
+def CodeAttr : NumberAttr<"IntegerAttr", "an integer", "uint64_t", "getValue().getLimitedValue()">;
+
+let arguments = (ins Shaped:$input, OptionalAttr<AnyFloatAttr>:$alpha) in {
+  def EluOp : UnaryOp<"elu", "Float"> {
+    let summary = "x above 0, else alpha (exp(x) - 1); alpha is 1 by default";
+  }
+  def LeakyReluOp : UnaryOp<"leaky_relu"> {
+    let summary = "x above 0, else alpha x; alpha is 0.01 by default";
+  }
+}
 
 def AddOp : BinaryOp<"add">;
 def SubOp : BinaryOp<"sub">;
@@ -132,6 +160,11 @@ def WhereOp : PlainOp<"where", 3, "verifyOp(*this)"> {
 
 def ConvertOp : PlainOp<"convert", 1, "verifyStretch(*this)", "to"> {
   let summary = "Converts to the result's type, saturating; `target_type = 0` means bool";
+  let arguments = (ins Shaped:$input);
+}
+
+def BitCastOp : PlainOp<"bit_cast", 1, "verifyOp(*this)"> {
+  let summary = "The same bits as another type of that width";
   let arguments = (ins Shaped:$input);
 }
 
@@ -167,6 +200,20 @@ def UnpackOp : AttributedOp<"unpack", (ins I64Attr:$axis)> {
   let summary = "Splits each byte into two 4-bit integers along `axis`, the low one first";
 }
 
+def ReverseOp : AttributedOp<"reverse", (ins I64ArrayAttr:$axes)>;
+def StepOp : AttributedOp<"step", (ins I64ArrayAttr:$axes, I64ArrayAttr:$steps)> {
+  let summary = "Every `steps`th element along `axes`, from the first";
+}
+def PadOp : AttributedOp<"pad", (ins I64ArrayAttr:$pads, OptionalAttr<AnyFloatAttr>:$value,
+                                     OptionalAttr<CodeAttr>:$mode)> {
+  let summary = "`pads` holds all low sides, then all high ones";
+  let description = [{ Mode 0 fills with `value`, 1 mirrors the input, and 2 repeats its edge. }];
+}
+
+def ConcatOp : PlainOp<"concat", 0x7fffffff, "verifyOp(*this)"> {
+  let arguments = (ins Shaped:$first, Variadic<Shaped>:$others, I64Attr:$axis);
+}
+
 def GatherOp : PlainOp<"gather", 2, "verifyOp(*this)"> {
   let summary = "Replaces `axis` of `data` by the axes of `indices`; negative indices wrap";
   let arguments = (ins Shaped:$data, Shaped:$indices, I64Attr:$axis);
@@ -199,11 +246,14 @@ class ReduceOp<string mnemonic>
 
 def ReduceSumOp : ReduceOp<"reduce_sum">;
 def ReduceMaxOp : ReduceOp<"reduce_max">;
+def ReduceMinOp : ReduceOp<"reduce_min">;
+def ReduceAnyOp : ReduceOp<"reduce_any">;
+def ReduceAllOp : ReduceOp<"reduce_all">;
 def ReduceMeanOp : ReduceOp<"reduce_mean">;
 def SoftmaxOp : AttributedOp<"softmax", (ins I64Attr:$axis)>;
 
 def DotOp : PlainOp<"dot", 2, "verifyOp(*this)"> {
-  let summary = "[..., M, K] times [..., K, N], accumulated in f32";
+  let summary = "[..., M, K] times [..., K, N]; floats add up in f32 or f64, and integers wrap";
   let arguments = (ins Shaped:$lhs, Shaped:$rhs);
 }
 

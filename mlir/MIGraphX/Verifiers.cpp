@@ -256,11 +256,64 @@ LogicalResult verifyOp(QuantizeLinearOp op) {
 }
 
 LogicalResult verifyOp(DotOp op) {
-  if (failed(verifyProduct(op)))
+  return success(succeeded(verifyProduct(op)) && succeeded(expectElementOf(op, op->getOperands())));
+}
+
+LogicalResult verifyOp(BitCastOp op) {
+  if (failed(verifyStretch(op)))
     return failure();
-  if (!elementOf(op.getOutput()).isFloat())
-    return op.emitOpError("multiplies floats; integers need migraphx.quant_dot");
-  return expectElementOf(op, op->getOperands());
+  Type from = elementOf(op.getInput()), to = elementOf(op.getOutput());
+  if (from.getIntOrFloatBitWidth() != to.getIntOrFloatBitWidth())
+    return op.emitOpError() << "needs types of one width, not " << from << " and " << to;
+  return success();
+}
+
+LogicalResult verifyOp(ConcatOp op) {
+  FailureOr<Lengths> axes = checkAxes(op, op.getAxisAttr().getInt());
+  if (failed(axes))
+    return failure();
+  int64_t axis = axes->front();
+  Lengths expected(lengthsOf(op.getFirst()));
+  for (Value other : op.getOthers()) {
+    Lengths lengths(lengthsOf(other));
+    if (lengths.size() == expected.size())
+      lengths[axis] = expected[axis] += lengths[axis];
+    if (lengths != expected)
+      return op.emitOpError() << "joins [" << lengthsOf(op.getFirst()) << "] and ["
+                              << lengthsOf(other) << "], which differ beside axis " << axis;
+  }
+  return success(succeeded(expectLengths(op, expected)) &&
+                 succeeded(expectElementOf(op, op->getOperands())));
+}
+
+LogicalResult verifyOp(PadOp op) {
+  if (failed(verifyLengths(op)))
+    return failure();
+  Lengths expected(lengthsOf(op.getInput())), pads = getIntegers(op.getPads());
+  if (pads.size() != 2 * expected.size() || !llvm::all_of(pads, llvm::isInt<32>))
+    return op.emitOpError("needs two pads per axis, each within 32 bits");
+  if (op.getMode().value_or(0) > 2)
+    return op.emitOpError("needs mode 0 (constant), 1 (reflect) or 2 (edge)");
+  for (auto [axis, length] : llvm::enumerate(expected))
+    length += pads[axis] + pads[expected.size() + axis];
+  return expectResult(op, expected);
+}
+
+LogicalResult verifyOp(ReverseOp op) {
+  return success(succeeded(checkAxes(op, getIntegers(op.getAxes()))) &&
+                 succeeded(expectResult(op, lengthsOf(op.getInput()))));
+}
+
+LogicalResult verifyOp(StepOp op) {
+  FailureOr<Lengths> axes = checkAxes(op, getIntegers(op.getAxes()));
+  if (failed(axes))
+    return failure();
+  Lengths expected(lengthsOf(op.getInput())), steps = getIntegers(op.getSteps());
+  if (steps.size() != axes->size() || llvm::any_of(steps, [](int64_t step) { return step < 1; }))
+    return op.emitOpError("needs one positive step per axis");
+  for (auto [axis, step] : llvm::zip(*axes, steps))
+    expected[axis] = (expected[axis] - 1) / step + 1;
+  return expectResult(op, expected);
 }
 
 LogicalResult verifyOp(GatherOp op) {

@@ -42,6 +42,9 @@ constexpr TypeSet scoreInputs{[](Type t) { return isWideFloat(t) || isFloat8(t) 
                               "f32, f16, bf16, i8 or an 8-bit float"};
 constexpr TypeSet attentionValues{[](Type t) { return isWideFloat(t) || isFloat8(t); },
                                   "f32, f16, bf16 or an 8-bit float"};
+constexpr TypeSet reducible{
+    [](Type t) { return isWideFloat(t) || t.isF64() || isI32(t) || t.isSignlessInteger(64); },
+    "f32, f16, bf16, f64, i32 or i64"};
 constexpr TypeSet positions{isI32, "i32"};
 constexpr TypeSet gatherIndices{[](Type t) { return isI32(t) || t.isSignlessInteger(64); },
                                 "i32 or i64"};
@@ -346,7 +349,7 @@ LogicalResult ReduceOp::verify() {
   ShapedType in = getIn().getType(), out = getOut().getType();
   Checker check(*this);
   check.form({getOut()})
-      .elements("the input", getIn(), wideFloats)
+      .elements("the input", getIn(), reducible)
       .require(in.getElementType() == out.getElementType(), "must keep the element type")
       .axis(getAxisIndex(), in.getRank());
   if (check.hasFailed())

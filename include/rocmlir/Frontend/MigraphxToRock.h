@@ -17,14 +17,19 @@ void registerMigraphxDialects(mlir::DialectRegistry &registry);
 void registerMigraphxPasses();
 
 enum class FunctionKind {
-  /// Functions marked `rock.kernel`. Each must fit one launch, so attention is recognised.
+  /// Functions marked `rock.kernel`. Each is one launch: attention is recognised, and what no
+  /// recipe takes is marked to become plain loops.
   Kernel,
   /// All others, which are lowered op by op to serve as a reference. Calls to them follow.
   Host
 };
 
+/// What the launcher can fill a result with before a kernel runs.
+enum class Prefills { Any, OnlyZeros };
+
 /// Lowers the functions of that kind in a module and its nested modules. Functions that hold no
 /// migraphx type are left alone.
-void buildMigraphxPipeline(mlir::OpPassManager &pm, FunctionKind kind);
+void buildMigraphxPipeline(mlir::OpPassManager &pm, FunctionKind kind,
+                           Prefills prefills = Prefills::Any);
 
 } // namespace rocmlir

@@ -41,6 +41,12 @@ public:
         .Case([&](math::FPowIOp power) { return emitPower(b, x, power.getRhs()); })
         .Case([&](math::CbrtOp) { return emitCubeRoot(b, x); })
         .Case([&](math::Log10Op) { return emitLog10(b, x); })
+        .Case([&](math::ExpM1Op) { return expm1(x); })
+        .Case([&](math::SinhOp) { return emitSinh(b, x); })
+        .Case([&](math::CoshOp) { return emitCosh(b, x); })
+        .Case([&](math::AsinhOp) { return emitAsinh(b, x); })
+        .Case([&](math::AcoshOp) { return emitAcosh(b, x); })
+        .Case([&](math::AtanhOp) { return emitAtanh(b, x); })
         .Case([&](arith::DivFOp quotient) {
           bool isApproximate =
               bitEnumContainsAny(quotient.getFastmath(), arith::FastMathFlags::afn);
@@ -107,6 +113,14 @@ private:
       Value growth = arith::AddFOp::create(b, emitter.exp2(mul(size, real(2 * log2e))), real(1));
       return fma(emitter.reciprocal(growth), real(-2), real(1));
     });
+  }
+
+  Value expm1(Value x) {
+    Value isNear =
+        arith::CmpFOp::create(b, arith::CmpFPredicate::OLT, LLVM::FAbsOp::create(b, x), real(0.25));
+    Value near = mul(x, polynomial(x, {1.0 / 720, 1.0 / 120, 1.0 / 24, 1.0 / 6, 1.0 / 2, 1}));
+    Value growth = emitter.exp2(mul(x, real(log2e)));
+    return arith::SelectOp::create(b, isNear, near, arith::SubFOp::create(b, growth, real(1)));
   }
 
   Value smallPower(Value x, Value exponent) {

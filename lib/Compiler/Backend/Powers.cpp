@@ -75,6 +75,23 @@ struct WideFormula {
     return op<arith::MulFOp>(series, fromBits(op<arith::ShLIOp>(exponent, integer(mantissaBits))));
   }
 
+  Value log(Value x) { return times(log2(x), std::numbers::ln2); }
+  /// (exp(x) + sign exp(-x)) / 2
+  Value hyperbola(Value x, double sign) {
+    Value growth = exp2(times(x, std::numbers::log2e));
+    return times(op<arith::AddFOp>(growth, op<arith::DivFOp>(real(sign), growth)), 0.5);
+  }
+  /// log(x + sqrt(x^2 + term))
+  Value area(Value x, double term) {
+    return log(op<arith::AddFOp>(x, op<LLVM::SqrtOp>(op<LLVM::FMAOp>(x, x, real(term)))));
+  }
+  /// An odd function of an f32: x + cubic x^3 near 0, where `far` of |x| would cancel.
+  Value odd(Value x, double cubic, function_ref<Value(Value)> far) {
+    Value size = op<LLVM::FAbsOp>(widen(x));
+    Value near = op<arith::MulFOp>(size, plus(times(op<arith::MulFOp>(size, size), cubic), 1));
+    return op<LLVM::CopySignOp>(narrow(choose(test(size, OLT, 0x1p-7), near, far(size))), x);
+  }
+
   Value power(Value x, Value y) {
     Value base = op<LLVM::FAbsOp>(x), size = exp2(op<arith::MulFOp>(y, log2(base)));
     size = choose(op<arith::AndIOp>(test(base, OEQ, 1), test(y, ORD, 0)), base, size);
@@ -102,4 +119,33 @@ Value rocmlir::emitCubeRoot(ImplicitLocOpBuilder &builder, Value x) {
 Value rocmlir::emitLog10(ImplicitLocOpBuilder &builder, Value x) {
   WideFormula f{builder};
   return f.narrow(f.times(f.log2(f.widen(x)), std::numbers::ln2 / std::numbers::ln10));
+}
+
+Value rocmlir::emitSinh(ImplicitLocOpBuilder &builder, Value x) {
+  WideFormula f{builder};
+  return f.odd(x, 1.0 / 6, [&](Value size) { return f.hyperbola(size, -1); });
+}
+
+Value rocmlir::emitCosh(ImplicitLocOpBuilder &builder, Value x) {
+  WideFormula f{builder};
+  return f.narrow(f.hyperbola(f.widen(x), 1));
+}
+
+Value rocmlir::emitAsinh(ImplicitLocOpBuilder &builder, Value x) {
+  WideFormula f{builder};
+  return f.odd(x, -1.0 / 6, [&](Value size) { return f.area(size, 1); });
+}
+
+Value rocmlir::emitAcosh(ImplicitLocOpBuilder &builder, Value x) {
+  WideFormula f{builder};
+  Value wide = f.widen(x), result = f.area(wide, -1);
+  return f.narrow(f.choose(f.test(wide, OLT, 1), f.real(NAN), result));
+}
+
+Value rocmlir::emitAtanh(ImplicitLocOpBuilder &builder, Value x) {
+  WideFormula f{builder};
+  return f.odd(x, 1.0 / 3, [&](Value size) {
+    Value above = f.plus(size, 1);
+    return f.times(f.log(f.op<arith::DivFOp>(above, f.op<arith::SubFOp>(f.real(1), size))), 0.5);
+  });
 }

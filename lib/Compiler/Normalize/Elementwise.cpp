@@ -26,6 +26,9 @@ public:
 
   /// Tensors in their compute type, by the scalar that they stand for.
   IRMapping tensors;
+  /// Those that come from memory or a bitcast, with the very bits that they had. Widening and
+  /// rounding them again would saturate an infinity and change a NaN.
+  IRMapping stored;
 
   /// Null after an error.
   Value lookup(Value scalar) {
@@ -82,9 +85,13 @@ private:
     Type declared = op.getResult(0).getType();
     Value result;
     if (isa<arith::BitcastOp>(op)) {
-      Value bits = toStorageType(builder, operands[0], op.getOperand(0).getType());
-      Type type = withElement(bits.getType(), storageType(declared));
-      return toComputeType(builder, builder.createOrFold<arith::BitcastOp>(type, bits), declared);
+      Value source = op.getOperand(0);
+      Value bits = toStorageType(
+          builder, stored.contains(source) ? stored.lookup(source) : operands[0], source.getType());
+      bits = builder.createOrFold<arith::BitcastOp>(
+          withElement(bits.getType(), storageType(declared)), bits);
+      stored.map(op.getResult(0), bits);
+      return toComputeType(builder, bits, declared);
     }
     if (isa<arith::TruncFOp>(op) && op.getOperand(0).getType().isF64() && !declared.isF32()) {
       result = roundToOddF32(builder, operands[0]);
@@ -126,8 +133,6 @@ LogicalResult Raiser::raise(linalg::LinalgOp op) {
   };
 
   BodyRaiser body(builder, shape);
-  // A small float that is only copied is not rounded again, which would saturate an infinity.
-  IRMapping bytes;
   for (OpOperand *operand : op.getOpOperandsMatchingBBargs()) {
     BlockArgument scalar = op.getMatchingBlockArgument(operand);
     if (scalar.use_empty())
@@ -138,8 +143,7 @@ LogicalResult Raiser::raise(linalg::LinalgOp op) {
       return failure();
     if (isBuffer) {
       tensor = placeOf(*operand).apply(builder, tensor);
-      if (isSmallFloat(scalar.getType()))
-        bytes.map(scalar, tensor);
+      body.stored.map(scalar, tensor);
       tensor = toComputeType(builder, tensor, scalar.getType());
     }
     body.tensors.map(scalar, tensor);
@@ -150,7 +154,9 @@ LogicalResult Raiser::raise(linalg::LinalgOp op) {
   builder.setLoc(op.getLoc());
   for (OpOperand &output : op.getDpsInitsMutable()) {
     Value scalar = op.getMatchingYieldValue(&output)->get();
-    Value tensor = bytes.contains(scalar) ? bytes.lookup(scalar) : body.lookup(scalar);
+    bool keepsBits = isSmallFloat(scalar.getType()) || scalar.getDefiningOp<arith::BitcastOp>();
+    Value tensor = keepsBits && body.stored.contains(scalar) ? body.stored.lookup(scalar)
+                                                             : body.lookup(scalar);
     if (!tensor ||
         failed(memory.write(tensor, output.get(), rock::StoreMethod::Set, placeOf(output))))
       return failure();

@@ -6,6 +6,7 @@
 #include "lib/Compiler/Common/Paths.h"
 #include "lib/Compiler/Common/Steps.h"
 #include "mlir/Rock/Convolutions.h"
+#include "mlir/Rock/LoopAttrs.h"
 #include "mlir/Rock/Sizes.h"
 #include "mlir/Rock/TileOps.h"
 #include "rocmlir/Core/PerfConfig.h"
@@ -97,6 +98,31 @@ static void moveTuningAttrs(Operation *product, func::FuncOp kernel, const rock:
     kernel->setAttr("features", rock::GemmFeaturesAttr::get(kernel.getContext(), *features));
 }
 
+static bool allowsLoops(func::FuncOp kernel) {
+  return kernel->hasAttr(rock::mayLoopAttrName) ||
+         kernel->hasAttrOfType<StringAttr>(rock::mustLoopAttrName);
+}
+
+/// Refuses the ops that no recipe has, or leaves them to plain loops.
+static LogicalResult checkOps(func::FuncOp kernel) {
+  auto refuse = [&](Operation *op, StringRef reason) -> LogicalResult {
+    if (!allowsLoops(kernel))
+      return emitError(op->getLoc(), reason);
+    if (!kernel->hasAttrOfType<StringAttr>(rock::mustLoopAttrName))
+      kernel->setAttr(rock::mustLoopAttrName, StringAttr::get(kernel.getContext(), reason));
+    return success();
+  };
+  if (SmallVector<Operation *> products = rock::findRootOps(kernel); products.size() > 1)
+    return refuse(products[1], "a kernel can hold only one gemm, convolution, attention or "
+                               "gemm_elementwise_gemm");
+  Operation *wide = nullptr;
+  kernel.walk([&](rock::ReduceOp reduce) {
+    if (Type type = getElementTypeOrSelf(reduce.getIn()); type.isInteger() || type.isF64())
+      wide = reduce;
+  });
+  return wide ? refuse(wide, "only plain loops sum or compare integers and f64") : success();
+}
+
 LogicalResult rocmlir::normalize(func::FuncOp kernel) {
   if (failed(checkSignature(kernel)))
     return failure();
@@ -107,12 +133,12 @@ LogicalResult rocmlir::normalize(func::FuncOp kernel) {
       failed(target) ? FailureOr<rock::Sizes>() : rock::Sizes::read(kernel);
   if (failed(sizes))
     return failure();
-  SmallVector<Operation *> products = rock::findRootOps(kernel);
-  if (products.size() > 1)
-    return emitError(products[1]->getLoc(), "a kernel can hold only one gemm, convolution, "
-                                            "attention or gemm_elementwise_gemm");
-  if (!products.empty())
-    moveTuningAttrs(products.front(), kernel, *sizes);
+  if (!sizes->empty() && allowsLoops(kernel))
+    return emitError(kernel.getLoc(), "plain loops need fixed sizes");
+  if (failed(checkOps(kernel)))
+    return failure();
+  if (Operation *product = rock::findRootOp(kernel))
+    moveTuningAttrs(product, kernel, *sizes);
 
   // The values are built in the entry block while the old ops wait in a second one.
   Block &entry = kernel.front();
@@ -129,6 +155,9 @@ LogicalResult rocmlir::normalize(func::FuncOp kernel) {
   cleanUp(kernel);
   if (kernel.getOps<rock::OutputOp>().empty())
     return emitError(kernel.getLoc(), "the kernel writes none of its arguments");
-  makePairedColumnsNeighbours(kernel);
+  if (!kernel->hasAttrOfType<StringAttr>(rock::mustLoopAttrName))
+    makePairedColumnsNeighbours(kernel);
+  if (allowsLoops(kernel))
+    return success();
   return failed(tracePaths(kernel)) ? failure() : appendSizeArguments(kernel, *sizes);
 }

@@ -377,17 +377,25 @@ void ComputeLowering::lower(rock::AttentionOp op) {
 
 void ComputeLowering::lower(rock::ReduceOp op) {
   bool isSum = op.getReduceMethod() == rock::ReduceMethod::Sum;
-  Value totals = filled(getShape(op.getOut()), f64, isSum ? 0 : -infinity);
+  Type type = getElementType(op.getIn());
+  bool isFloat = type.isFloat(), isNarrow = isFloat && !type.isF64();
+  double least = isFloat ? -infinity : double(llvm::minIntN(type.getIntOrFloatBitWidth()));
+  Value totals = filled(getShape(op.getOut()), isFloat ? f64 : type, isSum ? 0 : least);
   host::forEachIndex(b, getShape(op.getIn()), [&](ValueRange indices) {
+    using enum arith::AtomicRMWKind;
     SmallVector<Value> place(indices);
     place[op.getAxisIndex()] = b.index(0);
-    Value element = b.convert(memref::LoadOp::create(b, op.getIn(), indices), f64);
+    Value element =
+        b.convert(memref::LoadOp::create(b, op.getIn(), indices), getElementType(totals));
     Value total =
-        arith::getReductionOp(isSum ? arith::AtomicRMWKind::addf : arith::AtomicRMWKind::maxnumf, b,
+        arith::getReductionOp(isFloat ? (isSum ? addf : maxnumf) : (isSum ? addi : maxs), b,
                               b.getLoc(), memref::LoadOp::create(b, totals, place), element);
     memref::StoreOp::create(b, total, totals, place);
   });
-  store(totals, op.getOut());
+  if (isNarrow)
+    store(totals, op.getOut());
+  else
+    b.convertInto(totals, op.getOut());
 }
 
 void ComputeLowering::lower(rock::RowGroupsOp op) {

@@ -21,7 +21,9 @@ constexpr std::pair<StringLiteral, Opcode> directOperators[] = {
     {"erf", Erf},   {"exp", Exp},         {"floor", Floor}, {"log", Log},
     {"log2", Log2}, {"max", Max},         {"min", Min},     {"mul", Mul},
     {"sin", Sin},   {"rsqrt", Rsqrt},     {"sqrt", Sqrt},   {"nearbyint", RoundEven},
-    {"sub", Sub},   {"tanh", Tanh}};
+    {"sub", Sub},   {"tanh", Tanh},       {"acos", Acos},   {"acosh", Acosh},
+    {"asin", Asin}, {"asinh", Asinh},     {"atan", Atan},   {"atanh", Atanh},
+    {"cosh", Cosh}, {"sinh", Sinh}};
 
 class Operators {
 public:
@@ -39,6 +41,7 @@ private:
   Scalar modulo(Scalar x, Scalar y);
   Scalar power(Scalar base, Scalar exponent);
   Scalar integerPower(Scalar base, Scalar exponent);
+  Scalar rectify(Scalar x, double alpha, bool isExponential);
   Scalar quantize(ArrayRef<Scalar> in);
   Scalar dequantize(ArrayRef<Scalar> in);
   Scalar predicate(StringRef name, ArrayRef<Scalar> in);
@@ -88,6 +91,16 @@ Scalar Operators::integerPower(Scalar base, Scalar exponent) {
   Scalar isFraction =
       g.apply(And, {isNegative(exponent), g.apply(Not, g.apply(Equal, absolute(base), 1))});
   return g.apply(Select, {isFraction, number(0), result});
+}
+
+/// `alpha` is not rounded to a narrower type than f32.
+Scalar Operators::rectify(Scalar x, double alpha, bool isExponential) {
+  Type real =
+      type.isInteger() || type.isF64() ? Float64Type::get(type.getContext()) : g.getF32Type();
+  Scalar wide = g.cast(x, real);
+  Scalar low = g.apply(Mul, isExponential ? g.apply(ExpM1, wide) : wide, float(alpha));
+  low = type.isInteger() ? g.convert(low, type) : g.cast(low, type);
+  return g.apply(Select, {g.apply(Less, {number(0), x}), x, low});
 }
 
 Scalar Operators::quantize(ArrayRef<Scalar> in) {
@@ -143,6 +156,8 @@ Scalar Operators::build(Operation *op, ArrayRef<Scalar> in) {
       .Case([&](AbsOp) { return absolute(x); })
       .Case([&](NegOp) { return negate(x); })
       .Case([&](ReluOp) { return g.apply(Max, x, 0); })
+      .Case([&](EluOp elu) { return rectify(x, elu.getAlpha().value_or(1), true); })
+      .Case([&](LeakyReluOp relu) { return rectify(x, relu.getAlpha().value_or(0.01), false); })
       .Case([&](RecipOp) { return g.apply(Div, {number(1), x}); })
       .Case([&](TanOp) { return g.apply(Div, {g.apply(Sin, x), g.apply(Cos, x)}); })
       .Case([&](DivOp) { return divide(Div, x, in[1]); })
@@ -178,6 +193,8 @@ Scalar Operators::build(Operation *op, ArrayRef<Scalar> in) {
 
 Scalar importElementwise(ScalarGraph &graph, Operation *op, ArrayRef<Scalar> operands) {
   Type type = getElementType(op->getResult(0).getType()), f32 = graph.getF32Type();
+  if (isa<migraphx::BitCastOp, migraphx::LayoutOp>(op))
+    return graph.bitCast(operands[0], type);
   if (!isNarrowFloat(type) || isa<migraphx::ConvertOp, migraphx::QuantizeLinearOp>(op))
     return Operators(graph, type).build(op, operands);
   // An operator on such floats rounds its result, and nothing on the way there.

@@ -2,6 +2,7 @@
 // arguments and literals are read: every op is defined on logical indices.
 
 #include "Import.h"
+#include "SignedBytes.h"
 
 #include "mlir/MIGraphX/Convolutions.h"
 
@@ -17,6 +18,9 @@ namespace {
 constexpr int64_t maxOperations = 2048;
 /// Views multiply nodes when an expression is combined with views of itself over and over.
 constexpr size_t maxNodes = 1 << 18;
+/// Each reduction repeats all the elementwise ops before it, so a chain of them grows by the
+/// square.
+constexpr size_t maxReducedNodes = 1 << 16;
 
 ArrayRef<int64_t> shapeOf(Value value) { return getShapedType(value).getShape(); }
 
@@ -52,6 +56,11 @@ std::optional<IndexMap> matchRamp(DenseElementsAttr literal, ArrayRef<int64_t> s
   return ramp;
 }
 
+/// Whether rock.gemm and rock.conv take operands of `type`, once bytes are signed.
+bool suitsMatrixUnit(Type type) {
+  return type.isInteger(8) || (type.isFloat() && !isa<Float64Type, Float8E8M0FNUType>(type));
+}
+
 class Importer {
 public:
   explicit Importer(ScalarGraph &graph) : g(graph) {}
@@ -69,7 +78,13 @@ private:
   Scalar importProduct(Operation *op);
   Scalar importConvolution(Operation *op);
 
+  Type getAccumulatorType(Type type);
+  /// A product of 8 bits is the rounding of a wider one.
+  Type getProductType(Type type) { return isWideFloat(type) ? type : getAccumulatorType(type); }
   Scalar reduce(Source::Kind kind, Location loc, Scalar input, Shape shape, int64_t axis);
+  Scalar findExtreme(bool isLeast, Location loc, Scalar input, const Shape &shape, int64_t axis);
+  Scalar findMean(Location loc, Scalar input, const Shape &shape, int64_t axis);
+  Scalar sumTerms(const Source &product);
   Scalar stretch(Value value, ArrayRef<int64_t> to) {
     ArrayRef<int64_t> from = shapeOf(value);
     return from == to ? values[value]
@@ -78,6 +93,7 @@ private:
 
   ScalarGraph &g;
   DenseMap<Value, Scalar> values;
+  size_t reducedNodes = 0;
 };
 
 Scalar Importer::importLiteral(LiteralOp op) {
@@ -130,20 +146,53 @@ Scalar Importer::importGather(GatherOp op) {
                              .axis = 1}));
 }
 
-/// Always in f32, so that a sum cannot overflow a narrow type on the way.
+/// Never narrower than 32 bits, so that a sum cannot overflow a narrow type on the way.
+Type Importer::getAccumulatorType(Type type) {
+  if (type.isInteger())
+    return g.getSignedType(std::max(type.getIntOrFloatBitWidth(), 32u));
+  return type.isF64() ? type : g.getF32Type();
+}
+
 Scalar Importer::reduce(Source::Kind kind, Location loc, Scalar input, Shape shape, int64_t axis) {
-  if (!input->type.isFloat() || input->type.isF64()) {
-    emitError(loc) << "cannot reduce " << input->type << "; only floats of up to 32 bits";
-    return nullptr;
-  }
+  Type type = getAccumulatorType(input->type);
   int64_t depth = std::exchange(shape[axis], 1);
+  reducedNodes += listNodes(input).size();
   return g.read(g.addSource({.kind = kind,
                              .loc = loc,
-                             .type = g.getF32Type(),
+                             .type = type,
                              .shape = shape,
-                             .operands = {g.cast(input, g.getF32Type())},
+                             .operands = {g.cast(input, type)},
                              .depth = depth,
                              .axis = axis}));
+}
+
+/// A signed maximum, of numbers that are first mapped so that it finds the right one.
+Scalar Importer::findExtreme(bool isLeast, Location loc, Scalar input, const Shape &shape,
+                             int64_t axis) {
+  Type type = getAccumulatorType(input->type);
+  auto reorder = [&](Scalar x) {
+    if (type.isFloat())
+      return isLeast ? g.apply(Opcode::Neg, x) : x;
+    int64_t topBit =
+        input->type.isUnsignedInteger() ? llvm::minIntN(type.getIntOrFloatBitWidth()) : 0;
+    x = g.apply(Opcode::Xor, x, double(topBit));
+    return isLeast ? g.apply(Opcode::Xor, x, -1) : x;
+  };
+  return reorder(reduce(Source::Max, loc, reorder(g.cast(input, type)), shape, axis));
+}
+
+Scalar Importer::findMean(Location loc, Scalar input, const Shape &shape, int64_t axis) {
+  Type type = getAccumulatorType(input->type);
+  if (type.isInteger())
+    type = input->type.isInteger(64) ? input->type : g.getSignedType(64);
+  input = g.cast(input, type);
+  int64_t size = llvm::product_of(shape), depth = shape[axis];
+  // Only a constant can follow a sum that workgroups share.
+  if (type.isFloat() && !g.isFixed(depth))
+    return reduce(Source::Sum, loc, g.apply(Opcode::Div, {input, g.length(type, depth, size)}),
+                  shape, axis);
+  return g.apply(Opcode::Div, {g.cast(reduce(Source::Sum, loc, input, shape, axis), type),
+                               g.length(type, depth, size / depth)});
 }
 
 Scalar Importer::importReduction(Operation *op, ArrayAttr axes) {
@@ -164,18 +213,19 @@ Scalar Importer::importReduction(Operation *op, ArrayAttr axes) {
     shape = {rows, llvm::product_of(shape) / rows};
     axis = 1;
   }
-  // Only a constant can follow a sum that workgroups share.
-  Type type = input->type;
-  bool dividesFirst =
-      isa<ReduceMeanOp>(op) && !g.isFixed(shape[axis]) && type.isFloat() && !type.isF64();
-  if (dividesFirst)
-    input = g.apply(Opcode::Div, {g.cast(input, g.getF32Type()),
-                                  g.length(g.getF32Type(), shape[axis], llvm::product_of(shape))});
-  Scalar result =
-      reduce(isa<ReduceMaxOp>(op) ? Source::Max : Source::Sum, op->getLoc(), input, shape, axis);
-  if (result && isa<ReduceMeanOp>(op) && !dividesFirst)
-    result = g.apply(Opcode::Div, result, shape[axis]);
-  return result ? g.cast(result, type) : nullptr;
+  Location loc = op->getLoc();
+  Scalar result = nullptr;
+  if (isa<ReduceSumOp>(op)) {
+    result = reduce(Source::Sum, loc, input, shape, axis);
+  } else if (isa<ReduceMeanOp>(op)) {
+    result = findMean(loc, input, shape, axis);
+  } else {
+    bool isLogical = isa<ReduceAnyOp, ReduceAllOp>(op);
+    result =
+        findExtreme(isa<ReduceMinOp, ReduceAllOp>(op), loc,
+                    isLogical ? g.cast(g.isNonZero(input), g.getF32Type()) : input, shape, axis);
+  }
+  return g.cast(result, input->type);
 }
 
 Scalar Importer::importSoftmax(SoftmaxOp op) {
@@ -183,13 +233,26 @@ Scalar Importer::importSoftmax(SoftmaxOp op) {
   int64_t axis = wrapAxis(op.getAxisAttr().getInt(), shape.size());
   Scalar input = values[op.getInput()];
   Scalar maximum = reduce(Source::Max, op.getLoc(), input, shape, axis);
-  if (!maximum)
-    return nullptr;
   IndexMap spread = broadcast(maximum->source->shape, shape, 0);
   Scalar shifted = g.apply(Opcode::Sub, {g.cast(input, maximum->type), g.view(maximum, spread)});
   Scalar weights = g.apply(Opcode::Exp, shifted);
   Scalar sum = reduce(Source::Sum, op.getLoc(), weights, shape, axis);
   return g.cast(g.apply(Opcode::Div, {weights, g.view(sum, spread)}), input->type);
+}
+
+/// A product from its definition, for the types that no GEMM has.
+Scalar Importer::sumTerms(const Source &product) {
+  int64_t groups = product.shape[0], m = product.shape[1], n = product.shape[2], k = product.depth;
+  Type type = getAccumulatorType(product.type);
+  Shape shape{groups, m, n, k};
+  const IndexMap maps[] = {IndexMap::repeat(groups * m, n, k),
+                           IndexMap::strided(shape, {k * n, 0, 1, n})};
+  Scalar terms = nullptr;
+  for (auto [position, operand] : llvm::enumerate(product.operands)) {
+    Scalar factor = g.view(g.cast(operand, type), maps[position % 2]);
+    terms = terms ? g.apply(Opcode::Mul, {terms, factor}) : factor;
+  }
+  return g.cast(reduce(Source::Sum, product.loc, terms, shape, 3), product.type);
 }
 
 Scalar Importer::importProduct(Operation *op) {
@@ -207,14 +270,19 @@ Scalar Importer::importProduct(Operation *op) {
                  .axis = batch.empty() ? 1 : batch.back()};
   for (auto [position, operand] : llvm::enumerate(op->getOperands()))
     product.operands.push_back(stretch(operand, position % 2 == 0 ? aShape : ArrayRef(bShape)));
-  for (Scalar matrix : ArrayRef(product.operands).take_front(2))
-    if (matrix->type.isUnsignedInteger() || matrix->type.isF64()) {
-      op->emitOpError() << "cannot multiply matrices of " << matrix->type;
-      return nullptr;
-    }
+  Type type = product.type;
+  if (!suitsMatrixUnit(product.operands[0]->type) || !suitsMatrixUnit(product.operands[1]->type) ||
+      type.isF64())
+    return sumTerms(product);
+  product.type = getProductType(type);
+  for (Scalar &scale : llvm::drop_begin(product.operands, 2))
+    if (!isa<Float8E8M0FNUType>(scale->type))
+      scale = g.cast(scale, g.getF32Type());
+  k = product.depth =
+      makeBytesSigned(g, {product.operands[0], groups * m, 1}, {product.operands[1], groups, n}, k);
   if (product.operands.size() > 2 || dependsOn(product.operands[0], Source::Product) ||
       !dependsOn(product.operands[1], Source::Product))
-    return g.read(g.addSource(product));
+    return g.cast(g.read(g.addSource(product)), type);
 
   // A chained product takes the earlier one on its left, so A * B becomes (B' * A')'.
   auto transposed = [&](Scalar matrix, int64_t rows, int64_t columns) {
@@ -222,7 +290,7 @@ Scalar Importer::importProduct(Operation *op) {
   };
   product.operands = {transposed(product.operands[1], k, n), transposed(product.operands[0], m, k)};
   product.shape = {groups, n, m};
-  return transposed(g.read(g.addSource(product)), n, m);
+  return g.cast(transposed(g.read(g.addSource(product)), n, m), type);
 }
 
 Scalar Importer::importConvolution(Operation *op) {
@@ -241,19 +309,35 @@ Scalar Importer::importConvolution(Operation *op) {
     }
     return IndexMap::transpose(shape, order);
   };
+  Type type = getElementType(op->getResult(0).getType());
   Source product{.kind = Source::Product,
                  .loc = op->getLoc(),
-                 .type = getElementType(op->getResult(0).getType()),
+                 .type = getProductType(type),
                  .shape = Shape(convolution.getStoredShape(convolution.getResult())),
                  .operands = {g.view(values[op->getOperand(1)], fromStored(Convolution::Filter)),
                               g.view(values[op->getOperand(0)], fromStored(convolution.getData()))},
                  .convolution = convolution};
-  for (Scalar operand : product.operands)
-    if (operand->type.isUnsignedInteger() || operand->type.isF64()) {
-      op->emitOpError() << "cannot convolve " << operand->type;
+  for (Type own : {product.operands[0]->type, product.operands[1]->type})
+    if (!suitsMatrixUnit(own) || type.isF64()) {
+      op->emitOpError() << "cannot convolve " << own << " into " << type;
       return nullptr;
     }
-  return g.read(g.addSource(product), *fromStored(convolution.getResult()).invert(product.size()));
+  auto factor = [&](Scalar &value, Convolution::Operand operand, int64_t summed) {
+    Convolution::Shape stored = convolution.getStoredShape(operand);
+    size_t axis =
+        llvm::find(convolution.orders[operand], summed) - convolution.orders[operand].begin();
+    return Factor{value, llvm::product_of(ArrayRef(stored).take_front(axis)),
+                  llvm::product_of(ArrayRef(stored).drop_front(axis + 1))};
+  };
+  bool isBackward = convolution.isBackward;
+  int64_t &depth = isBackward ? product.convolution->outChannels : product.convolution->inChannels;
+  depth = makeBytesSigned(g,
+                          factor(product.operands[0], Convolution::Filter,
+                                 isBackward ? Convolution::Batch : Convolution::Channel),
+                          factor(product.operands[1], convolution.getData(), Convolution::Channel),
+                          depth);
+  IndexMap toStored = *fromStored(convolution.getResult()).invert(product.size());
+  return g.cast(g.read(g.addSource(product), toStored), type);
 }
 
 Scalar Importer::importOp(Operation *op) {
@@ -279,7 +363,11 @@ Scalar Importer::importOp(Operation *op) {
       })
       .Case([&](UnpackOp unpack) { return importUnpack(unpack); })
       .Case([&](GatherOp gather) { return importGather(gather); })
-      .Case<ReduceSumOp, ReduceMaxOp, ReduceMeanOp>(
+      .Case<ConcatOp, PadOp, ReverseOp, StepOp>([&](Operation *) {
+        auto lookUp = [&](Value value) { return values[value]; };
+        return importMovement(g, op, llvm::map_to_vector(op->getOperands(), lookUp));
+      })
+      .Case<ReduceSumOp, ReduceMaxOp, ReduceMinOp, ReduceMeanOp, ReduceAnyOp, ReduceAllOp>(
           [&](auto reduction) { return importReduction(op, reduction.getAxes()); })
       .Case([&](SoftmaxOp softmax) { return importSoftmax(softmax); })
       .Case<DotOp, QuantDotOp>([&](Operation *) { return importProduct(op); })
@@ -316,6 +404,9 @@ FailureOr<SmallVector<Scalar>> Importer::run(func::FuncOp function) {
     Scalar result = importOp(&op);
     if (!result)
       return failure();
+    if (reducedNodes > maxReducedNodes)
+      return op.emitOpError() << "ends a chain of reductions that would take more than "
+                              << maxReducedNodes << " ops in one kernel";
     if (g.getNodeCount() > maxNodes)
       return op.emitOpError("reads its inputs through too many different views to be fused");
     values[op.getResult(0)] = result;

@@ -15,6 +15,9 @@ mlir::FailureOr<llvm::SmallVector<Scalar>> importFunction(ScalarGraph &graph,
 /// The meaning of an elementwise op on operands of equal lengths, or null for any other op.
 Scalar importElementwise(ScalarGraph &graph, mlir::Operation *op, llvm::ArrayRef<Scalar> operands);
 
+/// The meaning of concat, pad, reverse or step. Null after an error.
+Scalar importMovement(ScalarGraph &graph, mlir::Operation *op, llvm::ArrayRef<Scalar> operands);
+
 /// The element type of a shaped value, with signless integers read as signed.
 mlir::Type getElementType(mlir::Type shaped);
 

@@ -2,8 +2,7 @@
 // reshapes, broadcasts and transposes between its steps need no cases of their own.
 
 #include "MatchAttention.h"
-
-#include "mlir/IR/Diagnostics.h"
+#include "RowShifts.h"
 
 #include <cmath>
 
@@ -150,7 +149,7 @@ public:
     chain.between = second->operands[0];
     chain.values = second->operands[1];
   }
-  FailureOr<Chain> match(MutableArrayRef<Scalar> results);
+  Result<Chain> match(MutableArrayRef<Scalar> results);
 
 private:
   Scalar getPerRow(Scalar value) {
@@ -160,6 +159,7 @@ private:
   bool isShiftedByMaximum(Scalar exponent, Scalar &scores, Scalar &maximum);
   void matchSoftmax();
   Scalar replaceLogSumExp(Scalar result);
+  bool hasFusibleTypes() const;
   LogicalResult matchFirstProduct();
   void shareHeads();
 
@@ -229,8 +229,8 @@ void ChainMatcher::matchSoftmax() {
     return;
 
   chain.hasSoftmax = true;
-  chain.between = scores;
-  if (!isScaledLate)
+  chain.between = dropRowShifts(g, scores, chain.shape);
+  if (!isScaledLate && chain.between == scores)
     rowStatistics = {getPerRow(sum), maximum ? getPerRow(maximum) : nullptr};
 }
 
@@ -252,6 +252,15 @@ Scalar ChainMatcher::replaceLogSumExp(Scalar result) {
                                    .shape = {chain.shape.batch, chain.shape.queries}});
     return g.cast(g.read(chain.logSumExp, rows), node->type);
   });
+}
+
+/// Attention also takes bytes, but only of one type for queries and keys, and no integer values.
+bool ChainMatcher::hasFusibleTypes() const {
+  auto fits = [&](Type type) {
+    return isWideFloat(type) || (chain.hasSoftmax && type.getIntOrFloatBitWidth() == 8);
+  };
+  Type queries = first->operands[0]->type, values = chain.values->type;
+  return fits(queries) && queries == first->operands[1]->type && fits(values) && values.isFloat();
 }
 
 /// Moves the view between the two products onto the operands of the first.
@@ -286,25 +295,26 @@ void ChainMatcher::shareHeads() {
   chain.values = g.view(chain.values, IndexMap::first(batch / group, group, valueSize));
 }
 
-FailureOr<Chain> ChainMatcher::match(MutableArrayRef<Scalar> results) {
-  Location loc = chain.output->loc;
+Result<Chain> ChainMatcher::match(MutableArrayRef<Scalar> results) {
   if (!dependsOn(chain.between, Source::Product) || dependsOn(chain.values, Source::Product) ||
       chain.output->operands.size() != 2)
-    return emitError(loc, "two products fit one kernel only if one operand of the second is made "
-                          "from the first");
+    return fail("two products fit a recipe only if one operand of the second is made "
+                "from the first");
   matchSoftmax();
+  if (!hasFusibleTypes())
+    return fail("no recipe chains two products of these element types");
   for (const Source *source : listSources(chain.between, first))
     if (source->isReduction())
-      return emitError(source->loc, "the only reductions that fit between two products are those "
-                                    "of a softmax along the second product's K");
+      return fail("the only reductions that fit between two products are those "
+                  "of a softmax along the second product's K");
   if (failed(matchFirstProduct()) || dependsOn(chain.between, Source::Product))
-    return emitError(loc, "the views between the two products mix rows and columns of the first");
+    return fail("the views between the two products mix rows and columns of the first");
 
   for (Scalar &result : results)
     result = replaceLogSumExp(result);
   if (listSources(results, chain.output).contains(first))
-    return emitError(first->loc, "of two chained products only the second can be returned, and "
-                                 "the log-sum-exp of a softmax between them");
+    return fail("of two chained products only the second can be returned, and "
+                "the log-sum-exp of a softmax between them");
   if (chain.hasSoftmax) {
     chain.between = extractMasks(g, chain.between, chain.shape, chain.masks);
     shareHeads();
@@ -319,14 +329,10 @@ SmallVector<const Source *> listProducts(ArrayRef<Scalar> results) {
       listSources(results), [](const Source *source) { return source->kind == Source::Product; });
 }
 
-FailureOr<std::optional<Chain>> fuseProducts(ScalarGraph &graph, MutableArrayRef<Scalar> results) {
+Result<std::optional<Chain>> fuseProducts(ScalarGraph &graph, MutableArrayRef<Scalar> results) {
   SmallVector<const Source *> products = listProducts(results);
-  for (const Source *product : products) {
-    if (product->convolution && products.size() > 1)
-      return emitError(product->loc, "a convolution cannot share a kernel with another product");
-    if (product->convolution)
-      return std::optional<Chain>();
-  }
+  if (products.size() == 1 && products[0]->convolution)
+    return std::optional<Chain>();
   if (products.size() == 1)
     absorbView(graph, results, products[0]);
   if (products.size() < 2)
@@ -335,11 +341,10 @@ FailureOr<std::optional<Chain>> fuseProducts(ScalarGraph &graph, MutableArrayRef
     result = normaliseBeforeProduct(graph, result, products[1]);
   products = listProducts(results);
   if (products.size() > 2)
-    return emitError(products[2]->loc)
-           << "a kernel holds at most two products, but this one has " << products.size();
-  FailureOr<Chain> chain = ChainMatcher(graph, products[0], products[1]).match(results);
-  if (failed(chain))
-    return failure();
+    return fail("a recipe holds at most two products, but this kernel has ", products.size());
+  Result<Chain> chain = ChainMatcher(graph, products[0], products[1]).match(results);
+  if (!chain)
+    return chain.failure();
   return std::optional(*chain);
 }
 
@@ -354,8 +359,8 @@ Scalar moveScalingBeforeSum(ScalarGraph &graph, Scalar result) {
     factor = sum->is(Mul) ? factor * *number : factor / *number;
     sum = skipFloatConversions(sum->operands[isConstantFirst]);
   }
-  if (!sum->source || !sum->source->isReduction() || !std::isfinite(factor) ||
-      (sum->reads(Source::Max) && factor <= 0))
+  if (!sum->source || !sum->source->isReduction() || !sum->type.isF32() || result->type.isF64() ||
+      !std::isfinite(factor) || (sum->reads(Source::Max) && factor <= 0))
     return result;
   Source scaled = *sum->source;
   Scalar &input = scaled.operands[0];

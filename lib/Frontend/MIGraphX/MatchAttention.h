@@ -1,8 +1,10 @@
-// Decides how a kernel's products and reductions fit one launch, or says why they cannot.
+// Decides how a kernel's products and reductions fit a recipe, or says why they cannot.
 
 #pragma once
 
 #include "Masks.h"
+
+#include "rocmlir/Support/Result.h"
 
 namespace rocmlir::frontend {
 
@@ -31,8 +33,8 @@ llvm::SmallVector<const Source *> listProducts(llvm::ArrayRef<Scalar> results);
 
 /// Gives a chain if `results` depend on two products. Rewrites them to read only what the fused
 /// operation offers.
-mlir::FailureOr<std::optional<Chain>> fuseProducts(ScalarGraph &graph,
-                                                   llvm::MutableArrayRef<Scalar> results);
+Result<std::optional<Chain>> fuseProducts(ScalarGraph &graph,
+                                          llvm::MutableArrayRef<Scalar> results);
 
 /// A sum that follows a product is accumulated in the result itself, so nothing can come after it.
 /// Moves constant factors and conversions in front of it.

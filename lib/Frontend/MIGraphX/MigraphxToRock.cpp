@@ -6,6 +6,7 @@
 
 #include "mlir/MIGraphX/MIGraphX.h"
 #include "mlir/Rock/KernelAttrs.h"
+#include "mlir/Rock/LoopAttrs.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -14,6 +15,7 @@
 #include "mlir/Pass/Pass.h"
 
 #include "rocmlir/Frontend/RunTimeSizes.h"
+#include "rocmlir/Support/Try.h"
 
 using namespace mlir;
 using migraphx::MIXRShapedType;
@@ -157,16 +159,14 @@ LogicalResult verifySignature(func::FuncOp function) {
   return success();
 }
 
-LogicalResult fitResultsToProduct(ScalarGraph &graph, func::FuncOp kernel,
-                                  MutableArrayRef<Scalar> results,
-                                  const std::optional<Chain> &chain) {
+Status fitResultsToProduct(ScalarGraph &graph, func::FuncOp kernel, MutableArrayRef<Scalar> results,
+                           const std::optional<Chain> &chain, Prefills prefills) {
   SmallVector<const Source *> products = listProducts(results);
   if (products.empty())
-    return success();
+    return ok();
   if (products.size() > 1 && !chain)
-    return kernel.emitError(
-        "a product can be sliced or broadcast only if all its users see the same "
-        "view of it");
+    return fail(
+        "a product can be sliced or broadcast only if all its users see the same view of it");
   for (auto [result, type] : llvm::zip(results, kernel.getResultTypes())) {
     int64_t size = cast<MIXRShapedType>(type).getNumElements();
     result = attachToProduct(graph, moveScalingBeforeSum(graph, result), size, products.back());
@@ -174,17 +174,47 @@ LogicalResult fitResultsToProduct(ScalarGraph &graph, func::FuncOp kernel,
       if (!source->isReduction())
         continue;
       if (source != result->source)
-        return emitError(source->loc, "a reduction that shares a kernel with a product is summed "
-                                      "up in a result, so only a constant factor can follow it");
+        return fail("a reduction that shares a kernel with a product is summed up in a result, so "
+                    "only a constant factor can follow it");
       // A launcher zeroes such a buffer from end to end.
       if (hasGaps(type))
-        return emitError(source->loc) << "cannot accumulate into " << type << ", which has gaps";
+        return fail("a reduction cannot be accumulated into a result that has gaps");
+      if (source->kind == Source::Max && prefills == Prefills::OnlyZeros)
+        return fail("a maximum of a product's result would have to start from minus infinity, and "
+                    "the launcher can only fill in zeros");
     }
   }
-  return success();
+  return ok();
 }
 
-LogicalResult emitOperations(func::FuncOp function, Block *body, SymbolTable &symbols) {
+/// Brings `results` to the form of a recipe, or leaves them as written, for plain loops.
+FailureOr<std::optional<Chain>> chooseForm(ScalarGraph &graph, func::FuncOp kernel,
+                                           SmallVector<Scalar> &results, Prefills prefills) {
+  SmallVector<const Source *> products = listProducts(results);
+  for (const Source *product : products)
+    if (product->convolution && products.size() > 1)
+      return emitError(product->loc, "a convolution cannot share a kernel with another product");
+
+  SmallVector<Scalar> fused = results;
+  Result<std::optional<Chain>> chain = fuseProducts(graph, fused);
+  Status fits =
+      chain ? fitResultsToProduct(graph, kernel, fused, *chain, prefills) : Status(chain.failure());
+  Builder builder(kernel);
+  bool isFixed = rock::Sizes::read(kernel)->empty();
+  if (fits) {
+    if (isFixed)
+      kernel->setAttr(rock::mayLoopAttrName, builder.getUnitAttr());
+    results = fused;
+    return *chain;
+  }
+  if (!isFixed)
+    return emitError(kernel.getLoc()) << fits.message() << "; plain loops would need fixed sizes";
+  kernel->setAttr(rock::mustLoopAttrName, builder.getStringAttr(fits.message()));
+  return std::optional<Chain>();
+}
+
+LogicalResult emitOperations(func::FuncOp function, Block *body, SymbolTable &symbols,
+                             Prefills prefills) {
   ScalarGraph graph(function.getContext(), *rock::Sizes::read(function));
   FailureOr<SmallVector<Scalar>> results = importFunction(graph, function);
   if (failed(results))
@@ -193,8 +223,7 @@ LogicalResult emitOperations(func::FuncOp function, Block *body, SymbolTable &sy
   FunctionKind kind = rock::isKernel(function) ? FunctionKind::Kernel : FunctionKind::Host;
   FailureOr<std::optional<Chain>> chain = std::optional<Chain>();
   if (kind == FunctionKind::Kernel &&
-      (failed(chain = fuseProducts(graph, *results)) ||
-       failed(fitResultsToProduct(graph, function, *results, *chain))))
+      failed(chain = chooseForm(graph, function, *results, prefills)))
     return failure();
 
   RockWriter writer(graph, body, function.getLoc(), symbols, kind, *chain);
@@ -235,14 +264,15 @@ LogicalResult emitCalls(func::FuncOp function, Block *body) {
   return success();
 }
 
-LogicalResult lowerFunction(func::FuncOp function, SymbolTable &symbols) {
+LogicalResult lowerFunction(func::FuncOp function, SymbolTable &symbols, Prefills prefills) {
   OpBuilder builder(function.getContext());
   SmallVector<DictionaryAttr> attributes = describeBuffers(function, *rock::Sizes::read(function));
   Block *old = &function.front(), *body = builder.createBlock(&function.getBody());
   for (Type type : listParameters(function))
     body->addArgument(getBufferType(type), function.getLoc());
   bool calls = !old->getOps<func::CallOp>().empty();
-  if (failed(calls ? emitCalls(function, body) : emitOperations(function, body, symbols))) {
+  if (failed(calls ? emitCalls(function, body)
+                   : emitOperations(function, body, symbols, prefills))) {
     body->erase();
     return failure();
   }
@@ -282,7 +312,10 @@ struct MigraphxToRock : PassWrapper<MigraphxToRock, OperationPass<ModuleOp>> {
 
   MigraphxToRock() = default;
   MigraphxToRock(const MigraphxToRock &other) : PassWrapper(other) {}
-  explicit MigraphxToRock(FunctionKind kind) { host = kind == FunctionKind::Host; }
+  MigraphxToRock(FunctionKind kind, Prefills prefills) {
+    host = kind == FunctionKind::Host;
+    onlyZeros = prefills == Prefills::OnlyZeros;
+  }
 
   StringRef getName() const override { return "MigraphxToRock"; }
   StringRef getArgument() const override { return "migraphx-to-rock"; }
@@ -293,19 +326,24 @@ struct MigraphxToRock : PassWrapper<MigraphxToRock, OperationPass<ModuleOp>> {
     // A module built through the C API has never been verified.
     if (failed(verify(getOperation())) || failed(closeShapes(getOperation())))
       return signalPassFailure();
+    Prefills prefills = onlyZeros ? Prefills::OnlyZeros : Prefills::Any;
     WalkResult walk = getOperation().walk([&](ModuleOp module) -> WalkResult {
       SetVector<func::FuncOp> functions = selectFunctions(module, !host);
       SymbolTable symbols(module);
       return success(
           llvm::all_of(functions, [](func::FuncOp f) { return succeeded(verifySignature(f)); }) &&
-          llvm::all_of(functions,
-                       [&](func::FuncOp f) { return succeeded(lowerFunction(f, symbols)); }));
+          llvm::all_of(functions, [&](func::FuncOp f) {
+            return succeeded(lowerFunction(f, symbols, prefills));
+          }));
     });
     if (walk.wasInterrupted())
       signalPassFailure();
   }
 
   Option<bool> host{*this, "host", llvm::cl::desc("Lower the functions that are not kernels")};
+  Option<bool> onlyZeros{
+      *this, "zero-prefills",
+      llvm::cl::desc("Ask the launcher for no prefill but 0, as the C API does")};
 };
 
 } // namespace
@@ -317,6 +355,6 @@ void rocmlir::registerMigraphxDialects(DialectRegistry &registry) {
 
 void rocmlir::registerMigraphxPasses() { PassRegistration<frontend::MigraphxToRock>(); }
 
-void rocmlir::buildMigraphxPipeline(OpPassManager &pm, FunctionKind kind) {
-  pm.addPass(std::make_unique<frontend::MigraphxToRock>(kind));
+void rocmlir::buildMigraphxPipeline(OpPassManager &pm, FunctionKind kind, Prefills prefills) {
+  pm.addPass(std::make_unique<frontend::MigraphxToRock>(kind, prefills));
 }

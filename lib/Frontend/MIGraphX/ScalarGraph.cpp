@@ -78,6 +78,12 @@ Scalar ScalarGraph::changeType(Opcode opcode, Scalar value, Type type) {
   return unique({.opcode = opcode, .type = type, .operands = {value}});
 }
 
+Scalar ScalarGraph::bitCast(Scalar value, Type type) {
+  if (value->type == type || (value->type.isInteger() && type.isInteger()))
+    return cast(value, type);
+  return unique({.opcode = Opcode::BitCast, .type = type, .operands = {value}});
+}
+
 Scalar ScalarGraph::apply(Opcode opcode, ArrayRef<Scalar> operands) {
   if (opcode == Opcode::Not && operands[0]->is(Opcode::Not))
     return operands[0]->operands[0];
@@ -109,7 +115,8 @@ Scalar ScalarGraph::withOperands(Scalar node, ArrayRef<Scalar> operands) {
     return node;
   if (node->is(Opcode::Cast) || node->is(Opcode::Convert))
     return changeType(node->opcode, operands[0], node->type);
-  return apply(node->opcode, operands);
+  return node->is(Opcode::BitCast) ? bitCast(operands[0], node->type)
+                                   : apply(node->opcode, operands);
 }
 
 Scalar ScalarGraph::rewrite(Scalar value, function_ref<Scalar(Scalar)> replace) {

@@ -73,6 +73,8 @@ enum class Opcode {
   // A change of type. Convert saturates floats; Cast lets them overflow.
   Cast,
   Convert,
+  /// Keeps the bits.
+  BitCast,
   // On operands of the result's type. Signedness is that of the type.
   Add,
   Sub,
@@ -98,10 +100,18 @@ enum class Opcode {
   Select,
   // On floats
   Abs,
+  Acos,
+  Acosh,
+  Asin,
+  Asinh,
+  Atan,
+  Atanh,
   Ceil,
   Cos,
+  Cosh,
   Erf,
   Exp,
+  ExpM1,
   Floor,
   Log,
   Log2,
@@ -109,6 +119,7 @@ enum class Opcode {
   RoundEven,
   Rsqrt,
   Sin,
+  Sinh,
   Sqrt,
   Tanh
 };
@@ -146,6 +157,7 @@ public:
   Scalar ramp(mlir::Type type, const IndexMap &map);
   Scalar cast(Scalar value, mlir::Type type) { return changeType(Opcode::Cast, value, type); }
   Scalar convert(Scalar value, mlir::Type type) { return changeType(Opcode::Convert, value, type); }
+  Scalar bitCast(Scalar value, mlir::Type type);
   /// An operation whose result type follows from its operands.
   Scalar apply(Opcode opcode, llvm::ArrayRef<Scalar> operands);
   /// The same with a constant as the second operand.

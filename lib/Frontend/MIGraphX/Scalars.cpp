@@ -37,10 +37,18 @@ constexpr Spelling spellings[] = {{Add, "arith.addf", "arith.addi", "arith.addi"
                                   {Select, "arith.select", "arith.select", "arith.select"},
                                   {Pow, "math.powf"},
                                   {Abs, "math.absf"},
+                                  {Acos, "math.acos"},
+                                  {Acosh, "math.acosh"},
+                                  {Asin, "math.asin"},
+                                  {Asinh, "math.asinh"},
+                                  {Atan, "math.atan"},
+                                  {Atanh, "math.atanh"},
                                   {Ceil, "math.ceil"},
                                   {Cos, "math.cos"},
+                                  {Cosh, "math.cosh"},
                                   {Erf, "math.erf"},
                                   {Exp, "math.exp"},
+                                  {ExpM1, "math.expm1"},
                                   {Floor, "math.floor"},
                                   {Log, "math.log"},
                                   {Log2, "math.log2"},
@@ -48,6 +56,7 @@ constexpr Spelling spellings[] = {{Add, "arith.addf", "arith.addi", "arith.addi"
                                   {RoundEven, "math.roundeven"},
                                   {Rsqrt, "math.rsqrt"},
                                   {Sin, "math.sin"},
+                                  {Sinh, "math.sinh"},
                                   {Sqrt, "math.sqrt"},
                                   {Tanh, "math.tanh"}};
 
@@ -90,6 +99,18 @@ Scalar saturate(ScalarGraph &g, Scalar value, Type type) {
 
 bool isSumOfExponentials(Scalar value) {
   return value->reads(Source::Sum) && skipFloatConversions(value->source->operands[0])->is(Exp);
+}
+
+/// A maximum or a log-sum-exp, as a softmax subtracts them.
+bool isSoftmaxShift(Scalar value) {
+  auto isPart = [](Scalar part) {
+    part = skipFloatConversions(part);
+    return part->reads(Source::Max) ||
+           (part->is(Log) && isSumOfExponentials(skipFloatConversions(part->operands[0])));
+  };
+  value = skipFloatConversions(value);
+  return value->type.isFloat() &&
+         (isPart(value) || (value->is(Add) && llvm::all_of(value->operands, isPart)));
 }
 
 class ScalarEmitter {
@@ -203,6 +224,8 @@ Value ScalarEmitter::emit(const Node &node, ArrayRef<Value> operands) {
     return emitRamp(node);
   if (node.is(Cast))
     return emitCast(operands[0], node.operands[0]->type, node.type);
+  if (node.is(BitCast))
+    return arith::BitcastOp::create(b, loc, getSignlessType(node.type), operands[0]);
   if (node.is(Less) || node.is(Equal))
     return emitComparison(node, operands[0], operands[1]);
   if (node.is(Not))
@@ -228,16 +251,21 @@ Type getComputeType(Type type, FunctionKind kind) {
 }
 
 Scalar legalize(ScalarGraph &g, Scalar value) {
-  auto replacing = [&](Scalar x, double special, double harmless) {
-    return g.apply(Select, {g.apply(Equal, x, special), g.constant(x->type, harmless), x});
+  // The second operand changes only where the two would give NaN.
+  auto replacing = [&](ArrayRef<Scalar> in, double special, double harmless) {
+    Scalar applies = g.apply(Equal, in[1], special);
+    // A reciprocal is about to meet the zeros.
+    if (special != 0 || getConstant(in[0]) != 1)
+      applies = g.apply(And, {applies, g.apply(Equal, in[0], special)});
+    return g.apply(Select, {applies, g.constant(in[1]->type, harmless), in[1]});
   };
   DenseMap<Scalar, Scalar> legal;
   for (Scalar node : listNodes(value)) {
     auto in = llvm::map_to_vector(node->operands, [&](Scalar operand) { return legal[operand]; });
-    if (node->is(Sub) && skipFloatConversions(node->operands[1])->reads(Source::Max))
-      in[1] = replacing(in[1], -INFINITY, 0);
+    if (node->is(Sub) && isSoftmaxShift(node->operands[1]))
+      in[1] = replacing(in, -INFINITY, 0);
     if (node->is(Div) && isSumOfExponentials(skipFloatConversions(node->operands[1])))
-      in[1] = replacing(in[1], 0, 1);
+      in[1] = replacing(in, 0, 1);
     legal[node] = node->is(Convert) ? saturate(g, in[0], node->type) : g.withOperands(node, in);
   }
   return legal[value];
@@ -250,7 +278,9 @@ Value emitScalars(OpBuilder &builder, Location loc, Scalar value, DenseMap<Scala
     if (node->is(Read))
       continue;
     auto operands = llvm::map_to_vector(node->operands, [&](Scalar operand) {
-      return writer.resize(scalars[operand], getComputeType(operand->type, kind));
+      return writer.resize(scalars[operand], node->is(BitCast)
+                                                 ? getSignlessType(operand->type)
+                                                 : getComputeType(operand->type, kind));
     });
     scalars[node] = writer.emit(*node, operands);
   }

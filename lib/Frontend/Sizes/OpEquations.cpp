@@ -119,7 +119,12 @@ LogicalResult Equations::addMigraphx(Operation *op) {
     Length &length = in[wrap(unpack.getAxisAttr().getInt())];
     length = length * 2;
     equate(op, in, out);
-  } else if (isa<ReduceSumOp, ReduceMaxOp, ReduceMeanOp>(op)) {
+  } else if (isa<ConcatOp, PadOp, ReverseOp, StepOp>(op)) {
+    for (Value value : llvm::concat<Value>(op->getOperands(), ValueRange(op->getResults())))
+      if (isOpen(multiply(of(value))))
+        return op->emitOpError("may have no length `?`");
+  } else if (isa<ReduceSumOp, ReduceMaxOp, ReduceMinOp, ReduceMeanOp, ReduceAnyOp, ReduceAllOp>(
+                 op)) {
     for (int64_t axis : getIntegers(op->getAttrOfType<ArrayAttr>("axes")))
       in[wrap(axis)] = 1;
     equate(op, in, out);

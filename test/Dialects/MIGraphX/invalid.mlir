@@ -160,6 +160,54 @@ func.func @f() {
 
 // -----
 
+func.func @f(%x: !migraphx.shaped<4x6xf32, 6x1>, %y: !migraphx.shaped<3x5xf32, 5x1>) {
+  // expected-error @+1 {{needs types of one width, not 'f32' and 'f16'}}
+  %0 = migraphx.bit_cast %x : <4x6xf32, 6x1> -> <4x6xf16, 6x1>
+  return
+}
+
+// -----
+
+func.func @f(%x: !migraphx.shaped<4x6xf32, 6x1>, %y: !migraphx.shaped<3x5xf32, 5x1>) {
+  // expected-error @+1 {{joins [4, 6] and [3, 5], which differ beside axis 0}}
+  %0 = migraphx.concat %x, %y {axis = 0} : <4x6xf32, 6x1>, <3x5xf32, 5x1> -> <7x6xf32, 6x1>
+  return
+}
+
+// -----
+
+func.func @f(%x: !migraphx.shaped<4x6xf32, 6x1>, %y: !migraphx.shaped<3x5xf32, 5x1>) {
+  // expected-error @+1 {{needs two pads per axis}}
+  %0 = migraphx.pad %x {pads = [1, 1]} : <4x6xf32, 6x1> -> <6x6xf32, 6x1>
+  return
+}
+
+// -----
+
+func.func @f(%x: !migraphx.shaped<4x6xf32, 6x1>, %y: !migraphx.shaped<3x5xf32, 5x1>) {
+  // expected-error @+1 {{needs mode 0 (constant)}}
+  %0 = migraphx.pad %x {pads = [1, 0, 1, 0], mode = 3} : <4x6xf32, 6x1> -> <6x6xf32, 6x1>
+  return
+}
+
+// -----
+
+func.func @f(%x: !migraphx.shaped<4x6xf32, 6x1>, %y: !migraphx.shaped<3x5xf32, 5x1>) {
+  // expected-error @+1 {{needs one positive step per axis}}
+  %0 = migraphx.step %x {axes = [1], steps = [0]} : <4x6xf32, 6x1> -> <4x6xf32, 6x1>
+  return
+}
+
+// -----
+
+func.func @f(%x: !migraphx.shaped<4x6xf32, 6x1>, %y: !migraphx.shaped<3x5xf32, 5x1>) {
+  // expected-error @+1 {{attribute 'alpha' failed to satisfy constraint}}
+  %0 = migraphx.elu %x {alpha = "one"} : <4x6xf32, 6x1> -> <4x6xf32, 6x1>
+  return
+}
+
+// -----
+
 func.func @f() {
   // expected-error @+1 {{cannot hold elements of 'f128'}}
   %0 = migraphx.literal(dense<1.0> : tensor<1xf128>) : <1xf128, 1>

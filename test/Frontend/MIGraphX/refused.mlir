@@ -2,9 +2,19 @@
 
 // RUN: rocmlir-opt %s --migraphx-to-rock --split-input-file --verify-diagnostics
 
-!m = !migraphx.shaped<4x4xf32, 4x1>
+!m = !migraphx.shaped<1x4x4xf32, 16x4x1>
+func.func @f(%x: !m, %w: !migraphx.shaped<4x4x1xf32, 4x1x1>) -> !m attributes {rock.kernel} {
+  // expected-error @+1 {{a convolution cannot share a kernel with another product}}
+  %0 = migraphx.convolution %x, %w {group = 1} : !m, <4x4x1xf32, 4x1x1> -> !m
+  %1 = migraphx.dot %0, %x : !m, !m -> !m
+  return %1 : !m
+}
+
+// -----
+
+!m = !migraphx.shaped<4x4x1xf64, 4x1x1>
 func.func @f(%x: !m) -> !m attributes {rock.kernel} {
-  // expected-error @+1 {{'migraphx.convolution' op is not supported}}
+  // expected-error @+1 {{cannot convolve 'f64'}}
   %0 = migraphx.convolution %x, %x {group = 1} : !m, !m -> !m
   return %0 : !m
 }
@@ -45,73 +55,21 @@ func.func @f(%x: !m, %y: !migraphx.shaped<4xf32, ?>) -> !m attributes {rock.kern
 
 // -----
 
-func.func @f(%x: !migraphx.shaped<4x4xui8, 4x1>) -> !migraphx.shaped<4x4xsi32, 4x1> attributes {rock.kernel} {
-  // expected-error @+1 {{cannot multiply matrices of 'ui8'}}
-  %0 = migraphx.quant_dot %x, %x : !migraphx.shaped<4x4xui8, 4x1>, !migraphx.shaped<4x4xui8, 4x1> -> !migraphx.shaped<4x4xsi32, 4x1>
-  return %0 : !migraphx.shaped<4x4xsi32, 4x1>
+!m = !migraphx.shaped<?x4xf32, 4x1>
+!w = !migraphx.shaped<4x4xf32, 4x1>
+// expected-error @+1 {{at most two products, but this kernel has 3; plain loops would need fixed sizes}}
+func.func @f(%x: !m, %w: !w) -> !m attributes {rock.kernel} {
+  %0 = migraphx.dot %x, %w : !m, !w -> !m
+  %1 = migraphx.dot %0, %w : !m, !w -> !m
+  %2 = migraphx.dot %1, %w : !m, !w -> !m
+  return %2 : !m
 }
 
 // -----
 
-!m = !migraphx.shaped<4x4xf32, 4x1>
+!m = !migraphx.shaped<?x4xf32, 4x1>
 func.func @f(%x: !m) -> !m attributes {rock.kernel} {
-  %0 = migraphx.dot %x, %x : !m, !m -> !m
-  %1 = migraphx.dot %0, %x : !m, !m -> !m
-  // expected-error @+1 {{at most two products, but this one has 3}}
-  %2 = migraphx.dot %1, %x : !m, !m -> !m
-  return %2 : !m
-}
-
-// -----
-
-!m = !migraphx.shaped<4x4xf32, 4x1>
-func.func @f(%x: !m, %y: !m) -> !m attributes {rock.kernel} {
-  %0 = migraphx.dot %x, %x : !m, !m -> !m
-  // expected-error @+1 {{one operand of the second is made from the first}}
-  %1 = migraphx.dot %x, %y : !m, !m -> !m
-  %2 = migraphx.add %0, %1 : !m, !m -> !m
-  return %2 : !m
-}
-
-// -----
-
-!m = !migraphx.shaped<4x4xf32, 4x1>
-func.func @f(%x: !m) -> (!m, !m) attributes {rock.kernel} {
-  // expected-error @+1 {{only the second can be returned}}
-  %0 = migraphx.dot %x, %x : !m, !m -> !m
-  %1 = migraphx.dot %0, %x : !m, !m -> !m
-  return %1, %0 : !m, !m
-}
-
-// -----
-
-!m = !migraphx.shaped<4x4xf32, 4x1>
-func.func @f(%x: !m) -> !m attributes {rock.kernel} {
-  %0 = migraphx.dot %x, %x : !m, !m -> !m
-  // expected-error @+1 {{softmax along the second product's K}}
-  %1 = migraphx.softmax %0 {axis = 0} : !m -> !m
-  %2 = migraphx.dot %1, %x : !m, !m -> !m
-  return %2 : !m
-}
-
-// -----
-
-!m = !migraphx.shaped<4x4xf32, 4x1>
-!column = !migraphx.shaped<4x1xf32, 1x1>
-func.func @f(%x: !m) -> !column attributes {rock.kernel} {
-  %0 = migraphx.dot %x, %x : !m, !m -> !m
-  // expected-error @+1 {{only a constant factor can follow it}}
-  %1 = migraphx.reduce_sum %0 {axes = [1]} : !m -> !column
-  %2 = migraphx.sqrt %1 : !column -> !column
-  return %2 : !column
-}
-
-// -----
-
-!m = !migraphx.shaped<4x4xf32, 4x1>
-func.func @f(%x: !m) -> !migraphx.shaped<4x1xf32, 2x1> attributes {rock.kernel} {
-  %0 = migraphx.dot %x, %x : !m, !m -> !m
-  // expected-error @+1 {{which has gaps}}
-  %1 = migraphx.reduce_sum %0 {axes = [1]} : !m -> !migraphx.shaped<4x1xf32, 2x1>
-  return %1 : !migraphx.shaped<4x1xf32, 2x1>
+  // expected-error @+1 {{may have no length `?`}}
+  %0 = migraphx.reverse %x {axes = [0]} : !m -> !m
+  return %0 : !m
 }

@@ -51,13 +51,28 @@ struct Formula : ImplicitLocOpBuilder {
         choose(isLeft, op<arith::SubFOp>(real(std::numbers::pi), result), result), y);
   }
 
-  /// sin(x + quarters * pi / 2). The argument is reduced in f64, which is exact enough up to 2^27.
+  /// sqrt(1 - x^2), with one rounding under the root.
+  Value otherLeg(Value x) {
+    return op<math::SqrtOp>(op<math::FmaOp>(op<arith::NegFOp>(x), x, real(1)));
+  }
+
+  /// sin(x + quarters * pi / 2). 1 / pi is cut into pieces of 28 bits, whose products with an f32
+  /// are exact in f64. So whole half turns can be taken away one piece at a time, at any size.
   Value sine(Value x, int quarters) {
+    constexpr double pieces[] = {0x517cc1bp-28,  0x727220ap-56,  0x94fe13ap-84, 0xbe8fa9ap-112,
+                                 0x6ee06dbp-140, 0x14acc9ep-168, 0x21c820fp-196};
     auto wide = [&](double value) { return makeFloat(*this, getF64Type(), value); };
-    Value halfTurns = op<math::FmaOp>(op<arith::ExtFOp>(getF64Type(), x),
-                                      wide(std::numbers::inv_pi), wide(quarters / 2.0));
-    Value whole = op<math::RoundEvenOp>(halfTurns), half = op<arith::MulFOp>(whole, wide(0.5));
-    Value rest = op<arith::MulFOp>(op<arith::SubFOp>(halfTurns, whole), wide(std::numbers::pi));
+    Value angle = op<arith::ExtFOp>(getF64Type(), x), whole = wide(0), rest = wide(quarters / 2.0);
+    for (double piece : pieces) {
+      Value halfTurns = op<arith::MulFOp>(angle, wide(piece));
+      Value turns = op<math::RoundEvenOp>(op<arith::MulFOp>(halfTurns, wide(0.5)));
+      rest = op<arith::AddFOp>(rest, op<math::FmaOp>(turns, wide(-2), halfTurns));
+      Value more = op<math::RoundEvenOp>(rest);
+      whole = op<arith::AddFOp>(whole, more);
+      rest = op<arith::SubFOp>(rest, more);
+    }
+    Value half = op<arith::MulFOp>(whole, wide(0.5));
+    rest = op<arith::MulFOp>(rest, wide(std::numbers::pi));
     rest = op<arith::TruncFOp>(getF32Type(), rest);
     Value square = op<arith::MulFOp>(rest, rest), series = real(1);
     for (int term = 12; term > 0; term -= 2)
@@ -86,7 +101,8 @@ bool isAvailable(Operation *op) {
           FloorOp, FmaOp, IsFiniteOp, IsInfOp, IsNaNOp, IsNormalOp, RoundEvenOp, RoundOp, RsqrtOp,
           SqrtOp, TruncOp>(op))
     return true;
-  return isa<CbrtOp, ErfOp, Exp2Op, ExpOp, FPowIOp, Log10Op, Log2Op, LogOp, PowFOp, TanhOp>(op) &&
+  return isa<AcoshOp, AsinhOp, AtanhOp, CbrtOp, CoshOp, ErfOp, Exp2Op, ExpM1Op, ExpOp, FPowIOp,
+             Log10Op, Log2Op, LogOp, PowFOp, SinhOp, TanhOp>(op) &&
          op->getResult(0).getType().isF32();
 }
 
@@ -110,10 +126,15 @@ LogicalResult rocmlir::expandLibraryMath(Operation *root) {
       patterns, [](Formula &f, math::AtanOp op) { return f.angle(op.getOperand(), f.real(1)); });
   addFormula<math::Atan2Op>(
       patterns, [](Formula &f, math::Atan2Op op) { return f.angle(op.getLhs(), op.getRhs()); });
-  math::populateExpansionPatterns(patterns,
-                                  {"tan", "sinh", "cosh", "asinh", "acosh", "atanh", "clampf"});
+  addFormula<math::AsinOp>(patterns, [](Formula &f, math::AsinOp op) {
+    return f.angle(op.getOperand(), f.otherLeg(op.getOperand()));
+  });
+  addFormula<math::AcosOp>(patterns, [](Formula &f, math::AcosOp op) {
+    return f.angle(f.otherLeg(op.getOperand()), op.getOperand());
+  });
+  math::populateExpansionPatterns(patterns, {"tan", "clampf"});
   populateMathPolynomialApproximationPatterns(patterns, [](StringRef name) {
-    return llvm::is_contained({"acos", "asin", "erfc", "expm1", "log1p"}, name.split('.').second);
+    return llvm::is_contained({"erfc", "log1p"}, name.split('.').second);
   });
   (void)applyOpPatternsGreedily(
       ops, std::move(patterns),

@@ -71,6 +71,40 @@ def normalised_last(g):
     g.result(out.transpose(0, 2, 1, 3).to("f16"))
 
 
+@case("row", "all", "mean", "scaled", "biased", "masked", has=FUSED, lacks=["rock.reduce"])
+def shifted_before_softmax(g, how):
+    g.verifies = True
+    q, k, v = inputs(g)
+    scores = (q @ k.t).to("f32")
+    shift = scores.reduce("mean" if how == "mean" else "max", *[0, 1, 2, 3] * (how == "all"))
+    scores = scores - shift
+    if how == "scaled":
+        scores = scores * 32
+    elif how == "biased":
+        scores = scores + g.argument("f32", 19, 21)
+    elif how == "masked":
+        rows, columns = positions(g, scores)
+        scores = (columns > rows).op("where", -INF, scores)
+    finish(g, scores, v)
+
+
+@case("column", "clipped", "hidden", loops=True)
+def shift_that_counts(g, how):
+    q, k, v = inputs(g, "f32")
+    scores = q @ k.t
+    if how == "hidden":
+        # In f32 the mask swallows the scores, and would swallow the bias but for the shift.
+        scores = scores * 2.0**-40 + -(2.0**30)
+    scores = scores - scores.reduce("max", 2 if how == "column" else 3)
+    finish(g, scores.op("max", -1) if how == "clipped" else scores + g.argument("f32", 21), v)
+
+
+@case("elu", "atan", has=FUSED)
+def function_of_scores(g, name):
+    q, k, v = inputs(g)
+    finish(g, (q @ k.t).op(name), v)
+
+
 @case("scores", "everything", has=FUSED)
 def transposed(g, what):
     q, k, v = inputs(g)

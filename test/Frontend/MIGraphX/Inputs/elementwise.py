@@ -1,6 +1,7 @@
 """Every elementwise op, and kernels that have no product."""
 
 import numpy as np
+from graph import STORAGE
 from judge import case, main
 
 
@@ -14,6 +15,66 @@ def unary(g):
     for name in ["log", "log2", "recip", "rsqrt", "sqrt"]:
         g.result(positive.op(name))
     g.result((x / 3).op("tan"))
+
+
+def whole_range(g):
+    """Every exponent of f32 with either sign, the neighbours of 1, and the ends."""
+    sizes = 2.0 ** np.repeat(np.arange(-149, 128), 4) * g.random.uniform(1, 1.99, 277 * 4)
+    near_one = 1 + np.outer([-1, 1], 2.0 ** -np.arange(1, 25)).ravel()
+    ends = [0, 1, 88.7, 89.4, 89.5, np.finfo(np.float32).max, np.inf, np.nan]
+    values = np.concatenate(
+        [sizes, near_one, ends, g.random.uniform(0, 1, 300), g.random.uniform(0, 90, 300)]
+    )
+    return g.argument("f32", 2, values.size, values=[values, -values])
+
+
+@case()
+def over_the_whole_range(g):
+    x = whole_range(g)
+    # In units of 2^-23 of the result.
+    errors = {"sin": 2, "cos": 2, "tan": 4, "asin": 2, "acos": 2, "atan": 2, "elu": 4}
+    for name in [*errors, "sinh", "cosh", "asinh", "acosh", "atanh", "leaky_relu"]:
+        y = x.op(name)
+        g.result(y, bounds=abs(y.values) * 2**-23 * errors.get(name, 0.5))
+
+
+@case("f16", "bf16", "f32", "f64")
+def rarer_functions(g, element):
+    g.verifies = True
+    x = g.argument(element, 5, 33, span=(-0.95, 0.95))
+    for name in ["asin", "acos", "atan", "sinh", "cosh", "asinh", "atanh", "layout"]:
+        g.result(x.op(name))
+    g.result(g.argument(element, 33, span=(1, 9)).op("acosh"))
+    g.result(x.op("elu", alpha=1.7))
+    g.result(x.op("leaky_relu", alpha=0.3))
+
+
+@case("f16", "bf16", "f8E5M2", "f8E4M3FN", "f32")
+def bit_cast(g, element):
+    """Infinities and NaN keep their bits too."""
+    width = np.dtype(STORAGE[element]).itemsize * 8
+    bits = g.argument(f"ui{width}", 256, values=np.arange(256) * (2**width - 1) // 255)
+    g.result(bits.bit_cast(element), bounds=0)
+    x = g.argument(element, 256)
+    g.arguments[-1].memory = g.arguments[0].memory.view(STORAGE[element])
+    signed = bits.values.astype(f"u{width // 8}").view(f"i{width // 8}")
+    g.result(g.emit("bit_cast", [x], f"si{width}", signed), bounds=0)
+    back = g.emit("bit_cast", [bits.bit_cast(element)], f"si{width}", signed)
+    g.result(back, bounds=0)
+
+
+@case("min", "any", "all")
+def other_reductions(g, kind):
+    g.verifies = True
+    g.result(g.argument("f16", 40, 3, values=g.random.integers(-1, 2, (40, 3))).reduce(kind))
+
+
+@case()
+def only_a_softmax_hides_infinities(g):
+    x = g.argument("f32", 3, 1, values=[[2], [-np.inf], [np.nan]])
+    hidden = g.argument("f32", 3, 4, values=np.full((3, 4), -np.inf))
+    g.result(x - hidden.reduce("max"), bounds=0)
+    g.result(x / hidden.op("exp").reduce("sum"), bounds=0)
 
 
 @case()

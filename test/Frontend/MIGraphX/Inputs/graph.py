@@ -28,6 +28,7 @@ STORAGE = {
     "si32": np.int32,
     "ui32": np.uint32,
     "si64": np.int64,
+    "ui64": np.uint64,
 }
 TYPE_CODES = {"bool": 0, "f16": 1, "f32": 2, "ui8": 4, "si8": 5, "si32": 8, "si64": 9, "bf16": 15}
 
@@ -71,6 +72,17 @@ ELEMENTWISE = {
     "not": np.logical_not,
     "relu": lambda x: np.maximum(x, 0),
     "sign": np.sign,
+    "layout": np.positive,
+    "acos": np.arccos,
+    "acosh": np.arccosh,
+    "asin": np.arcsin,
+    "asinh": np.arcsinh,
+    "atan": np.arctan,
+    "atanh": np.arctanh,
+    "cosh": np.cosh,
+    "sinh": np.sinh,
+    "elu": lambda x, alpha=1: np.where(x > 0, x, np.float32(alpha) * np.expm1(x)),
+    "leaky_relu": lambda x, alpha=0.01: np.where(x > 0, x, np.float32(alpha) * x),
     "ceil": np.ceil,
     "cos": np.cos,
     "erf": np.vectorize(math.erf),
@@ -145,7 +157,7 @@ class Tensor:
         lengths, strides = ("x".join(map(str, part)) for part in (self.shape, self.strides))
         return f"<{lengths}x{self.element}, {strides}>"
 
-    def op(self, name, *others):
+    def op(self, name, *others, **attributes):
         """An elementwise op. Numbers become literals, and broadcasts are made explicit."""
         element = self.element
         if name == "where":
@@ -154,10 +166,12 @@ class Tensor:
         shape = np.broadcast_shapes(self.shape, *(x.shape for x in given))
         operands = [x.broadcast(shape) for x in (self, *given)]
         values = [x.values for x in operands]
-        result = divide(*values, element) if name == "div" else ELEMENTWISE[name](*values)
+        result = (
+            divide(*values, element) if name == "div" else ELEMENTWISE[name](*values, **attributes)
+        )
         if is_integer(element):
             result = np.asarray(result).astype(np.int64).astype(STORAGE[element])
-        return self.graph.emit(name, operands, element, result)
+        return self.graph.emit(name, operands, element, result, attributes)
 
     def __add__(self, other):
         return self.op("add", other)
@@ -182,7 +196,25 @@ class Tensor:
         name, element = "dot", self.element
         if np.dtype(STORAGE[element]).itemsize == 1:
             name, element = "quant_dot", "si32" if is_integer(element) else "f32"
+        if is_integer(element):
+            exact = self.values.astype(np.int64) @ other.values.astype(np.int64)
+            return self.graph.emit(name, [self, other], element, exact.astype(STORAGE[element]))
         return self.graph.emit(name, [self, other], element, self.values @ other.values)
+
+    def convolve(self, filters, stride=1, padding=0, group=1):
+        """Along one axis."""
+        padded = np.pad(self.values, [(0, 0), (0, 0), (padding, padding)])
+        windows = np.lib.stride_tricks.sliding_window_view(padded, filters.shape[2], 2)
+        parts = zip(
+            np.split(windows[:, :, ::stride], group, 1),
+            np.split(filters.values, group),
+            strict=True,
+        )
+        values = np.concatenate([np.einsum("ncxt,fct->nfx", *part) for part in parts], 1)
+        fields = {"stride": [stride], "padding": [padding] * 2, "dilation": [1], "group": group}
+        if is_integer(self.element):
+            return self.graph.emit("quant_convolution", [self, filters], "si32", values, fields)
+        return self.graph.emit("convolution", [self, filters], self.element, values, fields)
 
     def derive(self, name, values, **attributes):
         return self.graph.emit(name, [self], self.element, values, attributes)
@@ -244,9 +276,36 @@ class Tensor:
         spread = self.reshape(*before, 1, *after).broadcast((*before, count, *after))
         return spread.reshape(*before[:-1], before[-1] * count, *after)
 
+    def concat(self, axis, *others):
+        values = np.concatenate([x.values for x in (self, *others)], axis)
+        return self.graph.emit("concat", [self, *others], self.element, values, {"axis": axis})
+
+    def pad(self, widths, mode="constant", value=0.0):
+        filler = {"constant_values": value} if mode == "constant" else {}
+        return self.derive(
+            "pad",
+            np.pad(self.values, widths, mode, **filler),
+            pads=np.transpose(widths).ravel().tolist(),
+            mode=["constant", "reflect", "edge"].index(mode),
+            value=value,
+        )
+
+    def reverse(self, *axes):
+        return self.derive("reverse", np.flip(self.values, axes), axes=list(axes))
+
+    def step(self, axis, step):
+        values = self.values.take(range(0, self.shape[axis], step), axis)
+        return self.derive("step", values, axes=[axis], steps=[step])
+
+    def bit_cast(self, target):
+        values = self.values.astype(STORAGE[self.element]).view(STORAGE[target])
+        return self.graph.emit("bit_cast", [self], target, values)
+
     def reduce(self, kind, *axes):
         axes = [axis % len(self.shape) for axis in axes or [-1]]
         values = getattr(self.values, kind)(tuple(axes), keepdims=True)
+        if is_integer(self.element):
+            values = np.trunc(values * 1.0).astype(np.int64).astype(STORAGE[self.element])
         return self.derive(f"reduce_{kind}", values, axes=axes)
 
     def softmax(self, axis=-1):
@@ -286,6 +345,8 @@ class Graph:
         self.attributes = ""
         # Whether the CPU reference must agree as well.
         self.verifies = False
+        # If set, it changes the values of each op.
+        self.disturb = None
 
     def argument(self, element, *shape, strides=None, values=None, span=None):
         """Random within `span` unless `values` are given."""
@@ -321,6 +382,7 @@ class Graph:
 
     def emit(self, name, operands, element, values, attributes=None, strides=None):
         strides = strides or list(self.random.integers(0, 99, np.ndim(values)))
+        values = self.disturb(values) if self.disturb and not is_integer(element) else values
         result = Tensor(self, f"%{len(self.lines)}", element, values, strides)
         types = [x.type for x in operands]
         fields = ", ".join(f"{key} = {value}" for key, value in (attributes or {}).items())

@@ -1,6 +1,7 @@
 """Runs cases through the tools, and judges what was recognised and what was computed.
 
 A case is a function that fills a Graph. `has` and `lacks` are patterns for its lowered text.
+`loops` says whether it must run as plain loops or by a recipe; with None it may do either.
 """
 
 import argparse
@@ -16,18 +17,18 @@ from graph import Graph, is_integer, rounded
 
 CHIPS = ["gfx90a", "gfx942", "gfx950"]
 # The largest error allowed, as a share of the largest expected magnitude.
-TOLERANCES = {"f32": 1e-4, "f16": 4e-3, "bf16": 2e-2}
+TOLERANCES = {"f64": 1e-12, "f32": 1e-4, "f16": 4e-3, "bf16": 2e-2}
 CASES = []
 
 
-def case(*variants, has=(), lacks=(), chips=CHIPS, tuned=False):
+def case(*variants, has=(), lacks=(), chips=CHIPS, tuned=False, loops=False):
     """Adds one case for each variant, a tuple of further arguments or a single one."""
 
     def add(build):
         for variant in variants or [()]:
             arguments = variant if isinstance(variant, tuple) else (variant,)
             name = re.sub(r"\W+", "_", "_".join(map(str, [build.__name__, *arguments])))
-            CASES.append((name, build, arguments, has, lacks, chips, tuned))
+            CASES.append((name, build, arguments, has, lacks, chips, tuned, loops))
         return build
 
     return add
@@ -99,6 +100,13 @@ def run(graph, chip, *flags):
                 raise AssertionError(f"result {i - first}: {error}") from None
 
 
+def check_way(graph, chip, loops):
+    """Loops are right too, so only this shows that a recipe has stopped taking a graph."""
+    if loops is not None:
+        steps = call("rocmlir-opt", "--migraphx-to-rock", "--rock-normalize", text=graph.text(chip))
+        assert ('"-loops' in steps) == loops, "takes a recipe" if loops else "takes plain loops"
+
+
 def check(graph, chip, has, lacks, every_candidate):
     if has or lacks or every_candidate:
         lowered = call("rocmlir-opt", "--migraphx-to-rock", text=graph.text(chip))
@@ -123,10 +131,11 @@ def main():
     parser.add_argument("pattern", nargs="?", default="", help="run the cases that match")
     parser.add_argument("--all-chips", action="store_true", help="by default, chips take turns")
     parser.add_argument("--candidates", action="store_true", help="the quick list of tuned cases")
+    parser.add_argument("--hopper", action="store_true", help="only compile, for sm_90")
     parser.add_argument("--print", action="store_true", help="print the functions instead")
     options = parser.parse_args()
     passed, failed = 0, 0
-    for turn, (name, build, arguments, has, lacks, chips, tuned) in enumerate(CASES):
+    for turn, (name, build, arguments, has, lacks, chips, tuned, loops) in enumerate(CASES):
         if not re.search(options.pattern, name) or (options.candidates and not tuned):
             continue
         graph = Graph(name)
@@ -136,7 +145,14 @@ def main():
                 try:
                     if options.print:
                         print(graph.text(chip))
+                    elif options.hopper:
+                        call(
+                            "rocmlir-driver",
+                            "-kernel-pipeline=migraphx,gpu,binary",
+                            text=graph.text("sm_90"),
+                        )
                     else:
+                        check_way(graph, chip, loops)
                         check(graph, chip, has, lacks, options.candidates)
                     passed += 1
                 except AssertionError as error:

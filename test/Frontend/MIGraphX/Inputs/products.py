@@ -133,6 +133,19 @@ def requantized(g, real, target):
     g.result(x.quantize(target, g.literal([0.5], "f32"), g.literal([3], target)))
 
 
+@case(("ui8", "si8"), ("si8", "ui8"), ("ui8", "ui8"), has=["rock.gemm"])
+def unsigned_bytes(g, left, right):
+    g.verifies = True
+    g.result(g.argument(left, 2, 19, 300) @ g.argument(right, 300, 35), bounds=0)
+
+
+@case(("ui8", "si8", 1), ("si8", "ui8", 2), ("ui8", "ui8", 4), has=["rock.conv"])
+def unsigned_convolution(g, data, filters, group):
+    g.verifies = True
+    x = g.argument(data, 2, 4, 23)
+    g.result(x.convolve(g.argument(filters, 8, 4 // group, 3), 2, 2, group), bounds=0)
+
+
 @case()
 def integer_epilogue(g):
     x = project(g, "si8") + g.argument("si32", 35)

@@ -1,4 +1,4 @@
-"""Products, attention and elementwise ops with seeded random shapes, strides, views and data.
+"""Products, attention, elementwise ops and any mix of them, with seeded random shapes and data.
 
 SEED=s and GRAPHS=n in the environment run n graphs of each kind, from seed s on.
 """
@@ -7,7 +7,7 @@ import math
 
 import hard_data
 import numpy as np
-from graph import ELEMENTWISE, STORAGE, is_integer, rounded, row_major
+from graph import ELEMENTWISE, STORAGE, Graph, is_integer, rounded, row_major
 from judge import case, main, seeds
 
 SEEDS = seeds(24)
@@ -115,6 +115,142 @@ def elementwise(g, seed):
         else:
             values = rounded((ELEMENTWISE | BINARY_ON_FLOATS)[name](x.values, y.values), element)
         g.result(g.emit(name, [x, y], element, values), layout(g, shape), bounds=0)
+
+
+class Mix:
+    """Draws ops with no regard for what a recipe takes. Values stay near 1."""
+
+    def __init__(self, g, element):
+        self.g, self.element, self.made = g, element, []
+        self.products = [self.product, self.product_of_earlier, self.attention, self.attention]
+
+    def choose(self, *options):
+        return options[self.g.random.integers(len(options))]
+
+    def axis(self, x):
+        return int(self.g.random.integers(len(x.shape)))
+
+    def operand(self, *shape):
+        return operand(self.g, self.element, ["uniform", "ties"], *shape)
+
+    def length(self):
+        return self.choose(1, 2, 5, 8, 12, 17, 32, 48, 150)
+
+    def matrices(self, x):
+        return x if len(x.shape) > 1 else x.reshape(1, *x.shape)
+
+    def start(self):
+        batch, m, n, k = self.choose((), (2,), (2, 3)), *sizes(self.g, 3)
+        kind = self.choose(*["product"] * 5, "bytes", "narrow", "convolution", "plain")
+        if kind == "bytes":
+            a, b = (self.g.argument(self.choose("si8", "ui8"), *s) for s in [(m, k), (k, n)])
+            return ((a @ b).to("f32") * (2**-14 / k)).to(self.element)
+        if kind == "narrow":
+            a, b = (
+                self.g.argument(self.choose(*hard_data.FLOAT8[:4]), *s) for s in [(m, k), (k, n)]
+            )
+            return (a @ b * k**-0.5).to(self.element)
+        if kind == "convolution":
+            group, window = self.choose(1, 1, 2, 6), self.choose(1, 3, 4)
+            filters = self.operand(group * self.choose(1, 5), 6 // group, window)
+            x = self.operand(2, 6, m + window).convolve(
+                filters, self.choose(1, 2), self.choose(0, 2), group
+            )
+            # A convolution beside a product is the one mix that is refused.
+            self.products = []
+            return x * 0.25
+        x = self.operand(*batch, m, k)
+        return x if kind == "plain" else x @ self.operand(*batch, k, n) * k**-0.5
+
+    def product(self, x):
+        x = self.matrices(x)
+        *batch, m, k = x.shape
+        if self.choose(True, True, False):
+            return x @ self.operand(*self.choose(batch, []), k, self.length()) * k**-0.5
+        return self.operand(*batch, self.length(), m) @ x * m**-0.5
+
+    def product_of_earlier(self, x):
+        x = self.matrices(x)
+        other = self.choose(*(y for y in [x, *self.made] if y.shape == x.shape))
+        return x @ other.t * (1 / x.shape[-1])
+
+    def attention(self, x):
+        x = self.matrices(self.choose(x, x - x.reduce("max")))
+        if self.choose(True, False):
+            rows, columns = (self.g.literal(np.arange(n), "si32") for n in x.shape[-2:])
+            x = (columns > rows.reshape(-1, 1)).op("where", -np.inf, x)
+        return x.softmax() @ self.operand(*x.shape[:-2], x.shape[-1], self.length())
+
+    def softmax(self, x):
+        axis = self.axis(x)
+        weights = (x - x.reduce("max", axis)).op("exp") if self.choose(True, False) else None
+        return weights / weights.reduce("sum", axis) if weights else x.softmax(axis)
+
+    def reduction(self, x):
+        axes = {self.axis(x) for _ in range(self.choose(1, 1, 2))}
+        kind = self.choose("sum", "mean", "max", "min")
+        reduced = x.reduce(kind, *axes)
+        if kind == "sum":
+            reduced = reduced * (1 / math.prod(x.shape[axis] for axis in axes))
+        return self.choose(reduced, x - reduced, x * reduced.op("tanh"))
+
+    def norm(self, x):
+        return x * ((x * x).reduce("mean", self.axis(x)) + 0.25).op("rsqrt")
+
+    def view(self, x):
+        return shuffled(self.g, x.reshape(*factors(self.g, math.prod(x.shape))))[0]
+
+    def move(self, x):
+        axis = self.axis(x)
+        start, end = sorted(self.g.random.choice(x.shape[axis] + 1, 2, replace=False).tolist())
+        widths = [(self.choose(0, 0, 2), self.choose(0, 1)) for _ in x.shape]
+        indices = (-x.shape[axis], x.shape[axis])
+        return self.choose(
+            lambda: x.slice(axis, start, end),
+            lambda: x.slice(axis, start, end),
+            lambda: x.repeat(axis, 3),
+            lambda: x.step(axis, 2),
+            lambda: x.reverse(axis),
+            lambda: x.concat(axis, x.slice(axis, start, end).op("neg")),
+            lambda: x.pad(widths, self.choose("constant", "reflect", "edge"), 0.5),
+            lambda: x.gather(self.g.argument("si32", 5, span=indices), axis),
+        )()
+
+    def function(self, x):
+        return x.op(self.choose("tanh", "elu", "atan", "asinh", "sin", "leaky_relu", "abs"))
+
+    def combination(self, x):
+        alike = [y for y in self.made if y.values.size == x.values.size]
+        other = self.choose(*alike, self.operand(*x.shape))
+        return x.op(
+            self.choose("add", "sub", "mul", "max"), shuffled(self.g, other)[0].reshape(*x.shape)
+        )
+
+    def draw(self):
+        self.made.append(self.start())
+        others = [self.softmax, self.reduction, self.norm, self.view, self.move, self.function]
+        for _ in range(self.g.random.integers(1, 7)):
+            x = self.made[-1]
+            grows = self.products * (
+                x.values.size * 150 // min(x.shape[-2:]) < 2**18 and max(x.shape) < 400
+            )
+            self.made.append(self.choose(*others, self.combination, *grows)(x))
+        for x in [self.made[-1], *self.choose([], [], [self.choose(*self.made)])]:
+            self.g.result(x, layout(self.g, x.shape))
+
+
+@case(*SEEDS, loops=None)
+def mix(g, seed):
+    """A twin whose every op errs by one rounding shows how far rounding can move the results."""
+    element = FLOATS[seed // 3 % 3]
+    roundoff = {"f16": 2**-11, "bf16": 2**-8, "f32": 2**-21}[element]
+    twin, noise = Graph(g.name), np.random.default_rng(seed)
+    twin.disturb = lambda x: x * (1 + roundoff * noise.uniform(-1, 1, np.shape(x)))
+    for graph in (g, twin):
+        Mix(graph, element).draw()
+    for result, disturbed in zip(g.results, twin.results, strict=True):
+        moved = abs(result.values - disturbed.values).max()
+        result.bounds = 2 * moved + 2 * roundoff * abs(result.values).max() + 2**-20
 
 
 main()
