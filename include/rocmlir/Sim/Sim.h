@@ -84,6 +84,8 @@ public:
   ~Memory();
 
   Result<uint64_t> allocate(uint64_t bytes);
+  /// Lets kernels reach memory of the caller's own, until it is released.
+  void borrow(uint64_t address, uint64_t bytes);
   Status release(uint64_t address);
   /// The host pointer of a range, or null unless one allocation holds all of it.
   void *hostPointer(uint64_t address, uint64_t bytes) const;
@@ -93,6 +95,8 @@ public:
 private:
   mutable std::mutex mutex;
   std::vector<Allocation> live;
+  /// The addresses of those that are not ours to unmap.
+  std::vector<uint64_t> borrowed;
 };
 
 /// The product that the cycle model takes for a chip.

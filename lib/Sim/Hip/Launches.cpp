@@ -103,8 +103,8 @@ std::optional<std::vector<uint8_t>> packArguments(const sim::KernelInfo &kernel,
 
 void logLaunch(Machine &machine, const sim::KernelInfo &kernel, const sim::Launch &launch,
                void *stream) {
-  static const char *const kindNames[] = {"device", "coarse-managed", "fine-managed", "coarse-host",
-                                          "fine-host"};
+  static const char *const kindNames[] = {"device",      "coarse-managed", "fine-managed",
+                                          "coarse-host", "fine-host",      "registered-host"};
   std::ostringstream line;
   line << "launch " << kernel.name << " on device " << currentDevice << ", stream 0x" << std::hex
        << uintptr_t(stream) << ":";
@@ -207,6 +207,39 @@ HIP_EXPORT Error hipModuleLaunchKernel(const sim::KernelInfo *function, unsigned
                   values, extra);
   });
 }
+
+/// The grid counts work-items. The events may be null.
+HIP_EXPORT Error hipExtModuleLaunchKernel(const sim::KernelInfo *function, uint32_t itemsX,
+                                          uint32_t itemsY, uint32_t itemsZ, uint32_t blockX,
+                                          uint32_t blockY, uint32_t blockZ, size_t dynamicLdsBytes,
+                                          void *stream, void **values, void **extra, void *start,
+                                          void *stop, uint32_t) {
+  return call([&](Machine &machine) {
+    if ((start && !isEvent(start)) || (stop && !isEvent(stop)))
+      return InvalidHandle;
+    sim::Dim3 grid{itemsX, itemsY, itemsZ}, block{blockX, blockY, blockZ};
+    for (auto axis : {&sim::Dim3::x, &sim::Dim3::y, &sim::Dim3::z}) {
+      block.*axis = std::min(block.*axis, grid.*axis);
+      if (!(block.*axis) || grid.*axis % block.*axis)
+        return refuse(InvalidConfiguration, "the simulator runs only whole workgroups, and " +
+                                                std::to_string(grid.*axis) +
+                                                " work-items do not make up ones of " +
+                                                std::to_string(block.*axis));
+      grid.*axis /= block.*axis;
+    }
+    if (Error error = start ? recordEvent(machine, start, stream) : Success)
+      return error;
+    if (Error error =
+            launch(machine, function, {grid, block, dynamicLdsBytes, stream}, values, extra))
+      return error;
+    return stop ? recordEvent(machine, stop, stream) : Success;
+  });
+}
+
+/// AMD's library also has it with C++ linkage, which is how MIGraphX declares it.
+HIP_EXPORT decltype(hipExtModuleLaunchKernel)
+    _Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j
+    __attribute__((alias("hipExtModuleLaunchKernel")));
 
 HIP_EXPORT const void *__hipRegisterFatBinary(const void *wrapper) { return wrapper; }
 

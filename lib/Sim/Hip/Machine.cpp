@@ -92,6 +92,8 @@ constexpr ErrorText errorTexts[] = {
     {NotFound, "hipErrorNotFound", "name not found"},
     {NotReady, "hipErrorNotReady", "the work has not ended"},
     {PeerAccessAlreadyEnabled, "hipErrorPeerAccessAlreadyEnabled", "peer access is already on"},
+    {HostMemoryAlreadyRegistered, "hipErrorHostMemoryAlreadyRegistered", "already registered"},
+    {HostMemoryNotRegistered, "hipErrorHostMemoryNotRegistered", "not registered"},
     {LaunchFailure, "hipErrorLaunchFailure", "the simulator found a fault in a kernel"},
     {CaptureUnsupported, "hipErrorStreamCaptureUnsupported", "not permitted during a capture"},
     {CaptureInvalidated, "hipErrorStreamCaptureInvalidated", "an error has spoilt the capture"},

@@ -31,17 +31,21 @@ enum Error : int {
   NotFound = 500,
   NotReady = 600,
   PeerAccessAlreadyEnabled = 704,
+  HostMemoryAlreadyRegistered = 712,
+  HostMemoryNotRegistered = 713,
   LaunchFailure = 719,
   CaptureUnsupported = 900,
   CaptureInvalidated = 901,
 };
 
-enum class MemoryKind { Device, CoarseManaged, FineManaged, CoarseHost, FineHost };
+enum class MemoryKind { Device, CoarseManaged, FineManaged, CoarseHost, FineHost, RegisteredHost };
 
 struct Allocation {
   uint64_t bytes;
   MemoryKind kind;
   int device;
+  /// As the program gave them.
+  unsigned flags = 0;
 };
 
 struct Gpu {
@@ -101,6 +105,9 @@ struct Machine {
 Machine &getMachine();
 /// Never repeats, so a stale handle cannot stand for a new object. Needs the machine's lock.
 void *makeHandle();
+/// Need the machine's lock.
+bool isEvent(void *event);
+Error recordEvent(Machine &machine, void *event, void *stream);
 extern thread_local int currentDevice;
 extern thread_local Error lastError;
 

@@ -1,5 +1,5 @@
-// HIP's calls that allocate, copy and fill. Only device memory counts against a device's size, and
-// a range that leaves its allocation is refused.
+// HIP's calls that allocate, register, copy and fill. Only device memory counts against a device's
+// size, and a range that leaves its allocation is refused.
 
 #include "Machine.h"
 
@@ -15,11 +15,21 @@ constexpr unsigned nonCoherentHostMemory = 0x80000000;
 /// Transfers are not modelled. They take this nominal rate so that events around them differ.
 constexpr double bytesPerMicrosecond = 64e3;
 
+/// hipPointerAttribute_t, with the types of ROCm 6 and later.
+struct PointerAttributes {
+  enum Type : int { Unregistered, Host, Device, Managed } type = Unregistered;
+  /// hipInvalidDeviceId.
+  int device = -2;
+  const void *devicePointer = nullptr, *hostPointer = nullptr;
+  int isManaged = 0;
+  unsigned flags = 0;
+};
+
 bool isManaged(MemoryKind kind) {
   return kind == MemoryKind::CoarseManaged || kind == MemoryKind::FineManaged;
 }
 
-Error allocate(void **pointer, size_t bytes, MemoryKind kind) {
+Error allocate(void **pointer, size_t bytes, MemoryKind kind, unsigned flags = 0) {
   return call([&](Machine &machine) {
     if (Error error = store(pointer, nullptr); error || !bytes)
       return error;
@@ -33,7 +43,7 @@ Error allocate(void **pointer, size_t bytes, MemoryKind kind) {
     if (!address)
       return OutOfMemory;
     gpu.usedBytes += charged;
-    machine.allocations[*address] = {bytes, kind, currentDevice};
+    machine.allocations[*address] = {bytes, kind, currentDevice, flags};
     return store(pointer, reinterpret_cast<void *>(*address));
   });
 }
@@ -45,7 +55,8 @@ Error release(void *pointer) {
     if (Error error = machine.forbidBesideCaptures())
       return error;
     auto found = machine.allocations.find(uint64_t(pointer));
-    if (found == machine.allocations.end() || !machine.memory.release(found->first))
+    if (found == machine.allocations.end() || found->second.kind == MemoryKind::RegisteredHost ||
+        !machine.memory.release(found->first))
       return refuse(InvalidValue, "a freed pointer is not the start of an allocation");
     if (found->second.kind == MemoryKind::Device)
       machine.gpus[found->second.device].usedBytes -= found->second.bytes;
@@ -56,8 +67,9 @@ Error release(void *pointer) {
 
 /// Memory that is not ours is the program's own, which only a host operand may be.
 bool isUsable(Machine &machine, const void *pointer, size_t bytes, bool mustBeOurs) {
-  return mustBeOurs || machine.find(pointer, 0) ? machine.find(pointer, bytes) != nullptr
-                                                : pointer != nullptr;
+  const Allocation *start = machine.find(pointer, 0);
+  bool isOurs = start && start->kind != MemoryKind::RegisteredHost;
+  return mustBeOurs || isOurs ? machine.find(pointer, bytes) != nullptr : pointer != nullptr;
 }
 
 Error copy(void *to, const void *from, size_t bytes, int kind, void *stream, bool waits) {
@@ -108,11 +120,55 @@ HIP_EXPORT Error hipMallocManaged(void **pointer, size_t bytes, unsigned) {
 }
 HIP_EXPORT Error hipHostMalloc(void **pointer, size_t bytes, unsigned flags) {
   return allocate(pointer, bytes,
-                  flags & nonCoherentHostMemory ? MemoryKind::CoarseHost : MemoryKind::FineHost);
+                  flags & nonCoherentHostMemory ? MemoryKind::CoarseHost : MemoryKind::FineHost,
+                  flags);
 }
 HIP_EXPORT Error hipFree(void *pointer) { return release(pointer); }
 HIP_EXPORT Error hipFreeAsync(void *pointer, void *) { return release(pointer); }
 HIP_EXPORT Error hipHostFree(void *pointer) { return release(pointer); }
+
+HIP_EXPORT Error hipHostRegister(void *host, size_t bytes, unsigned flags) {
+  return call([&](Machine &machine) {
+    uint64_t start = uint64_t(host);
+    if (!host || !bytes || bytes > UINT64_MAX - start)
+      return InvalidValue;
+    auto next = machine.allocations.lower_bound(start);
+    if (machine.find(host, 1) || (next != machine.allocations.end() && next->first - start < bytes))
+      return HostMemoryAlreadyRegistered;
+    machine.memory.borrow(start, bytes);
+    machine.allocations[start] = {bytes, MemoryKind::RegisteredHost, currentDevice, flags};
+    return Success;
+  });
+}
+
+HIP_EXPORT Error hipHostUnregister(void *host) {
+  return call([&](Machine &machine) {
+    auto found = machine.allocations.find(uint64_t(host));
+    if (found == machine.allocations.end() || found->second.kind != MemoryKind::RegisteredHost ||
+        !machine.memory.release(found->first))
+      return HostMemoryNotRegistered;
+    machine.allocations.erase(found);
+    return Success;
+  });
+}
+
+HIP_EXPORT Error hipPointerGetAttributes(void *result, const void *pointer) {
+  return call([&](Machine &machine) {
+    PointerAttributes attributes;
+    if (const Allocation *allocation = machine.find(pointer, 1)) {
+      bool isOnDevice = allocation->kind == MemoryKind::Device;
+      attributes = {.type = isOnDevice                    ? PointerAttributes::Device
+                            : isManaged(allocation->kind) ? PointerAttributes::Managed
+                                                          : PointerAttributes::Host,
+                    .device = allocation->device,
+                    .devicePointer = pointer,
+                    .hostPointer = isOnDevice ? nullptr : pointer,
+                    .isManaged = isManaged(allocation->kind),
+                    .flags = allocation->flags};
+    }
+    return store(static_cast<PointerAttributes *>(result), attributes);
+  });
+}
 
 HIP_EXPORT Error hipHostGetDevicePointer(void **result, void *host, unsigned) {
   return call(

@@ -19,6 +19,17 @@ void *makeHandle() {
   return reinterpret_cast<void *>(last += 0x100);
 }
 
+bool isEvent(void *event) { return getEvents().contains(event); }
+
+Error recordEvent(Machine &machine, void *event, void *stream) {
+  if (!machine.hasStream(stream) || !isEvent(event))
+    return InvalidHandle;
+  if (Error error = machine.forbidInCapture(stream))
+    return error;
+  getEvents()[event] = machine.microseconds;
+  return Success;
+}
+
 HIP_EXPORT Error hipDeviceSynchronize() {
   return call([](Machine &machine) {
     return machine.captures.empty() ? machine.wait()
@@ -58,7 +69,7 @@ HIP_EXPORT Error hipStreamWaitEvent(void *stream, void *event, unsigned) {
   return call([&](Machine &machine) {
     if (Error error = machine.forbidInCapture(stream))
       return error;
-    return machine.hasStream(stream) && getEvents().contains(event) ? Success : InvalidHandle;
+    return machine.hasStream(stream) && isEvent(event) ? Success : InvalidHandle;
   });
 }
 
@@ -74,21 +85,14 @@ HIP_EXPORT Error hipEventDestroy(void *event) {
 }
 
 HIP_EXPORT Error hipEventRecord(void *event, void *stream) {
-  return call([&](Machine &machine) {
-    if (!machine.hasStream(stream) || !getEvents().contains(event))
-      return InvalidHandle;
-    if (Error error = machine.forbidInCapture(stream))
-      return error;
-    getEvents()[event] = machine.microseconds;
-    return Success;
-  });
+  return call([&](Machine &machine) { return recordEvent(machine, event, stream); });
 }
 
 HIP_EXPORT Error hipEventSynchronize(void *event) {
   return call([&](Machine &machine) {
     if (Error error = machine.forbidBesideCaptures())
       return error;
-    return getEvents().contains(event) ? machine.wait() : InvalidHandle;
+    return isEvent(event) ? machine.wait() : InvalidHandle;
   });
 }
 HIP_EXPORT Error hipEventQuery(void *event) {

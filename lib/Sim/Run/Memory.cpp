@@ -14,7 +14,11 @@ static void unmap(Memory::Allocation allocation) {
   munmap(reinterpret_cast<void *>(allocation.address), allocation.bytes + gapBytes);
 }
 
-Memory::~Memory() { std::ranges::for_each(live, unmap); }
+Memory::~Memory() {
+  for (Allocation allocation : live)
+    if (!std::erase(borrowed, allocation.address))
+      unmap(allocation);
+}
 
 Result<uint64_t> Memory::allocate(uint64_t bytes) {
   void *pointer = bytes >> 40 ? MAP_FAILED
@@ -27,12 +31,19 @@ Result<uint64_t> Memory::allocate(uint64_t bytes) {
   return live.back().address;
 }
 
+void Memory::borrow(uint64_t address, uint64_t bytes) {
+  std::lock_guard lock(mutex);
+  live.push_back({address, bytes});
+  borrowed.push_back(address);
+}
+
 Status Memory::release(uint64_t address) {
   std::lock_guard lock(mutex);
   auto found = std::ranges::find(live, address, &Allocation::address);
   if (found == live.end())
     return fail("no allocation starts at 0x", std::hex, address);
-  unmap(*found);
+  if (!std::erase(borrowed, address))
+    unmap(*found);
   live.erase(found);
   return ok();
 }

@@ -10,6 +10,11 @@
 #include <string>
 #include <vector>
 
+// As MIGraphX declares it, with C++ linkage.
+hipError_t hipExtModuleLaunchKernel(hipFunction_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
+                                    uint32_t, size_t, hipStream_t, void **, void **, hipEvent_t,
+                                    hipEvent_t, uint32_t);
+
 static int failures = 0;
 
 static void expect(bool holds, const char *what, int line) {
@@ -85,6 +90,41 @@ static void checkMemory() {
   EXPECT(hipFree(first) == hipErrorInvalidValue);
 }
 
+static void checkPointers() {
+  char *device = nullptr, *pinned = nullptr, *managed = nullptr, own[256];
+  OK(hipMalloc(&device, 64));
+  OK(hipHostMalloc(&pinned, 64, hipHostMallocMapped));
+  OK(hipMallocManaged(&managed, 64));
+  OK(hipHostRegister(own + 64, 64, hipHostRegisterMapped));
+  EXPECT(hipHostRegister(own, 65, 0) == hipErrorHostMemoryAlreadyRegistered);
+  EXPECT(hipHostRegister(own + 127, 8, 0) == hipErrorHostMemoryAlreadyRegistered);
+  EXPECT(hipHostRegister(nullptr, 8, 0) == hipErrorInvalidValue);
+  EXPECT(hipHostUnregister(pinned) == hipErrorHostMemoryNotRegistered);
+  EXPECT(hipFree(own + 64) == hipErrorInvalidValue);
+  EXPECT(hipPointerGetAttributes(nullptr, device) == hipErrorInvalidValue);
+  // ROCm 5 numbers the types otherwise.
+#if HIP_VERSION_MAJOR >= 6
+  auto describe = [](const void *pointer) {
+    hipPointerAttribute_t attributes;
+    OK(hipPointerGetAttributes(&attributes, pointer));
+    return attributes;
+  };
+  hipPointerAttribute_t inside = describe(device + 63);
+  EXPECT(inside.type == hipMemoryTypeDevice && inside.device == 1 && !inside.isManaged);
+  EXPECT(inside.devicePointer == device + 63 && !inside.hostPointer);
+  EXPECT(describe(pinned).type == hipMemoryTypeHost && describe(pinned).hostPointer == pinned);
+  EXPECT(describe(pinned).allocationFlags == hipHostMallocMapped);
+  EXPECT(describe(managed).type == hipMemoryTypeManaged && describe(managed).isManaged);
+  EXPECT(describe(own + 64).type == hipMemoryTypeHost);
+  EXPECT(describe(own + 128).type == hipMemoryTypeUnregistered);
+#endif
+  OK(hipMemcpy(device, own + 100, 64, hipMemcpyHostToDevice));
+  OK(hipHostUnregister(own + 64));
+  EXPECT(hipHostUnregister(own + 64) == hipErrorHostMemoryNotRegistered);
+  for (void *pointer : {device, pinned, managed})
+    OK(hipFree(pointer));
+}
+
 static void checkLaunches(const char *bundlePath, const char *foreignPath) {
   std::ifstream file(bundlePath, std::ios::binary);
   std::string bundle(std::istreambuf_iterator<char>(file), {});
@@ -131,6 +171,26 @@ static void checkLaunches(const char *bundlePath, const char *foreignPath) {
   for (int i = 0; i < 128; ++i)
     EXPECT(values[i] == 5 * i);
 
+  // The same by work-items, into the program's own memory.
+  auto launchItems = [&](unsigned items) {
+    return hipExtModuleLaunchKernel(function, items, 1, 1, 64, 1, 1, 0, stream, nullptr, extra,
+                                    start, end, 0);
+  };
+  OK(hipHostRegister(values.data(), 512, hipHostRegisterMapped));
+  OK(hipHostGetDevicePointer(&packed.y, values.data(), 0));
+  OK(launchItems(128));
+  OK(hipEventSynchronize(end));
+  float once = 0;
+  OK(hipEventElapsedTime(&once, start, end));
+  EXPECT(once > 0 && once < milliseconds);
+  for (int i = 0; i < 128; ++i)
+    EXPECT(values[i] == 7 * i);
+  EXPECT(launchItems(100) == hipErrorInvalidConfiguration);
+  EXPECT(launchItems(0) == hipErrorInvalidConfiguration);
+  OK(hipHostUnregister(values.data()));
+  OK(launchItems(64));
+  EXPECT(hipStreamSynchronize(stream) == hipErrorLaunchFailure);
+
   EXPECT(launch(2, separate, extra) == hipErrorInvalidValue);
   EXPECT(launch(0, separate, nullptr) == hipErrorInvalidConfiguration);
   OK(launch(3, separate, nullptr));
@@ -143,6 +203,7 @@ static void checkLaunches(const char *bundlePath, const char *foreignPath) {
 int main(int, char **argv) {
   checkDevices();
   checkMemory();
+  checkPointers();
   checkLaunches(argv[1], argv[2]);
   std::printf("%d failures\n", failures);
   return failures != 0;
