@@ -26,9 +26,10 @@ set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/rocMLIR)
 set(version_file ${PROJECT_BINARY_DIR}/rocMLIRConfigVersion.cmake)
 write_basic_package_version_file(${version_file} COMPATIBILITY AnyNewerVersion)
 install(TARGETS rockCompiler rockRuntime EXPORT rocMLIR COMPONENT library)
-install(EXPORT rocMLIR NAMESPACE rocMLIR:: FILE rocMLIRConfig.cmake
+install(EXPORT rocMLIR NAMESPACE rocMLIR:: FILE rocMLIRTargets.cmake
   DESTINATION ${package_folder} COMPONENT library)
-install(FILES ${version_file} DESTINATION ${package_folder} COMPONENT library)
+install(FILES ${version_file} ${CMAKE_CURRENT_LIST_DIR}/rocMLIRConfig.cmake
+  DESTINATION ${package_folder} COMPONENT library)
 
 # Our headers, and the stock ones whose functions the library exports.
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/mlir-c TYPE INCLUDE COMPONENT library)

@@ -49,6 +49,7 @@ typedef struct RocmlirLaunchList {
 
 /// As mlirMIGraphXAddBackendPipeline, but the module may compile to any number of launches.
 /// A kernel of fixed sizes with no perf_config becomes two where splitting its sum is faster.
+/// Version 7's `maxLiveValuesPerBlock` has no effect here.
 MLIR_CAPI_EXPORTED bool rocmlirAddLaunchListPipeline(MlirPassManager pm,
                                                      const MlirMIGraphXBackendOptions *options);
 

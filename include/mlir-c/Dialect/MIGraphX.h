@@ -2,14 +2,14 @@
 //
 // Threads may call at the same time, each with its own context. Failures are MLIR diagnostics and a
 // failed pass; nothing here prints or ends the process.
+//
+// This is version 5 of the interface. MIGraphXVersions.h turns it into the others.
 
 #ifndef MLIR_C_DIALECT_MIGRAPHX_H
 #define MLIR_C_DIALECT_MIGRAPHX_H
 
 #include "mlir-c/IR.h"
 #include "mlir-c/Pass.h"
-
-#define MLIR_MIGRAPHX_DIALECT_API_VERSION 5
 
 #ifdef __cplusplus
 extern "C" {
@@ -53,8 +53,17 @@ MLIR_CAPI_EXPORTED bool mlirGetBinary(MlirModule module, size_t *size, char *bin
 /// All are 0 if the module has no compiled kernel.
 MLIR_CAPI_EXPORTED void mlirGetKernelAttrs(MlirModule module, uint32_t *attrs);
 
+/// Whether attention or two chained products have a plan that fits the LDS of `arch`. A `module` of
+/// migraphx ops decides that, and is not changed. With a null one, the products are taken to have
+/// `elementType` and a result of `gemmO` columns. False, with no diagnostic, if it cannot be
+/// compiled for any other reason.
+MLIR_CAPI_EXPORTED bool mlirMIGraphXLDSUsageFitsArch(int64_t gemmO, const char *arch,
+                                                     MlirType elementType, MlirModule module);
+
 #ifdef __cplusplus
 }
 #endif
+
+#include "mlir-c/Dialect/MIGraphXVersions.h"
 
 #endif // MLIR_C_DIALECT_MIGRAPHX_H

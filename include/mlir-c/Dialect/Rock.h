@@ -12,7 +12,11 @@
 #define MLIR_ROCK_C_API_VERSION 5
 /// Buffers of these sizes hold any key and any candidate.
 #define ROCMLIR_TUNING_KEY_BUFSZ 2048
+#if defined(MLIR_MIGRAPHX_DIALECT_API_VERSION) && MLIR_MIGRAPHX_DIALECT_API_VERSION >= 6
+#define ROCMLIR_TUNING_PARAM_STRING_BUFSZ 1024
+#else
 #define ROCMLIR_TUNING_PARAM_STRING_BUFSZ 64
+#endif
 
 #ifdef __cplusplus
 extern "C" {

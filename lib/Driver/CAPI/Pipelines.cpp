@@ -1,6 +1,8 @@
 // The two pipelines, and what a caller reads from the module after them. The caller checks little,
 // so whatever it could not launch correctly makes the backend pipeline fail.
 
+#include "Pipelines.h"
+
 #include "mlir-c/Dialect/MIGraphX.h"
 #include "mlir-c/Dialect/Rock.h"
 #include "mlir-c/RocmlirLaunches.h"
@@ -107,7 +109,7 @@ void mlirMIGraphXAddHighLevelPipeline(MlirPassManager pm) {
 }
 
 static bool addBackendPipeline(OpPassManager &pm, const MlirMIGraphXBackendOptions *options,
-                               bool maySplit) {
+                               bool maySplit, unsigned mostLiveValues = 0) {
   if (Status status = checkOptions(options); !status) {
     pm.addPass(std::make_unique<Require>([status](ModuleOp) { return status; }));
     return false;
@@ -117,16 +119,23 @@ static bool addBackendPipeline(OpPassManager &pm, const MlirMIGraphXBackendOptio
                           .perfConfig = options->perfConfig ? options->perfConfig : "",
                           .optLevel = unsigned(options->optLevel),
                           .maySplit = maySplit};
+  if (mostLiveValues)
+    pm.addPass(createLiveValuesGuard(settings, mostLiveValues));
   buildWholePipeline(pm, settings);
   return true;
 }
 
-bool mlirMIGraphXAddBackendPipeline(MlirPassManager handle,
-                                    const MlirMIGraphXBackendOptions *options) {
+bool rocmlir::addOneLaunchPipeline(MlirPassManager handle,
+                                   const MlirMIGraphXBackendOptions *options,
+                                   unsigned mostLiveValues) {
   OpPassManager &pm = forModules(handle);
-  bool added = addBackendPipeline(pm, options, /*maySplit=*/false);
+  bool added = addBackendPipeline(pm, options, /*maySplit=*/false, mostLiveValues);
   pm.addPass(std::make_unique<Require>(checkLaunch));
   return added;
+}
+
+bool mlirMIGraphXAddBackendPipeline(MlirPassManager pm, const MlirMIGraphXBackendOptions *options) {
+  return addOneLaunchPipeline(pm, options, /*mostLiveValues=*/0);
 }
 
 bool rocmlirAddLaunchListPipeline(MlirPassManager pm, const MlirMIGraphXBackendOptions *options) {

@@ -228,6 +228,66 @@ TEST(Backend, BadOptionsAlsoFailTheRun) {
   }
 }
 
+TEST(Backend, TheLimitOnLiveValuesSparesOnlyTheDefault) {
+  auto compile = [](const std::string &candidate, unsigned limit) {
+    Lowered request(makeKernel(256, product));
+    if (!candidate.empty())
+      EXPECT_TRUE(mlirRockTuningSetFromStr(request.module, textRef(candidate)));
+    RocmlirBackendOptionsV7 options{"gfx950", nullptr, 3, limit};
+    MlirPassManager passes = mlirPassManagerCreate(request.context);
+    EXPECT_TRUE(rocmlirAddBackendPipelineV7(passes, &options));
+    size_t size = 0;
+    bool isCompiled = request.run(passes);
+    EXPECT_EQ(isCompiled, mlirGetBinary(request.module, &size, nullptr));
+    return request.errors;
+  };
+  auto countLive = [&](const std::string &candidate) {
+    std::string error = compile(candidate, 1);
+    return std::stoul(error.substr(error.find("keeps ") + 6));
+  };
+  const std::string small = "v5:16,16,16,16,16,16,1,1,0,0,0",
+                    large = "v5:128,128,16,64,64,16,1,1,0,0,0";
+  unsigned few = countLive(small);
+  EXPECT_GT(countLive(large), few);
+  EXPECT_EQ(compile(small, few), "");
+  EXPECT_CONTAINS(compile(small, few - 1), "maxLiveValuesPerBlock");
+  EXPECT_EQ(compile(large, 0), "");
+  EXPECT_EQ(compile("", 1), "");
+  EXPECT_EQ(compile(Lowered(makeKernel(256, product)).list().front(), 1), "");
+}
+
+TEST(Lds, TypesAndWidthsAreJudgedWithoutAModule) {
+  Request request("");
+  MlirType half = mlirF16TypeGet(request.context);
+  for (const char *arch : {"gfx90a", "gfx942:sramecc+:xnack-", "gfx950"})
+    for (int64_t columns : {1, 128, 4096})
+      EXPECT_TRUE(mlirMIGraphXLDSUsageFitsArch(columns, arch, half, {})) << arch << columns;
+  EXPECT_TRUE(
+      mlirMIGraphXLDSUsageFitsArch(64, "gfx942", mlirIntegerTypeSignedGet(request.context, 8), {}));
+  EXPECT_FALSE(mlirMIGraphXLDSUsageFitsArch(64, "gfx942", mlirF64TypeGet(request.context), {}));
+  EXPECT_FALSE(mlirMIGraphXLDSUsageFitsArch(64, "gfx942", {}, {}));
+  for (int64_t columns : {int64_t(0), int64_t(-1), INT64_MAX})
+    EXPECT_FALSE(mlirMIGraphXLDSUsageFitsArch(columns, "gfx942", half, {}));
+  for (const char *arch : {"gfx1", "", static_cast<const char *>(nullptr)})
+    EXPECT_FALSE(mlirMIGraphXLDSUsageFitsArch(64, arch, half, {}));
+  EXPECT_EQ(request.errors, "");
+}
+
+TEST(Lds, AModuleDecidesAndIsLeftAsItWas) {
+  // A tile of keys and one of values, 64 KiB each.
+  Request request(makeKernel(128, attention, "!m",
+                             ", perf_config = \"attn:v4:128,128,64,128,128,16,16,1,0,0\""));
+  EXPECT_TRUE(mlirMIGraphXLDSUsageFitsArch(0, "gfx950", {}, request.module));
+  EXPECT_FALSE(mlirMIGraphXLDSUsageFitsArch(0, "gfx942", {}, request.module));
+  EXPECT_EQ(request.errors, "");
+  ASSERT_TRUE(request.lower());
+  EXPECT_TRUE(request.key().starts_with("gfx950"));
+  for (const std::string &body :
+       {attention, product, std::string("%r = migraphx.relu %x : !m -> !m\n")})
+    EXPECT_TRUE(
+        mlirMIGraphXLDSUsageFitsArch(0, "gfx90a", {}, Request(makeKernel(512, body)).module));
+}
+
 TEST(Backend, OnlyZeroIsEverAskedForAsPrefill) {
   auto reducing = [](const std::string &op) {
     return makeKernel(48, productAnd + "%r = " + op + " %p {axes = [1]} : !m -> !column\n",
