@@ -85,8 +85,10 @@ bool rocmlir::isFusible(ModuleOp module, StringRef perfConfig) {
   ScopedDiagnosticHandler silence(module.getContext(), [](Diagnostic &) { return success(); });
   FailureOr<Description> description = describe(module);
   Result<PerfConfig> config = parsePerfConfig(perfConfig);
+  // Only a GEMM is ever split by its config.
   return succeeded(description) && config &&
-         (config->splitK == 1 || description->problem.splitKObstacle.empty());
+         (config->splitK == 1 || config->recipe != Recipe::Gemm ||
+          description->problem.splitKObstacle.empty());
 }
 
 LogicalResult rocmlir::setPerfConfig(ModuleOp module, StringRef perfConfig) {

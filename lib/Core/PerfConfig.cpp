@@ -1,5 +1,7 @@
 #include "rocmlir/Core/PerfConfig.h"
 
+#include "rocmlir/Support/Try.h"
+
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringMap.h"
@@ -14,6 +16,7 @@ struct Spelling {
   StringRef prefix;
   Recipe recipe;
   StringRef fields;
+  bool isOurs = false;
 
   SmallVector<StringRef> names() const { return llvm::to_vector(llvm::split(fields, ' ')); }
 };
@@ -22,10 +25,10 @@ struct Spelling {
 // clang-format off
 const Spelling spellings[] = {
     {"v4", Recipe::Gemm, "mPerBlock nPerBlock kpackPerBlock mPerWave nPerWave mnPerXdl kpack splitKFactor scheduleVersion outputSwizzle wavesPerEU gridGroupSize forceUnroll unused"},
-    {"v5", Recipe::Gemm, "mPerBlock nPerBlock kPerBlock mPerWave nPerWave atomRows splitKFactor scheduleVersion prefetch wavesPerEU gridGroupSize"},
+    {"v5", Recipe::Gemm, "mPerBlock nPerBlock kPerBlock mPerWave nPerWave atomRows splitKFactor scheduleVersion prefetch wavesPerEU gridGroupSize", true},
     {"attn:v3", Recipe::Attention, "mPerBlockG0 mPerBlockG1 nPerBlockG0 kpackPerBlock mPerWave nPerWave mnPerXdl kpack splitKFactor scheduleVersion outputSwizzle wavesPerEU forceUnroll"},
-    {"attn:v4", Recipe::Attention, "mPerBlockG0 valueTile nPerBlockG0 headTile mPerWave nPerWave atomRows scheduleVersion prefetch wavesPerEU"},
-    {"rows:v1", Recipe::Rows, "mPerBlock nPerBlock mPerWave nPerWave"},
+    {"attn:v4", Recipe::Attention, "mPerBlockG0 valueTile nPerBlockG0 headTile mPerWave nPerWave atomRows scheduleVersion prefetch wavesPerEU", true},
+    {"rows:v1", Recipe::Rows, "mPerBlock nPerBlock mPerWave nPerWave", true},
     {"v4", Recipe::Gemm, "mPerBlock nPerBlock kpackPerBlock mPerWave nPerWave mnPerXdl kpack splitKFactor scheduleVersion outputSwizzle forceUnroll unused"},
     {"v3", Recipe::Gemm, "mPerBlock nPerBlock kpackPerBlock mPerWave mnPerXdl kpack splitKFactor scheduleVersion outputSwizzle forceUnroll unused"},
     {"v2", Recipe::Gemm, "mPerBlock nPerBlock kpackPerBlock mPerWave mnPerXdl kpack splitKFactor forceUnroll unused"},
@@ -36,6 +39,14 @@ const Spelling spellings[] = {
     {"attn:v3", Recipe::Attention, "mPerBlockG0 mPerBlockG1 nPerBlockG0 kpackPerBlock mPerWave nPerWave mnPerXdl kpack splitKFactor scheduleVersion outputSwizzle forceUnroll"},
     {"attn:v2", Recipe::Attention, "mPerBlockG0 mPerBlockG1 nPerBlockG0 kpackPerBlock mPerWave mnPerXdl kpack splitKFactor scheduleVersion outputSwizzle forceUnroll"},
     {"attn:v1", Recipe::Attention, "mPerBlockG0 mPerBlockG1 nPerBlockG0 kpackPerBlock mPerWave mnPerXdl kpack forceUnroll"},
+    {"gemm:v1", Recipe::Gemm, "mPerBlock nPerBlock kPerBlock kpack numCTAs numWaves matrixInstrNonkdim splitKFactor numStages wavesPerEU gridGroupSize"},
+    {"attn:v1", Recipe::Attention, "mPerBlockG0 nPerBlockG0 kPerBlock kpack numCTAs numWaves matrixInstrNonkdim splitKFactor numStages wavesPerEU gridGroupSize"},
+};
+
+// Lists of name=value, in any order, from which any may be missing.
+const Spelling namedSpellings[] = {
+    {"gemm", Recipe::Gemm, "mPerBlock nPerBlock kPerBlock kpack numCTAs numWaves matrixInstrNonkdim splitKFactor numStages wavesPerEU gridGroupSize"},
+    {"attn", Recipe::Attention, "mPerBlockG0 nPerBlockG0 nPerBlockG1 kPerBlock kpack numCTAs numWaves matrixInstrNonkdim splitKFactor numStages wavesPerEU gridGroupSize"},
 };
 // clang-format on
 
@@ -43,14 +54,53 @@ using Fields = llvm::StringMap<int64_t>;
 
 constexpr int64_t largest = 1 << 20;
 
+/// The Triton-based compiler has many, and adds more. None means anything here.
+bool isSwitch(StringRef field) { return field.starts_with("use"); }
+
 std::pair<int64_t, int64_t> rangeOf(StringRef field) {
   if (field == "outputSwizzle")
     return {0, 2};
   if (field == "forceUnroll")
     return {0, 1};
-  const StringRef optional[] = {"unused",   "wavesPerEU", "gridGroupSize", "prefetch",
-                                "atomRows", "valueTile",  "headTile"};
+  if (isSwitch(field))
+    return {-1, largest};
+  const StringRef optional[] = {"nPerBlockG1", "matrixInstrNonkdim", "unused",
+                                "wavesPerEU",  "gridGroupSize",      "prefetch",
+                                "atomRows",    "valueTile",          "headTile"};
   return {llvm::is_contained(optional, field) ? 0 : 1, largest};
+}
+
+Status readField(StringRef name, StringRef number, Fields &fields) {
+  auto [least, most] = rangeOf(name);
+  int64_t &value = fields[name];
+  if (number.trim().getAsInteger(10, value) || value < least || value > most)
+    return fail(name.str(), " is '", number.str(), "', but must be from ", least, " to ", most);
+  return ok();
+}
+
+/// The Triton-based compiler counts waves, and its attention has queries along m, as we do.
+PerfConfig interpretTriton(Recipe recipe, const Fields &fields) {
+  auto field = [&](StringRef name, int64_t fallback) {
+    return fields.lookup(name) ? fields.lookup(name) : fallback;
+  };
+  bool isGemm = recipe == Recipe::Gemm;
+  PerfConfig config{.recipe = recipe,
+                    .m = field(isGemm ? "mPerBlock" : "mPerBlockG0", 64),
+                    .n = field(isGemm ? "nPerBlock" : "nPerBlockG0", 64),
+                    .k = isGemm ? field("kPerBlock", 64) : 0,
+                    .atomRows = field("matrixInstrNonkdim", 16),
+                    .splitK = field("splitKFactor", 1),
+                    .schedule = getSchedule(/*isDirect=*/false, field("numStages", 2) > 1),
+                    .wavesPerSimd = field("wavesPerEU", 0),
+                    .gridGroup = isGemm ? field("gridGroupSize", 0) : 0};
+  config.mPerWave = config.m;
+  config.nPerWave = config.n;
+  for (int64_t waves = field("numWaves", 4); waves > 1; waves /= 2) {
+    int64_t &side = isGemm && config.nPerWave > config.mPerWave ? config.nPerWave : config.mPerWave;
+    if (side % (2 * config.atomRows) == 0)
+      side /= 2;
+  }
+  return config;
 }
 
 /// Older spellings leave some of the waves' tile to be derived.
@@ -110,11 +160,25 @@ Result<PerfConfig> interpret(Recipe recipe, const Fields &fields, int waveSize) 
   return config;
 }
 
+Result<PerfConfig> parseNamed(const Spelling &spelling, StringRef list) {
+  Fields fields;
+  for (StringRef entry : llvm::split(list, ',')) {
+    StringRef name = entry.split('=').first.trim();
+    if (!isSwitch(name) && !llvm::is_contained(spelling.names(), name))
+      return fail("'", name.str(), "' is not a field of ", spelling.prefix.str());
+    if (fields.contains(name))
+      return fail(name.str(), " is given twice");
+    ROCMLIR_TRY(readField(name, entry.split('=').second, fields));
+  }
+  return interpretTriton(spelling.recipe, fields);
+}
+
 Result<PerfConfig> parse(StringRef text, int waveSize) {
   auto [prefix, list] = text.contains(':') ? text.rsplit(':') : std::pair(StringRef("v1"), text);
+  for (const Spelling &spelling : namedSpellings)
+    if (spelling.prefix == prefix)
+      return parseNamed(spelling, list);
   SmallVector<StringRef> numbers = llvm::to_vector(llvm::split(list, ','));
-  if (prefix.starts_with("gemm:") || (prefix == "attn:v1" && numbers.size() == 11))
-    return fail("it belongs to the Triton-based rock compiler");
   std::vector<std::string> counts;
   for (const Spelling &spelling : spellings) {
     if (spelling.prefix != prefix)
@@ -124,17 +188,16 @@ Result<PerfConfig> parse(StringRef text, int waveSize) {
     if (names.size() != numbers.size())
       continue;
     Fields fields;
-    for (auto [name, number] : llvm::zip(names, numbers)) {
-      auto [least, most] = rangeOf(name);
-      int64_t &value = fields[name];
-      if (number.trim().getAsInteger(10, value) || value < least || value > most)
-        return fail(name.str(), " is '", number.str(), "', but must be from ", least, " to ", most);
-    }
+    for (auto [name, number] : llvm::zip(names, numbers))
+      ROCMLIR_TRY(readField(name, number, fields));
+    if (fields.contains("numWaves"))
+      return interpretTriton(spelling.recipe, fields);
     return interpret(spelling.recipe, fields, waveSize);
   }
   if (counts.empty())
     return fail("unknown version '", prefix.str(),
-                "'; this release reads v1 to v5, attn:v1 to attn:v4 and rows:v1");
+                "'; this release reads v1 to v5, attn:v1 to attn:v4 and rows:v1, and gemm, attn "
+                "and gemm:v1");
   return fail("it has ", numbers.size(), " fields, but ", prefix.str(), " needs ",
               llvm::join(counts, " or "));
 }
@@ -174,6 +237,13 @@ std::string write(const Spelling &spelling, const PerfConfig &config) {
 Result<PerfConfig> rocmlir::parsePerfConfig(StringRef text, int waveSize) {
   Result<PerfConfig> config = parse(text.trim(), waveSize);
   return config ? config : fail("bad perf_config '", text.str(), "': ", config.message());
+}
+
+bool rocmlir::isOwnSpelling(StringRef text) {
+  StringRef prefix = text.trim().rsplit(':').first;
+  return llvm::any_of(spellings, [&](const Spelling &spelling) {
+    return spelling.isOurs && spelling.prefix == prefix;
+  });
 }
 
 std::string rocmlir::spell(const PerfConfig &config) {

@@ -245,9 +245,14 @@ ParseResult AttentionOp::parse(OpAsmParser &parser, OperationState &state) {
 
   StringRef clause;
   SmallVector<StringRef> seen;
-  while (succeeded(
-      parser.parseOptionalKeyword(&clause, {"currentSeqLen", "prefixOffset", "slidingWindowSize",
-                                            "causal", "causalWindow", "sinks", "lse"}))) {
+  while (succeeded(parser.parseOptionalKeyword(
+      &clause, {"currentSeqLen", "prefixOffset", "slidingWindowSize", "causal", "causalWindow",
+                "sinks", "lse", "lastValidKVIndex", "slidingWindowLookBack"}))) {
+    // rocMLIR's newer names.
+    if (clause == "lastValidKVIndex")
+      clause = "currentSeqLen";
+    else if (clause == "slidingWindowLookBack")
+      clause = "slidingWindowSize";
     if (llvm::is_contained(seen, clause))
       return parser.emitError(parser.getNameLoc(), "has '") << clause << "' twice";
     seen.push_back(clause);

@@ -39,6 +39,9 @@ struct PerfConfig {
 /// Reads every spelling of docs/tuning.md. The threads of a wave are needed for the oldest ones.
 Result<PerfConfig> parsePerfConfig(llvm::StringRef text, int waveSize = 64);
 
+/// Whether only this compiler writes that form, so that it was not tuned for another one's kernels.
+bool isOwnSpelling(llvm::StringRef text);
+
 /// The newest spelling that rocMLIR knows, if that can say it all, and else our own.
 std::string spell(const PerfConfig &config);
 

@@ -47,7 +47,7 @@ public:
 
 private:
   Result<Package> compile(const std::string &perfConfig) const;
-  bool isInapplicable(const std::string &perfConfig, const Failure &failure) const;
+  Result<std::string> findPlan(const std::string &perfConfig) const;
   void readJournal();
   void appendToJournal(const Trial &trial) const;
 

@@ -1,6 +1,7 @@
 // The pass that settles the perf_config and the launch of a kernel.
 
 #include "Explain.h"
+#include "Nearest.h"
 #include "lib/Compiler/Common/KernelInfo.h"
 #include "lib/Compiler/Common/Paths.h"
 #include "lib/Compiler/Common/Steps.h"
@@ -28,6 +29,19 @@ static std::string replaceSpilled(const KernelProblem &problem, StringRef spille
   return plan ? spell(chooseLighterThan(problem, *plan).value_or(*config)) : "";
 }
 
+/// Leaves alone a config that applies, and one that planFor should refuse.
+static void replaceByNearest(const KernelProblem &problem, std::string &text, std::string &origin) {
+  Result<PerfConfig> asked = parsePerfConfig(text, problem.chip->waveSize);
+  if (!asked || isOwnSpelling(text))
+    return;
+  Result<Plan> exact = makePlan(problem, *asked);
+  if (std::optional<PerfConfig> nearest = exact ? std::nullopt : findNearest(problem, *asked)) {
+    origin = llvm::formatv("the nearest to {} ({}), which does not apply: {}", text,
+                           describeChanges(*asked, *nearest), exact.message());
+    text = spell(*nearest);
+  }
+}
+
 LogicalResult rocmlir::planKernel(func::FuncOp kernel) {
   if (!isGraph(kernel))
     return success();
@@ -39,6 +53,8 @@ LogicalResult rocmlir::planKernel(func::FuncOp kernel) {
     return emitError(kernel.getLoc(),
                      "a kernel can have a schedule_version or a perf_config, but not both");
   std::string origin = "as given";
+  if (!text.empty())
+    replaceByNearest(*problem, text, origin);
   if (auto spilled = kernel->getAttrOfType<StringAttr>(spilledPlanAttrName);
       spilled && text.empty()) {
     text = replaceSpilled(*problem, spilled);

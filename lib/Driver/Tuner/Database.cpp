@@ -45,7 +45,12 @@ Flags significantFlags(StringRef problem) {
     else
       flags[name] = word;
   }
-  const StringRef onlyInScripts[] = {"with-attn-scale", "with-attn-bias", "operation"};
+  if (auto window = flags.extract("sliding_window_look_back"))
+    flags["sliding_window_size"] = window.mapped();
+  // Our key of a GEMM does not say how its result is stored.
+  if (flags.contains("k") && !flags.contains("gemmO"))
+    flags.erase("transO");
+  const StringRef onlyInScripts[] = {"with-attn-scale", "with-attn-bias", "transBias", "operation"};
   const StringRef oneByDefault[] = {"g", "split_kv", "num_heads_q", "num_heads_kv"};
   StringRef type = flags["t"];
   std::erase_if(flags, [&](const auto &flag) {

@@ -1,5 +1,6 @@
 #include "rocmlir/Driver/Search.h"
 
+#include "mlir/Rock/KernelAttrs.h"
 #include "rocmlir/Compiler/FirstError.h"
 #include "rocmlir/Core/PerfConfig.h"
 #include "rocmlir/Packaging/Packaging.h"
@@ -83,8 +84,8 @@ Result<Package> Search::compile(const std::string &perfConfig) const {
   return std::move(*package);
 }
 
-/// Whether the passes that judge a perf_config fail in this way. They use no file and no device.
-bool Search::isInapplicable(const std::string &perfConfig, const Failure &failure) const {
+/// The plan that the passes that judge a perf_config settle on. They use no file and no device.
+Result<std::string> Search::findPlan(const std::string &perfConfig) const {
   DialectRegistry registry;
   registerPackagingDialects(registry);
   MLIRContext context(registry, MLIRContext::Threading::DISABLED);
@@ -93,7 +94,10 @@ bool Search::isInapplicable(const std::string &perfConfig, const Failure &failur
   PassManager pm(&context);
   pm.enableVerifier(false);
   buildApplicabilityPipeline(pm, {.perfConfig = perfConfig});
-  return module && failed(pm.run(*module)) && error.failure().message == failure.message;
+  if (!module || failed(pm.run(*module)))
+    return error.failure();
+  auto plan = rock::findKernels(*module).front()->getAttrOfType<StringAttr>(rock::planAttrName);
+  return plan ? plan.str() : perfConfig;
 }
 
 Status Search::run(ArrayRef<std::string> perfConfigs) {
@@ -116,8 +120,10 @@ Status Search::run(ArrayRef<std::string> perfConfigs) {
     if (auto known = journaled.find(perfConfig); known != journaled.end())
       return Trial{perfConfig, CandidateTime{known->second, {known->second}}};
     Result<Package> package = compiled[index] ? std::move(*compiled[index]) : compile(perfConfig);
-    if (!package && isInapplicable(perfConfig, package.failure()))
-      return Trial{perfConfig, package.failure()};
+    if (!package)
+      if (Result<std::string> plan = findPlan(perfConfig);
+          !plan && plan.message() == package.message())
+        return Trial{perfConfig, package.failure()};
     Result<CandidateTime> time = package ? timer.time(*package) : package.failure();
     if (!time)
       return fail("tuning stopped at ", perfConfig, ": ", time.message());
@@ -184,10 +190,14 @@ Status Search::runGreedily(ArrayRef<std::string> ranked) {
 
   auto vary = [&](int64_t PerfConfig::*field, ArrayRef<int64_t> values) {
     PerfConfig config = *parsePerfConfig(getBest()->perfConfig);
-    return run(llvm::map_to_vector(values, [&](int64_t value) {
+    std::vector<std::string> variants;
+    for (int64_t value : values) {
       config.*field = value;
-      return spell(config);
-    }));
+      // One that gives way to the nearest plan would time another candidate again.
+      if (Result<std::string> plan = findPlan(spell(config)); !plan || *plan == spell(config))
+        variants.push_back(spell(config));
+    }
+    return run(variants);
   };
   ROCMLIR_TRY(vary(&PerfConfig::wavesPerSimd, {1, 2, 3, 4}));
   if (parsePerfConfig(getBest()->perfConfig)->recipe != Recipe::Gemm)

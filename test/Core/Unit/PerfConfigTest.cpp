@@ -51,6 +51,30 @@ TEST(PerfConfig, AttentionSpellingsCountKeysFirst) {
   expectMeans("attn:v3:64,128,128,4,64,32,16,8,1,2,2,3,1", config);
 }
 
+TEST(PerfConfig, TritonSpellingsCountWavesAndQueriesFirst) {
+  PerfConfig gemm{.m = 128,
+                  .n = 256,
+                  .k = 32,
+                  .mPerWave = 64,
+                  .nPerWave = 64,
+                  .atomRows = 32,
+                  .splitK = 2,
+                  .schedule = findSchedule(2),
+                  .wavesPerSimd = 1,
+                  .gridGroup = 4};
+  expectMeans("gemm:v1:128,256,32,1,1,8,32,2,3,1,4", gemm);
+  expectMeans("gemm:nPerBlock=256,mPerBlock=128,kPerBlock=32,numWaves=8,matrixInstrNonkdim=32,"
+              "splitKFactor=2,wavesPerEU=1,gridGroupSize=4,useAnything=-1",
+              gemm);
+  // A wave has at least one instruction's tile.
+  expectMeans("gemm:mPerBlock=16,nPerBlock=32,numStages=1",
+              {.m = 16, .n = 32, .k = 64, .mPerWave = 16, .nPerWave = 16});
+  PerfConfig attention{
+      .recipe = Recipe::Attention, .m = 128, .n = 64, .mPerWave = 32, .nPerWave = 64};
+  expectMeans("attn:v1:128,64,32,1,1,4,16,1,1,0,0", attention);
+  expectMeans("attn:mPerBlockG0=128,nPerBlockG0=64,nPerBlockG1=0,numStages=1", attention);
+}
+
 TEST(PerfConfig, AFaultIsNamed) {
   const std::pair<const char *, const char *> cases[] = {
       {"v4:64,0,4,32,64,16,8,1,1,2,0,0,1,1", "nPerBlock is '0'"},
@@ -61,8 +85,11 @@ TEST(PerfConfig, AFaultIsNamed) {
       {"v4:64,128,2048,32,64,16,1024,1,1,2,0,0,1,1", "kpackPerBlock times kpack is 2097152"},
       {"v99:1", "unknown version 'v99'"},
       {"attn:v3:64,96,128,4,64,32,16,8,1,1,2,0,1", "a multiple of mPerBlockG0"},
-      {"gemm:v1:64,64,64,1,1,4,16,1,2,0,0", "Triton-based"},
-      {"attn:v1:64,64,64,1,1,4,16,1,2,0,0", "Triton-based"}};
+      {"gemm:v1:64,64,64", "gemm:v1 needs 11"},
+      {"gemm:mPerBlock=64,nPerBlockG0=64", "'nPerBlockG0' is not a field of gemm"},
+      {"gemm:mPerBlock=64,mPerBlock=32", "mPerBlock is given twice"},
+      {"attn:numWaves", "numWaves is ''"},
+      {"attn:mPerBlockG0=-1", "mPerBlockG0 is '-1'"}};
   for (auto [text, cause] : cases) {
     Result<PerfConfig> config = parsePerfConfig(text);
     ASSERT_FALSE(config) << text;
