@@ -9,6 +9,7 @@
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 
+#include <cmath>
 #include <cstring>
 #include <ctime>
 #include <fcntl.h>
@@ -50,6 +51,10 @@ Flags significantFlags(StringRef problem) {
   // Our key of a GEMM does not say how its result is stored.
   if (flags.contains("k") && !flags.contains("gemmO"))
     flags.erase("transO");
+  // rocMLIR's lists of convolutions keep `-m conv -t 1` from MIOpen's driver.
+  if (flags.contains("F"))
+    for (StringRef fromDriver : {"m", "t"})
+      flags.erase(fromDriver);
   const StringRef onlyInScripts[] = {"with-attn-scale", "with-attn-bias", "transBias", "operation"};
   const StringRef oneByDefault[] = {"g", "split_kv", "num_heads_q", "num_heads_kv"};
   StringRef type = flags["t"];
@@ -208,6 +213,19 @@ double TuningKey::flops() const {
     int64_t value = 0;
     return flags[name].getAsInteger(10, value) ? fallback : double(value);
   };
+  if (flags.contains("F")) {
+    // The outputs along one axis, times the taps of each.
+    auto along = [&](StringRef input, StringRef window, StringRef low, StringRef high,
+                     StringRef stride, StringRef dilation) {
+      double padded = size(input, 1) + size(low) + size(high, size(low)), taps = size(window, 1);
+      return (std::floor((padded - 1 - (taps - 1) * size(dilation, 1)) / size(stride, 1)) + 1) *
+             taps;
+    };
+    return 2 * size("n") * size("c") * size("k") / size("g", 1) *
+           along("H", "y", "p", "padding_h_r", "u", "l") *
+           along("W", "x", "q", "padding_w_r", "v", "j") *
+           along("in_d", "fil_d", "padding_d", "padding_d_r", "conv_stride_d", "dilation_d");
+  }
   double pairs = size("num_heads_q", 1) * size("seq_len_q") * size("seq_len_k") /
                  (flags.contains("causal") ? 2 : 1);
   return 2 * size("g", 1) *
