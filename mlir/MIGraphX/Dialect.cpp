@@ -61,6 +61,10 @@ static ParseResult parseFullType(OpAsmParser &parser, Type &type) {
 
 static void printFullType(OpAsmPrinter &printer, Operation *, Type type) { printer << type; }
 
+/// Keeps an attribute out of the op's text.
+static ParseResult parseUnprinted(OpAsmParser &, Attribute &) { return success(); }
+static void printUnprinted(OpAsmPrinter &, Operation *, Attribute) {}
+
 namespace detail {
 
 static ParseResult parsePlainOp(OpAsmParser &parser, OperationState &state, StringRef arrow) {

@@ -257,13 +257,16 @@ def DotOp : PlainOp<"dot", 2, "verifyOp(*this)"> {
   let arguments = (ins Shaped:$lhs, Shaped:$rhs);
 }
 
-def QuantDotOp : Op<MIGraphX_Dialect, "quant_dot", [NoMemoryEffect, AttrSizedOperandSegments]> {
+def QuantDotOp : Op<MIGraphX_Dialect, "quant_dot", [NoMemoryEffect, SameVariadicOperandSize]> {
   let summary = "The product of 8-bit matrices, or of scaled 4-bit floats";
+  // Only some releases of MIGraphX give the segment sizes, so the count of operands decides.
   let arguments = (ins Shaped:$lhs, Shaped:$rhs, Optional<Shaped>:$lhsScale,
-                       Optional<Shaped>:$rhsScale);
+                       Optional<Shaped>:$rhsScale,
+                       OptionalAttr<DenseI32ArrayAttr>:$operandSegmentSizes);
   let results = (outs Shaped:$output);
   let assemblyFormat = [{
-    $lhs (`scaled` `by` $lhsScale^)? `,` $rhs (`scaled` `by` $rhsScale^)? attr-dict `:`
+    $lhs (`scaled` `by` $lhsScale^)? `,` $rhs (`scaled` `by` $rhsScale^)?
+    `` custom<Unprinted>($operandSegmentSizes) attr-dict `:`
     type($lhs) (`scaled` `by` custom<FullType>(type($lhsScale))^)? `,`
     type($rhs) (`scaled` `by` custom<FullType>(type($rhsScale))^)? `->` type($output)
   }];

@@ -3,8 +3,6 @@
 
 #include "mlir/MIGraphX/Verifiers.h"
 
-#include "mlir/RequiredOperands.h"
-
 #include "llvm/Support/MathExtras.h"
 
 namespace mlir::migraphx {
@@ -163,8 +161,11 @@ LogicalResult LiteralOp::verify() {
 }
 
 LogicalResult QuantDotOp::verify() {
-  if (failed(verifyRequiredOperands(*this, {0, 1})))
-    return failure();
+  if (getNumOperands() % 2)
+    return emitOpError("needs a scale on both operands or on neither");
+  int32_t scales = bool(getLhsScale());
+  if (getOperandSegmentSizes() && !getOperandSegmentSizes()->equals({1, 1, scales, scales}))
+    return emitOpError("has operandSegmentSizes that do not fit its operands");
   if (hasOpenShape(*this))
     return success();
   if (failed(verifyProduct(*this)))
@@ -176,8 +177,6 @@ LogicalResult QuantDotOp::verify() {
   if (!integers && !floats)
     return emitOpError() << "multiplies 8-bit integers into 32-bit ones, or 8-bit or 4-bit floats "
                          << "into floats, not " << a << " and " << b << " into " << result;
-  if (bool(getLhsScale()) != bool(getRhsScale()))
-    return emitOpError("needs a scale on both operands or on neither");
   if (!getLhsScale())
     return success();
   for (auto [scale, matrix] : {std::pair(getLhsScale(), getLhs()), {getRhsScale(), getRhs()}})

@@ -174,7 +174,7 @@ func.func @two_queries(%x: !cube) {
 
 !bytes = !migraphx.shaped<4x4xsi8, 4x1>
 func.func @no_right_matrix(%x: !bytes) {
-  // expected-error @+1 {{needs the size 1 at position 1 of operandSegmentSizes, not 0}}
+  // expected-error @+1 {{has operandSegmentSizes that do not fit its operands}}
   %r = "migraphx.quant_dot"(%x, %x) <{operandSegmentSizes = array<i32: 1, 0, 1, 0>}>
     : (!bytes, !bytes) -> !migraphx.shaped<4x4xsi32, 4x1>
   return

@@ -74,6 +74,27 @@ TEST(HighLevel, RefusesOpsThatWereNeverVerified) {
   }
 }
 
+TEST(HighLevel, QuantDotNeedsNoSegmentSizes) {
+  for (std::string sizes : {"", "<{operandSegmentSizes = array<i32: 1, 1, 0, 0>}>"}) {
+    Request request("!b = !migraphx.shaped<8x8xsi8, 8x1>\n!w = !migraphx.shaped<8x8xsi32, 8x1>\n"
+                    "func.func @f(%x: !b) -> !w attributes {kernel, arch = \"gfx950\"} {\n"
+                    "%r = \"migraphx.quant_dot\"(%x, %x) " +
+                    sizes +
+                    " : (!b, !b) -> !w\n"
+                    "return %r : !w\n}");
+    std::string printed;
+    mlirOperationPrint(
+        mlirModuleGetOperation(request.module),
+        [](MlirStringRef piece, void *text) {
+          static_cast<std::string *>(text)->append(piece.data, piece.length);
+        },
+        &printed);
+    EXPECT_CONTAINS(printed, "= migraphx.quant_dot %arg0, %arg0 : <8x8xsi8");
+    ASSERT_TRUE(request.lower()) << request.errors;
+    EXPECT_NE(request.compile(), "") << request.errors;
+  }
+}
+
 TEST(Tuning, WiderSpacesHoldTheNarrowerOnes) {
   for (const std::string &body : {product, attention}) {
     Lowered request(makeKernel(128, body));
