@@ -18,7 +18,7 @@ static bool fits(ModuleOp module, const char *arch) {
   FirstError silence(module.getContext());
   PassManager pm(module.getContext());
   pm.enableVerifier(false);
-  buildMigraphxPipeline(pm, FunctionKind::Kernel);
+  buildMigraphxPipeline(pm, FunctionKind::Kernel, Prefills::OnlyZeros);
   buildApplicabilityPipeline(pm, {.arch = arch, .overrideArch = true});
   return succeeded(pm.run(module));
 }

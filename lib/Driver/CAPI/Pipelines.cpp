@@ -7,8 +7,6 @@
 #include "mlir-c/Dialect/Rock.h"
 #include "mlir-c/RocmlirLaunches.h"
 
-#include "mlir/Rock/GraphOps.h"
-#include "mlir/Rock/KernelAttrs.h"
 #include "rocmlir/Compiler/Compiler.h"
 #include "rocmlir/Core/Target.h"
 #include "rocmlir/Frontend/MigraphxToRock.h"
@@ -46,16 +44,6 @@ Status checkOptions(const MlirMIGraphXBackendOptions *options) {
     return target.failure();
   if (options->optLevel < 0 || options->optLevel > 3)
     return fail("optLevel is ", options->optLevel, ", but must be 0 to 3");
-  return ok();
-}
-
-/// Refuses at once what no candidate could compile.
-Status checkReductions(ModuleOp module) {
-  for (func::FuncOp kernel : rock::findKernels(module))
-    for (auto reduce : kernel.getOps<rock::ReduceOp>())
-      if (reduce.getReduceMethod() == rock::ReduceMethod::Max && rock::findRootOp(kernel))
-        return fail("a maximum of a product's result would have to start from minus infinity, and ",
-                    "this interface can only ask for zeros");
   return ok();
 }
 
@@ -103,9 +91,7 @@ OpPassManager &forModules(MlirPassManager handle) {
 } // namespace
 
 void mlirMIGraphXAddHighLevelPipeline(MlirPassManager pm) {
-  OpPassManager &modules = forModules(pm);
-  buildMigraphxPipeline(modules, FunctionKind::Kernel);
-  modules.addPass(std::make_unique<Require>(checkReductions));
+  buildMigraphxPipeline(forModules(pm), FunctionKind::Kernel, Prefills::OnlyZeros);
 }
 
 static bool addBackendPipeline(OpPassManager &pm, const MlirMIGraphXBackendOptions *options,

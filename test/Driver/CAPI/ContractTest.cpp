@@ -324,9 +324,10 @@ TEST(Backend, OnlyZeroIsEverAskedForAsPrefill) {
   EXPECT_EQ(mlirFloatAttrGetValueDouble(value), 0);
 
   Request maximum(reducing("migraphx.reduce_max"));
-  EXPECT_FALSE(maximum.lower());
-
-  EXPECT_CONTAINS(maximum.errors, "max");
+  EXPECT_TRUE(mlirMIGraphXLDSUsageFitsArch(0, "gfx950", {}, maximum.module));
+  ASSERT_TRUE(maximum.lower()) << maximum.errors;
+  ASSERT_NE(maximum.compile("gfx950", maximum.list().at(0).c_str()), "") << maximum.errors;
+  EXPECT_EQ(mlirGetNumPrefillArgs(maximum.module), 0u);
 }
 
 } // namespace
