@@ -229,7 +229,7 @@ class Mix:
     def draw(self):
         self.made.append(self.start())
         others = [self.softmax, self.reduction, self.norm, self.view, self.move, self.function]
-        for _ in range(self.g.random.integers(1, 7)):
+        for _ in range(self.choose(1, 1, 2, 2, 3, 4, 6)):
             x = self.made[-1]
             grows = self.products * (
                 x.values.size * 150 // min(x.shape[-2:]) < 2**18 and max(x.shape) < 400
