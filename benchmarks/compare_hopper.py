@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Check and time the standard f16 workloads on a Hopper GPU, beside the peers.
+"""Check and time workloads on a Hopper GPU, beside the peers.
 
     compare_hopper.py prepare FOLDER [--candidates N] [--configs FILE]
         Compiles each workload's default kernel and tuning candidates. Needs no GPU.
@@ -13,51 +13,38 @@
 Every contender works on the same tensors, is checked against PyTorch in f32, and is timed by the
 same code. The fastest candidates are timed afresh for the table, taking turns with the peers.
 "serial" is the tuned kernel under an ordinary launch, which does not overlap the launch before it.
+--workloads takes what rocmlir-bench's WORKLOADS does, such as random:7:50. Attention with heads
+above 256, which the libraries lack, is left out.
 """
 
 import argparse
-import ctypes
 import json
 import os
-import re
 import statistics
 import subprocess
 import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
+from benchmarks.hopper_launches import assemble, compile_kernel, load
+from benchmarks.suite.measure import run_tool
+from benchmarks.suite.problems import Attention
 from benchmarks.suite.workloads import ROOT, BadInput, Workload, select
 
-ERROR_LIMIT = 2e-3
 FINALISTS = 4
+WIDEST_HEAD = 256
+PEER_FLAGS = {"f16", "bf16", "fp8", "i8", "trans-b", "causal", "batch", "queries", "kv-heads"}
 OURS = ("default", "tuned", "serial")
-MAX_DYNAMIC_SHARED_BYTES = 8
-EARLY_START = 6
-
-
-class LaunchConfig(ctypes.Structure):
-    """The driver's CUlaunchConfig."""
-
-    _fields_ = (
-        ("sizes", ctypes.c_uint * 7),
-        ("stream", ctypes.c_void_p),
-        ("attributes", ctypes.c_void_p),
-        ("attribute_count", ctypes.c_uint),
-    )
-
-
-def output_of(*command: str | Path, given: str = "") -> str:
-    return subprocess.run(command, input=given, capture_output=True, text=True, check=True).stdout
 
 
 def list_kernels(folder: Path, workload: Workload) -> list[Path]:
     """The default comes first."""
-    kernels = sorted((folder / workload.name).glob("*.ptx"))
+    kernels = sorted((folder / workload.name).glob("????.ptx"))
     if not kernels:
         sys.exit(f"error: {folder} holds no kernel for {workload.name}; run `prepare` first")
     return kernels
@@ -66,15 +53,12 @@ def list_kernels(folder: Path, workload: Workload) -> list[Path]:
 def prepare(flags: argparse.Namespace, workloads: list[Workload], pool: ThreadPoolExecutor) -> None:
     extra = json.loads(flags.configs.read_text()) if flags.configs else {}
 
-    def build(source: str, ptx: Path, config: str) -> None:
-        command = [flags.bin / "rocmlir-driver", "--emit=ptx", f"--perf-config={config}", "-o", ptx]
+    def build(source: bytes, ptx: Path, config: str) -> None:
         try:
-            output_of(*command, f"--launch-info={ptx.with_suffix('.json')}", given=source)
-        except subprocess.CalledProcessError as error:
-            if not config:
+            compile_kernel(flags.bin, source, ptx, config)
+        except BadInput as error:
+            if not config or "not applicable" not in str(error):
                 raise
-            if "not applicable" not in error.stderr:
-                print(f"{ptx.parent.name}: {config} does not compile: {error.stderr[:200]}")
 
     jobs = []
     for workload in workloads:
@@ -83,65 +67,14 @@ def prepare(flags: argparse.Namespace, workloads: list[Workload], pool: ThreadPo
         for stale in folder.glob("[0-9][0-9][0-9][0-9].*"):
             stale.unlink()
         generate = [flags.bin / "rocmlir-gen", "-arch=sm_90", *workload.generator_flags()]
-        ranked = output_of(*generate, "-emit-tuning-space=full").split() if flags.candidates else []
+        space = [*generate, "-emit-tuning-space=full"]
+        ranked = run_tool(space).decode().split() if flags.candidates else []
         listed = extra.get(workload.name, []) + extra.get(workload.op, [])
-        source = output_of(*generate)
+        source = run_tool(generate)
         for number, config in enumerate(dict.fromkeys(["", *ranked[: flags.candidates], *listed])):
             jobs.append(pool.submit(build, source, folder / f"{number:04}.ptx", config))
     for job in jobs:
         job.result()
-
-
-def assemble(ptx: Path) -> dict[str, int]:
-    """Leaves a cubin beside the PTX, and returns what ptxas says of it."""
-    import triton
-
-    ptxas = Path(triton.__file__).parent / "backends/nvidia/bin/ptxas"
-    command: list[str | Path] = [ptxas, "-v", "-arch=sm_90a", ptx, "-o", ptx.with_suffix(".cubin")]
-    log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    return {
-        "registers": int(re.findall(r"Used (\d+) registers", log)[0]),
-        "spilled_bytes": int(re.findall(r"(\d+) bytes spill stores", log)[0]),
-        "serialised": log.count("serialized"),
-    }
-
-
-@cache
-def open_driver() -> ctypes.CDLL:
-    return ctypes.CDLL("libcuda.so.1")
-
-
-def call_driver(name: str, *arguments: Any) -> None:
-    if code := getattr(open_driver(), name)(*arguments):
-        raise RuntimeError(f"{name} failed with error {code}")
-
-
-def load(image: Path, tensors: list[Any], early: bool = True) -> Callable[[], None]:
-    """A call that launches the PTX or cubin on PyTorch's current stream.
-
-    With `early` the launch may overlap the kernel before it, as in our runtime.
-    """
-    import torch
-
-    launch = json.loads(image.with_suffix(".json").read_text())
-    module, function, lds = ctypes.c_void_p(), ctypes.c_void_p(), launch["dynamic_lds_bytes"]
-    call_driver("cuModuleLoadData", ctypes.byref(module), image.read_bytes())
-    call_driver("cuModuleGetFunction", ctypes.byref(function), module, launch["kernel"].encode())
-    call_driver("cuFuncSetAttribute", function, MAX_DYNAMIC_SHARED_BYTES, lds)
-    pointers = [ctypes.c_void_p(tensor.data_ptr()) for tensor in tensors]
-    sizes = (launch["workgroups"], 1, 1, launch["workgroup_size"], 1, 1, lds)
-    early &= "griddepcontrol.wait;" in image.with_suffix(".ptx").read_text()
-    attribute = (ctypes.c_int64 * 9)(EARLY_START, early)
-
-    def call() -> None:
-        if "prefill_bytes" in launch["arguments"][-1]:
-            tensors[-1].zero_()
-        arguments = (ctypes.c_void_p * len(pointers))(*map(ctypes.addressof, pointers))
-        stream = torch.cuda.current_stream().cuda_stream
-        config = LaunchConfig(sizes, stream, ctypes.addressof(attribute), 1)
-        call_driver("cuLaunchKernelEx", ctypes.byref(config), function, arguments, None)
-
-    return call
 
 
 def take_turns(calls: dict[str, Callable[[], Any]], replays: int) -> dict[str, float]:
@@ -165,7 +98,7 @@ def compete(contest: Any, kernels: list[Path], pool: ThreadPoolExecutor) -> dict
         config = json.loads(ptx.with_suffix(".json").read_text())["perf_config"]
         trial = {"config": config, "ptx": str(ptx), "error": contest.measure_error(call)}
         trials.append(trial | report | {"microseconds": Replay(call).microseconds(5)})
-    right = [trial for trial in trials if trial["error"] < ERROR_LIMIT]
+    right = [trial for trial in trials if trial["error"] < contest.error_limit]
     finalists = sorted(right or trials, key=lambda trial: trial["microseconds"])[:FINALISTS]
     finals = take_turns(
         {
@@ -184,7 +117,11 @@ def compete(contest: Any, kernels: list[Path], pool: ThreadPoolExecutor) -> dict
     if contest.triton:
         tritons = take_turns({str(i): call for i, call in enumerate(contest.triton)}, 5)
         calls["Triton"] = contest.triton[int(min(tritons, key=tritons.__getitem__))]
-    wrong = [name for name, call in calls.items() if not contest.measure_error(call) < ERROR_LIMIT]
+    wrong = [
+        name
+        for name, call in calls.items()
+        if not contest.measure_error(call) < contest.error_limit
+    ]
     wrong += [trial["config"] for trial in trials if trial not in right]
     times = take_turns(calls, 15)
     return {"microseconds": times, "tuned_config": best["config"], "wrong": wrong, "trials": trials}
@@ -208,18 +145,11 @@ def run(flags: argparse.Namespace, workloads: list[Workload], pool: ThreadPoolEx
     if not torch.cuda.is_available() or torch.cuda.get_device_capability() != (9, 0):
         sys.exit("error: the comparison needs a Hopper GPU")
     sys.path.insert(0, str(ROOT))
-    from benchmarks.peers.nvidia_peers import make_attention, make_gemm
+    from benchmarks.peers.nvidia_peers import make_contest
 
     card = f"{torch.cuda.get_device_name()}, torch {torch.__version__}, triton {triton.__version__}"
     print(f"{card}; microseconds, then our speed over the peer's")
-    contests = [
-        (make_gemm if w.op == "gemm" else make_attention)(
-            w.shape[0], w.shape[1], w.shape[2], bool(w.flags - {"f16"})
-        )
-        for w in workloads
-    ]
-    for contest in contests if flags.no_triton else []:
-        contest.triton.clear()
+    contests = [make_contest(w.problem, w.compared and not flags.no_triton) for w in workloads]
     compilations = [partial(call, warmup=True) for each in contests for call in each.triton]
     list(pool.map(lambda job: job(), compilations))
 
@@ -231,14 +161,17 @@ def run(flags: argparse.Namespace, workloads: list[Workload], pool: ThreadPoolEx
         (flags.folder / "results.json").write_text(
             json.dumps({"version": 1, "card": card, "results": results})
         )
-        ratios.setdefault(workload.op, []).append(compute_ratios(result["microseconds"]))
+        kind = workload.op if workload.problem.operand_bits == 16 else workload.dtype
+        ratios.setdefault(kind, []).append(compute_ratios(result["microseconds"]))
         print(f"{workload.name:19}", format_cells(result["microseconds"], 1), end=" | ")
-        print(format_cells(ratios[workload.op][-1], 2), "|", result["tuned_config"], flush=True)
+        print(format_cells(ratios[kind][-1], 2), "|", result["tuned_config"], flush=True)
         if result["wrong"]:
             print(f"    {len(result['wrong'])} WRONG, among them", *result["wrong"][:4])
     for op, rows in ratios.items():
-        means = {name: statistics.geometric_mean(row[name] for row in rows) for name in rows[0]}
-        print(f"{op}, geometric mean:", format_cells(means, 3))
+        columns = {name: [row[name] for row in rows if name in row] for name in rows[0]}
+        for title, summarise in ("geometric mean", statistics.geometric_mean), ("lowest", min):
+            figures = {name: summarise(column) for name, column in columns.items()}
+            print(f"{op}, {len(rows)} problems, {title}:", format_cells(figures, 3))
     return not any(result["wrong"] for result in results.values())
 
 
@@ -257,8 +190,16 @@ def main() -> int:
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     flags = parser.parse_args()
     workloads = [each for each in select(flags.workloads) if flags.op in (None, each.op)]
-    if not workloads or any(each.flags - {"trans-b", "causal", "f16"} for each in workloads):
-        raise BadInput("the peers need at least one workload, and all in f16 with no fusion")
+    workloads = [
+        each
+        for each in workloads
+        if not isinstance(problem := each.problem, Attention) or problem.width <= WIDEST_HEAD
+    ]
+    named = {flag.partition("=")[0] for each in workloads for flag in each.flags}
+    if not workloads or named - PEER_FLAGS:
+        raise BadInput(
+            f"the peers need workloads with only these flags: {', '.join(sorted(PEER_FLAGS))}"
+        )
     with ThreadPoolExecutor(flags.jobs) as pool:
         if flags.step == "assemble":
             reports = list(

@@ -24,7 +24,7 @@ from statistics import geometric_mean
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
-from benchmarks import compare_hopper
+from benchmarks import hopper_launches
 from benchmarks.suite import bound
 from benchmarks.suite.measure import children_seconds, run_tool
 from benchmarks.suite.report import align
@@ -110,7 +110,7 @@ def estimate(tools: Path, arch: str, layer: Layer) -> tuple[float, float, float]
 
     def microseconds(flags: str) -> float:
         with tempfile.NamedTemporaryFile() as report:
-            command = [tools / "rocmlir-run", "--device=sim", "--estimate"]
+            command: list[str | Path] = [tools / "rocmlir-run", "--device=sim", "--estimate"]
             run_tool([*command, f"--report={report.name}"], generate(tools, arch, flags))
             return float(json.loads(Path(report.name).read_text())["microseconds"])
 
@@ -122,14 +122,8 @@ def estimate(tools: Path, arch: str, layer: Layer) -> tuple[float, float, float]
 
 
 def prepare(tools: Path, folder: Path, layer: Layer) -> None:
-    source = generate(tools, "sm_90", f"{layer.flags} -kernel-name conv")
-    for kernel in "conv", "conv_merge":
-        ptx = folder / f"{layer.name}.{kernel}.ptx"
-        info = ptx.with_suffix(".json")
-        command = [tools / "rocmlir-driver", "--emit=ptx", "--split", f"--kernel={kernel}"]
-        run_tool([*command, f"-o={ptx}", f"--launch-info={info}"], source)
-        if not json.loads(info.read_text())["arguments"][-1].get("workspace"):
-            break
+    source = generate(tools, "sm_90", layer.flags)
+    hopper_launches.compile_kernel(tools, source, folder / f"{layer.name}.ptx")
 
 
 def measure(folder: Path, layer: Layer) -> tuple[float, float]:
@@ -152,18 +146,10 @@ def measure(folder: Path, layer: Layer) -> tuple[float, float]:
         groups=layer.groups,
     )
     contest = Contest([weights, data, output], convolve(data.float(), weights.float()), {}, [])
-    kernels = sorted(folder.glob(f"{layer.name}.conv*.ptx"))
-    last = json.loads(kernels[0].with_suffix(".json").read_text())["arguments"][-1]
-    workspaces = [torch.empty(last["bytes"], device="cuda", dtype=torch.uint8)] * (len(kernels) - 1)
-    launches = [compare_hopper.load(ptx, contest.tensors + workspaces) for ptx in kernels]
-
-    def ours() -> None:
-        for launch in launches:
-            launch()
-
+    ours = hopper_launches.load(folder / f"{layer.name}.ptx", contest.tensors)
     calls: list[Callable[[], object]] = [ours, partial(convolve, data, weights)]
     for call in calls:
-        if not contest.measure_error(call) < compare_hopper.ERROR_LIMIT:
+        if not contest.measure_error(call) < contest.error_limit:
             sys.exit(f"error: {layer.name} is wrong " + ("for us" if call is ours else "in cuDNN"))
     mine, theirs = (Replay(call).microseconds() for call in calls)
     return mine, theirs
@@ -203,8 +189,6 @@ def main() -> None:
     with ProcessPoolExecutor() as pool:
         if flags.command == "prepare":
             flags.folder.mkdir(parents=True, exist_ok=True)
-            for stale in flags.folder.glob("*.conv*.ptx"):
-                stale.unlink()
             list(pool.map(partial(prepare, flags.tools, flags.folder), layers))
             return None
         for arch in flags.arch.split(","):

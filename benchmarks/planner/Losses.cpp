@@ -33,7 +33,7 @@ double rocmlir::costLoss(const SampledProblem &sampled, const CostWeights &weigh
   // worse plan. The error keeps the estimates right for configs that were not sampled.
   constexpr double closeness = 0.03, spillLoss = 0.25, errorShare = 1;
   // No plan changes this part of a launch, and the estimate leaves it out.
-  constexpr double launchNanoseconds = 2500;
+  double launchNanoseconds = sampled.problem.chip->vendor == Vendor::AMD ? 2500 : 1000;
   std::vector<double> estimates = estimateLogarithms(sampled, weights);
   double least = *llvm::min_element(estimates), chances = 0, lost = 0, count = 0, errors = 0,
          squares = 0;

@@ -34,6 +34,9 @@ const Field<RegisterWeights> registerFields[] = {
     {"perOddTransposed", &RegisterWeights::perOddTransposed, 2},
     {"perDequantized", &RegisterWeights::perDequantized, 2},
     {"perScale", &RegisterWeights::perScale, 2},
+    {"asyncSpare", &RegisterWeights::asyncSpare, 10},
+    {"perAsyncScore", &RegisterWeights::perAsyncScore},
+    {"perAsyncLoad", &RegisterWeights::perAsyncLoad},
 };
 static_assert(std::size(registerFields) * sizeof(double) == sizeof(RegisterWeights));
 
@@ -129,13 +132,12 @@ Weights fit(ArrayRef<Field<Weights>> all, Loss<Weights> loss, const Problems &pr
 }
 
 template <typename Weights>
-std::string spell(llvm::StringRef declaration, ArrayRef<Field<Weights>> fields,
-                  const Weights &weights) {
-  std::string text = "constexpr " + declaration.str() + "{\n";
+std::string spell(ArrayRef<Field<Weights>> fields, const Weights &weights) {
+  std::string text;
   for (const Field<Weights> &field : fields)
     if (weights.*field.member != field.reasoned())
-      text += fail("    .", field.name, " = ", weights.*field.member, ",\n").message;
-  return text + "};\n\n";
+      text += fail("        .", field.name, " = ", weights.*field.member, ",\n").message;
+  return text.empty() ? "    {},\n" : "    {\n" + text + "    },\n";
 }
 
 /// Returns the largest of the chips' means.
@@ -151,12 +153,11 @@ double report(llvm::StringRef role, const std::map<llvm::StringRef, std::vector<
   return worst;
 }
 
-/// The weights of one recipe. Attention's loop is bound by other things than a GEMM's.
 struct Family {
+  Vendor vendor;
   Recipe recipe;
   llvm::StringRef name;
-  RegisterWeights registers;
-  CostWeights costs;
+  FittedWeights weights = getFittedWeights(vendor, recipe);
 };
 
 struct Slowdowns {
@@ -169,19 +170,21 @@ Status judge(Family &family, ArrayRef<SampledProblem> all, std::optional<uint32_
              Slowdowns &slowdowns) {
   Problems problems;
   for (const SampledProblem &problem : all)
-    if (problem.problem.recipe == family.recipe)
+    if (problem.problem.recipe == family.recipe && problem.problem.chip->vendor == family.vendor)
       (problem.isHeldOut ? problems.heldOut : problems.fitted).push_back(problem);
+  if (problems.fitted.empty() && problems.heldOut.empty())
+    return ok();
   if (problems.fitted.empty() || problems.heldOut.empty())
-    return fail("the table needs both fitted and held-out problems, of GEMM and of attention");
+    return fail("the table needs both fitted and held-out problems for ", family.name.str());
   // The cost depends on the registers, so those come first.
   if (seed)
-    family.registers = fit<RegisterWeights>(registerFields, registerLoss, problems, *seed);
-  problems.estimateRegisters(family.registers);
+    family.weights.registers = fit<RegisterWeights>(registerFields, registerLoss, problems, *seed);
+  problems.estimateRegisters(family.weights.registers);
   if (seed)
-    family.costs = fit<CostWeights>(costFields, costLoss, problems, *seed);
+    family.weights.costs = fit<CostWeights>(costFields, costLoss, problems, *seed);
   for (const SampledProblem &each : llvm::concat<SampledProblem>(problems.fitted, problems.heldOut))
     (each.isHeldOut ? slowdowns.heldOut : slowdowns.fitted)[each.problem.chip->name].push_back(
-        std::log(findSlowdown(each, family.costs)));
+        std::log(findSlowdown(each, family.weights.costs)));
   return ok();
 }
 
@@ -189,9 +192,11 @@ Status run(const std::vector<std::string> &words) {
   std::string header;
   std::optional<double> limit;
   uint32_t seed = 1;
+  std::vector<std::string> chips;
   bool showsHelp = false;
   FlagSet flags;
   flags.add("o", header, "FILE", "Fit anew, and write the weights as a header");
+  flags.add("arch", chips, "Only these chips; the weights of another vendor stay as they are");
   flags.addCount("seed", seed, 0, "Of the fit (1)");
   flags.add("limit", limit, "Fail if a chip's mean slowdown on held-out problems is above this");
   flags.add("help h", showsHelp, "Print this");
@@ -210,19 +215,24 @@ Status run(const std::vector<std::string> &words) {
   context.loadAllAvailableDialects();
   Result<std::vector<SampledProblem>> all = readSamples(context, paths->front());
   ROCMLIR_TRY(all);
-  Family families[] = {
-      {Recipe::Gemm, "Gemm", fittedGemmRegisterWeights, fittedGemmCostWeights},
-      {Recipe::Attention, "Attention", fittedAttentionRegisterWeights, fittedAttentionCostWeights}};
+  std::erase_if(*all, [&](const SampledProblem &each) {
+    return !chips.empty() && !llvm::is_contained(chips, each.problem.chip->name);
+  });
+  if (all->empty())
+    return fail("the table has no samples", chips.empty() ? "" : " of those chips");
+  Family families[] = {{Vendor::AMD, Recipe::Gemm, "amdGemmWeights"},
+                       {Vendor::AMD, Recipe::Attention, "amdAttentionWeights"},
+                       {Vendor::NVIDIA, Recipe::Gemm, "nvidiaGemmWeights"},
+                       {Vendor::NVIDIA, Recipe::Attention, "nvidiaAttentionWeights"}};
   Slowdowns slowdowns;
   std::string text = "// Written by benchmarks/planner; docs/planner.md says how.\n\n#pragma "
                      "once\n\n#include \"Weights.h\"\n\nnamespace rocmlir {\n\n";
   for (Family &family : families) {
     ROCMLIR_TRY(
         judge(family, *all, header.empty() ? std::nullopt : std::optional(seed), slowdowns));
-    text += spell<RegisterWeights>("RegisterWeights fitted" + family.name.str() + "RegisterWeights",
-                                   registerFields, family.registers);
-    text += spell<CostWeights>("CostWeights fitted" + family.name.str() + "CostWeights", costFields,
-                               family.costs);
+    text += "constexpr FittedWeights " + family.name.str() + "{\n" +
+            spell<RegisterWeights>(registerFields, family.weights.registers) +
+            spell<CostWeights>(costFields, family.weights.costs) + "};\n\n";
   }
   report("fitted", slowdowns.fitted);
   if (double worst = report("held-out", slowdowns.heldOut); limit && worst > *limit)

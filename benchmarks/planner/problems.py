@@ -20,6 +20,11 @@ class Problem:
     role: str
     """One of ROLES."""
 
+    @property
+    def is_measured(self) -> bool:
+        """On a GPU, and not by the cycle model."""
+        return self.flags.startswith("-arch sm_")
+
 
 def draw_layer(draw: random.Random) -> tuple[int, int, int]:
     """Networks have round widths, and any number of tokens."""
@@ -37,6 +42,7 @@ def draw_fused_gemm(draw: random.Random, chip: str) -> Drawn:
 def draw_narrow_gemm(draw: random.Random, chip: str) -> Drawn:
     kinds = ["bf16 weights=int4", "bf16 weights=mxfp4"]
     kinds += ["fp8 scales=tensor", "fp8 scales=block"] * (chip != "gfx90a")
+    kinds += ["fp8", "i8"] * 2 * (chip == "sm_90")
     kinds += ["mxfp4", "mxfp4 ahead", "fp8 weights=mxfp4"] * (chip == "gfx950")
     experts = draw.choice([[], [], [f"experts={draw_size(draw, 8, 64, (8,))}"]])
     return "gemm", draw_layer(draw), [*draw.choice(kinds).split(), "trans-b", *experts]
@@ -95,7 +101,8 @@ def list_problems(chip: str) -> list[Problem]:
     listed = []
     for kind, (count, draw_flags) in enumerate(KINDS):
         draw, drawn = random.Random(f"{SEED} {chip} {kind}"), list[str]()
-        while len(drawn) < count:
+        # AMD's chips share their weights, and so their samples.
+        while len(drawn) < count * (2 if chip == "sm_90" and kind < 2 else 1):
             drawn += filter(None, [draw_flags(draw, chip)])
         listed += [Problem(f"-arch {chip} {f}", ROLES[i % 4 == 3]) for i, f in enumerate(drawn)]
     return listed

@@ -62,7 +62,12 @@ def write_table(path: Path, table: dict[Problem, Samples]) -> None:
 def list_parts(problem: Problem, tools: Path) -> list[int]:
     """1 for the whole kernel, and those near the planner's own best split."""
     source = run_tool([tools / "rocmlir-gen", *problem.flags.split()])
-    explain = [tools / "rocmlir-driver", "--split", "--explain", "--kernel-pipeline=applicability"]
+    explain = [
+        str(tools / "rocmlir-driver"),
+        "--split",
+        "--explain",
+        "--kernel-pipeline=applicability",
+    ]
     remarks = subprocess.run(explain, input=source, capture_output=True, check=True).stderr
     best = re.search(rb"split: .*?(\d+) parts", remarks)
     counts = {int(best[1]) * halves // 2 for halves in (1, 2, 4)} if best else set()
@@ -79,9 +84,15 @@ def sample_parts(
     chosen, others = space[:best], space[best:]
     missing = best + flags.random // share - len(known | set(chosen))
     chosen += random.Random(SEED).sample(others, max(0, min(missing, len(others))))
-    fresh = [f"--benchmark-config={config}" for config in chosen if config not in known]
-    if not fresh:
+    chosen = [config for config in chosen if config not in known]
+    if not chosen:
         return Samples()
+    if problem.is_measured:
+        from benchmarks.planner import hopper
+
+        measured = hopper.measure(flags.tools, run_tool(generate), chosen)
+        return Samples(rows={(parts, c): "\t".join(map(str, row)) for c, row in measured.items()})
+    fresh = [f"--benchmark-config={config}" for config in chosen]
     # The tuner fails if no candidate applies, and only the default is sure to.
     fresh = list(dict.fromkeys([*fresh, f"--benchmark-config={space[0]}"]))
     tuner = [flags.tools / "rocmlir-tuning-driver", "--device=sim", "--num-compile-threads=1"]
@@ -96,7 +107,7 @@ def sample(problem: Problem, known: Samples, flags: argparse.Namespace) -> Sampl
         timed = {config for own, config in rows if own == parts}
         share = 1 if len(counts) == 1 else 2 if parts == 1 else 4
         rows |= sample_parts(problem, parts, timed, flags, share).rows
-    return Samples("estimated", rows)
+    return Samples("measured" if problem.is_measured else "estimated", rows)
 
 
 def main() -> None:
@@ -104,7 +115,7 @@ def main() -> None:
     add = parser.add_argument
     add("tools", type=Path, help="the folder of the built tools")
     add("--table", type=Path, default=Path(__file__).with_name("samples.tsv"))
-    add("--arch", default=",".join(CHIPS), help="chips, with commas")
+    add("--arch", default=",".join(CHIPS), help="chips, with commas; sm_90 needs the GPU and torch")
     add("--match", default="", help="only the problems whose flags match this regular expression")
     add("--renew", action="store_true", help="time all again, as after a change to the kernels")
     add("--best", type=int, default=12, help="candidates from the top of the ranking")
@@ -116,15 +127,22 @@ def main() -> None:
     problems = [problem for chip in flags.arch.split(",") for problem in list_problems(chip)]
     problems = [problem for problem in problems if re.search(flags.match, problem.flags)]
     known = {} if flags.renew else table
+    failures = []
     with ThreadPoolExecutor(flags.jobs) as pool:
         jobs = {pool.submit(sample, p, known.get(p, Samples()), flags): p for p in problems}
         try:
             for done, job in enumerate(as_completed(jobs), 1):
+                # A GPU's time is too dear to stop for one problem.
+                if error := job.exception():
+                    failures.append(f"{jobs[job].flags}: {error}")
+                    continue
                 table[jobs[job]] = job.result()
                 write_table(flags.table, table)
                 print(f"{done} of {len(jobs)}: {jobs[job].flags[:120]}", flush=True)
         finally:
             pool.shutdown(cancel_futures=True)
+    if failures:
+        raise BadInput("\n".join(failures))
 
 
 if __name__ == "__main__":

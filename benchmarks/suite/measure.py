@@ -54,16 +54,22 @@ def summarise(code: Path, report: Record, compile_seconds: float) -> Record:
     }
 
 
-def run_time_inputs(source: str, folder: Path) -> list[str]:
-    """The simulator's flags for lengths, counts and indices, as the generator made them up."""
-    flags = []
+def list_sample_values(source: str) -> dict[int, list[int]]:
+    """By argument: the lengths, counts and indices that the generator made up."""
     samples = r"%arg(\d+): memref<\w+> {[^{}]*?rock\.sample_values = array<i32: ([^>]*)>"
-    for index, text in re.findall(samples, source):
-        values, path = [int(value) for value in text.split(",")], folder / f"{index}.bin"
+    found = {int(i): list(map(int, text.split(","))) for i, text in re.findall(samples, source)}
+    if len(found) != source.count("rock.sample_values"):
+        raise BadInput("cannot read the rock.sample_values that rocmlir-gen wrote")
+    return found
+
+
+def run_time_inputs(source: str, folder: Path) -> list[str]:
+    """The simulator's flags for those."""
+    flags = []
+    for index, values in list_sample_values(source).items():
+        path = folder / f"{index}.bin"
         path.write_bytes(struct.pack(f"<{len(values)}i", *values))
         flags.append(f"--arg={index}={path}")
-    if len(flags) != source.count("rock.sample_values"):
-        raise BadInput("cannot read the rock.sample_values that rocmlir-gen wrote")
     return flags
 
 

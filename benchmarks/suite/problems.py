@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from dataclasses import MISSING, dataclass, fields
 from typing import Any, ClassVar
 
-BITS = {"f16": 16, "bf16": 16, "fp8": 8, "mxfp4": 4, "int4": 4}
+BITS = {"f16": 16, "bf16": 16, "fp8": 8, "i8": 8, "mxfp4": 4, "int4": 4}
 CHOICES = {"weights": ("fp8", "int4", "mxfp4"), "scales": ("tensor", "row", "block")}
 MX_BLOCK, SCALE_BLOCK = 32, 128
 # A token count or a length is one number on rocmlir-gen's command line, which has room for these.
@@ -34,7 +34,7 @@ def present(options: dict[str, object]) -> list[str]:
 
 @dataclass(frozen=True)
 class Gemm:
-    TYPES: ClassVar = ("f16", "bf16", "fp8", "mxfp4")
+    TYPES: ClassVar = ("f16", "bf16", "fp8", "i8", "mxfp4")
 
     m: int
     n: int
@@ -64,6 +64,7 @@ class Gemm:
             is_wide or self.b_type in (self.dtype, "mxfp4"),
             f"weights={self.weights} needs f16 or bf16",
         )
+        require(self.dtype != "i8" or not self.weights, "i8 takes no other weights")
         require(self.is_microscaled or not self.trans_scales, "trans-scales needs E8M0 scales of A")
         require(self.is_microscaled or not self.ahead, "ahead needs E8M0 scales on both sides")
         require(all_fp8 or not self.scales, "scales needs fp8 on both sides")
@@ -116,7 +117,8 @@ class Gemm:
     @property
     def result_bytes(self) -> int:
         columns = self.n // 2 if self.swiglu or self.clamped_swiglu else self.n
-        return self.batch * columns * (4 if self.sum_rows else 2 * self.m)
+        row_bytes = 4 if self.dtype == "i8" else 2
+        return self.batch * columns * (4 if self.sum_rows else row_bytes * self.m)
 
     @property
     def least_bytes(self) -> int:
@@ -134,6 +136,7 @@ class Gemm:
     def generator_flags(self) -> list[str]:
         a_type, is_wide = self.dtype.replace("mxfp4", "f4E2M1FN"), BITS[self.dtype] == 16
         result_type = "f32" if self.sum_rows else self.dtype if is_wide else "bf16"
+        result_type = "i32" if self.dtype == "i8" else result_type
         has_b_scales = self.is_microscaled or self.scales == "block"
         sizes = f"-m {self.m} -n {self.n} -k {self.k} -transB={str(self.trans_b).lower()}"
         counts = self.token_counts() if self.experts else []

@@ -41,7 +41,7 @@ Status checkSize(func::FuncOp function) {
 }
 
 MatrixUnit describeMatrixUnit(func::FuncOp function, StringRef chip, ArrayRef<Storage> buffers) {
-  MatrixUnit unit{.flushesSubnormals = chip == "gfx90a"};
+  MatrixUnit unit{.flushesSubnormals = chip == "gfx90a", .coarseTerms = chip == "sm_90" ? 128 : 0};
   auto note = [&](const Numbers &numbers) {
     constexpr double smallestF16 = 0x1p-14;
     for (Number number : numbers)

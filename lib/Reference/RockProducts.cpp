@@ -67,8 +67,12 @@ static Matrices multiplyGroups(const Matrices &a, const Matrices &b, const Offse
                                const ProductOptions &options) {
   auto part = [](const Matrices &whole, int64_t first, int64_t rows) {
     auto begin = whole.data.begin() + first * whole.columns;
-    return Matrices{
-        1, rows, whole.columns, {begin, begin + rows * whole.columns}, whole.smallestKept};
+    return Matrices{1,
+                    rows,
+                    whole.columns,
+                    {begin, begin + rows * whole.columns},
+                    whole.smallestKept,
+                    whole.coarseTerms};
   };
   Matrices product{1, a.rows, b.columns};
   for (int64_t group = 0; group < b.batch; ++group)

@@ -54,7 +54,9 @@ public:
     for (int64_t i = 0; i < k * n; ++i)
       isOddColumn[i % n] = isOddColumn[i % n] || !isOrdinary(b[i]) || sizeOf(b[i]) * k > FLT_MAX;
 
-    double roundoff = getSummationRoundoff(k, !options.isReduction);
+    // In a coarse sum each term is cut off 13 bits below the largest.
+    double roundoff = getSummationRoundoff(k, !options.isReduction) +
+                      0x1p-13 * double(std::min(k, options.coarseTerms));
     for (int64_t i = 0; i < m * n; ++i) {
       Number result{values[i], errors[i]};
       double length = std::sqrt(squares[i]);
@@ -187,6 +189,7 @@ std::optional<Number> findLostRow(std::span<const Number> row, Number largest) {
 
 Matrices reference::multiply(const Matrices &a, const Matrices &b, ProductOptions options) {
   options.smallestKept = std::max(a.smallestKept, b.smallestKept);
+  options.coarseTerms = std::min(a.coarseTerms, b.coarseTerms);
   int64_t m = a.rows, k = a.columns, n = b.columns;
   Matrices product{a.batch, m, n};
   product.data.reserve(a.batch * m * n);
@@ -218,6 +221,8 @@ void reference::clearUnseenValues(const Matrices &weights, Matrices &values) {
 
 void reference::prepareOperand(Matrices &operand, const ElementType &type, const MatrixUnit &unit,
                                bool weights) {
+  if (type.bits == 8 && type.isFloat())
+    operand.coarseTerms = unit.coarseTerms;
   if (type.bits < 16)
     return;
   ScalarFunction round{[&](double x, double, double) { return type.round(x); }};

@@ -19,6 +19,8 @@ struct Matrices {
   Numbers data;
   /// Smaller numbers may be read as 0, and so give NaN where they meet an infinity.
   double smallestKept = 0;
+  /// Products of two such operands are summed with few bits, for up to this many terms at a time.
+  int64_t coarseTerms = 0;
 
   std::span<Number> row(int64_t index) { return {&data[index * columns], size_t(columns)}; }
 };
@@ -29,8 +31,9 @@ struct ProductOptions {
   bool weights = false;
   /// One side is all ones.
   bool isReduction = false;
-  /// `multiply` takes this from its operands.
+  /// `multiply` takes these from its operands.
   double smallestKept = 0;
+  int64_t coarseTerms = 0;
 };
 
 /// A chip's matrix unit may read the subnormal 16-bit floats that the user gave as 0. Those that
@@ -39,6 +42,8 @@ struct MatrixUnit {
   bool flushesSubnormals = false;
   /// Their magnitudes.
   std::set<double> givenSubnormals;
+  /// Of 8-bit floats; see Matrices.
+  int64_t coarseTerms = 0;
 };
 
 /// Batch g of `a` meets batch g / (a.batch / b.batch) of `b`.

@@ -313,7 +313,9 @@ std::string CaseDrawer::drawProblem(const std::string &arch) {
   for (const char *word : {" -group", " -split_kv"})
     maySplit &= flags.find(word) == flags.npos;
   // With run-time sizes, a merge cannot store results that have different rows.
-  maySplit &= flags.find(" -return_lse") == flags.npos || flags.find(" -reduce") == flags.npos;
+  auto has = [&](const char *word) { return flags.find(word) != flags.npos; };
+  bool hasSeveralResults = has(" -return_lse") || has(" out") || has(",out");
+  maySplit &= !hasSeveralResults || !(has(" -reduce") || has("transpose") || has("glu:"));
   if (maySplit && chance(20))
     add("parts", pick({2, 2, 3, 3, 5, 8, 17, 40}));
   if (chance(10)) {

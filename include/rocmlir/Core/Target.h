@@ -31,6 +31,8 @@ struct MmaAtom {
   Completion completion = Completion::InOrder;
   /// If above 0, it multiplies runs of this many summed elements by a scale each.
   int64_t scaleBlock = 0;
+  /// If above 0, its sums keep fewer bits than their type, and may hold only this many products.
+  int64_t longestSum = 0;
 
   /// Such as "16x16x16_f16_f16".
   std::string name() const;
@@ -54,8 +56,6 @@ struct ChipCosts {
   /// Cycles of the LDS for a byte that is read, and for one that is written from registers.
   double ldsRead = 0.0078, ldsWrite = 0.016;
   double lineBytes = 128;
-  /// Whether the planner's fit had samples of the chip.
-  bool areFitted = false;
 };
 
 struct Chip {

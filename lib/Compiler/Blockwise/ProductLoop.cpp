@@ -50,12 +50,8 @@ public:
     bool isTurned = product.hasTwoPhases && !product.isTall();
     stage("a", a, product.a, isTurned ? times.b : times.a);
     stage("b", b, product.b, isTurned ? times.a : times.b);
-    if (product.isAsync()) {
-      auto started = startProduct(loop.stage("mma", times.mmas[0]), product, a.values.buffers[0],
-                                  b.values.buffers[0], sums[0]);
-      awaitProduct(loop.stage("mma done", times.done), started, {});
-      return awaitProduct(builder, {}, loop.finish(started.getResult())[0]);
-    }
+    if (product.isAsync())
+      return multiplyAsync();
     for (int64_t slice = 0; slice < product.slices; ++slice)
       product.isQuartered ? multiplyQuarters(slice) : multiplyWhole(slice);
     return join(loop.finish(sums));
@@ -226,6 +222,21 @@ private:
     if (left.scales)
       scales = {left.scales, right.scales};
     sum = multiply(at, product, left.values, right.values, sum, scales);
+  }
+
+  Value multiplyAsync() {
+    TileBuilder &at = loop.stage("mma", times.mmas[0]);
+    bool isShort = product.atom->longestSum;
+    auto started = startProduct(at, product, a.values.buffers[0], b.values.buffers[0],
+                                isShort ? at.zeros(sums[0].getType()) : sums[0]);
+    if (!isShort) {
+      awaitProduct(loop.stage("mma done", times.done), started, {});
+      return awaitProduct(builder, {}, loop.finish(started.getResult())[0]);
+    }
+    // Each step's sums join the others in f32, so the step has to wait for them.
+    TileBuilder &done = loop.stage("mma done", {times.mmas[0].lag, times.done.cluster});
+    Value own = awaitProduct(done, started, started.getResult());
+    return loop.finish(arith::AddFOp::create(done, sums[0], own).getResult())[0];
   }
 
   void multiplyWhole(int64_t slice) {

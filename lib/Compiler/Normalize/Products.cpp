@@ -186,6 +186,11 @@ rock::GridwiseAttentionOp Raiser::createTwoProducts(Operand queries, Operand key
                                                     ValueRange otherIns) {
   if (!queries.tensor || !keys.tensor || !values.tensor)
     return {};
+  // The scores' operands share one type. And an exponential would magnify what a short sum loses.
+  if (isSmallFloat(queries.declared) &&
+      (queries.declared != keys.declared ||
+       llvm::any_of(chip.atoms, std::mem_fn(&MmaAtom::longestSum))))
+    queries = {toComputeType(builder, queries.tensor, queries.declared), builder.getBF16Type()};
   matchAtom(queries, keys, true);
   // Weights need more precision than a small float has.
   Operand weights = values;

@@ -34,7 +34,7 @@ public:
   CostModel(const KernelProblem &problem, const Plan &plan, const CostWeights &weights)
       : problem(problem), chip(*problem.chip), costs(chip.costs), weights(weights), plan(plan),
         config(plan.config), schedule(*config.schedule), step(countDemand(problem, plan, weights)),
-        isAttention(problem.recipe == Recipe::Attention), hasWideAtom(config.atomRows == 32),
+        isAttention(problem.recipe == Recipe::Attention), hasWideAtom(config.atomRows >= 32),
         waves(double(plan.threads) / chip.waveSize),
         share(double(plan.workgroups) / double(problem.computeUnits)),
         cacheRate(std::min(costs.peakBytes, costs.sharedBytes / std::min(share, 1.0))),
@@ -52,6 +52,8 @@ public:
     double doubt = 1 + weights.registerDoubt, cycles = 0, last = 0;
     int64_t lastResident = 0;
     for (double guess : {registers / doubt, registers, registers * doubt}) {
+      if (config.wavesPerSimd)
+        guess = std::min<double>(guess, countBudget());
       auto resident = std::clamp<int64_t>(
           int64_t(chip.occupancy(std::lround(guess)) * chip.simdsPerUnit / waves), 1,
           plan.residentWorkgroups);
@@ -230,10 +232,14 @@ private:
                       weights.sharpness);
   }
 
+  double countBudget() const {
+    return double(
+        std::min<int64_t>(chip.generalRegisters, chip.registersPerSimd / plan.wavesPerSimd));
+  }
+
   /// The count is only an estimate, so the cost sets in softly around the budget.
   double spillFactor(double registers) const {
-    double excess = registers - std::min<int64_t>(chip.generalRegisters,
-                                                  chip.registersPerSimd / plan.wavesPerSimd);
+    double excess = registers - countBudget();
     // Where the LDS leaves a wave its SIMD, LLVM parks queries in the other half of the registers.
     // Sums that went there too would be copied in every iteration.
     constexpr int64_t mostSums = 64;
@@ -283,21 +289,19 @@ double estimateRows(const KernelProblem &problem, const Plan &plan) {
 
 } // namespace
 
-/// Attention's loop is bound by other things than a GEMM's, so its weights are fitted apart.
-static bool hasOwnWeights(const KernelProblem &problem) {
-  return problem.recipe == Recipe::Attention && problem.chip->costs.areFitted;
+const FittedWeights &rocmlir::getFittedWeights(Vendor vendor, Recipe recipe) {
+  if (recipe == Recipe::Attention)
+    return vendor == Vendor::AMD ? amdAttentionWeights : nvidiaAttentionWeights;
+  return vendor == Vendor::AMD ? amdGemmWeights : nvidiaGemmWeights;
 }
 
 double rocmlir::estimateRegisters(const KernelProblem &problem, const Plan &plan) {
   return estimateRegisters(problem, plan,
-                           hasOwnWeights(problem) ? fittedAttentionRegisterWeights
-                                                  : fittedGemmRegisterWeights);
+                           getFittedWeights(problem.chip->vendor, problem.recipe).registers);
 }
 
 CostWeights rocmlir::getCostWeights(const KernelProblem &problem) {
-  return hasOwnWeights(problem)          ? fittedAttentionCostWeights
-         : problem.chip->costs.areFitted ? fittedGemmCostWeights
-                                         : CostWeights();
+  return getFittedWeights(problem.chip->vendor, problem.recipe).costs;
 }
 
 double rocmlir::estimateCycles(const KernelProblem &problem, const Plan &plan) {

@@ -7,6 +7,8 @@
 
 namespace rocmlir {
 
+const FittedWeights &getFittedWeights(Vendor vendor, Recipe recipe);
+
 /// The registers that LLVM will use for one lane.
 double estimateRegisters(const KernelProblem &problem, const Plan &plan);
 /// The same with other weights, as the fit needs it.

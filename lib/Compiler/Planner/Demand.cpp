@@ -110,6 +110,8 @@ private:
     auto [stepsM, stepsN, stepsK] = product.steps();
     double count = double(stepsM * stepsN * stepsK * product.slices);
     step.matrix += count * product.atom->cycles;
+    if (product.atom->longestSum)
+      step.vector += double(plan.registers.sums * chip.aluCycles);
     // An instruction that reads LDS itself takes a wave's whole width, and keeps nothing of B.
     bool readsLds = product.atom->source == MmaAtom::Source::Lds;
     step.matrixCount += readsLds ? count / stepsN : count;

@@ -92,7 +92,7 @@ double PartsPlanner::estimate(const KernelProblem &problem, const Split &split) 
     return plan ? estimateCycles(first, *plan) : INFINITY;
   // A split also costs memory, so it has to win by more than the estimate's error, and than what
   // tuning may have gained.
-  double doubt = problem.chip->costs.areFitted && !isTunedWhole ? 1.03 : 1.25;
+  double doubt = isTunedWhole ? 1.25 : 1.03;
   return (estimateCycles(first, *plan) +
           estimateMerge(problem, split.parts, getCostWeights(problem))) *
          doubt;

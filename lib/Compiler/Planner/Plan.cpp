@@ -53,9 +53,11 @@ static Status fitOnChip(const Chip &chip, Plan &plan) {
     return fail("it needs about ", plan.registers.least(), " registers a lane, and has ", budget);
   if (plan.workgroups > int64_t(UINT32_MAX) / plan.threads || plan.workgroups < 1)
     return fail("its grid has more than 2^32 threads");
-  plan.residentWorkgroups = std::max<int64_t>(
-      1, std::min(chip.ldsBytes / std::max<int64_t>(plan.ldsBytes, 1),
-                  chip.occupancy(plan.registers.least()) * chip.simdsPerUnit / waves));
+  int64_t registers =
+      std::min(plan.registers.least(), plan.config.wavesPerSimd ? budget : INT64_MAX);
+  plan.residentWorkgroups =
+      std::max<int64_t>(1, std::min(chip.ldsBytes / std::max<int64_t>(plan.ldsBytes, 1),
+                                    chip.occupancy(registers) * chip.simdsPerUnit / waves));
   // Asking LLVM for fewer waves would offer it registers that no instruction of ours can use.
   plan.wavesPerSimd = std::max<int64_t>(needed, chip.registersPerSimd / chip.registersPerWave);
   return ok();

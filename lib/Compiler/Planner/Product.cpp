@@ -218,6 +218,8 @@ Result<ProductPlan> ProductPlanner::cut(const AtomChoice &choice, Point tile, Po
         (config.recipe == Recipe::Attention && (waves[1] > 1 || plan.streamsQueries)))
       return fail("asynchronous products need a schedule from 1 to 4, and in attention whole "
                   "rows and heads");
+    if (choice.atom->longestSum && k > choice.atom->longestSum)
+      return fail("the instruction's sums may hold at most ", choice.atom->longestSum, " products");
     mostSlices = 1;
   }
   const MmaShape &shape = choice.atom->shape;

@@ -57,6 +57,8 @@ RegisterUse rocmlir::countRegisters(const KernelProblem &problem, const Plan &pl
   use.operands = keepsQueries ? first.steps()[0] * first.k() / first.atom->shape.k() *
                                     first.atom->shape.a.registers.count() * problem.a.bits / 32
                               : countFragments(plan, first);
+  if (first.atom->longestSum)
+    use.operands += use.sums;
   if (config.recipe == Recipe::Attention) {
     // An overlapped loop holds the next scores too. Weights are used as they are made, and the
     // tiles that fused ops read are mostly narrower than the scores.
@@ -72,10 +74,12 @@ RegisterUse rocmlir::countRegisters(const KernelProblem &problem, const Plan &pl
 double rocmlir::estimateRegisters(const KernelProblem &problem, const Plan &plan,
                                   const RegisterWeights &weights) {
   const RegisterUse &use = plan.registers;
-  // The fit has no samples of these, and their count has few unknowns.
-  if (plan.products.empty() || plan.products.front().isAsync())
+  if (plan.products.empty())
     return use.least();
   const ProductPlan &first = plan.products.front();
+  if (first.isAsync())
+    return use.sums + use.operands + use.spare + weights.asyncSpare +
+           weights.perAsyncScore * use.scores + weights.perAsyncLoad * use.loads;
   double registers = weights.spare + weights.perSum * use.sums + use.scores + use.loads;
   // In a serial or quartered loop, LLVM reads each fragment just before its use.
   if (problem.recipe == Recipe::Attention || (plan.overlaps() && !first.isQuartered))

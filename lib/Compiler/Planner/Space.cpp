@@ -93,7 +93,7 @@ void forEachAsyncConfig(const KernelProblem &problem, ConfigVisitor visit) {
     if (!isGemm && isDirect && !problem.forcedSchedule) {
       config.schedule = getSchedule(/*isDirect=*/true, /*overlaps=*/false);
       config.prefetch = 1;
-      for (int64_t waves : {0, 4}) {
+      for (int64_t waves : {0, 3, 4}) {
         config.wavesPerSimd = waves;
         visit(config);
       }
@@ -156,46 +156,14 @@ struct Ranking {
   }
 };
 
-/// Workgroups of one issuing group each, since one's softmax then runs during another's products.
-/// Where enough of them wait and four fit, that does better than overlapping within a workgroup.
-std::optional<PerfConfig> chooseAsyncAttention(const KernelProblem &problem) {
-  const auto *atom = llvm::find_if(problem.firstAtoms, isAsync);
-  if (problem.recipe != Recipe::Attention || !problem.allowsDirectCopies || problem.forcedSchedule)
-    return std::nullopt;
-  constexpr int64_t keys = 64, narrowHead = 64;
-  PerfConfig config{.recipe = Recipe::Attention,
-                    .m = atom->m,
-                    .n = keys,
-                    .mPerWave = atom->m / atom->issuerWaves,
-                    .nPerWave = keys,
-                    .atomRows = atom->m,
-                    .schedule = getSchedule(/*isDirect=*/true, /*overlaps=*/true)};
-  if (std::max(problem.k, problem.o) <= narrowHead) {
-    config.prefetch = 1;
-    if (problem.batch * problem.splits * problem.m > 2 * problem.computeUnits * config.m) {
-      config.schedule = getSchedule(/*isDirect=*/true, /*overlaps=*/false);
-      config.wavesPerSimd = problem.scoreReads ? 3 : 4;
-    }
-  }
-  Result<Plan> plan = makePlan(problem, config);
-  bool fits =
-      plan && plan->registers.least() <= problem.chip->generalRegisters && problem.n > keys / 2;
-  return fits ? std::optional(config) : std::nullopt;
-}
-
 /// Every compile pays for this, so it plans only the part of the space where the best will be.
 std::optional<PerfConfig> chooseDefault(const KernelProblem &problem,
                                         std::optional<double> mostRegisters = std::nullopt) {
   Ranking ranking{.problem = problem, .mostEstimated = mostRegisters};
-  if (llvm::any_of(problem.firstAtoms,
-                   [&](auto atom) { return isAsync(atom) && problem.m >= atom.m; })) {
-    if (std::optional<PerfConfig> config = chooseAsyncAttention(problem))
-      return config;
-    forEachAsyncConfig(problem, ranking);
-  }
-  if (ranking.entries.empty() && problem.recipe != Recipe::Gemm) {
+  forEachAsyncConfig(problem, ranking);
+  if (problem.recipe != Recipe::Gemm) {
     forEachInOrderConfig(problem, ranking);
-  } else if (ranking.entries.empty()) {
+  } else {
     int tilesLeft = 20;
     for (const PerfConfig &tile : listGemmTiles(problem)) {
       size_t before = ranking.entries.size();

@@ -1,6 +1,5 @@
-// What the planner cannot derive from a chip's table. The values here are reasoned. They serve
-// chips without samples, and the fit starts from them and writes FittedWeights.h; see
-// docs/planner.md.
+// What the planner cannot derive from a chip's table. The values here are reasoned. The fit starts
+// from them and writes FittedWeights.h; see docs/planner.md.
 
 #pragma once
 
@@ -39,8 +38,8 @@ struct CostWeights {
   double memoryScale = 0;
   /// A factor on what power costs.
   double powerScale = 1;
-  /// Factors on an iteration: where only one operand is copied directly, and with a 32x32 matrix
-  /// instruction.
+  /// Factors on an iteration: where only one operand is copied directly, and with a matrix
+  /// instruction of 32 rows or more.
   double partlyDirectScale = 1;
   double wideAtomScale = 1;
   /// And where all operands are copied directly, and in a serial loop.
@@ -87,6 +86,16 @@ struct RegisterWeights {
   double perOddTransposed = 0;
   double perDequantized = 0;
   double perScale = 0;
+  /// With asynchronous products, beside the counted ones.
+  double asyncSpare = 0;
+  double perAsyncScore = 1;
+  double perAsyncLoad = 1;
+};
+
+/// Of one vendor's GEMMs, or of its attention, whose loop is bound by other things.
+struct FittedWeights {
+  RegisterWeights registers;
+  CostWeights costs;
 };
 
 } // namespace rocmlir

@@ -70,8 +70,7 @@ std::vector<Chip> rocmlir::makeAmdChips() {
                         .memoryBytes = 7.3,
                         .l2Size = 8 << 20,
                         .ldsWrite = 0.012,
-                        .lineBytes = 64,
-                        .areFitted = true},
+                        .lineBytes = 64},
               .readRules = {runsOf32, runsOf16, {32, {1, 2, 20}}},
               .writeRules = {runsOf32, runsOf16, runsOf8}};
   addVectorAtoms(gfx90a);
@@ -97,8 +96,7 @@ std::vector<Chip> rocmlir::makeAmdChips() {
                   .memoryBytes = 6.6,
                   .l2Size = 4 << 20,
                   .lastLevelSize = 256 << 20,
-                  .ldsWrite = 0.012,
-                  .areFitted = true};
+                  .ldsWrite = 0.012};
   gfx942.directCopyBytes = {4};
   gfx942.features.push_back("direct_to_lds_32b");
   addMfmas(gfx942, {"f16"}, 16, 16);
@@ -126,8 +124,7 @@ std::vector<Chip> rocmlir::makeAmdChips() {
                   .l2Size = 4 << 20,
                   .lastLevelSize = 256 << 20,
                   .ldsRead = 0.0039,
-                  .ldsWrite = 0.008,
-                  .areFitted = true};
+                  .ldsWrite = 0.008};
   gfx950.directCopyBytes = {16, 4};
   gfx950.features.append({"atomic_add_bf16", "direct_to_lds_128b"});
   gfx950.hasOcpFloat8 = true;

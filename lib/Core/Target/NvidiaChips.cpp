@@ -33,6 +33,7 @@ std::vector<Chip> rocmlir::makeNvidiaChips() {
                          "direct_to_lds_32b", "direct_to_lds_128b"},
             .hasOcpFloat8 = true,
             .keepsInstructionOrder = false,
+            .costs = {.loadLatency = 600, .peakBytes = 48, .sharedBytes = 30},
             .atoms = {{"f16", "f16", "f32", mmaSyncShape(2), 6},
                       {"bf16", "bf16", "f32", mmaSyncShape(2), 6},
                       {"i8", "i8", "i32", mmaSyncShape(4), 6}},
@@ -40,14 +41,24 @@ std::vector<Chip> rocmlir::makeNvidiaChips() {
                             {"ldmatrix.trans", 16, 3, {5, 6, 7}, {0, 3, 4, 1, 2}}},
             .readRules = rules,
             .writeRules = rules};
-  addVectorAtoms(sm90);
+  // The driver's compiler makes this of two 16-bit instructions.
+  const llvm::StringRef smallFloats[] = {"f8E4M3FN", "f8E5M2"};
+  for (llvm::StringRef a : smallFloats)
+    for (llvm::StringRef b : smallFloats)
+      sm90.atoms.push_back({a, b, "f32", mmaSyncShape(4), 14});
+
   // wgmma is four waves' mma.sync tiles on top of each other. One instruction takes all n steps.
-  MmaShape group = mmaSyncShape(2);
-  group.a.threads.append({4, 0, 16});
-  group.b.threads.append({4});
-  group.c.threads.append({4, 0, 16});
-  for (llvm::StringRef type : {"f16", "bf16"})
-    sm90.atoms.push_back({type, type, "f32", group, 4, MmaAtom::Unit::Matrix, MmaAtom::Source::Lds,
-                          MmaAtom::Completion::Asynchronous});
+  for (MmaAtom atom : std::vector(sm90.atoms)) {
+    atom.shape.a.threads.append({4, 0, 16});
+    atom.shape.b.threads.append({4});
+    atom.shape.c.threads.append({4, 0, 16});
+    atom.cycles = 4;
+    atom.source = MmaAtom::Source::Lds;
+    atom.completion = MmaAtom::Completion::Asynchronous;
+    // Sums of 8-bit floats keep about 14 bits.
+    atom.longestSum = llvm::is_contained(smallFloats, atom.aType) ? 128 : 0;
+    sm90.atoms.push_back(atom);
+  }
+  addVectorAtoms(sm90);
   return {sm90};
 }

@@ -11,6 +11,15 @@ using namespace rocmlir;
 
 namespace {
 
+StringRef spellType(StringRef type) {
+  return StringSwitch<StringRef>(type)
+      .Case("i8", "s8")
+      .Case("i32", "s32")
+      .Case("f8E4M3FN", "e4m3")
+      .Case("f8E5M2", "e5m2")
+      .Default(type);
+}
+
 class NvidiaEmitter : public Emitter {
 public:
   using Emitter::Emitter;
@@ -97,6 +106,64 @@ private:
     return Value();
   }
 
+  /// `{$first, ...}` up to `end`.
+  static std::string listOperands(int64_t first, int64_t end) {
+    auto name = [](int64_t i) { return "$" + std::to_string(i); };
+    return "{" + llvm::join(llvm::map_range(llvm::seq(first, end), name), ", ") + "}";
+  }
+
+  /// How one instruction moves all of `type`, or nothing if none can.
+  std::optional<std::string> spellAccess(Type type, int64_t alignment) {
+    auto dwords = dyn_cast<VectorType>(dwordsFor(type));
+    int64_t bits = dwords ? 32 * dwords.getNumElements() : dwordsFor(type).getIntOrFloatBitWidth();
+    if (!llvm::isPowerOf2_64(bits) || bits > 128 || alignment * 8 < bits)
+      return std::nullopt;
+    return dwords ? "v" + std::to_string(bits / 32) + ".b32" : "u" + std::to_string(bits);
+  }
+
+  /// Runs `text` where the last of `operands` holds. With a branch around each masked access, LLVM
+  /// would move all arithmetic behind the last, and keep every loaded value until then.
+  SmallVector<Value> emitPredicated(const Twine &text, ArrayRef<Type> results,
+                                    SmallVector<Value> operands) {
+    operands.back() = arith::ExtUIOp::create(builder, builder.getI32Type(), operands.back());
+    return emitPtx("{ .reg .pred p; setp.ne.b32 p, $" +
+                       Twine(results.size() + operands.size() - 1) + ", 0; @p " + text + "; }",
+                   results, operands, results.size());
+  }
+
+  Value load(rock::GlobalLoadOp op) override {
+    std::optional<std::string> form = spellAccess(op.getType(), op.getAlignment());
+    if (!op.getValid() || !form)
+      return Emitter::load(op);
+    auto dwords = dyn_cast<VectorType>(dwordsFor(op.getType()));
+    int64_t count = dwords ? dwords.getNumElements() : 1;
+    SmallVector<Value> operands(count, i32(0));
+    operands.push_back(
+        globalPointer(op.getMemory(), op.getUniform(), op.getLane(), op.getConstant()));
+    operands.push_back(op.getValid());
+    SmallVector<Value> loaded = emitPredicated(
+        "ld.global." + *form + " " + listOperands(0, count) + ", [$" + Twine(2 * count) + "]",
+        SmallVector<Type>(count, builder.getI32Type()), operands);
+    return bitcast(dwords ? pack(loaded)
+                          : convertElements(builder, loaded[0], dwordsFor(op.getType())),
+                   op.getType());
+  }
+
+  void store(rock::GlobalStoreOp op) override {
+    Value value = op.getValue();
+    std::optional<std::string> form = spellAccess(value.getType(), op.getAlignment());
+    if (!op.getValid() || !form || op.getMethod() != rock::StoreMethod::Set)
+      return Emitter::store(op);
+    if (Type bits = dwordsFor(value.getType()); bits.isInteger())
+      value = convertElements(builder, bitcast(value, bits), builder.getI32Type());
+    SmallVector<Value> operands{
+        globalPointer(op.getMemory(), op.getUniform(), op.getLane(), op.getConstant())};
+    appendRegisters(operands, value, builder.getI32Type());
+    std::string data = listOperands(1, std::ssize(operands));
+    operands.push_back(op.getValid());
+    emitPredicated("st.global." + *form + " [$0], " + data, {}, operands);
+  }
+
   /// The matrix descriptor of the PTX ISA. Its addresses count 16 bytes.
   Value describe(rock::LdsMatrixOp op) {
     Value address = LLVM::PtrToIntOp::create(builder, builder.getI32Type(),
@@ -139,13 +206,6 @@ private:
     if (accumulates)
       appendRegisters(operands, op.getC(), sums.getElementType());
     size_t tied = operands.size();
-    auto list = [](int64_t first, int64_t end) {
-      return "{" +
-             llvm::join(llvm::map_range(llvm::seq(first, end),
-                                        [](int64_t i) { return "$" + std::to_string(i); }),
-                        ", ") +
-             "}";
-    };
     std::string sources, transposes;
     for (Value operand : {op.getA(), op.getB()}) {
       int64_t first = count + operands.size();
@@ -156,14 +216,16 @@ private:
         transposes += matrix && matrix.getTransposed() ? ", 1" : ", 0";
       } else {
         appendRegisters(operands, operand, builder.getI32Type());
-        sources += ", " + list(first, count + operands.size());
+        sources += ", " + listOperands(first, count + operands.size());
       }
     }
-    bool isInteger = atom.aType == "i8";
-    std::string text = llvm::formatv(
-        "wgmma.mma_async.sync.aligned.m64n{0}k{1}.{2}.{3}.{3} {4}{5}, {6}{7};", 2 * count,
-        atom.shape.k(), isInteger ? "s32" : "f32", isInteger ? "s8" : atom.aType, list(0, count),
-        sources, int(accumulates), isInteger ? "" : ", 1, 1" + transposes);
+    // Only 16-bit operands can be transposed, and only floats negated.
+    bool isInteger = atom.aType == "i8", isNarrow = atom.aType.contains('8');
+    std::string text =
+        llvm::formatv("wgmma.mma_async.sync.aligned.m64n{}k{}.{}.{}.{} {}{}, {}{}{};", 2 * count,
+                      atom.shape.k(), spellType(atom.accumulatorType), spellType(atom.aType),
+                      spellType(atom.bType), listOperands(0, count), sources, int(accumulates),
+                      isInteger ? "" : ", 1, 1", isNarrow ? "" : transposes);
     return pack(emitPtx(text, SmallVector<Type>(count, sums.getElementType()), operands, tied));
   }
 
@@ -204,7 +266,9 @@ private:
     appendRegisters(registers, op.getA(), operand);
     appendRegisters(registers, op.getB(), operand);
     appendRegisters(registers, op.getC(), sum);
-    StringRef types = atom.aType == "f16" ? "f32.f32" : atom.aType == "i8" ? "s8" : atom.aType;
+    std::string types = atom.aType == "f16" ? "f32.f32" : spellType(atom.aType).str();
+    if (atom.aType.starts_with("f8"))
+      types = llvm::formatv("f32.{}.{}.f32", types, spellType(atom.bType));
     std::string name = llvm::formatv("llvm.nvvm.mma.m16n8k{}.row.col.{}", atom.shape.k(), types);
     return fromStruct(callIntrinsic(name, structOf(sum, 4), registers), op.getType());
   }
