@@ -37,6 +37,8 @@ for position, folder in enumerate([*PASSES, ""]):
 # Headers in include/rocmlir whose path does not show their part.
 PARTS_OF_HEADERS = {
     "Compiler/BinaryFormat.h": "Compiler/Common",
+    "Compiler/FirstError.h": "Compiler/Common",
+    "Compiler/TunedWhole.h": "Compiler/Common",
     "Execution/Devices.h": "Sim/Device",
     "Model/Model.h": "Driver",
     "Packaging/Packaging.h": "Driver",
@@ -44,6 +46,7 @@ PARTS_OF_HEADERS = {
     "Runtime/Executor.h": "Runtime/Device",
     "Runtime/ModelRunner.h": "Runtime/Model",
     "Runtime/Transfers.h": "Runtime/Device",
+    "Runtime/Workspaces.h": "Runtime/Device",
     "Sim/SimulatedChip.h": "Sim/Device",
 }
 

@@ -48,6 +48,11 @@ def draw_narrow_gemm(draw: random.Random, chip: str) -> Drawn:
     return "gemm", draw_layer(draw), [*draw.choice(kinds).split(), "trans-b", *experts]
 
 
+def draw_byte_gemm(draw: random.Random, chip: str) -> str | None:
+    m, n, k = (draw_size(draw, 1024, 8192, (16, 128)) for _ in range(3))
+    return spell(("gemm", (m, n, k), [draw.choice(["fp8", "fp8", "i8"]), "trans-b"]))
+
+
 def draw_encoder_attention(draw: random.Random, chip: str) -> Drawn:
     shape = (
         draw_size(draw, 8, 512, (4,)),
@@ -99,7 +104,9 @@ KINDS: list[tuple[int, Callable[[random.Random, str], str | None]]] = [
 def list_problems(chip: str) -> list[Problem]:
     """One in four of each kind is held out."""
     listed = []
-    for kind, (count, draw_flags) in enumerate(KINDS):
+    # On sm_90, 8-bit numbers have a loop of their own.
+    kinds = KINDS + [(16, draw_byte_gemm)] * (chip == "sm_90")
+    for kind, (count, draw_flags) in enumerate(kinds):
         draw, drawn = random.Random(f"{SEED} {chip} {kind}"), list[str]()
         # AMD's chips share their weights, and so their samples.
         while len(drawn) < count * (2 if chip == "sm_90" and kind < 2 else 1):

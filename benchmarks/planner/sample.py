@@ -127,6 +127,8 @@ def main() -> None:
     problems = [problem for chip in flags.arch.split(",") for problem in list_problems(chip)]
     problems = [problem for problem in problems if re.search(flags.match, problem.flags)]
     known = {} if flags.renew else table
+    # If the run is cut short, no problem is left without samples.
+    problems.sort(key=lambda problem: problem in known)
     failures = []
     with ThreadPoolExecutor(flags.jobs) as pool:
         jobs = {pool.submit(sample, p, known.get(p, Samples()), flags): p for p in problems}

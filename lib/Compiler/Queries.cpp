@@ -88,6 +88,7 @@ bool rocmlir::isFusible(ModuleOp module, StringRef perfConfig) {
   // Only a GEMM is ever split by its config.
   return succeeded(description) && config &&
          (config->splitK == 1 || config->recipe != Recipe::Gemm ||
+          description->problem.recipe == Recipe::Rows ||
           description->problem.splitKObstacle.empty());
 }
 

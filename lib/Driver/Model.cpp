@@ -232,18 +232,28 @@ Result<Package> rocmlir::compileModel(const std::string &path, const ModelOption
   return compileModel(std::move(*model), options);
 }
 
-Result<std::map<std::string, std::string>>
-rocmlir::tuneModel(const PlannedModel &model, const ModelOptions &options, Tuner &tuner) {
+Result<std::map<std::string, std::string>> rocmlir::tuneModel(const PlannedModel &model,
+                                                              const ModelOptions &options,
+                                                              Tuner &tuner, Deadline deadline) {
   std::map<std::string, std::string> winners;
   std::optional<PlannedModel> varied;
   if (!model.hasVariants)
     ROCMLIR_TRY(addVariants(varied.emplace(model), options));
-  for (const ModelSubgraph &subgraph : (varied ? *varied : model).subgraphs) {
+  const std::vector<ModelSubgraph> &subgraphs = (varied ? *varied : model).subgraphs;
+  int64_t left = llvm::count_if(subgraphs, std::mem_fn(&ModelSubgraph::isPlanned));
+  for (const ModelSubgraph &subgraph : subgraphs) {
     if (!subgraph.isPlanned)
       continue;
+    auto now = std::chrono::steady_clock::now();
+    if (deadline && now >= *deadline) {
+      options.progress(llvm::formatv("the time is up, with {} of the kernels not tuned", left));
+      break;
+    }
+    Deadline ofKernel = deadline ? Deadline(now + (*deadline - now) / left) : deadline;
+    --left;
     options.progress("tuning " + subgraph.name);
-    Result<std::string> winner =
-        withLowered<std::string>(subgraph, [&](ModuleOp module) { return tuner.tune(module); });
+    Result<std::string> winner = withLowered<std::string>(
+        subgraph, [&](ModuleOp module) { return tuner.tune(module, ofKernel); });
     ROCMLIR_TRY(winner);
     winners[subgraph.name] = *winner;
   }

@@ -206,6 +206,8 @@ private:
     if (isa<migraphx::ReduceSumOp, migraphx::ReduceMaxOp, migraphx::ReduceMinOp,
             migraphx::ReduceMeanOp, migraphx::ReduceAnyOp, migraphx::ReduceAllOp>(op))
       return evaluateReduction(op);
+    if (auto product = dyn_cast<migraphx::ReduceProdOp>(op))
+      return evaluateProduct(product);
     if (isa<migraphx::DotOp, migraphx::QuantDotOp>(op))
       return evaluateDot(op);
     if (isa<migraphx::ConvolutionOp, migraphx::QuantConvolutionOp,
@@ -354,6 +356,21 @@ private:
         number = divide(number, {double(before) / double(data.size())});
     }
     return fitToType(std::move(data), type);
+  }
+
+  Numbers evaluateProduct(migraphx::ReduceProdOp op) const {
+    const ElementType &type = typeOf(op);
+    ScalarFunction times = *findFloatFunction("mulf");
+    if (!type.isFloat())
+      times = fitToType(type.bits <= 32 ? ScalarFunction{integerProductRow.evaluate} : times, type);
+    Shape strides = getRowMajorStrides(getShape(op));
+    for (int64_t axis : getIntegers(op.getAxes()))
+      strides[getAxis(op, axis)] = 0;
+    Numbers products(countElements(getShape(op)), {1});
+    for (auto [factor, place] : llvm::zip_equal(
+             values.at(op.getInput()), makeStridedOffsets(getShape(op.getInput()), strides)))
+      products[place] = times(products[place], factor);
+    return fitToType(std::move(products), type);
   }
 
   Numbers evaluateDot(Operation *op) {

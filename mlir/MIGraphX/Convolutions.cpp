@@ -54,6 +54,8 @@ LogicalResult verifyTypes(Operation *op) {
   if (data != result || filter != result)
     return op->emitOpError() << "needs one element type, but has " << data << ", " << filter
                              << " and " << result;
+  if (isa<BackwardsDataConvolutionOp>(op) && (!data.isFloat() || isSmall(data)))
+    return op->emitOpError() << "takes f32, f16 or bf16, not " << data;
   return success();
 }
 
@@ -97,8 +99,11 @@ FailureOr<Convolution> readConvolution(Operation *op) {
     };
     if (isBackward && llvm::all_of(ArrayRef{axis.input, axis.window, axis.stride, axis.dilation,
                                             axis.low, axis.high},
-                                   isSane))
+                                   isSane)) {
       axis.input = axis.stride * (axis.input - 1) + axis.getReach() - axis.low - axis.high;
+      if (axis.input < 1)
+        return op->emitOpError() << "has padding that leaves nothing of its result on axis " << i;
+    }
     convolution.axes.push_back(axis);
   }
   if (std::string fault = convolution.findFault(); !fault.empty())

@@ -245,6 +245,7 @@ class ReduceOp<string mnemonic>
 }
 
 def ReduceSumOp : ReduceOp<"reduce_sum">;
+def ReduceProdOp : ReduceOp<"reduce_prod">;
 def ReduceMaxOp : ReduceOp<"reduce_max">;
 def ReduceMinOp : ReduceOp<"reduce_min">;
 def ReduceAnyOp : ReduceOp<"reduce_any">;

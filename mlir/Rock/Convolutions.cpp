@@ -88,6 +88,9 @@ FailureOr<Convolution> rock::readConvolution(Operation *op) {
     convolution.phase = clampToInt64(backward.getKernelId().value_or(APInt()));
   if (std::string fault = convolution.findFault(); !fault.empty())
     return op->emitOpError(fault);
+  if (convolution.phase && op->getNumResults() &&
+      llvm::any_of(*strides, [](int64_t stride) { return stride > 1; }))
+    return op->emitOpError("writes only one phase of its input, so it needs memrefs, not tensors");
 
   for (Convolution::Operand operand : {Input, Output})
     for (auto [name, found, expected] :

@@ -87,6 +87,8 @@ struct Flags {
       cl::value_desc("FILE"), cl::cat(category)};
   cl::opt<bool> retune{"retune", cl::desc("Make tune time what the database has too"),
                        cl::cat(category)};
+  cl::opt<unsigned> timeLimit{"time-limit", cl::desc("About how long tune may take (no limit)"),
+                              cl::value_desc("SECONDS"), cl::cat(category)};
   cl::opt<std::string> outputDir{"output-dir", cl::desc("Where run writes the outputs"),
                                  cl::value_desc("DIR"), cl::cat(category)};
   cl::opt<std::string> packagePath{"o", cl::desc("Where compile writes the package"),
@@ -99,6 +101,7 @@ struct Flags {
   cl::opt<bool> json{"json", cl::desc("Make bench print JSON"), cl::cat(category)};
   cl::opt<bool> quiet{"quiet", cl::desc("Show no progress"), cl::cat(category)};
 
+  const std::chrono::steady_clock::time_point started = std::chrono::steady_clock::now();
   const Progress showProgress = [this](const std::string &step) {
     if (!quiet)
       llvm::errs() << step << "\n";
@@ -179,6 +182,8 @@ struct Flags {
       return fail("--json belongs to bench");
     if (retune && (command != "tune" || databasePath.empty()))
       return fail("--retune belongs to tune, with --database");
+    if (timeLimit.getNumOccurrences() && (command != "tune" || !packagePath.empty()))
+      return fail("--time-limit belongs to tune, without -o");
     if (databasePath == "-")
       return fail("--database must name a file");
     ROCMLIR_TRY(requireDistinctFiles({databasePath, packagePath}));
@@ -383,7 +388,10 @@ private:
                  .timer = timer,
                  .search = {.threads = threads, .journalPrefix = databasePath},
                  .tell = showProgress});
-    Result<std::map<std::string, std::string>> winners = tuneModel(model, options, tuner);
+    Deadline deadline;
+    if (timeLimit.getNumOccurrences())
+      deadline = started + std::chrono::seconds(timeLimit);
+    Result<std::map<std::string, std::string>> winners = tuneModel(model, options, tuner, deadline);
     ROCMLIR_TRY(winners);
     for (const auto &[name, config] : *winners)
       llvm::outs() << "--perf-config=" << name << "=" << config << "\n";

@@ -10,9 +10,6 @@
 
 namespace rocmlir {
 
-/// On a kernel whose perf_config is only the best for a single launch, and gives way to a split.
-inline constexpr llvm::StringLiteral tunedWholeAttrName = "rock.tuned_whole";
-
 enum class TuningSpace { Quick, Full, Exhaustive };
 
 /// The perf_configs worth trying, the default first. Never empty; every one compiles; a wider

@@ -6,7 +6,11 @@
 
 #include "mlir/IR/BuiltinOps.h"
 
+#include <chrono>
+
 namespace rocmlir {
+
+using Deadline = std::optional<std::chrono::steady_clock::time_point>;
 
 struct Trial {
   std::string perfConfig;
@@ -24,6 +28,8 @@ struct SearchOptions {
   std::string journalPrefix;
   /// Gets each trial in the order of the candidates, from any thread but never from two at once.
   std::function<void(const Trial &, size_t done, size_t known)> onTrial;
+  /// From then on no candidate starts, other than the first.
+  Deadline deadline;
 };
 
 class Search {
@@ -42,6 +48,8 @@ public:
   /// The earliest of the fastest; null if none ran.
   const Trial *getBest() const;
   size_t countResumed() const { return resumed; }
+  /// By the deadline.
+  size_t countSkipped() const { return skipped; }
   /// For when the winner is stored.
   void discardJournal() const;
 
@@ -56,7 +64,7 @@ private:
   SearchOptions options;
   std::vector<Trial> trials;
   llvm::StringMap<double> journaled;
-  size_t resumed = 0;
+  size_t resumed = 0, skipped = 0;
 };
 
 } // namespace rocmlir

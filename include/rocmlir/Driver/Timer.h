@@ -5,6 +5,7 @@
 #include "rocmlir/Runtime/Executor.h"
 
 #include <mutex>
+#include <shared_mutex>
 
 namespace rocmlir {
 
@@ -46,12 +47,14 @@ public:
 
 private:
   Result<CandidateTime> estimate(const Package &candidate) const;
+  Status allocateOnce(const Package &candidate);
   Result<CandidateTime> measure(const Package &candidate);
 
   std::unique_ptr<Device> device;
   int64_t computeUnits;
   TimerOptions options;
-  std::mutex mutex;
+  /// Shared while candidates load, since a driver may take long to compile them.
+  std::shared_mutex mutex;
   /// The first candidate holds the buffers on a GPU.
   Package first;
   std::optional<Executor> owner;

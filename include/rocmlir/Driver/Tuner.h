@@ -31,8 +31,9 @@ public:
   explicit Tuner(TunerOptions options) : options(std::move(options)) {}
 
   /// `module` holds one kernel, in the form that the highlevel stage leaves. Returns the winner.
-  /// Failures are MLIR diagnostics.
-  mlir::FailureOr<std::string> tune(mlir::ModuleOp module);
+  /// Failures are MLIR diagnostics. A search that the deadline cuts short stores its best so far,
+  /// and a later one goes on from there.
+  mlir::FailureOr<std::string> tune(mlir::ModuleOp module, Deadline deadline = {});
 
 private:
   Status refreshDatabase();

@@ -10,6 +10,8 @@
 #include "rocmlir/Frontend/Onnx.h"
 #include "rocmlir/Runtime/Executor.h"
 
+#include <chrono>
+
 namespace rocmlir {
 
 /// Gives each kernel with run-time sizes a few variants, each planned for other sizes. The
@@ -20,9 +22,11 @@ Result<Package> compileModel(PlannedModel model, const ModelOptions &options);
 Result<Package> compileModel(const std::string &path, const ModelOptions &options);
 
 class Tuner;
-/// The best perf_config of each kernel, as ModelOptions::perfConfigs takes them.
-Result<std::map<std::string, std::string>> tuneModel(const PlannedModel &model,
-                                                     const ModelOptions &options, Tuner &tuner);
+/// The best perf_config of each kernel, as ModelOptions::perfConfigs takes them. The kernels share
+/// the time until the deadline; those that get none are left out.
+Result<std::map<std::string, std::string>>
+tuneModel(const PlannedModel &model, const ModelOptions &options, Tuner &tuner,
+          std::optional<std::chrono::steady_clock::time_point> deadline);
 
 /// For timing where only the launcher is: a package with random inputs: one launch for each
 /// candidate tiling of each kernel, the default first, labelled with the kernel's name.

@@ -140,6 +140,15 @@ private:
 
   void loadQueries() {
     int64_t width = scoreProduct.tiling.k;
+    if (const std::optional<Staging> &staging = plan.queriesInLds) {
+      Value tile = Materializer(builder).getZeroPadded(
+          op.getQueries(), queryPoint(op.getQueries(), head, Symbols::coordinate(1, width)),
+          makeCopyLayout(staging->shape, plan.threads, staging->copy));
+      queries.push_back(builder.allocateLds(staging->bytes()));
+      rock::LdsWriteOp::create(builder, tile, queries.back(),
+                               rock::encode(builder.getContext(), staging->sharedLayout()));
+      return;
+    }
     for (int64_t slice = 0; slice < scoreProduct.slices; ++slice)
       queries.push_back(Materializer(builder).getZeroPadded(
           op.getQueries(),
@@ -158,7 +167,9 @@ private:
                      const ProductPlan &product, ValueRange slices, Value buffer, Value sum) const {
     TileBuilder &at = loop.stage(name, start);
     if (product.isAsync()) {
-      auto started = startProduct(at, product, slices[0], buffer, sum);
+      ProductPlan staged = product;
+      staged.a = plan.queriesInLds.value_or(product.a);
+      auto started = startProduct(at, staged, slices[0], buffer, sum);
       return awaitProduct(loop.stage(name + " done", done), started, started.getResult());
     }
     for (auto [slice, left] : llvm::enumerate(slices)) {

@@ -207,7 +207,9 @@ WindowMatrices rocmlir::viewAsGemm(const Convolution &convolution) {
 }
 
 bool rocmlir::isSumOfTaps(const Convolution &convolution) {
-  constexpr int64_t mostTaps = 64;
+  // Taps are written out, which takes time to compile. A GEMM is slowest with channels last.
+  ArrayRef<int64_t> order = convolution.orders[convolution.getData()];
+  int64_t mostTaps = llvm::is_contained(order.take_back(2), Group) ? 128 : 64;
   return convolution.groups > 1 && !convolution.phase &&
          convolution.getShape(convolution.getData())[Channel] == 1 &&
          llvm::product_of(ArrayRef<int64_t>(convolution.getShape(Filter)).drop_front(FirstSpace)) <=

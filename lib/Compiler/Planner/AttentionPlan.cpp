@@ -63,7 +63,9 @@ public:
     Result<AtomChoice> atom = planner.chooseAtom(problem.secondAtoms, keys);
     if (!atom)
       return atom.failure();
-    int64_t columns = config.valueTile ? config.valueTile : chooseColumns(atom->n * waves[1]);
+    constexpr int64_t narrowestPanel = 16;
+    int64_t grain = atom->atom->source == MmaAtom::Source::Lds ? narrowestPanel : atom->n;
+    int64_t columns = config.valueTile ? config.valueTile : chooseColumns(grain * waves[1]);
     // The scores become this product's operand without moving if both use the same runs. Keys that
     // are read transposed allow none longer than the instructions' own.
     int64_t run = std::max(scores.b.ldsAxis == 0 ? naturalRun(atom->atom->shape.a)
@@ -227,6 +229,23 @@ static void recountBySchedule(Plan &plan) {
   use.spare += total - use.least();
 }
 
+/// Frees the queries' registers where those are short and the instruction can read LDS.
+static void considerQueriesInLds(const KernelProblem &problem, Plan &plan) {
+  const Chip &chip = *problem.chip;
+  const ProductPlan &scores = plan.products.front();
+  constexpr int64_t uncounted = 32;
+  if (scores.atom->source != MmaAtom::Source::Lds ||
+      plan.registers.least() + uncounted <= chip.generalRegisters)
+    return;
+  Staging queries =
+      ProductPlanner(problem, plan).stage(scores, problem.a, {plan.config.m, scores.k()});
+  if (plan.ldsBytes + queries.bytes() > chip.ldsBytes)
+    return;
+  plan.queriesInLds = queries;
+  plan.ldsBytes += queries.bytes();
+  plan.registers.operands = 0;
+}
+
 static Status planWith(const KernelProblem &problem, Plan &plan, bool spendsLds) {
   AttentionPlanner planner(problem, plan, spendsLds);
   ROCMLIR_TRY(planner.planScores());
@@ -238,6 +257,7 @@ static Status planWith(const KernelProblem &problem, Plan &plan, bool spendsLds)
   plan.registers = countRegisters(problem, plan);
   if (problem.chip->keepsInstructionOrder)
     recountBySchedule(plan);
+  considerQueriesInLds(problem, plan);
   return ok();
 }
 
@@ -255,8 +275,7 @@ bool rocmlir::interleavesHeads(const KernelProblem &problem) {
 }
 
 bool rocmlir::startsLongTilesFirst(const KernelProblem &problem, const Plan &plan) {
-  return problem.isCausal && problem.chip->keepsInstructionOrder && plan.tilesM > 1 &&
-         !problem.packsQueries && problem.wholeSums.empty();
+  return problem.isCausal && plan.tilesM > 1 && !problem.packsQueries && problem.wholeSums.empty();
 }
 
 int64_t rocmlir::countKeyTilesSaved(const KernelProblem &problem, const Plan &plan) {

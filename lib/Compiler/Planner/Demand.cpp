@@ -139,6 +139,8 @@ private:
                            &step.lds, &step.operandBytes, &step.traffic})
         *part *= llvm::divideCeil(problem.k, first.k());
     addProduct(second, {}, problem.values);
+    if (plan.queriesInLds)
+      step.lds += double(plan.queriesInLds->bytes()) * costs.ldsRead;
     if (plan.sharesKeys)
       addLdsReads(
           double(config.n * second.tiling.n * second.tiling.issuersM * problem.values.bits) / 8, 0);

@@ -177,7 +177,7 @@ std::string findSplitKObstacle(func::FuncOp kernel, const Paths &paths, const Ch
     if (llvm::any_of(output.getBuffer().getUsers(), llvm::IsaPred<rock::InputOp>))
       return "the output is read as well, so it cannot be zeroed first";
     if (!coversBuffer(output))
-      return "the output has gaps, which zeroing it would wipe";
+      return "the output may have gaps, which zeroing it would wipe";
   }
   return {};
 }

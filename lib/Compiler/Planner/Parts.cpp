@@ -3,7 +3,7 @@
 #include "Cost.h"
 #include "lib/Compiler/Common/KernelInfo.h"
 #include "lib/Compiler/Common/Paths.h"
-#include "rocmlir/Compiler/Queries.h"
+#include "rocmlir/Compiler/TunedWhole.h"
 
 #include <cmath>
 #include <map>

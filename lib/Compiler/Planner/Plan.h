@@ -111,6 +111,8 @@ struct Plan {
   bool delaysEpilogue = false;
   /// Attention: the head is too large for the queries to stay in registers.
   bool streamsQueries = false;
+  /// Attention: where they stay in LDS instead, for an instruction that reads them there.
+  std::optional<Staging> queriesInLds;
   /// Attention: the values are read from the keys' tile in LDS, and have none of their own.
   bool sharesKeys = false;
 

@@ -66,7 +66,7 @@ RegisterUse rocmlir::countRegisters(const KernelProblem &problem, const Plan &pl
     int64_t weights = perLane(chip, config.mPerWave * config.n * problem.values.bits);
     use.scores = scores * (1 + plan.overlaps()) + weights / 2 + scores * problem.scoreReads * 3 / 4;
     constexpr int64_t fragmentsOfKeysAndValues = 28;
-    use.spare += fragmentsOfKeysAndValues;
+    use.spare += first.isAsync() ? 0 : fragmentsOfKeysAndValues;
   }
   return use;
 }

@@ -102,7 +102,8 @@ void forEachAsyncConfig(const KernelProblem &problem, ConfigVisitor visit) {
   for (int64_t width : upTo(isGemm ? ArrayRef(gemmWidths) : ArrayRef(keyCounts),
                             isSwapped ? problem.m : problem.n)) {
     // Part of a 128-byte panel is slow to copy, so it must at least cover the whole problem.
-    if (isGemm && width % 64 && width < (isSwapped ? problem.m : problem.n))
+    if (isGemm && width % 64 && (isSwapped ? problem.a : problem.b).contiguousAxis == 0 &&
+        width < (isSwapped ? problem.m : problem.n))
       continue;
     for (int64_t groups = 1; groups <= 3; ++groups) {
       for (int64_t stacked = 1; stacked <= (isGemm ? 2 : 1); ++stacked) {
@@ -138,6 +139,12 @@ void forEachInOrderConfig(const KernelProblem &problem, ConfigVisitor visit) {
       forEachGemmVariant(problem, tile, visit);
 }
 
+/// Asynchronous products that lack registers run one at a time.
+bool isSerialised(const KernelProblem &problem, const Plan &plan) {
+  return !plan.products.empty() && plan.products.front().isAsync() &&
+         plan.registers.least() * plan.wavesPerSimd > problem.chip->registersPerSimd;
+}
+
 /// Keeps the configs that apply, with their estimates.
 struct Ranking {
   const KernelProblem &problem;
@@ -151,6 +158,7 @@ struct Ranking {
   void operator()(const PerfConfig &config) {
     if (Result<Plan> plan = makePlan(problem, config);
         plan && (plan->registers.least() <= mostRegisters || config == always) &&
+        !isSerialised(problem, *plan) &&
         (!mostEstimated || estimateRegisters(problem, *plan) <= *mostEstimated))
       entries.emplace_back(estimateCycles(problem, *plan), config);
   }

@@ -11,7 +11,7 @@
 #include "mlir/Rock/Extents.h"
 #include "mlir/Rock/ThreadOps.h"
 #include "rocmlir/Compiler/FirstError.h"
-#include "rocmlir/Compiler/Queries.h"
+#include "rocmlir/Compiler/TunedWhole.h"
 
 using namespace mlir;
 using namespace rocmlir;

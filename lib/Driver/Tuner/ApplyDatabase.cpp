@@ -4,6 +4,7 @@
 #include "rocmlir/Compiler/Compiler.h"
 #include "rocmlir/Compiler/FirstError.h"
 #include "rocmlir/Compiler/Queries.h"
+#include "rocmlir/Compiler/TunedWhole.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 

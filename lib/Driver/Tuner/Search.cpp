@@ -133,10 +133,19 @@ Status Search::run(ArrayRef<std::string> perfConfigs) {
   std::mutex mutex;
   std::vector<std::optional<Trial>> finished(fresh.size());
   size_t reported = 0;
+  auto report = [&](Trial &trial) {
+    trials.push_back(std::move(trial));
+    if (options.onTrial)
+      options.onTrial(trials.back(), trials.size(), seen.size());
+  };
   Status status = ok();
   forEachInParallel(fresh.size(), options.threads, [&](size_t index) {
-    if (std::scoped_lock lock(mutex); !status)
+    bool isLate = options.deadline && std::chrono::steady_clock::now() >= *options.deadline &&
+                  !journaled.contains(fresh[index]);
+    if (std::scoped_lock lock(mutex); !status || (isLate && (index > 0 || !trials.empty()))) {
+      skipped += isLate;
       return;
+    }
     Result<Trial> trial = measure(index);
     std::scoped_lock lock(mutex);
     if (!trial) {
@@ -149,12 +158,12 @@ Status Search::run(ArrayRef<std::string> perfConfigs) {
     else
       appendToJournal(*trial);
     finished[index] = std::move(*trial);
-    for (; reported < finished.size() && finished[reported]; ++reported) {
-      trials.push_back(std::move(*finished[reported]));
-      if (options.onTrial)
-        options.onTrial(trials.back(), trials.size(), seen.size());
-    }
+    for (; reported < finished.size() && finished[reported]; ++reported)
+      report(*finished[reported]);
   });
+  for (std::optional<Trial> &trial : llvm::drop_begin(finished, reported))
+    if (trial && status)
+      report(*trial);
   return status;
 }
 

@@ -67,18 +67,29 @@ Result<CandidateTime> CandidateTimer::estimate(const Package &candidate) const {
   return CandidateTime{nanoseconds, {nanoseconds}, timing->statistics};
 }
 
-Result<CandidateTime> CandidateTimer::measure(const Package &candidate) {
+/// A GPU's clock depends on the data, so the buffers get random values.
+Status CandidateTimer::allocateOnce(const Package &candidate) {
+  if (std::shared_lock lock(mutex); owner)
+    return ok();
   std::scoped_lock lock(mutex);
-  // A GPU's clock depends on the data, so the buffers get random values, once for all candidates.
-  if (!owner) {
-    first = candidate;
-    for (PackageBuffer &buffer : first.buffers)
-      buffer.seed = buffer.seed.value_or(0);
-    Result<Executor> created = Executor::create(*device, first);
-    ROCMLIR_TRY(created);
-    owner = std::move(*created);
-  }
+  if (owner)
+    return ok();
+  first = candidate;
+  for (PackageBuffer &buffer : first.buffers)
+    buffer.seed = buffer.seed.value_or(0);
+  Result<Executor> created = Executor::create(*device, first);
+  ROCMLIR_TRY(created);
+  owner = std::move(*created);
+  return ok();
+}
+
+Result<CandidateTime> CandidateTimer::measure(const Package &candidate) {
+  ROCMLIR_TRY(allocateOnce(candidate));
+  std::unique_lock alone(mutex, std::defer_lock);
+  std::shared_lock loading(mutex);
   Result<Executor> executor = Executor::createBeside(*owner, candidate);
+  loading.unlock();
+  alone.lock();
   ROCMLIR_TRY(executor);
   for (int i = 0; i < options.warmupIterations; ++i)
     ROCMLIR_TRY(executor->launch());

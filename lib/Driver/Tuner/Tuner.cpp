@@ -59,19 +59,23 @@ Result<std::string> Tuner::search(ModuleOp module, const TuningKey &key,
   if (first.time && options.configs.empty())
     verdict += llvm::formatv("; the default takes {:F3} times as long",
                              first.time->nanoseconds / nanoseconds);
+  if (search.countSkipped())
+    verdict += llvm::formatv("; no time was left for {} more", search.countSkipped());
   options.tell(verdict);
   if (options.database.empty())
     return best->perfConfig;
   std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-  ROCMLIR_TRY(TuningDatabase::append(
-      options.database,
-      {{key, best->perfConfig, key.flops() / nanoseconds / 1000,
-        widthNames[int(options.width)].str(), timer.measures(), elapsed.count()}}));
-  search.discardJournal();
+  StringRef space = search.countSkipped() ? "partial" : StringRef(widthNames[int(options.width)]);
+  ROCMLIR_TRY(TuningDatabase::append(options.database,
+                                     {{key, best->perfConfig, key.flops() / nanoseconds / 1000,
+                                       space.str(), timer.measures(), elapsed.count()}}));
+  if (!search.countSkipped())
+    search.discardJournal();
   return best->perfConfig;
 }
 
-FailureOr<std::string> Tuner::tune(ModuleOp module) {
+FailureOr<std::string> Tuner::tune(ModuleOp module, Deadline deadline) {
+  options.search.deadline = deadline;
   auto refuse = [&](const std::string &message) {
     return emitError(UnknownLoc::get(module.getContext()), message);
   };

@@ -217,6 +217,12 @@ Scalar Importer::importReduction(Operation *op, ArrayAttr axes) {
   Scalar result = nullptr;
   if (isa<ReduceSumOp>(op)) {
     result = reduce(Source::Sum, loc, input, shape, axis);
+  } else if (isa<ReduceProdOp>(op)) {
+    if (!g.isFixed(shape[axis]) || !llvm::isInt<31>(shape[axis])) {
+      op->emitOpError("needs a fixed number of factors, below 2^30");
+      return nullptr;
+    }
+    result = multiplyAlong(g, loc, g.cast(input, getAccumulatorType(input->type)), shape, axis);
   } else if (isa<ReduceMeanOp>(op)) {
     result = findMean(loc, input, shape, axis);
   } else {
@@ -367,8 +373,8 @@ Scalar Importer::importOp(Operation *op) {
         auto lookUp = [&](Value value) { return values[value]; };
         return importMovement(g, op, llvm::map_to_vector(op->getOperands(), lookUp));
       })
-      .Case<ReduceSumOp, ReduceMaxOp, ReduceMinOp, ReduceMeanOp, ReduceAnyOp, ReduceAllOp>(
-          [&](auto reduction) { return importReduction(op, reduction.getAxes()); })
+      .Case<ReduceSumOp, ReduceProdOp, ReduceMaxOp, ReduceMinOp, ReduceMeanOp, ReduceAnyOp,
+            ReduceAllOp>([&](auto reduction) { return importReduction(op, reduction.getAxes()); })
       .Case([&](SoftmaxOp softmax) { return importSoftmax(softmax); })
       .Case<DotOp, QuantDotOp>([&](Operation *) { return importProduct(op); })
       .Case<ConvolutionOp, QuantConvolutionOp, BackwardsDataConvolutionOp>(

@@ -18,6 +18,10 @@ Scalar importElementwise(ScalarGraph &graph, mlir::Operation *op, llvm::ArrayRef
 /// The meaning of concat, pad, reverse or step. Null after an error.
 Scalar importMovement(ScalarGraph &graph, mlir::Operation *op, llvm::ArrayRef<Scalar> operands);
 
+/// The product of `value` along `axis` of `shape`.
+Scalar multiplyAlong(ScalarGraph &graph, mlir::Location loc, Scalar value, Shape shape,
+                     int64_t axis);
+
 /// The element type of a shaped value, with signless integers read as signed.
 mlir::Type getElementType(mlir::Type shaped);
 

@@ -107,6 +107,29 @@ Scalar step(ScalarGraph &g, StepOp op, Scalar value) {
 
 } // namespace
 
+Scalar multiplyAlong(ScalarGraph &graph, Location loc, Scalar value, Shape shape, int64_t axis) {
+  constexpr int64_t factorsAtOnce = 4;
+  Scalar one = graph.constant(value->type, 1);
+  while (shape[axis] > 1) {
+    int64_t length = shape[axis], count = llvm::divideCeil(length, factorsAtOnce);
+    Axis shorter(graph, loc, shape, axis, count);
+    Scalar product = shorter.pick(value, length, shorter.countFrom(0));
+    for (int64_t start = count; start < length; start += count)
+      product = graph.apply(Mul, {product, shorter.place(value, length, -start, one)});
+    // A sum of one term lets the loops keep this step, and not repeat it in the next.
+    shape[axis] = count;
+    Shape kept{llvm::product_of(shape), 1};
+    value = graph.read(graph.addSource({.kind = Source::Sum,
+                                        .loc = loc,
+                                        .type = value->type,
+                                        .shape = kept,
+                                        .operands = {product},
+                                        .depth = 1,
+                                        .axis = 1}));
+  }
+  return value;
+}
+
 Scalar importMovement(ScalarGraph &graph, Operation *op, ArrayRef<Scalar> operands) {
   if (auto view = dyn_cast<StepOp>(op))
     return step(graph, view, operands[0]);

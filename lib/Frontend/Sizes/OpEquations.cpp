@@ -123,8 +123,8 @@ LogicalResult Equations::addMigraphx(Operation *op) {
     for (Value value : llvm::concat<Value>(op->getOperands(), ValueRange(op->getResults())))
       if (isOpen(multiply(of(value))))
         return op->emitOpError("may have no length `?`");
-  } else if (isa<ReduceSumOp, ReduceMaxOp, ReduceMinOp, ReduceMeanOp, ReduceAnyOp, ReduceAllOp>(
-                 op)) {
+  } else if (isa<ReduceSumOp, ReduceProdOp, ReduceMaxOp, ReduceMinOp, ReduceMeanOp, ReduceAnyOp,
+                 ReduceAllOp>(op)) {
     for (int64_t axis : getIntegers(op->getAttrOfType<ArrayAttr>("axes")))
       in[wrap(axis)] = 1;
     equate(op, in, out);

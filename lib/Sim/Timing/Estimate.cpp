@@ -15,8 +15,8 @@
 #include <algorithm>
 #include <numbers>
 #include <numeric>
-#include <set>
 #include <queue>
+#include <set>
 
 namespace rocmlir::sim {
 namespace {

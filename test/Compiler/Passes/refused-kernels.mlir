@@ -6,7 +6,7 @@
 // RUN: not rocmlir-driver %t/sum-and-max.mlir -kernel-pipeline=applicability 2>&1 | FileCheck %s --check-prefix=SUM-AND-MAX
 // SUM-AND-MAX: a reduction needs a whole buffer to itself
 // RUN: not rocmlir-driver %t/split-gaps.mlir -kernel-pipeline=applicability 2>&1 | FileCheck %s --check-prefix=SPLIT-GAPS
-// SPLIT-GAPS: split-K is not possible: the output has gaps
+// SPLIT-GAPS: split-K is not possible: the output may have gaps
 // RUN: not rocmlir-driver %t/overlap.mlir -kernel-pipeline=applicability 2>&1 | FileCheck %s --check-prefix=OVERLAP
 // OVERLAP: cannot store through a view that repeats elements
 // RUN: not rocmlir-driver %t/rounding.mlir -kernel-pipeline=applicability 2>&1 | FileCheck %s --check-prefix=ROUNDING

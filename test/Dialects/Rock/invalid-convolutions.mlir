@@ -130,3 +130,17 @@ func.func @f(%w: memref<1x4x2x3x3xf32>, %x: memref<1x1x2x8x8xf32>, %y: memref<1x
     : memref<1x4x2x3x3xf32>, memref<1x1x2x8x8xf32>, memref<1x1x4x6x6xf32>
   return
 }
+
+// -----
+
+!w = tensor<1x4x3x3x3xf32>
+!x = tensor<1x1x3x7x7xf32>
+!y = tensor<1x1x4x3x3xf32>
+func.func @f(%w: !w, %x: !x, %y: !y) -> !x {
+  // expected-error @+1 {{writes only one phase of its input, so it needs memrefs}}
+  %r = rock.conv_bwd_data(%w, %x, %y) {filter_layout = ["g", "k", "c", "0", "1"],
+    input_layout = ["ni", "gi", "ci", "0i", "1i"], output_layout = ["no", "go", "ko", "0o", "1o"],
+    strides = [2, 2], dilations = [1, 1], padding = [0, 0, 0, 0], kernelId = 1 : index,
+    usesV4R1 = true} : !w, !x, !y -> !x
+  return %r : !x
+}

@@ -1,8 +1,10 @@
 // Writes its databases in the current folder.
 
-#include "rocmlir/Driver/Database.h"
-#include "rocmlir/Driver/Timer.h"
+#include "rocmlir/Driver/Tuner.h"
+#include "rocmlir/Packaging/Packaging.h"
 #include "rocmlir/Support/Files.h"
+
+#include "mlir/Parser/Parser.h"
 
 #include <gtest/gtest.h>
 #include <thread>
@@ -73,4 +75,34 @@ TEST(Database, LosesNoRowToOtherWriters) {
     });
   threads.clear();
   EXPECT_EQ(TuningDatabase::read("shared.tsv")->find(key).size(), 1u + writers * rowsEach);
+}
+
+TEST(Tuner, StoresItsBestAtTheDeadlineAndGoesOnLater) {
+  mlir::DialectRegistry registry;
+  registerPackagingDialects(registry);
+  mlir::MLIRContext context(registry);
+  auto module = mlir::parseSourceString<mlir::ModuleOp>(R"(
+    !m = memref<64x64xf16>
+    func.func @f(%a: !m, %b: !m, %c: !m) attributes {rock.kernel, rock.arch = "gfx942"} {
+      rock.gemm %c = %a * %b storeMethod = set : !m = !m * !m
+      return
+    })",
+                                                        &context);
+  ASSERT_TRUE(module);
+  ASSERT_TRUE(writeFile("late.tsv", ""));
+  std::string told;
+  Tuner tuner({.width = SearchWidth::Quick,
+               .configs = {"v5:64,64,32,32,32,16,1,2,0,0,0", "v5:32,32,32,16,16,16,1,2,0,0,0"},
+               .database = "late.tsv",
+               .timer = {.device = DeviceKind::Simulator},
+               .search = {.journalPrefix = "late.tsv"},
+               .tell = [&](const std::string &line) { told += line + "\n"; }});
+  EXPECT_EQ(tuner.tune(*module, std::chrono::steady_clock::now()).value_or(""),
+            "v5:64,64,32,32,32,16,1,2,0,0,0");
+  EXPECT_NE(told.find("no time was left for 1 more"), told.npos);
+  EXPECT_NE(readFile("late.tsv")->find("\tpartial\t"), told.npos);
+
+  EXPECT_TRUE(succeeded(tuner.tune(*module)));
+  EXPECT_NE(told.find("took 1 times from an earlier run"), told.npos);
+  EXPECT_NE(readFile("late.tsv")->find("\tquick\t"), told.npos);
 }

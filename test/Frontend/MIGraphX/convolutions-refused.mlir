@@ -88,11 +88,22 @@ func.func @f(%x: !x, %w: !w) -> !y attributes {rock.kernel} {
 
 // -----
 
-!x = !migraphx.shaped<1x4x8xf32, 32x8x1>
-!w = !migraphx.shaped<4x6x3xf32, 18x3x1>
-!y = !migraphx.shaped<1x6x6xf32, 36x6x1>
+!x = !migraphx.shaped<1x6x8xf32, 48x8x1>
+!w = !migraphx.shaped<6x4x3xf32, 12x3x1>
+!y = !migraphx.shaped<1x4x10xf32, 40x10x1>
 func.func @f(%x: !x, %w: !w) -> !y attributes {rock.kernel} {
-  // expected-error @+1 {{has a length of 0 on axis 0}}
-  %y = migraphx.backwards_data_convolution %x, %w {padding = [5, 5]} : !x, !w -> !y
+  // expected-error @+1 {{has padding that leaves nothing of its result on axis 0}}
+  %y = migraphx.backwards_data_convolution %x, %w {padding = [6, 6]} : !x, !w -> !y
+  return %y : !y
+}
+
+// -----
+
+!x = !migraphx.shaped<1x6x8xsi8, 48x8x1>
+!w = !migraphx.shaped<6x4x3xsi8, 12x3x1>
+!y = !migraphx.shaped<1x4x10xsi8, 40x10x1>
+func.func @f(%x: !x, %w: !w) -> !y attributes {rock.kernel} {
+  // expected-error @+1 {{takes f32, f16 or bf16}}
+  %y = migraphx.backwards_data_convolution %x, %w {padding = [0, 0]} : !x, !w -> !y
   return %y : !y
 }

@@ -93,8 +93,11 @@ private:
   }
 
   FailureOr<Value> replace(Operation *op) override {
-    if (auto matrix = dyn_cast<rock::LdsMatrixOp>(op))
-      return describe(matrix);
+    if (auto matrix = dyn_cast<rock::LdsMatrixOp>(op)) {
+      auto [base, low, high] = describe(matrix);
+      return bitcast(pack({arith::AddIOp::create(builder, base, i32(low)), i32(high)}),
+                     builder.getI64Type());
+    }
     if (isa<rock::MmaFenceOp>(op))
       NVVM::WgmmaFenceAlignedOp::create(builder);
     else if (isa<rock::MmaCommitOp>(op))
@@ -164,17 +167,21 @@ private:
     emitPredicated("st.global." + *form + " [$0], " + data, {}, operands);
   }
 
-  /// The matrix descriptor of the PTX ISA. Its addresses count 16 bytes.
-  Value describe(rock::LdsMatrixOp op) {
+  /// The matrix descriptor of the PTX ISA, whose addresses count 16 bytes. Its low word is
+  /// `base` plus `low`.
+  struct Descriptor {
+    Value base;
+    int64_t low;
+    uint32_t high;
+  };
+  Descriptor describe(rock::LdsMatrixOp op) {
     Value address = LLVM::PtrToIntOp::create(builder, builder.getI32Type(),
                                              ldsPointer(op.getBuffer(), op.getOffset(), 0));
-    address = arith::AndIOp::create(builder, arith::ShRUIOp::create(builder, address, i32(4)),
-                                    i32(0x3fff));
-    Value low = arith::AddIOp::create(
-        builder, address, i32(int64_t(op.getConstant()) / 16 + (op.getLeadingBytes() / 16 << 16)));
     uint32_t swizzleMode = 8 - llvm::Log2_64(op.getSwizzleBytes());
-    Value high = i32(int32_t(op.getStrideBytes() / 16 | swizzleMode << 30));
-    return bitcast(pack({low, high}), builder.getI64Type());
+    return {arith::AndIOp::create(builder, arith::ShRUIOp::create(builder, address, i32(4)),
+                                  i32(0x3fff)),
+            int64_t(op.getConstant() / 16 + (op.getLeadingBytes() / 16 << 16)),
+            uint32_t(op.getStrideBytes() / 16 | swizzleMode << 30)};
   }
 
   /// The values pass through the instruction, so that LLVM cannot move their uses above it.
@@ -206,14 +213,22 @@ private:
     if (accumulates)
       appendRegisters(operands, op.getC(), sums.getElementType());
     size_t tied = operands.size();
-    std::string sources, transposes;
-    for (Value operand : {op.getA(), op.getB()}) {
+    std::string preparation, sources, transposes;
+    for (auto [name, operand] : {std::pair("a", op.getA()), {"b", op.getB()}}) {
       int64_t first = count + operands.size();
-      if (operand.getType().isInteger(64)) {
-        auto matrix = operand.getDefiningOp<rock::LdsMatrixOp>();
+      if (auto matrix = operand.getDefiningOp<rock::LdsMatrixOp>()) {
+        // Outside the instruction, LLVM would keep each descriptor of a loop in two registers.
+        auto [base, low, high] = describe(matrix);
+        operands.push_back(base);
+        preparation += llvm::formatv(".reg .b32 {0}low; .reg .b64 {0}; add.s32 {0}low, ${1}, {2}; "
+                                     "mov.b64 {0}, {{{0}low, {3}}; ",
+                                     name, first, low, high);
+        sources += std::string(", ") + name;
+        transposes += matrix.getTransposed() ? ", 1" : ", 0";
+      } else if (operand.getType().isInteger(64)) {
         operands.push_back(operand);
         sources += ", $" + std::to_string(first);
-        transposes += matrix && matrix.getTransposed() ? ", 1" : ", 0";
+        transposes += ", 0";
       } else {
         appendRegisters(operands, operand, builder.getI32Type());
         sources += ", " + listOperands(first, count + operands.size());
@@ -226,25 +241,38 @@ private:
                       atom.shape.k(), spellType(atom.accumulatorType), spellType(atom.aType),
                       spellType(atom.bType), listOperands(0, count), sources, int(accumulates),
                       isInteger ? "" : ", 1, 1", isNarrow ? "" : transposes);
-    return pack(emitPtx(text, SmallVector<Type>(count, sums.getElementType()), operands, tied));
+    return pack(emitPtx("{ " + preparation + text + " }",
+                        SmallVector<Type>(count, sums.getElementType()), operands, tied));
   }
 
   void loadToLds(rock::GlobalLoadToLdsOp op) override {
     Value thread = convertElements(builder, gpu::ThreadIdOp::create(builder, gpu::Dimension::x),
                                    builder.getI32Type());
     Value lane = arith::RemUIOp::create(builder, thread, i32(chip.waveSize));
+    Value waveOffset = op.getWaveOffset();
+    APInt constant(32, 0);
+    if (auto sum = waveOffset.getDefiningOp<arith::AddIOp>();
+        sum && matchPattern(sum.getRhs(), m_ConstantInt(&constant)))
+      waveOffset = sum.getLhs();
     Value offset = arith::AddIOp::create(
-        builder, arith::MulIOp::create(builder, lane, i32(op.getBytes())), op.getWaveOffset());
+        builder, arith::MulIOp::create(builder, lane, i32(op.getBytes())), waveOffset);
+    // With the constants in the instruction, the copies of a tile share their address registers.
+    auto buffer = op.getBuffer().getDefiningOp<rock::AllocOp>();
+    int64_t start = buffer ? int64_t(*buffer.getOffset()) : 0;
+    int64_t near = llvm::isInt<24>(op.getConstant()) ? int64_t(op.getConstant()) : 0;
+    SmallVector<Value> operands{
+        LLVM::PtrToIntOp::create(builder, builder.getI32Type(),
+                                 ldsPointer(op.getBuffer(), offset, -start)),
+        globalPointer(op.getMemory(), op.getUniform(), op.getLane(), op.getConstant() - near)};
     // A copy that reads no bytes fills its place with zeros.
-    Value bytesRead =
-        op.getValid() ? arith::SelectOp::create(builder, op.getValid(), i32(op.getBytes()), i32(0))
-                      : Value();
-    NVVM::CpAsyncOp::create(
-        builder, ldsPointer(op.getBuffer(), offset, 0),
-        globalPointer(op.getMemory(), op.getUniform(), op.getLane(), op.getConstant()),
-        op.getBytes(),
-        op.getBytes() == 16 ? NVVM::LoadCacheModifierKind::CG : NVVM::LoadCacheModifierKind::CA,
-        bytesRead);
+    if (op.getValid())
+      operands.push_back(
+          arith::SelectOp::create(builder, op.getValid(), i32(op.getBytes()), i32(0)));
+    emitPtx(llvm::formatv("cp.async.{}.shared.global [$0+{}], [$1+{}], {}{};",
+                          op.getBytes() == 16 ? "cg" : "ca", start + constant.getSExtValue(), near,
+                          op.getBytes(), op.getValid() ? ", $2" : "")
+                .str(),
+            {}, operands);
     if (op.getLast())
       NVVM::CpAsyncCommitGroupOp::create(builder);
   }

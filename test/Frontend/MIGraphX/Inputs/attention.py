@@ -99,6 +99,29 @@ def shift_that_counts(g, how):
     finish(g, scores.op("max", -1) if how == "clipped" else scores + g.argument("f32", 21), v)
 
 
+@case("second_mask", "temperature", "mask_of_rows", loops=True)
+def shift_of_hidden_rows(g, how):
+    q, k, v = inputs(g, "f32")
+    lowest = float(np.finfo(np.float32).min)
+    padding = np.where(np.arange(19)[:, None] < 3, lowest, np.zeros(21))
+    if how == "mask_of_rows":
+        mask = g.argument("f32", 19, 21, values=np.where(padding < 0, -INF, 0))
+        return finish(g, q @ k.t + mask.reduce("max"), v)
+    scores = q @ k.t + g.argument("f32", 19, 21, values=padding)
+    scores.values = scores.values.astype(np.float32).astype(float)
+    scores = scores - scores.reduce("max")
+    rows, columns = positions(g, scores)
+    masked = (columns > rows).op("where", lowest, scores)
+    finish(g, scores / 0.7 if how == "temperature" else masked, v)
+
+
+@case(has=FUSED, lacks=["rock.reduce"])
+def shift_after_mask(g):
+    q, k, v = inputs(g, "f32")
+    scores = q @ k.t + g.argument("f32", 19, 21)
+    finish(g, scores - scores.reduce("max"), v)
+
+
 @case("elu", "atan", has=FUSED)
 def function_of_scores(g, name):
     q, k, v = inputs(g)

@@ -59,7 +59,7 @@ def compare_each(result, got):
         )
 
 
-def compare(result, after, tolerance):
+def compare(result, after, tolerance, has_floats):
     gaps = np.ones(after.size, bool)
     gaps[result.offsets] = False
     assert after[gaps].tobytes() == result.memory[gaps].tobytes(), "a gap was written"
@@ -71,7 +71,7 @@ def compare(result, after, tolerance):
     error, size = np.abs(got - result.values)[finite], np.abs(result.values[finite])
     if is_integer(result.element) or result.element not in TOLERANCES:
         # A value on a tie may be quantised the other way.
-        step = 1 if is_integer(result.element) else size / 7
+        step = int(has_floats) if is_integer(result.element) else size / 7
         assert (error <= step).all() and np.mean(error > 0) < 0.01, f"off by {error.max()}"
     else:
         assert error.max() <= tolerance * size.max(), f"error {error.max() / size.max():.2g}"
@@ -80,6 +80,7 @@ def compare(result, after, tolerance):
 def run(graph, chip, *flags):
     buffers, first = graph.arguments + graph.results, len(graph.arguments)
     tolerance = max(TOLERANCES.get(buffer.element, 0) for buffer in buffers)
+    has_floats = any(re.search(r"xb?f\d", line) for line in graph.lines)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "graph.mlir").write_text(graph.text(chip))
@@ -95,7 +96,8 @@ def run(graph, chip, *flags):
         )
         for i, result in enumerate(graph.results, first):
             try:
-                compare(result, np.fromfile(folder / f"out{i}", result.memory.dtype), tolerance)
+                after = np.fromfile(folder / f"out{i}", result.memory.dtype)
+                compare(result, after, tolerance, has_floats)
             except AssertionError as error:
                 raise AssertionError(f"result {i - first}: {error}") from None
 

@@ -197,6 +197,23 @@ def reductions_of(g, element):
             g.result(x.reduce(kind, axis), bounds=0.1 if element == "f64" else 0)
 
 
+@case(("f32", 2), ("f32", 1), ("f16", 2), ("si32", 2), ("f32", 0, 2), loops=None)
+def product_of(g, element, *axes):
+    g.verifies = True
+    shape = (3, 5, 301)
+    if element == "si32":
+        factors = g.random.choice([1, -1, 2], shape, p=[0.6, 0.37, 0.03])
+    else:
+        factors = g.random.choice([1, -1], shape) * (1 + g.random.integers(-8, 9, shape) / 128)
+    g.result(g.argument(element, *shape, values=factors).reduce("prod", *axes))
+
+
+@general()
+def product_of_scores(g):
+    x = scores(g)
+    g.result(attend(g, x * (x.op("tanh") * 0.1 + 1).reduce("prod")))
+
+
 @general(
     ("f8E4M3FNUZ", "f32", 128),
     ("f8E4M3FN", "f32", 128),
