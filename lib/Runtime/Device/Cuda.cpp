@@ -1,6 +1,6 @@
 // NVIDIA GPUs, through the driver alone. It compiles the PTX; no toolkit is needed.
 
-#include "GpuDevice.h"
+#include "GraphReplayer.h"
 
 #include <mutex>
 
@@ -33,6 +33,24 @@ struct LaunchConfig {
   Stream stream;
   const EarlyStart *attributes;
   unsigned attributeCount;
+};
+
+/// CUDA_KERNEL_NODE_PARAMS_v2.
+struct NodeParameters {
+  explicit NodeParameters(const GraphNode &node)
+      : function(node.loaded.function), grid{node.workgroups, 1, 1},
+        block{unsigned(node.loaded.kernel.workgroupSize), 1, 1},
+        sharedBytes(node.loaded.kernel.dynamicLdsBytes), arguments(node.arguments) {}
+
+  void *function;
+  unsigned grid[3], block[3], sharedBytes;
+  void **arguments, **extra = nullptr;
+  void *kernel = nullptr, *context = nullptr;
+};
+
+/// CUgraphEdgeData. With `port` and `type` set, a kernel starts while the one before is running.
+struct Edge {
+  uint8_t port = 0, toPort = 0, type = 0, reserved[5] = {};
 };
 
 struct Cuda : VendorLibrary {
@@ -112,7 +130,32 @@ public:
   ~CudaDevice() override { cuda.releaseContext(properties().index); }
 
 private:
-  std::unique_ptr<Replayer> createReplayer() override { return createCudaReplayer(*this, cuda); }
+  /// Null if the driver is too old for it.
+  std::unique_ptr<Replayer> createReplayer() override {
+    GraphCalls calls{nullptr, cuda.instantiateGraph, cuda.launchGraph, cuda.destroyGraph,
+                     cuda.destroyExecutable};
+    int (*addNode)(Handle *node, Handle graph, const Handle *, size_t, const NodeParameters *) =
+        nullptr;
+    int (*addEdges)(Handle graph, const Handle *from, const Handle *to, const Edge *, size_t) =
+        nullptr;
+    int (*setNode)(Handle executable, Handle node, const NodeParameters *) = nullptr;
+    if (!cuda.bindIfPresent(calls.create, "cuGraphCreate") ||
+        !cuda.bindIfPresent(addNode, "cuGraphAddKernelNode_v2") ||
+        !cuda.bindIfPresent(addEdges, "cuGraphAddDependencies_v2") ||
+        !cuda.bindIfPresent(setNode, "cuGraphExecKernelNodeSetParams_v2"))
+      return nullptr;
+    calls.addNode = [=](Handle *node, Handle graph, Handle earlier, const GraphNode &contents) {
+      NodeParameters parameters(contents);
+      Edge edge{.port = contents.loaded.mayStartEarly, .type = contents.loaded.mayStartEarly};
+      int code = addNode(node, graph, nullptr, 0, &parameters);
+      return code || !earlier ? code : addEdges(graph, &earlier, node, &edge, 1);
+    };
+    calls.setNode = [=](Handle executable, Handle node, const GraphNode &contents) {
+      NodeParameters parameters(contents);
+      return setNode(executable, node, &parameters);
+    };
+    return createGraphReplayer(*this, cuda, std::move(calls));
+  }
 
   int enter() override { return cuda.pushContext(context); }
 

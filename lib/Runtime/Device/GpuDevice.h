@@ -111,8 +111,6 @@ private:
 
 /// In the form that both drivers take.
 std::vector<void *> pointToArguments(const Launch &launch);
-/// Null if the driver is too old for it.
-std::unique_ptr<Replayer> createCudaReplayer(GpuDevice &device, const VendorLibrary &driver);
 
 Result<std::vector<DeviceProperties>> listHipDevices();
 Result<std::vector<DeviceProperties>> listCudaDevices();

@@ -1,6 +1,6 @@
 // AMD GPUs, through the HIP runtime of ROCm 6 or later.
 
-#include "GpuDevice.h"
+#include "GraphReplayer.h"
 #include "HipSearch.h"
 #include "rocmlir/Runtime/Bundle.h"
 
@@ -32,6 +32,16 @@ static_assert(offsetof(HipProperties, architecture) == 1160);
 enum HipAttribute { ClockRate = 5, ComputeUnits = 63, LdsPerBlock = 74, WaveSize = 87 };
 constexpr int adviseCoarseGrain = 100;
 constexpr unsigned coarseGrainedHostMemory = 0x80000000;
+
+/// hipKernelNodeParams.
+struct NodeParameters {
+  unsigned block[3];
+  void **extra;
+  void *function;
+  unsigned grid[3];
+  void **arguments;
+  unsigned dynamicLdsBytes;
+};
 
 struct Hip : VendorLibrary {
   const char *(*getErrorString)(int code);
@@ -154,6 +164,35 @@ public:
       : GpuDevice(getHip(), gpu, options) {}
 
 private:
+  /// HIP can rewrite a node too, but then keeps the old arguments for as long as the graph lives.
+  std::unique_ptr<Replayer> createReplayer() override {
+    GraphCalls calls{};
+    int (*addNode)(Handle *node, Handle graph, const Handle *, size_t, const NodeParameters *) =
+        nullptr;
+    if (!hip.bindIfPresent(calls.create, "hipGraphCreate") ||
+        !hip.bindIfPresent(addNode, "hipGraphAddKernelNode") ||
+        !hip.bindIfPresent(calls.instantiate, "hipGraphInstantiateWithFlags") ||
+        !hip.bindIfPresent(calls.launch, "hipGraphLaunch") ||
+        !hip.bindIfPresent(calls.destroy, "hipGraphDestroy") ||
+        !hip.bindIfPresent(calls.destroyExecutable, "hipGraphExecDestroy"))
+      return nullptr;
+    calls.addNode = [=, this](Handle *node, Handle graph, Handle earlier,
+                              const GraphNode &contents) {
+      const Kernel &kernel = contents.loaded.kernel;
+      NodeParameters parameters{.block = {unsigned(kernel.workgroupSize), 1, 1},
+                                .function = contents.loaded.function,
+                                .grid = {contents.workgroups, 1, 1},
+                                .arguments = contents.arguments,
+                                .dynamicLdsBytes = unsigned(kernel.dynamicLdsBytes)};
+      int code = addNode(node, graph, earlier ? &earlier : nullptr, earlier ? 1 : 0, &parameters);
+      if (code)
+        forgetError();
+      return code;
+    };
+    calls.areUsable = [this] { return !hasFineGrained; };
+    return createGraphReplayer(*this, hip, std::move(calls));
+  }
+
   int enter() override {
     int earlier = properties().index;
     hip.getDevice(&earlier);

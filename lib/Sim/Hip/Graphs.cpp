@@ -1,8 +1,11 @@
-// HIP's capture of one stream's launches, copies and fills. As on hardware, a call that a capture
-// forbids fails and spoils it. Captures that fork to other streams are not modelled.
+// HIP's graphs: of kernel nodes, or captured from one stream's launches, copies and fills. As on
+// hardware, a call that a capture forbids fails and spoils it. Captures that fork to other streams
+// are not modelled.
 
 #include "Machine.h"
 
+#include <algorithm>
+#include <span>
 #include <utility>
 
 namespace rocmlir::hipsim {
@@ -11,14 +14,21 @@ namespace {
 enum CaptureMode { Global, ThreadLocal, Relaxed };
 thread_local int threadMode = Global;
 
-/// Both graphs and their executable copies. Guarded by the machine's lock.
-std::map<void *, std::vector<Work>> &getGraphs() {
-  static auto *graphs = new std::map<void *, std::vector<Work>>;
+struct Node {
+  Work work;
+  /// Null if it was captured.
+  void *handle = nullptr;
+};
+
+/// Both graphs and their executable copies, in the order that they run in. Guarded by the machine's
+/// lock.
+std::map<void *, std::vector<Node>> &getGraphs() {
+  static auto *graphs = new std::map<void *, std::vector<Node>>;
   return *graphs;
 }
 
-Error addGraph(void **result, std::vector<Work> work) {
-  return result ? store(result, getGraphs().emplace(makeHandle(), std::move(work)).first->first)
+Error addGraph(void **result, std::vector<Node> nodes) {
+  return result ? store(result, getGraphs().emplace(makeHandle(), std::move(nodes)).first->first)
                 : InvalidValue;
 }
 
@@ -77,8 +87,35 @@ HIP_EXPORT Error hipStreamEndCapture(void *stream, void **graph) {
     auto capture = machine.captures.extract(stream);
     if (!capture)
       return InvalidValue;
-    return capture.mapped().isSpoilt ? CaptureInvalidated
-                                     : addGraph(graph, std::move(capture.mapped().work));
+    std::vector<Node> nodes;
+    for (Work &work : capture.mapped().work)
+      nodes.push_back({std::move(work)});
+    return capture.mapped().isSpoilt ? CaptureInvalidated : addGraph(graph, std::move(nodes));
+  });
+}
+
+HIP_EXPORT Error hipGraphCreate(void **graph, unsigned flags) {
+  return call([&](Machine &) { return flags ? InvalidValue : addGraph(graph, {}); });
+}
+
+/// A node runs as early as its dependencies allow, so that a missing one shows in the results.
+HIP_EXPORT Error hipGraphAddKernelNode(void **node, void *graph, void *const *dependencies,
+                                       size_t count, const KernelNode *parameters) {
+  return call([&](Machine &machine) {
+    if (!node || !parameters || (count && !dependencies) || !getGraphs().contains(graph))
+      return InvalidValue;
+    std::vector<Node> &nodes = getGraphs()[graph];
+    auto place = nodes.begin();
+    for (void *dependency : std::span(dependencies, count)) {
+      auto found = std::ranges::find(nodes, dependency, &Node::handle);
+      if (!dependency || found == nodes.end())
+        return InvalidValue;
+      place = std::max(place, found + 1);
+    }
+    Work work;
+    if (Error error = prepareLaunch(machine, *parameters, work))
+      return error;
+    return store(node, nodes.insert(place, {std::move(work), makeHandle()})->handle);
   });
 }
 
@@ -92,8 +129,10 @@ HIP_EXPORT Error hipGraphLaunch(void *executable, void *stream) {
   return call([&](Machine &machine) {
     if (!getGraphs().contains(executable) || !machine.hasStream(stream))
       return InvalidValue;
-    for (const Work &work : getGraphs()[executable])
-      if (Error error = machine.queue(stream, work))
+    if (machine.logs)
+      print("replay a graph of " + std::to_string(getGraphs()[executable].size()) + " nodes");
+    for (const Node &node : getGraphs()[executable])
+      if (Error error = machine.queue(stream, node.work))
         return error;
     return Success;
   });

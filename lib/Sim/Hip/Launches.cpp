@@ -121,8 +121,8 @@ void logLaunch(Machine &machine, const sim::KernelInfo &kernel, const sim::Launc
   print(line.str());
 }
 
-Error launch(Machine &machine, const sim::KernelInfo *kernel, const Configuration &configuration,
-             void **values, void **extra) {
+Error prepare(Machine &machine, const sim::KernelInfo *kernel, const Configuration &configuration,
+              void **values, void **extra, Work &work) {
   auto found = getRegistry().functions.find(kernel);
   if (found == getRegistry().functions.end() || !machine.hasStream(configuration.stream))
     return InvalidHandle;
@@ -136,9 +136,9 @@ Error launch(Machine &machine, const sim::KernelInfo *kernel, const Configuratio
                      uint32_t(std::min<size_t>(configuration.dynamicLdsBytes, INT32_MAX))};
   if (machine.logs)
     logLaunch(machine, *kernel, launch, configuration.stream);
-  if (machine.skipsLaunches)
-    return Success;
-  return machine.queue(configuration.stream, [kernel, launch](Machine &machine) {
+  work = [kernel, launch](Machine &machine) {
+    if (machine.skipsLaunches)
+      return Success;
     auto loaded = getRegistry().functions.find(kernel);
     if (loaded == getRegistry().functions.end())
       return refuse(InvalidHandle, "a graph launches a kernel that has been unloaded");
@@ -149,10 +149,39 @@ Error launch(Machine &machine, const sim::KernelInfo *kernel, const Configuratio
     for (const sim::Finding &finding : report->findings)
       machine.pendingFault = refuse(LaunchFailure, kernel->name + ": " + finding.toString());
     return Success;
-  });
+  };
+  return Success;
+}
+
+Error launch(Machine &machine, const sim::KernelInfo *kernel, const Configuration &configuration,
+             void **values, void **extra) {
+  Work work;
+  Error error = prepare(machine, kernel, configuration, values, extra, work);
+  return error ? error : machine.queue(configuration.stream, std::move(work));
+}
+
+Error findProgramKernel(Machine &machine, const void *stub, const sim::KernelInfo **result) {
+  auto found = getRegistry().stubs.find(stub);
+  if (found == getRegistry().stubs.end())
+    return InvalidDeviceFunction;
+  const auto &[bundle, name] = found->second;
+  const Module *&module = getRegistry().programModules[{bundle, currentDevice}];
+  if (Error error = module ? Success : load(machine, &module, measureImage(bundle)))
+    return error;
+  Result<const sim::KernelInfo *> kernel = module->code.kernel(name);
+  return kernel ? store(result, *kernel) : refuse(InvalidDeviceFunction, kernel.message());
 }
 
 } // namespace
+
+Error prepareLaunch(Machine &machine, const KernelNode &node, Work &work) {
+  const auto *kernel = static_cast<const sim::KernelInfo *>(node.function);
+  if (!getRegistry().functions.contains(kernel))
+    if (Error error = findProgramKernel(machine, node.function, &kernel))
+      return error;
+  return prepare(machine, kernel, {node.grid, node.block, node.dynamicLdsBytes, nullptr},
+                 node.values, node.extra, work);
+}
 
 HIP_EXPORT Error hipModuleLoadData(const void **result, const char *image) {
   return call([&](Machine &machine) {
@@ -285,17 +314,10 @@ HIP_EXPORT Error __hipPopCallConfiguration(sim::Dim3 *grid, sim::Dim3 *block,
 HIP_EXPORT Error hipLaunchKernel(const void *stub, sim::Dim3 grid, sim::Dim3 block, void **values,
                                  size_t dynamicLdsBytes, void *stream) {
   return call([&](Machine &machine) {
-    auto found = getRegistry().stubs.find(stub);
-    if (found == getRegistry().stubs.end())
-      return InvalidDeviceFunction;
-    const auto &[bundle, name] = found->second;
-    const Module *&module = getRegistry().programModules[{bundle, currentDevice}];
-    if (Error error = module ? Success : load(machine, &module, measureImage(bundle)))
+    const sim::KernelInfo *kernel = nullptr;
+    if (Error error = findProgramKernel(machine, stub, &kernel))
       return error;
-    Result<const sim::KernelInfo *> kernel = module->code.kernel(name);
-    if (!kernel)
-      return refuse(InvalidDeviceFunction, kernel.message());
-    return launch(machine, *kernel, {grid, block, dynamicLdsBytes, stream}, values, nullptr);
+    return launch(machine, kernel, {grid, block, dynamicLdsBytes, stream}, values, nullptr);
   });
 }
 

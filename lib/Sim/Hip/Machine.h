@@ -108,6 +108,19 @@ void *makeHandle();
 /// Need the machine's lock.
 bool isEvent(void *event);
 Error recordEvent(Machine &machine, void *event, void *stream);
+
+/// hipKernelNodeParams. `function` is from a module, or a program's own.
+struct KernelNode {
+  sim::Dim3 block;
+  void **extra;
+  const void *function;
+  sim::Dim3 grid;
+  void **values;
+  unsigned dynamicLdsBytes;
+};
+/// Needs the machine's lock.
+Error prepareLaunch(Machine &machine, const KernelNode &node, Work &work);
+
 extern thread_local int currentDevice;
 extern thread_local Error lastError;
 

@@ -299,4 +299,59 @@ class BusyDevice(Case):
         request.check()
 
 
+class Graphs(Case):
+    """The library logs each graph that it runs."""
+
+    def count_graphs(self, request, calls, stream=None):
+        """For each call, with other values in the same arrays."""
+        counts, stream = [], stream or make_stream()
+        for _ in range(calls):
+            for name, values in make_inputs(*request.inputs["ids"].shape).items():
+                request.inputs[name][...] = values
+            with tempfile.TemporaryFile("w+") as log:
+                saved = os.dup(2)
+                os.dup2(log.fileno(), 2)
+                try:
+                    request.send(self.model, stream)
+                finally:
+                    os.dup2(saved, 2)
+                    os.close(saved)
+                log.seek(0)
+                counts.append(log.read().count("replay a graph"))
+            request.check()
+        return counts
+
+    def test_a_call_that_repeats_is_replayed(self):
+        first, second = Request(3, 9), Request(2, 5)
+        self.assertEqual(self.count_graphs(first, 3), [0, 1, 1])
+        self.assertEqual(self.count_graphs(second, 1), [0])
+        self.assertEqual(self.count_graphs(first, 1), [1])
+        self.assertEqual(self.count_graphs(second, 3), [0, 1, 1])
+        self.assertEqual(self.count_graphs(Request(2, 5), 1), [0])
+
+    def test_a_replay_reports_a_bad_id(self):
+        request = Request(2, 3)
+        self.assertEqual(self.count_graphs(request, 2), [0, 1])
+        request.inputs["ids"][0, 1] = 10
+        request.send(self.model, make_stream())
+        self.assertRaisesRegex(rocmlir.Error, "element 1 of 'ids' is 10", self.model.wait)
+
+
+class BusyGraphs(Case):
+    count_graphs = Graphs.count_graphs
+
+    def test_a_graph_that_may_be_running_is_kept(self):
+        first, second, stream = Request(3, 9), Request(2, 5), make_stream()
+        self.assertEqual(self.count_graphs(first, 2, stream), [0, 1])
+        self.assertEqual(self.count_graphs(second, 3, stream), [0, 0, 0])
+        self.assertEqual(self.count_graphs(first, 1, stream), [1])
+
+
+class FineGrainedMemory(Case):
+    count_graphs = Graphs.count_graphs
+
+    def test_launches_that_need_copies_are_not_replayed(self):
+        self.assertEqual(self.count_graphs(Request(3, 9), 3), [0, 0, 0])
+
+
 unittest.main()
