@@ -61,7 +61,7 @@ LogicalResult rocmlir::lowerGridwiseToBlockwise(func::FuncOp kernel) {
   if (failed(plan))
     return failure();
   Paths paths = *tracePaths(kernel);
-  if (problem->wholeSums.empty())
+  if (problem->wholeSums.empty() && !problem->columnRun)
     requestPrefill(kernel, paths, *plan);
   if (isShortOfRegisters(*problem, *plan))
     kernel->setAttr(shortOfRegistersAttrName, UnitAttr::get(kernel.getContext()));

@@ -1,10 +1,12 @@
 #include "Materializer.h"
 
+#include "lib/Compiler/Planner/ColumnRuns.h"
 #include "mlir/Rock/GraphOps.h"
 #include "mlir/Rock/ThreadOps.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
@@ -110,6 +112,8 @@ static View shareAlongAxes(TileBuilder &builder, View read) {
 Materializer::Tile Materializer::compute(Value value, const View &position, const Layout &layout) {
   if (value == root)
     return {rootTile};
+  if (Value tile = provided.lookup(value))
+    return {tile};
   Operation *op = value.getDefiningOp();
   RankedTensorType type = rock::getTileType(layout, getElementTypeOrSelf(value));
   // Views and reductions of the product's result change only where its elements are stored.
@@ -187,6 +191,10 @@ Materializer::Tile Materializer::computeElementwise(Operation *op, const View &p
   }
   Operation *tiled = math.clone(*op);
   tiled->setOperands(operands);
+  // An epilogue that scales and shifts by rows takes half the instructions as fused multiply-adds.
+  if (!provided.empty())
+    llvm::TypeSwitch<Operation *>(tiled).Case<arith::AddFOp, arith::SubFOp, arith::MulFOp>(
+        [](auto each) { each.setFastmath(each.getFastmath() | arith::FastMathFlags::contract); });
   Value result = tiled->getResult(0);
   result.setType(rock::getTileType(layout, getElementTypeOrSelf(result)));
   return {result, derivePadding(op, paddings)};
@@ -342,8 +350,44 @@ void Materializer::store(rock::OutputOp output, const View &position, const Layo
   math.store(tile, output.getBuffer(), dest, method);
 }
 
+void Materializer::storeRuns(rock::OutputOp output) {
+  const Path &path = *pathTo(output.getValue());
+  Value tile = getBound(output.getValue());
+  Layout layout = rock::getLayout(tile), byRuns = *withRunsAsRows(layout, columnRun);
+  tile = rock::TilePackOp::create(math, rock::getTileType(byRuns, getElementTypeOrSelf(tile)),
+                                  rock::TileUnpackOp::create(math, tile).getResults());
+  int64_t runs = layout.shape()[1] / columnRun;
+  Expr number = Symbols::coordinate(0, byRuns.shape()[0]);
+  View starts =
+      moveTileCoordinates(rootPosition, {number.floorDiv(runs), number.mod(runs) * columnRun});
+  math.store(math.reduce(tile, *path.share, 1), output.getBuffer(),
+             findDestination(output, starts.then(path.view)), output.getMethod());
+}
+
 void Materializer::storeBoundOutputs(func::FuncOp kernel, int64_t ldsBytes) {
-  for (auto output : kernel.getOps<rock::OutputOp>())
-    if (const Path *path = pathTo(output.getValue()))
+  // Runs come last, so that they are summed while the other stores are under way.
+  SmallVector<rock::OutputOp> ofRuns;
+  for (auto output : kernel.getOps<rock::OutputOp>()) {
+    const Path *path = pathTo(output.getValue());
+    if (path && path->share && columnRun)
+      ofRuns.push_back(output);
+    else if (path)
       store(output, rootPosition.then(path->view), rock::getLayout(rootTile), ldsBytes);
+  }
+  for (rock::OutputOp output : ofRuns)
+    storeRuns(output);
+}
+
+View rocmlir::moveTileCoordinates(const View &position, const std::array<Expr, 2> &coordinates) {
+  auto replace = [&](const Atom &variable) {
+    return Symbols::isTileCoordinate(variable.number)
+               ? coordinates[variable.number]
+               : Expr::variable(variable.number, variable.max + 1);
+  };
+  View moved;
+  for (const Expr &coord : position.coords)
+    moved.coords.push_back(coord.substitute(replace));
+  for (const Expr &condition : position.conditions)
+    moved.require(condition.substitute(replace));
+  return moved;
 }

@@ -22,6 +22,8 @@ public:
 
   /// `tile` holds `root` at `position`.
   void bind(const Paths &paths, mlir::Value root, mlir::Value tile, const View &position);
+  /// `tile` holds `value` wherever the values that follow from the bound root need it.
+  void provide(mlir::Value value, mlir::Value tile) { provided[value] = tile; }
   /// The bound tile is one of several partial sums, so outside addends count only where `isFirst`
   /// is at least 0, and results are added to memory.
   void bindAsPartialSum(const Expr &isFirst) { firstShare = isFirst; }
@@ -52,6 +54,9 @@ public:
   /// reduction's identity where it gives nothing.
   mlir::Value getShare(mlir::rock::OutputOp output, const View &position);
 
+  /// A reduced output is then over runs of this many columns, which the bound tile holds whole.
+  void holdsRuns(int64_t columns) { columnRun = columns; }
+
   /// Emits the outputs that have a path from the bound root. Tiles of up to `ldsBytes` go through
   /// LDS, to be stored by whole rows.
   void storeBoundOutputs(mlir::func::FuncOp kernel, int64_t ldsBytes);
@@ -73,6 +78,7 @@ private:
   Tile computeRowGroups(mlir::Operation *op, const View &position, const Layout &layout);
   Tile computeReduction(mlir::rock::GridwiseReduceOp op, const View &position,
                         const Layout &layout);
+  void storeRuns(mlir::rock::OutputOp output);
   const Path *pathTo(mlir::Value value) const;
   /// Sees each pair of the bound tile's columns the other way round.
   Materializer &getPartner();
@@ -82,6 +88,8 @@ private:
   const Paths *paths = nullptr;
   mlir::Value root, rootTile;
   View rootPosition;
+  llvm::DenseMap<mlir::Value, mlir::Value> provided;
+  int64_t columnRun = 0;
   std::optional<Expr> firstShare;
   std::shared_ptr<Materializer> partner;
   /// In a walk over columns: who asked for it, and its step.
@@ -90,5 +98,8 @@ private:
   std::optional<Layout> reductionLayout, loadLayout;
   std::map<std::tuple<const void *, const void *, View>, Tile> known;
 };
+
+/// `position`, with `coordinates` in place of the tile's own.
+View moveTileCoordinates(const View &position, const std::array<Expr, 2> &coordinates);
 
 } // namespace rocmlir

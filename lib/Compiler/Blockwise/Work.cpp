@@ -1,6 +1,7 @@
 #include "Work.h"
 
 #include "Counts.h"
+#include "RowReductions.h"
 
 #include "lib/Compiler/Planner/AttentionPlan.h"
 #include "mlir/Rock/ThreadOps.h"
@@ -149,14 +150,19 @@ void rocmlir::forEachWork(TileBuilder &builder, const RecipeContext &context, Ti
           ? locateGroupedWork(builder, context, bandHeight)
           : GroupedWork{problem.sizes.empty() ? locateInGrid(builder, context)
                                               : locateSizedWork(builder, context, bandHeight)};
+  Operation *beforeProduct = &*std::prev(builder.getInsertionPoint());
   auto store = [&](TileBuilder &after, Value root, Value tile, const View &position) {
     // This branch follows the product's, and is not around it, so that it can use its LDS again.
     TileBuilder at =
         own.hasRows ? after.in(scf::IfOp::create(after, own.hasRows, false).thenBlock()) : after;
     if (plan.delaysEpilogue)
       rock::OrderFenceOp::create(at);
-    Materializer epilogue(at);
+    TileBuilder early = at, loads = at;
+    early.setInsertionPointAfter(beforeProduct);
+    Materializer epilogue(loads, at);
     epilogue.bind(context.paths, root, tile, position);
+    epilogue.holdsRuns(problem.columnRun);
+    provideRowReductions(early, loads, at, context, tile, position, epilogue);
     if (plan.config.splitK > 1)
       epilogue.bindAsPartialSum(own.work.part * -1);
     bool isMatrix = cast<OpResult>(root).getResultNumber() == 0;

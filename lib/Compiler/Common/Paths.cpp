@@ -4,6 +4,7 @@
 
 #include "mlir/Rock/GraphOps.h"
 #include "mlir/Rock/KernelAttrs.h"
+#include "mlir/Rock/SumAttrs.h"
 
 #include "mlir/Analysis/SliceAnalysis.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -57,11 +58,38 @@ public:
         addRoot(scores.getArgument(0));
       return WalkResult::advance();
     };
-    return failure(findProduct(kernel) &&
-                   kernel.getBody().walk<WalkOrder::PreOrder>(step).wasInterrupted());
+    if (findProduct(kernel) && kernel.getBody().walk<WalkOrder::PreOrder>(step).wasInterrupted())
+      return failure();
+    for (rock::GridwiseReduceOp op : ofInputs)
+      if (!isRowReduction(op, findProduct(kernel)))
+        return refuse(op, "only a reduction of the product's result can share its kernel, or a "
+                          "short one of an input that gives a GEMM's epilogue one number a row");
+    return success();
   }
 
 private:
+  SmallVector<rock::GridwiseReduceOp> ofInputs;
+
+  bool isRowReduction(rock::GridwiseReduceOp op, Operation *product) const {
+    auto gemm = dyn_cast<rock::GridwiseGemmOp>(product);
+    if (!gemm || gemm.getGroupSizes() || !isPlainRead(op.getSource()) ||
+        shapeOf(op.getSource())[op.getAxis()] > rock::longestRowReduction ||
+        llvm::any_of(llvm::make_second_range(paths), std::mem_fn(&Path::usesPairs)))
+      return false;
+    SetVector<Operation *> users(op->user_begin(), op->user_end());
+    for (size_t next = 0; next < users.size(); ++next) {
+      Operation *user = users[next];
+      if (!isa<rock::ReindexOp>(user) && !user->hasTrait<OpTrait::Elementwise>())
+        return false;
+      if (!paths.contains(user->getResult(0)))
+        users.insert_range(user->getUsers());
+    }
+    std::vector<RowReduction> seen = findRowReductions(paths);
+    std::erase_if(seen, [&](const RowReduction &other) { return other.result != op; });
+    return seen.size() == 1 && seen[0].view.conditions.empty() &&
+           llvm::none_of(seen[0].view.coords, [](const Expr &coord) { return coord.uses(2u); });
+  }
+
   void addRoot(Value root) { paths[root] = {root, View::identity(shapeOf(root))}; }
 
   LogicalResult visit(Operation *op) {
@@ -70,8 +98,8 @@ private:
       if (auto *found = paths.find(operand); found != paths.end())
         inputs.push_back(&found->second);
     if (inputs.empty()) {
-      if (isa<rock::GridwiseReduceOp>(op))
-        return refuse(op, "only a reduction of the product's result can share its kernel");
+      if (auto reduce = dyn_cast<rock::GridwiseReduceOp>(op))
+        ofInputs.push_back(reduce);
       if (isa<rock::OutputOp, rock::YieldOp>(op))
         return refuse(op, "the value that it writes does not depend on the product");
       return success();
@@ -168,6 +196,35 @@ FailureOr<Paths> rocmlir::tracePaths(func::FuncOp kernel) {
   if (failed(tracer.run(kernel)))
     return emitError(tracer.refused->getLoc(), "cannot fuse this op: ") << tracer.reason;
   return std::move(tracer.paths);
+}
+
+std::vector<RowReduction> rocmlir::findRowReductions(const Paths &paths) {
+  std::vector<RowReduction> found;
+  if (paths.empty() ||
+      llvm::all_of(Value(paths.front().first).getParentBlock()->getOps<rock::GridwiseReduceOp>(),
+                   [&](Value result) { return paths.contains(result); }))
+    return found;
+  std::set<std::pair<void *, View>> seen;
+  std::vector<std::pair<Value, View>> pending;
+  for (const auto &[value, path] : paths)
+    if (value != path.root)
+      for (Value operand : value.getDefiningOp()->getOperands())
+        pending.emplace_back(operand, path.view);
+  while (!pending.empty()) {
+    auto [value, view] = std::move(pending.back());
+    pending.pop_back();
+    Operation *op = value.getDefiningOp();
+    if (!op || paths.contains(value) || !seen.emplace(value.getAsOpaquePointer(), view).second)
+      continue;
+    if (isa<rock::GridwiseReduceOp>(op))
+      found.push_back({value, view});
+    else if (auto reindex = dyn_cast<rock::ReindexOp>(op))
+      pending.emplace_back(reindex.getSource(), sourcePosition(reindex, view));
+    else if (op->hasTrait<OpTrait::Elementwise>())
+      for (Value operand : op->getOperands())
+        pending.emplace_back(operand, view);
+  }
+  return found;
 }
 
 int64_t rocmlir::findPairDistance(func::FuncOp kernel) {

@@ -33,6 +33,15 @@ using Paths = llvm::MapVector<mlir::Value, Path>;
 /// element of the product that it holds, or in a GEMM from two neighbouring columns.
 mlir::FailureOr<Paths> tracePaths(mlir::func::FuncOp kernel);
 
+/// A short reduction of an input, of which an epilogue needs one result for each row.
+struct RowReduction {
+  mlir::Value result;
+  /// From the product's coordinates to the result's.
+  View view;
+};
+/// Those that the values on `paths` use through views and elementwise ops, once for each view.
+std::vector<RowReduction> findRowReductions(const Paths &paths);
+
 /// How far apart the columns lie that the first op to combine two of a GEMM's takes: 1 if they
 /// alternate, half the width for two halves. 0 if no op does, or in no such pattern.
 int64_t findPairDistance(mlir::func::FuncOp kernel);

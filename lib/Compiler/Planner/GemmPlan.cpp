@@ -1,3 +1,4 @@
+#include "ColumnRuns.h"
 #include "Cost.h"
 #include "PlanSteps.h"
 
@@ -64,6 +65,9 @@ Status rocmlir::planGemm(const KernelProblem &problem, Plan &plan) {
   plan.products = {*product};
   plan.ldsBytes = planner.countLdsBytes(*product);
   considerQuarters(chip, plan);
+  if (problem.columnRun &&
+      (plan.isSwapped || !withRunsAsRows(plan.products.front().sums(), problem.columnRun)))
+    return fail("its tiles do not hold whole runs of the ", problem.columnRun, " summed columns");
   planStores(problem, plan);
   plan.registers = countRegisters(problem, plan);
   if (problem.bulk) {

@@ -1,10 +1,12 @@
 #include "KernelProblem.h"
+#include "ColumnRuns.h"
 #include "RowMapping.h"
 #include "SampledPoints.h"
 
 #include "lib/Compiler/Common/KernelInfo.h"
 #include "lib/Compiler/Common/Paths.h"
 #include "mlir/Rock/Extents.h"
+#include "mlir/Rock/SumAttrs.h"
 #include "mlir/Rock/ThreadOps.h"
 
 #include <cmath>
@@ -161,6 +163,8 @@ bool hasFeature(func::FuncOp kernel, const Chip &chip, GemmFeatures feature) {
 }
 
 std::string findSplitKObstacle(func::FuncOp kernel, const Paths &paths, const Chip &chip) {
+  if (kernel->hasAttr(rock::reproducibleAttrName))
+    return "the kernel has " + rock::reproducibleAttrName.str();
   for (auto output : kernel.getOps<rock::OutputOp>()) {
     if (Operation *op = paths.lookup(output.getValue()).nonlinear)
       return "the fused " + op->getName().getStringRef().str() + " is not linear in the product";
@@ -348,7 +352,7 @@ void describeRaggedAxes(rock::GridwiseGemmOp op, bool usesPairs, KernelProblem &
   tryToMove(problem.depth, false);
   if (!op.getGroupSizes())
     tryToMove(problem.rows, problem.epilogueReadsMatrix && problem.output.contiguousAxis == 0);
-  if (!usesPairs)
+  if (!usesPairs && !problem.columnRun)
     tryToMove(problem.columns, problem.epilogueReadsMatrix && problem.output.contiguousAxis == 1);
   if (!usesPairs)
     describeBulk(op, problem);
@@ -652,6 +656,18 @@ FailureOr<KernelProblem> rocmlir::describeProblem(func::FuncOp kernel) {
   }
   Operation *product = findProduct(kernel);
   problem.wholeSums = findWholeSums(kernel, *paths);
+  if (product && kernel->hasAttr(rock::reproducibleAttrName)) {
+    std::optional<int64_t> run = findColumnRun(kernel, *paths);
+    if (!run)
+      return emitError(product->getLoc())
+             << "with " << rock::reproducibleAttrName
+             << ", reductions must have f32 results and run over equally many neighbouring "
+                "columns of a GEMM";
+    problem.columnRun = *run;
+  }
+  if (!problem.wholeSums.empty() && !findRowReductions(*paths).empty())
+    return emitError(product->getLoc(),
+                     "a sum of 16 bits cannot share its kernel with a reduction of an input");
   problem.sizes = *sizes;
   if (!sizes->empty() && failed(describeSizes(kernel, *paths, problem)))
     return failure();

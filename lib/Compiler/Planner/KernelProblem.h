@@ -92,6 +92,8 @@ struct KernelProblem {
   std::optional<Bulk> bulk;
   /// GEMM: ops on the product's result read a matrix as large as it, such as a residual.
   bool epilogueReadsMatrix = false;
+  /// GEMM: above 0, a tile must hold whole runs of this many columns; see ColumnRuns.h.
+  int64_t columnRun = 0;
 
   /// Query heads that share their keys and are laid side by side along m.
   int64_t foldedHeads = 1;

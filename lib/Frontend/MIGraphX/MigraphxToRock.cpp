@@ -7,6 +7,7 @@
 #include "mlir/MIGraphX/MIGraphX.h"
 #include "mlir/Rock/KernelAttrs.h"
 #include "mlir/Rock/LoopAttrs.h"
+#include "mlir/Rock/SumAttrs.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -159,6 +160,13 @@ LogicalResult verifySignature(func::FuncOp function) {
   return success();
 }
 
+/// Whether an epilogue may be able to compute it; rock-normalize decides.
+bool isShortReductionOfArgument(const Source *reduction) {
+  Scalar terms = reduction->operands[0];
+  return reduction->depth <= rock::longestRowReduction && terms->is(Opcode::Read) &&
+         terms->source->kind == Source::Argument;
+}
+
 Status fitResultsToProduct(ScalarGraph &graph, func::FuncOp kernel, MutableArrayRef<Scalar> results,
                            const std::optional<Chain> &chain, Prefills prefills) {
   SmallVector<const Source *> products = listProducts(results);
@@ -171,7 +179,8 @@ Status fitResultsToProduct(ScalarGraph &graph, func::FuncOp kernel, MutableArray
     int64_t size = cast<MIXRShapedType>(type).getNumElements();
     result = attachToProduct(graph, moveScalingBeforeSum(graph, result), size, products.back());
     for (const Source *source : listSources(result, chain ? chain->output : nullptr)) {
-      if (!source->isReduction())
+      if (!source->isReduction() ||
+          (source != result->source && isShortReductionOfArgument(source)))
         continue;
       if (source != result->source)
         return fail("a reduction that shares a kernel with a product is summed up in a result, so "
