@@ -46,6 +46,7 @@ def prepare(flags: argparse.Namespace, scratch: Path) -> None:
             scratch / "p",
         ]
         common += [f"--dim=batch_size={batch}", f"--dim=sequence_length={sequence}"]
+        common.append(f"--fold-norms={flags.fold_norms}")
         configs = [f"--perf-config={name}={text}" for name, text in chosen.get(shape, {}).items()]
         jobs = {"model": ["compile", *configs]}
         if flags.tune:
@@ -139,7 +140,7 @@ def run(flags: argparse.Namespace, scratch: Path) -> bool:
             f" torch.compile {theirs:.0f} us (error {their_error:.1e}),"
             f" {theirs / ours['microseconds']:.2f}x"
         )
-        # Two launches come before the layers, and a layer has seven.
+        # Two launches come before the layers, and a layer has five, or seven with its norms.
         first = " ".join(f"{each['microseconds']:.1f}" for each in ours["launches"][:9])
         print(f"    us of the first launches, each alone: {first}")
         if (trials := flags.folder / f"trials-{shape}.rpk.gz").exists():
@@ -160,6 +161,7 @@ def main() -> int:
     parser.add_argument("--bin", type=Path, default=Path(__file__).parent.parent / "build/bin")
     parser.add_argument("--tune", action="store_true")
     parser.add_argument("--configs", type=Path)
+    parser.add_argument("--fold-norms", default="auto", help="as for rocmlir-model")
     parser.add_argument("--no-baseline", action="store_true", help="skip torch.compile")
     flags = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

@@ -8,6 +8,7 @@
 #include "mlir/Rock/Sizes.h"
 #include "rocmlir/Compiler/Compiler.h"
 #include "rocmlir/Compiler/FirstError.h"
+#include "rocmlir/Compiler/GemmCosts.h"
 #include "rocmlir/Compiler/Queries.h"
 #include "rocmlir/Driver/ApplyDatabase.h"
 #include "rocmlir/Driver/Tuner.h"
@@ -178,6 +179,17 @@ std::vector<int64_t> addTrialBuffers(Package &trials, const Package &model,
 
 } // namespace
 
+bool rocmlir::isFoldingFaster(const ModelSubgraph &gemm, double readers) {
+  Result<GemmCosts> costs = withLowered<GemmCosts>(gemm, estimateGemm);
+  if (!costs)
+    return false;
+  // By the cycle model, the longer epilogues take back this much of the launch, and this much of
+  // the pass for each matrix of the norm's size that they write.
+  constexpr double ofLaunch = 1.0 / 3, ofPass = 1.0 / 3;
+  return costs->ofLaunch * (1 - ofLaunch) + costs->ofPass * (1 - ofPass * (readers + 1)) >
+         costs->ofStayingWhole;
+}
+
 Status rocmlir::addVariants(PlannedModel &model, const ModelOptions &options) {
   if (std::exchange(model.hasVariants, true))
     return ok();
@@ -226,7 +238,10 @@ Result<Package> rocmlir::compileModel(PlannedModel model, const ModelOptions &op
 }
 
 Result<Package> rocmlir::compileModel(const std::string &path, const ModelOptions &options) {
-  Result<PlannedModel> model = planModel(path, options);
+  ModelOptions weighed = options;
+  if (!weighed.isFoldingFaster)
+    weighed.isFoldingFaster = isFoldingFaster;
+  Result<PlannedModel> model = planModel(path, weighed);
   if (!model)
     return model.failure();
   return compileModel(std::move(*model), options);

@@ -62,6 +62,12 @@ struct Flags {
   cl::opt<bool> skipPadding{
       "skip-padding", cl::desc("Give zeros in the rows of masked tokens, and do not compute them"),
       cl::cat(category)};
+  cl::opt<ModelOptions::Folding> foldNorms{
+      "fold-norms", cl::desc("Whether the GEMMs beside a layer norm do its work, where they can"),
+      cl::values(clEnumValN(ModelOptions::Folding::IfFaster, "auto", "If that should be faster"),
+                 clEnumValN(ModelOptions::Folding::Always, "always", "At any size"),
+                 clEnumValN(ModelOptions::Folding::Never, "never", "Each norm is a launch")),
+      cl::init(ModelOptions::Folding::IfFaster), cl::cat(category)};
   cl::opt<bool> serving{
       "serving", cl::desc("Convert and check integer inputs on the device, as with open axes"),
       cl::cat(category)};
@@ -154,7 +160,7 @@ struct Flags {
     if (command == "digest")
       return {"arch",     "device",       "fp16",        "input",          "digest",
               "shape",    "dim",          "perf-config", "dump-subgraphs", "jobs",
-              "database", "skip-padding", "serving",     "num-cu"};
+              "database", "skip-padding", "serving",     "num-cu",         "fold-norms"};
     std::vector<StringRef> idle;
     if (command == "plan")
       idle.push_back("jobs");
@@ -276,6 +282,8 @@ private:
                                                  !arrays.empty();
     options.skipPadding = skipPadding;
     options.serving = serving;
+    options.foldsNorms = foldNorms;
+    options.isFoldingFaster = isFoldingFaster;
     options.computeUnits = computeUnits;
     options.threads = threads;
     options.progress = showProgress;
@@ -318,7 +326,7 @@ private:
   Status loadPackage() {
     if ((command != "run" && command != "bench") || fp16 || skipPadding || serving ||
         computeUnits || !configFlags.empty() || !subgraphDir.empty() || !digest.empty() ||
-        !databasePath.empty() || threads.getNumOccurrences())
+        !databasePath.empty() || threads.getNumOccurrences() || foldNorms.getNumOccurrences())
       return fail(modelPath.getValue(),
                   " is compiled already: it can only be run or timed as it is");
     Result<Package> read = readPackage(modelPath);
@@ -398,6 +406,11 @@ private:
     return ok();
   }
 
+  static bool isSplit(const ModelSubgraph &subgraph) {
+    StringRef parts = StringRef(subgraph.text).split("rock.parts = ").second;
+    return !parts.empty() && !parts.starts_with("1 ");
+  }
+
   static void printPlan(const PlannedModel &model) {
     int64_t constantBytes = 0;
     for (const PackageBuffer &buffer : model.package.buffers)
@@ -407,9 +420,7 @@ private:
                    << llvm::left_justify(model.package.buffers[launch.buffers.back()].elementType,
                                          4)
                    << " " << launch.label
-                   << (llvm::StringRef(model.subgraphs[launch.kernel].text).contains("rock.parts")
-                           ? ", and a merge\n"
-                           : "\n");
+                   << (isSplit(model.subgraphs[launch.kernel]) ? ", and a merge\n" : "\n");
     llvm::outs() << model.package.launches.size() << " launches of " << model.subgraphs.size()
                  << " kernels, " << constantBytes << " bytes of constants, "
                  << model.package.arenaBytes << " bytes of scratch\n";

@@ -9,6 +9,8 @@
 
 namespace rocmlir {
 
+struct ModelSubgraph;
+
 struct ModelOptions {
   std::string arch;
   /// Stores weights and activations in f16 and multiplies matrices in f16. All other arithmetic,
@@ -41,6 +43,10 @@ struct ModelOptions {
   bool serving = false;
   /// Of the device, if that has not those of a whole chip.
   int64_t computeUnits = 0;
+  /// Whether the GEMMs on both sides of a normalisation do its work, where they can.
+  enum class Folding { IfFaster, Always, Never } foldsNorms = Folding::IfFaster;
+  /// What IfFaster asks, such as `isFoldingFaster` of Model/Model.h. Without it nothing is folded.
+  std::function<bool(const ModelSubgraph &gemm, double readers)> isFoldingFaster;
 };
 
 /// In the error of a model that cannot be compiled with open axes.

@@ -14,6 +14,10 @@
 
 namespace rocmlir {
 
+/// Whether the planner expects a gain from folding the norm that follows `gemm`. The GEMMs that
+/// read the norm have together `readers` times as many columns.
+bool isFoldingFaster(const ModelSubgraph &gemm, double readers);
+
 /// Gives each kernel with run-time sizes a few variants, each planned for other sizes. The
 /// functions below do so themselves, but only then do the subgraphs show the names that they use.
 Status addVariants(PlannedModel &model, const ModelOptions &options);

@@ -4,6 +4,7 @@
 
 #include "PackageBuilder.h"
 
+#include "FoldNorms.h"
 #include "Scratch.h"
 #include "Subgraph.h"
 #include "WatchKernel.h"
@@ -41,6 +42,8 @@ public:
       package.tokenCount->launches = std::ssize(package.launches);
     }
     padScoreInputs(roots, cut);
+    foldNorms(graph, roots, cut, formats, packing ? &*packing : nullptr,
+              [&](Value input, double readers) { return isWorthFolding(input, readers); });
     auto addChecks = [&](Value stored) {
       for (auto [check, end] = checks.equal_range(stored); check != end; ++check) {
         Value faults = check->second;
@@ -123,6 +126,17 @@ private:
           std::ranges::count(uses.getUsers(value), Op::Recast, &Node::op) == 0)
         formats.rowStrides[value] = graph.symbols.roundUp(*symbol, run);
     }
+  }
+
+  bool isWorthFolding(Value input, double readers) {
+    if (options.foldsNorms != ModelOptions::Folding::IfFaster || !options.isFoldingFaster)
+      return options.foldsNorms == ModelOptions::Folding::Always;
+    Subgraph gemm = writeSubgraph(context, graph, input, formats, packing ? &*packing : nullptr);
+    gemm.makeKernel(gemm.name, options);
+    auto [answer, isNew] = foldings.try_emplace({gemm.print(), readers});
+    if (isNew)
+      answer->second = options.isFoldingFaster({gemm.name, answer->first.first}, readers);
+    return answer->second;
   }
 
   PackageBuffer &addBuffer(Storage storage, const std::string &name, Role role,
@@ -321,6 +335,7 @@ private:
   std::map<Storage, int64_t> indices;
   std::map<std::string, int64_t> kernels;
   std::map<std::string, int> nameCounts;
+  std::map<std::pair<std::string, double>, bool> foldings;
 };
 
 } // namespace

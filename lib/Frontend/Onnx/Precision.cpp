@@ -146,7 +146,7 @@ private:
       limit = graph.pointwise(
           "where", {graph.pointwise("less", magnitude, below), graph.scalar(largest), limit});
     Value raised = graph.pointwise("max", {value, graph.pointwise("neg", {limit})});
-    formats.marked[value] = graph.pointwise("min", {raised, limit});
+    formats.storedAs[value] = graph.pointwise("min", {raised, limit});
     addCheck(value, value, largestHalf);
   }
 

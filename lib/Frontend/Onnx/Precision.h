@@ -13,9 +13,11 @@ struct Formats {
   std::map<Value, Type> buffers;
   /// The products whose operands are f16, and the gathers whose constant tables are.
   std::set<Value> readingHalves;
-  /// For each stored value that may overflow, what is stored in its place: a value that is 65504
-  /// only after an overflow. Infinity could not tell that from an infinity of the model's own.
-  std::map<Value, Value> marked;
+  /// For some stored values, what is computed and stored in their place. For one that may overflow
+  /// it is 65504 only after an overflow: infinity could be the model's own.
+  std::map<Value, Value> storedAs;
+  /// The further values that a value's kernel stores: sums over runs of its columns.
+  std::map<Value, Values> runSums;
   /// Values whose subnormals must count wherever they are stored in f16.
   std::set<Value> mayBeTiny;
   /// For values whose rows have an open length and are padded in memory: the stride of a row.

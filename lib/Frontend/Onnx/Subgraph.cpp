@@ -6,6 +6,7 @@
 
 #include "mlir/MIGraphX/MIGraphX.h"
 #include "mlir/Rock/KernelAttrs.h"
+#include "mlir/Rock/SumAttrs.h"
 
 #include "mlir/AsmParser/AsmParser.h"
 
@@ -43,20 +44,23 @@ public:
 
   Subgraph run(Value root) {
     std::map<int64_t, Value> region;
-    Value last = formats.marked.contains(root) ? formats.marked.at(root) : root;
-    Values all, inMemory;
-    for (Values pending{last}; !pending.empty();) {
+    Values results = formats.runSums.contains(root) ? formats.runSums.at(root) : Values();
+    results.push_back(root);
+    Values computed, all, inMemory;
+    for (Value result : results)
+      computed.push_back(formats.storedAs.contains(result) ? formats.storedAs.at(result) : result);
+    for (Values pending = computed; !pending.empty();) {
       Value node = pending.back();
       pending.pop_back();
-      bool isOutside =
-          node->isConstant || node->op == Op::Positions || (node != root && buffers.contains(node));
+      bool isOutside = node->isConstant || node->op == Op::Positions ||
+                       (buffers.contains(node) && !llvm::is_contained(results, node));
       all.push_back(node);
       if (isOutside)
         inMemory.push_back(node);
       if (!isOutside && region.emplace(node->id, node).second)
         pending.insert(pending.end(), node->operands.begin(), node->operands.end());
     }
-    inMemory.push_back(root);
+    llvm::append_range(inMemory, results);
     shapes.emplace(graph.symbols, all, inMemory, packing,
                    std::ranges::none_of(
                        inMemory, [&](Value value) { return formats.rowStrides.contains(value); }));
@@ -65,15 +69,27 @@ public:
     for (const auto &[id, node] : region)
       values[node] = write(node);
 
-    Operand result = reshape(convert(values[last], buffers.at(root)), shapes->getInMemory(root));
-    result.value.setType(withRowStride(root, result.value.getType()));
-    mlir::func::ReturnOp::create(builder, result.value);
-    function.setType(builder.getFunctionType(function.getArgumentTypes(), result.value.getType()));
-    if (shapes->isPacked(root))
-      function.setResultAttr(0, mlir::rock::packedAttrName, builder.getUnitAttr());
+    std::vector<mlir::Value> returned;
+    for (auto [result, value] : llvm::zip_equal(results, computed)) {
+      returned.push_back(
+          reshape(convert(values[value], buffers.at(result)), shapes->getInMemory(result)).value);
+      returned.back().setType(withRowStride(result, returned.back().getType()));
+    }
+    mlir::func::ReturnOp::create(builder, returned);
+    function.setType(builder.getFunctionType(function.getArgumentTypes(),
+                                             mlir::ValueRange(returned).getTypes()));
     if (shapes->needsOffsets())
       addOffsets();
-    subgraph.arguments.push_back({root, result.type});
+    for (auto [number, result] : llvm::enumerate(results)) {
+      if (shapes->isPacked(result))
+        function.setResultAttr(number, mlir::rock::packedAttrName, builder.getUnitAttr());
+      subgraph.arguments.push_back({result, buffers.at(result)});
+    }
+    if (results.size() > 1) {
+      function->setAttr(mlir::rock::reproducibleAttrName, builder.getUnitAttr());
+      // A merge would compute each result apart.
+      function->setAttr(mlir::rock::partsAttrName, builder.getI64IntegerAttr(1));
+    }
     name(root);
     declareSizes();
     return std::move(subgraph);

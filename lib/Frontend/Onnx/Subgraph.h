@@ -27,7 +27,7 @@ struct Subgraph {
   std::string name;
   /// Names an ONNX node that it computes.
   std::string label;
-  /// The inputs, then the result.
+  /// The inputs, then any sums of the result, and last the result.
   std::vector<Storage> arguments;
   mlir::OwningOpRef<mlir::ModuleOp> module;
   /// The symbols that it takes, in their order.
