@@ -10,7 +10,7 @@ using namespace rocmlir::model;
 
 namespace {
 
-constexpr int64_t firstOpset = 11, lastOpset = 20;
+constexpr int64_t firstOpset = 11, lastOpset = 28;
 constexpr int maxCallDepth = 64;
 /// After inlining. A few functions that each call the next twice would otherwise never end.
 constexpr int maxNodes = 1'000'000;
@@ -43,8 +43,13 @@ Type findPrecision(const std::vector<Declared> &operands) {
 /// The type that ONNX gives an operator's first result, if that is a float.
 Type findResultType(const std::string &op, const Call &call,
                     const std::vector<Declared> &operands) {
-  static const std::map<std::string, size_t> deciders = {
-      {"CastLike", 1}, {"Dropout", 0}, {"OneHot", 2}, {"Pow", 0}};
+  static const std::map<std::string, size_t> deciders = {{"Attention", 0},
+                                                         {"CastLike", 1},
+                                                         {"Dropout", 0},
+                                                         {"OneHot", 2},
+                                                         {"Pow", 0},
+                                                         {"RMSNormalization", 1},
+                                                         {"SimplifiedLayerNormalization", 1}};
   if (auto found = deciders.find(op); found != deciders.end() && call.has(found->second))
     return operands[found->second].type;
   if (op == "Cast")
@@ -53,6 +58,22 @@ Type findResultType(const std::string &op, const Call &call,
       value != call.attributes.end() && value->second.tensor)
     return getDeclaredType(*value->second.tensor);
   return findPrecision(operands);
+}
+
+/// Whether that result is a norm's mean or inverse deviation, which are f32.
+bool isStatistic(const std::string &op, size_t result) {
+  return op.ends_with("LayerNormalization") && !op.ends_with("EmbedLayerNormalization") &&
+         (result == 1 || result == 2);
+}
+
+const Converters &getConverters() {
+  static const Converters converters = [] {
+    Converters all = getMathConverters();
+    for (auto getMore : {getMovementConverters, getAttentionConverters, getFusedConverters})
+      all.merge(getMore());
+    return all;
+  }();
+  return converters;
 }
 
 template <typename Names>
@@ -194,9 +215,7 @@ private:
 class Importer {
 public:
   Importer(const OnnxModel &onnx, ImportedModel &model)
-      : onnx(onnx), model(model), graph(model.graph), converters(getMathConverters()) {
-    converters.merge(getMovementConverters());
-  }
+      : onnx(onnx), model(model), graph(model.graph) {}
 
   void checkSupport() const {
     std::set<std::string> ops, visited, types(onnx.missingTypes.begin(), onnx.missingTypes.end());
@@ -334,9 +353,7 @@ private:
 
     std::vector<Declared> results;
     for (Value value : converters.at(op)(call)) {
-      // A layer norm's statistics are f32.
-      bool isNarrow =
-          value->type == f32 && isNarrowFloat(type) && (results.empty() || op == "Split");
+      bool isNarrow = value->type == f32 && isNarrowFloat(type) && !isStatistic(op, results.size());
       bool isUnrounded =
           isNarrow && call.has(0) &&
           ((isCast && operands[0].type != type) ||
@@ -391,7 +408,7 @@ private:
   const OnnxModel &onnx;
   ImportedModel &model;
   TensorGraph &graph;
-  Converters converters;
+  const Converters &converters = getConverters();
   int importedNodes = 0;
 };
 
@@ -486,6 +503,23 @@ Integers Call::getList(std::string_view name, size_t index) const {
   return has(index)                  ? getIntegers(index)
          : found == attributes.end() ? Integers()
                                      : found->second.integers;
+}
+
+void Call::refuseOthers(size_t inputCount, std::initializer_list<std::string_view> known) const {
+  for (size_t index = inputCount; index < inputs.size(); ++index)
+    if (has(index))
+      reject("its input number ", index, " is not supported");
+  for (const auto &[name, attribute] : attributes)
+    if (!llvm::is_contained(known, name) && attribute.integers != Integers{0})
+      reject("its attribute '", name, "' is not supported");
+}
+
+Values Call::apply(const std::string &op, Values operands, OnnxAttributes given) const {
+  Type precision = graph.precision;
+  Values results =
+      getConverters().at(op)({model, graph, lastOpset, std::move(operands), std::move(given), 1});
+  graph.precision = precision;
+  return results;
 }
 
 int64_t model::wrapAxis(int64_t axis, int64_t rank) {

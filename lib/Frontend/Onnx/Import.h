@@ -1,4 +1,4 @@
-// From ONNX operators to TensorGraph's primitives, for opsets 11 to 20.
+// From ONNX operators to TensorGraph's primitives, for opsets 11 to 28.
 //
 // Inside the graph f16 and bf16 are held as f32, and a node's `precision` says what the model
 // declares. Of what the outputs need, only constants may be f64.
@@ -80,6 +80,12 @@ struct Call {
   int64_t getAxis(std::optional<int64_t> fallback) const;
   /// A list that is an attribute in earlier opsets and an input in later ones. Empty if absent.
   Integers getList(std::string_view name, size_t index) const;
+  /// Rejects later inputs, and other attributes unless they are 0. ONNX Runtime's own operators
+  /// gain both without a new version.
+  void refuseOthers(size_t inputCount, std::initializer_list<std::string_view> known) const;
+
+  /// The results of another operator, as a step of this one.
+  Values apply(const std::string &op, Values operands, OnnxAttributes given = {}) const;
 };
 
 int64_t wrapAxis(int64_t axis, int64_t rank);
@@ -101,6 +107,8 @@ Converter single(Convert convert) {
   return [convert](const Call &call) { return Values{convert(call)}; };
 }
 
+Converters getAttentionConverters();
+Converters getFusedConverters();
 Converters getMathConverters();
 Converters getMovementConverters();
 

@@ -108,6 +108,22 @@ Value buildPower(const Call &call) {
 
 Value convertPow(const Call &call) { return call.graph.convert(buildPower(call), call[0]->type); }
 
+Value convertMod(const Call &call) {
+  TensorGraph &graph = call.graph;
+  Value divisor = call.model.guardDivisor(call[1]);
+  bool truncates = call.getInteger("fmod", 0);
+  if (truncates || !divisor->type->isFloat())
+    return graph.pointwise(truncates ? "fmod" : "mod", {call[0], divisor});
+  // Only a rest of the other sign meets the divisor, which would round a small one away.
+  Value rest = graph.pointwise("fmod", {call[0], divisor});
+  Value isNegative = graph.pointwise("less", divisor, 0), size = graph.pointwise("abs", {rest});
+  Value differs = graph.pointwise(
+      "where", {isNegative, graph.pointwise("greater", rest, 0), graph.pointwise("less", rest, 0)});
+  return graph.pointwise(
+      "where", {differs, graph.pointwise("add", {rest, divisor}),
+                graph.pointwise("where", {isNegative, graph.pointwise("neg", {size}), size})});
+}
+
 Value convertSign(const Call &call) {
   TensorGraph &graph = call.graph;
   Value sign = graph.pointwise("sign", {call[0]});
@@ -287,7 +303,8 @@ Value buildLogSoftmax(TensorGraph &graph, Value x, int64_t axis) {
   return graph.pointwise("sub", {shifted, graph.pointwise("log", {sum})});
 }
 
-Values convertLayerNorm(const Call &call) {
+/// The result, the mean if it is taken away, and the inverse deviation.
+Values normalizeRows(const Call &call, bool centers) {
   TensorGraph &graph = call.graph;
   Integers shape = getFloats(call)->shape, statistics = shape;
   int64_t axis = call.getAxis(-1);
@@ -295,17 +312,17 @@ Values convertLayerNorm(const Call &call) {
     reject("it keeps its statistics in double, which kernels cannot");
   std::fill(statistics.begin() + axis, statistics.end(), 1);
   Value x = axis == call[0]->rank() - 1 ? call[0] : flatten(graph, call[0], axis);
-  Value mean = graph.mean(x, x->rank() - 1);
-  Value centered = graph.pointwise("sub", {x, mean});
+  Value mean = centers ? graph.mean(x, x->rank() - 1) : nullptr;
+  Value centered = centers ? graph.pointwise("sub", {x, mean}) : x;
   Value variance = graph.mean(graph.pointwise("pow", centered, 2), x->rank() - 1);
   Value deviation =
       graph.pointwise("sqrt", {graph.pointwise("add", variance, call.getReal("epsilon", 1e-5))});
-  Value scale = graph.pointwise("recip", {deviation});
+  Value scale = graph.reshape(graph.pointwise("recip", {deviation}), statistics);
   Value y = graph.reshape(graph.pointwise("div", {centered, deviation}), shape);
   y = graph.pointwise("mul", {y, graph.broadcast(call[1], shape)});
   if (call.has(2))
     y = graph.pointwise("add", {y, graph.broadcast(call[2], shape)});
-  return {y, graph.reshape(mean, statistics), graph.reshape(scale, statistics)};
+  return centers ? Values{y, graph.reshape(mean, statistics), scale} : Values{y, scale};
 }
 
 Value convertLpNormalization(const Call &call) {
@@ -524,7 +541,7 @@ Converters model::getMathConverters() {
          return call.graph.pointwise("mul", {call[0], gate});
        })},
       {"IsInf", single(convertIsInf)},
-      {"LayerNormalization", convertLayerNorm},
+      {"LayerNormalization", [](const Call &call) { return normalizeRows(call, true); }},
       {"LeakyRelu", single([](const Call &call) {
          return replaceNegatives(
              call, call.graph.pointwise("mul", getFloats(call), call.getReal("alpha", 0.01)));
@@ -537,10 +554,7 @@ Converters model::getMathConverters() {
          Value sum = combineAll(call, "add");
          return inFullPrecision(call.graph).pointwise("div", sum, call.inputs.size());
        })},
-      {"Mod", single([](const Call &call) {
-         return call.graph.pointwise(call.getInteger("fmod", 0) ? "fmod" : "mod",
-                                     {call[0], call.model.guardDivisor(call[1])});
-       })},
+      {"Mod", single(convertMod)},
       {"Pow", single(convertPow)},
       {"PRelu", single([](const Call &call) {
          return replaceNegatives(call, call.graph.pointwise("mul", {call[0], call[1]}));
@@ -554,11 +568,17 @@ Converters model::getMathConverters() {
       {"ReduceProd", reduction("product")},
       {"ReduceSum", reduction("reduce_sum")},
       {"ReduceSumSquare", reduction("reduce_sum", "mul")},
+      {"RMSNormalization", [](const Call &call) { return normalizeRows(call, false); }},
       {"Sign", single(convertSign)},
+      {"SimplifiedLayerNormalization", [](const Call &call) { return normalizeRows(call, false); }},
       {"Softmax",
        rowwise([](TensorGraph &graph, Value x, int64_t axis) { return graph.softmax(x, axis); })},
       {"Softplus",
        single([](const Call &call) { return buildSoftplus(call.graph, getFloats(call)); })},
+      {"Swish", single([](const Call &call) {
+         Value scaled = call.graph.pointwise("mul", getFloats(call), call.getReal("alpha", 1));
+         return call.graph.pointwise("mul", {call[0], call.graph.pointwise("sigmoid", {scaled})});
+       })},
       {"Where", single([](const Call &call) {
          return call.graph.pointwise("where", {call[0], call[1], call[2]});
        })}};

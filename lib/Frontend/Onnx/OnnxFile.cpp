@@ -21,11 +21,33 @@ struct OnnxType {
 };
 
 /// Indexed by TensorProto.DataType.
-constexpr OnnxType onnxTypes[] = {
-    {"undefined"},      {"float", "f32"},    {"uint8", "ui8"},   {"int8", "i8"}, {"uint16", "ui16"},
-    {"int16", "i16"},   {"int32", "i32"},    {"int64", "i64"},   {"string"},     {"bool", "i1"},
-    {"float16", "f16"}, {"double", "f64"},   {"uint32", "ui32"}, {"uint64"},     {"complex64"},
-    {"complex128"},     {"bfloat16", "bf16"}};
+constexpr OnnxType onnxTypes[] = {{"undefined"},
+                                  {"float", "f32"},
+                                  {"uint8", "ui8"},
+                                  {"int8", "i8"},
+                                  {"uint16", "ui16"},
+                                  {"int16", "i16"},
+                                  {"int32", "i32"},
+                                  {"int64", "i64"},
+                                  {"string"},
+                                  {"bool", "i1"},
+                                  {"float16", "f16"},
+                                  {"double", "f64"},
+                                  {"uint32", "ui32"},
+                                  {"uint64"},
+                                  {"complex64"},
+                                  {"complex128"},
+                                  {"bfloat16", "bf16"},
+                                  {"float8e4m3fn"},
+                                  {"float8e4m3fnuz"},
+                                  {"float8e5m2"},
+                                  {"float8e5m2fnuz"},
+                                  {"uint4"},
+                                  {"int4"},
+                                  {"float4e2m1"},
+                                  {"float8e8m0"},
+                                  {"uint2"},
+                                  {"int2"}};
 
 // The numbers of the fields that we read, from onnx.proto.
 // clang-format off

@@ -104,6 +104,8 @@ public:
   Value length(int64_t standIn, Type type = i64);
   /// Rejects a shape that is negative or too large.
   int64_t count(const Integers &shape) const;
+  /// Makes two open lengths one, by starting the import again. Does nothing to fixed ones.
+  void requireEqual(int64_t a, int64_t b) const;
   Integers broadcastShapes(const Integers &left, const Integers &right) const;
 
   /// Broadcasts as NumPy does. Comparisons give booleans.
@@ -163,7 +165,6 @@ private:
   Value openPositions(const Integers &shape, int64_t axis);
   Value concatOpen(const Values &parts, int64_t axis);
   Value gatherOpen(Value data, Value indices, int64_t axis, const Integers &shape);
-  void requireEqual(int64_t a, int64_t b) const;
 
   std::deque<Node> nodes;
   /// The axis and the parts of each concatenation that is no constant.
