@@ -55,7 +55,8 @@ static Status addRow(MLIRContext &context, std::vector<SampledProblem> &problems
     return ok();
   sample.plan = *plan;
   sample.registers += spills;
-  sample.spills = spills > 0;
+  // Only ptxas knows of its spills, so such a plan is kept and takes the time that it takes.
+  sample.spills = spills > 0 && last.problem.chip->vendor == Vendor::AMD;
   last.samples.push_back(sample);
   last.best = std::min(last.best, sample.nanoseconds);
   return ok();

@@ -37,6 +37,8 @@ const Field<RegisterWeights> registerFields[] = {
     {"asyncSpare", &RegisterWeights::asyncSpare, 10},
     {"perAsyncScore", &RegisterWeights::perAsyncScore},
     {"perAsyncLoad", &RegisterWeights::perAsyncLoad},
+    {"perAsyncSum", &RegisterWeights::perAsyncSum},
+    {"perShortSum", &RegisterWeights::perShortSum, 1},
 };
 static_assert(std::size(registerFields) * sizeof(double) == sizeof(RegisterWeights));
 

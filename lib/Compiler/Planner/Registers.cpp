@@ -78,8 +78,9 @@ double rocmlir::estimateRegisters(const KernelProblem &problem, const Plan &plan
     return use.least();
   const ProductPlan &first = plan.products.front();
   if (first.isAsync())
-    return use.sums + use.operands + use.spare + weights.asyncSpare +
-           weights.perAsyncScore * use.scores + weights.perAsyncLoad * use.loads;
+    return (weights.perAsyncSum + (first.atom->longestSum ? weights.perShortSum : 0)) * use.sums +
+           use.operands + use.spare + weights.asyncSpare + weights.perAsyncScore * use.scores +
+           weights.perAsyncLoad * use.loads;
   double registers = weights.spare + weights.perSum * use.sums + use.scores + use.loads;
   // In a serial or quartered loop, LLVM reads each fragment just before its use.
   if (problem.recipe == Recipe::Attention || (plan.overlaps() && !first.isQuartered))

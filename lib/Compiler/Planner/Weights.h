@@ -90,6 +90,9 @@ struct RegisterWeights {
   double asyncSpare = 0;
   double perAsyncScore = 1;
   double perAsyncLoad = 1;
+  double perAsyncSum = 1;
+  /// Where each step has short sums of its own, ptxas keeps those of several steps.
+  double perShortSum = 0;
 };
 
 /// Of one vendor's GEMMs, or of its attention, whose loop is bound by other things.
