@@ -33,10 +33,13 @@ class DeviceArray:
     def __dlpack_device__(self) -> tuple[int, int]:
         return DLPACK_ROCM, self.device
 
-    def __dlpack__(self, stream: int | None = None) -> object:
+    def __dlpack__(
+        self, stream: int | None = None, max_version: tuple[int, int] | None = None
+    ) -> object:
         self.streams.append(stream)
-        capsule = self.view.__dlpack__()
-        # The device follows the data pointer in a DLTensor.
-        place = (ctypes.c_int32 * 2).from_address(open_capsule(capsule, b"dltensor") + 8)
+        capsule = self.view.__dlpack__(max_version=max_version)
+        # The device follows the data pointer in a DLTensor, which DLPack 1 puts after a header.
+        name, offset = (b"dltensor_versioned", 40) if max_version else (b"dltensor", 8)
+        place = (ctypes.c_int32 * 2).from_address(open_capsule(capsule, name) + offset)
         place[0], place[1] = self.__dlpack_device__()
         return capsule

@@ -136,13 +136,13 @@ class Dispatcher:
         program, gpu, plan = self.loaded.get(key) or self.load(key, arguments, options, arch)
         if gpu is None and plan.check:
             plan.check(partial(_read_integers, arguments))
-        results = list(outputs)
+        results = []
         for layout in plan.results:
             array = framework.empty(first, gpu, layout.dtype, layout.shape)
             arguments.add(frameworks[type(array)].export(array, queue), True)
             results.append(array)
         program.run(arguments, queue if gpu else 0, stream is None, plan.sizes)
-        return results, plan
+        return [*outputs, *map(framework.adopt, results)], plan
 
     def load(
         self, key: Hashable, arguments: _native.Arguments, options: Hashable, arch: str | None

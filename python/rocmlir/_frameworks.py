@@ -52,11 +52,15 @@ class Framework:
     def export(self, array: Array, stream: int) -> object:
         """What Arguments takes. Work on `stream` will follow the work that fills the array."""
         kind = array.__dlpack_device__()[0] if hasattr(array, "__dlpack_device__") else None
-        if kind == DLPACK_ROCM:
-            return array.__dlpack__(stream=stream)
+        if kind not in (DLPACK_ROCM, DLPACK_CUDA):
+            return array
         if kind == DLPACK_CUDA:
-            return array.__dlpack__(stream=stream or CUDA_DEFAULT_STREAM)
-        return array
+            stream = stream or CUDA_DEFAULT_STREAM
+        try:
+            return array.__dlpack__(stream=stream, max_version=(1, 0))
+        except TypeError:
+            # The standard's way to meet an exporter from before DLPack 1.
+            return array.__dlpack__(stream=stream)
 
     def export_on_current(self, array: Array, stream: int) -> object:
         """The same, for a stream that `current_stream` has just given."""
@@ -67,6 +71,22 @@ class Framework:
     ) -> Array:
         array = _native.make_array(device, dtype, shape)
         return self.module.from_dlpack(array) if hasattr(self.module, "from_dlpack") else array
+
+    def adopt(self, array: Array) -> Array:
+        """What the caller gets for an array from `empty`, once its kernel is queued."""
+        return array
+
+
+class Jax(Framework):
+    """Its arrays never change, so a result becomes one only after it is written."""
+
+    def empty(
+        self, like: Array, device: _native.Device | None, dtype: str, shape: Sequence[int]
+    ) -> Array:
+        return _native.make_array(device, dtype, shape)
+
+    def adopt(self, array: Array) -> Array:
+        return self.module.numpy.from_dlpack(array)
 
 
 class NumPy(Framework):
@@ -125,7 +145,7 @@ class Frameworks(dict[type, Framework]):
     """The framework of each type of array."""
 
     def __missing__(self, array_type: type) -> Framework:
-        special = {"numpy": NumPy, "torch": Torch, "paddle": Paddle}
+        special = {"numpy": NumPy, "torch": Torch, "paddle": Paddle, "jax": Jax}
         names = [base.__module__.partition(".")[0] for base in array_type.__mro__]
         name = next((name for name in names if name in special), names[0])
         return self.setdefault(array_type, special.get(name, Framework)(sys.modules.get(name)))

@@ -267,7 +267,10 @@ class Model:
         finally:
             # A traceback that is kept must not keep the weights after close().
             feed.release()
-        return results
+        return {
+            name: array if out and name in out else framework.adopt(array)
+            for name, array in results.items()
+        }
 
     def wait(self) -> None:
         """Waits for all queued calls and replays of graphs, and raises what their checks found."""

@@ -136,6 +136,23 @@ class DeviceArrays(unittest.TestCase):
             ids.view[1] = 10
             self.assertRaisesRegex(rocmlir.Error, "valid range", model, {"ids": ids})
 
+    def test_a_read_only_array_is_an_input_and_no_result(self):
+        view, out = upload(whole(8, 8)), upload(whole(8, 8))
+        view.flags.writeable = False
+        rocmlir.gemm(DeviceArray(view), DeviceArray(view), out=DeviceArray(out))
+        assert_array_equal(out, view @ view)
+        with self.assertRaisesRegex(TypeError, "a writable DLPack array is needed"):
+            rocmlir.gemm(DeviceArray(out), DeviceArray(out), out=DeviceArray(view))
+
+    def test_an_exporter_from_before_dlpack_1(self):
+        class Older(DeviceArray):
+            def __dlpack__(self, stream=None):
+                return super().__dlpack__(stream)
+
+        view, out = upload(whole(8, 8)), upload(whole(8, 8))
+        rocmlir.gemm(Older(view), Older(view), out=Older(out))
+        assert_array_equal(out, view @ view)
+
     def test_errors(self):
         view = upload(whole(8, 8))
         a = DeviceArray(view)
