@@ -233,10 +233,14 @@ private:
     // Factors of at most 1 keep whatever fitted before.
     double lift = std::exp2(-std::ceil(std::log2(magnitudes.back())));
     double reach = bounds.getLargest(graph.pointwise("mul", {norm.input, norm.gain}));
-    while (median * lift < 0.5 && 2 * lift * reach < largestHalf * 0.9)
+    double least = *std::ranges::lower_bound(magnitudes, FLT_MIN);
+    while (least * lift < 1 && 2 * lift * reach < largestHalf * 0.9)
       lift *= 2;
-    constexpr double leastTypicalGain = 0x1p-5;
-    return median * lift >= leastTypicalGain ? std::optional(lift) : std::nullopt;
+    // A large lift makes up for a small input, and the norm's own result would fare no better.
+    constexpr double leastTypicalGain = 0x1p-5, leastGain = 0x1p-8;
+    bool keepsDigits = median * lift >= leastTypicalGain &&
+                       (least * lift >= leastGain || lift * smallForHalf >= 1);
+    return keepsDigits ? std::optional(lift) : std::nullopt;
   }
 
   Value sumRuns(Value terms) {

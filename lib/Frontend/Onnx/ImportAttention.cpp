@@ -49,7 +49,8 @@ public:
   }
 
   void prependPast(Value keys, Value values) {
-    requireRank(keys, 4, "past");
+    for (Value past : {keys, values})
+      requireRank(past, 4, "past");
     offset = graph.length(keys->shape[2]);
     k = graph.concat({keys, k}, 2);
     v = graph.concat({values, v}, 2);
@@ -107,6 +108,8 @@ Value lengthenMask(const Call &call, Value mask, int64_t keys) {
   if (mask->rank() == 0)
     return mask;
   int64_t length = mask->shape.back();
+  if (length == 0)
+    reject("its mask is empty");
   if (length == 1)
     graph.symbols.requireFixed(keys, "the keys of a mask with one column");
   if (!graph.symbols.isFixed({length, keys}) || length >= keys)
@@ -260,6 +263,9 @@ Values convertMultiHeadAttention(const Call &call) {
     x = splitHeads(graph, x, heads);
   }
   Attention attention(call, operands[0], operands[1], operands[2]);
+  if (int64_t columns = heads * (2 * attention.q->shape[3] + attention.v->shape[3]);
+      call.has(3) && call[3]->size() != columns)
+    reject("its bias has ", call[3]->size(), " elements, but needs ", columns);
   if (call.getInteger("unidirectional", 0))
     graph.requireEqual(attention.q->shape[2], attention.k->shape[2]);
   if (call.getInteger("unidirectional", 0) && attention.q->shape[2] != attention.k->shape[2])
@@ -287,6 +293,11 @@ Value rotate(const Call &call, Value cosines, Value sines, int64_t heads) {
       cosines->rank() != 3 || cosines->shape[2] != pairs)
     reject("it cannot turn ", turned, " of ", size, " columns by tables of ",
            formatShape(cosines->shape), " and ", formatShape(sines->shape));
+
+  int64_t tokens = x->shape[isFlat ? 1 : 2];
+  graph.requireEqual(cosines->shape[1], tokens);
+  if (cosines->shape[1] != tokens)
+    reject("it has angles for ", cosines->shape[1], " of ", tokens, " tokens");
 
   bool interleaves = call.getInteger("interleaved", 0);
   Integers partners = iota(size), angles(size), signs(size);

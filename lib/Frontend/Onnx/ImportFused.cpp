@@ -49,7 +49,7 @@ Values convertEmbedLayerNorm(const Call &call) {
   };
   int64_t batch = call[Words]->shape[0], tokens = call[Words]->shape[1];
   Value sum = lookUp(WordTable, Words);
-  if (call.has(Segments))
+  if (call.has(Segments) || call.has(SegmentTable))
     sum = graph.pointwise("add", {sum, lookUp(SegmentTable, Segments)});
   Value places = call.has(Positions)
                      ? lookUp(PositionTable, Positions)

@@ -268,11 +268,37 @@ Value findExtreme(const Call &call, std::string_view name) {
   return dropAxes(call, best, {axis});
 }
 
+constexpr int64_t scanBlock = 128;
+
+/// Sums within blocks, and adds the sum of the blocks that come before.
+Value scanInBlocks(const Call &call, int64_t axis) {
+  TensorGraph &graph = inFullPrecision(call.graph);
+  const Integers &shape = call[0]->shape;
+  int64_t length = shape[axis], blocks = llvm::divideCeil(length, scanBlock);
+  Integers padded = shape, cut = shape;
+  padded[axis] = blocks * scanBlock;
+  cut[axis] = scanBlock;
+  cut.insert(cut.begin() + axis, blocks);
+  Value x = call[0];
+  if (padded != shape)
+    x = call.apply(
+        "Pad", {x, graph.integers({0, padded[axis] - length}), nullptr, graph.integers({axis})})[0];
+  x = graph.reshape(x, cut);
+  Value within = call.apply("CumSum", {x, graph.scalar(axis + 1, i64)}, call.attributes)[0];
+  Value before = call.apply(
+      "CumSum", {call.model.reduceExactly("reduce_sum", x, axis + 1), graph.scalar(axis, i64)},
+      {{"exclusive", {{1}}}, {"reverse", {{call.getInteger("reverse", 0)}}}})[0];
+  return graph.slice(graph.reshape(graph.pointwise("add", {within, before}), padded), axis, 0,
+                     length);
+}
+
 /// Each output sums the inputs that a triangular mask selects.
 Value convertCumSum(const Call &call) {
   TensorGraph &graph = call.graph;
   Value x = call[0];
   int64_t axis = wrapAxis(call.getScalar(1)->getInteger(0), x->rank());
+  if (graph.symbols.isFixed(x->shape[axis]) && x->shape[axis] > 4 * scanBlock && x->size() > 0)
+    return scanInBlocks(call, axis);
   int64_t outer = countOuter(x->shape, axis), inner = countInner(x->shape, axis);
   Integers square{outer, x->shape[axis], x->shape[axis], inner};
   Value distance = graph.pointwise("sub", {graph.positions(square, 1), graph.positions(square, 2)});

@@ -9,6 +9,7 @@
 #include "Subgraph.h"
 #include "WatchKernel.h"
 
+#include "rocmlir/Core/Target.h"
 #include "rocmlir/Runtime/PackageSizes.h"
 
 #include <algorithm>
@@ -129,6 +130,10 @@ private:
   }
 
   bool isWorthFolding(Value input, double readers) {
+    // A norm magnifies a small row, of which such a matrix unit would have dropped most.
+    if (Result<Target> target = parseTarget(options.arch);
+        target && target->chip->flushesSubnormals)
+      return false;
     if (options.foldsNorms != ModelOptions::Folding::IfFaster || !options.isFoldingFaster)
       return options.foldsNorms == ModelOptions::Folding::Always;
     Subgraph gemm = writeSubgraph(context, graph, input, formats, packing ? &*packing : nullptr);

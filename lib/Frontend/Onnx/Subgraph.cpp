@@ -304,7 +304,13 @@ private:
     Operand left = getAs(node->operands[0], matrixType);
     Operand right = getRightMatrix(node->operands[1], matrixType);
     Integers shape = shapeOf(node);
-    if (right.shape().size() == 2) {
+    // Attention's two products must have one batch, so its rows merge only if both can.
+    auto isShared = [](Value dot) { return dot->operands[1]->rank() == 2; };
+    if (isShared(node) && !std::ranges::all_of(byOp[Op::Dot], isShared)) {
+      Integers batched = shape;
+      batched.end()[-2] = left.shape().back();
+      right = broadcast(right, batched);
+    } else if (right.shape().size() == 2) {
       shape = {multiplyAll(shape) / shape.back(), shape.back()};
       left = reshape(left, {shape[0], left.shape().back()});
     }

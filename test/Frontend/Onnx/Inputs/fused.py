@@ -13,7 +13,7 @@ from encoder import Builder, Config, make_encoder
 from model_accuracy import make_inputs, measure_error, save_inputs
 from onnx import helper
 from onnx.reference import ReferenceEvaluator
-from small_models import ModelTest
+from small_models import ModelTest, save_model
 
 BATCH, TOKENS, KEYS, PAST = 3, 7, 11, 5
 NAMES = {BATCH: "batch", TOKENS: "tokens", KEYS: "keys", PAST: "past"}
@@ -193,6 +193,20 @@ class Fused(ModelTest):
         self.succeed("rocmlir-model", "run", "m.onnx", *given, "--output-dir=out")
         self.assertEqual(np.load("out/y0.npy").tobytes(), np.mod(x, y).tobytes())
 
+    def test_long_running_sums(self):
+        integers = RANDOM.integers(-(2**40), 2**40, (BATCH, 700))
+        self.check("CumSum", integers, np.array(1))
+        self.check(
+            "CumSum", normal(BATCH, 640, 2), np.array(-2), reverse=1, exclusive=1, fixed=True
+        )
+
+    def test_keys_or_values_that_the_batch_shares_keep_attention_whole(self):
+        for k, v in [((BATCH, 16, KEYS), (KEYS, 8)), ((16, KEYS), (BATCH, KEYS, 8))]:
+            inputs = {"q": normal(BATCH, TOKENS, 16), "k": normal(*k), "v": normal(*v)}
+            save_model(lambda b, q, k, v: b("MatMul", b("Softmax", b("MatMul", q, k)), v), inputs)
+            self.agree(onnxruntime.InferenceSession("m.onnx"), inputs, 2e-5)
+            self.assertIn('"attn:', self.succeed("rocmlir-model", "bench", "m.rpk", "--json"))
+
     def test_refusals(self):
         x, weights = normal(BATCH, TOKENS, 16), normal(16, 48)
         for message, operands, attributes in [
@@ -203,6 +217,22 @@ class Fused(ModelTest):
         ]:
             attributes = {"num_heads": 2, **OURS, **attributes}
             write("Attention", [x, weights, *operands], [1], False, 23, attributes)
+            self.refuse(message, "rocmlir-model", "plan", "m.onnx")
+        past, table = normal(BATCH, 2, PAST, 8), normal(20, 4)
+        words, norm = np.zeros((BATCH, TOKENS), np.int32), normal(2, 4)
+        heads = {"num_heads": 2}
+        for message, op, operands, attributes in [
+            ("needs 4 axes", "MultiHeadAttention", [x, x, x, *[None] * 3, past, normal()], heads),
+            ("its bias has 49 elements", "MultiHeadAttention", [x, x, x, normal(49)], heads),
+            ("for 1 of 7 tokens", "RotaryEmbedding", [x, words[:, :1], table, table], heads),
+            (
+                "lacks input number 1",
+                "EmbedLayerNormalization",
+                [words, None, *[table] * 3, *norm],
+                {},
+            ),
+        ]:
+            write(op, operands, [1], False, 23, attributes | OURS)
             self.refuse(message, "rocmlir-model", "plan", "m.onnx")
 
     def test_an_optimised_encoder_has_no_more_launches(self):

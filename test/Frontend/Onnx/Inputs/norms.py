@@ -10,7 +10,7 @@ from encoder import Builder, Config, EncoderBuilder, make_encoder, make_inputs
 from model_accuracy import run_model, run_reference
 
 MODEL = Path("model.onnx")
-CHIPS = "gfx90a", "gfx942", "gfx950"
+CHIPS = "gfx942", "gfx950"
 ROWS, WIDTH = 37, 160
 FOLDED = ["--fp16", "--fold-norms=always"]
 
@@ -50,7 +50,7 @@ class Encoders(Case):
         self.compare(make_inputs(3, 19, self.config.vocabulary), chip, 2e-3, *flags)
 
     def test_fixed_sizes_and_a_norm_that_is_spelt_out(self):
-        self.check(make_encoder(self.config, 11), "gfx90a", "--shape=input_ids=3x19")
+        self.check(make_encoder(self.config, 11), "gfx942", "--shape=input_ids=3x19")
 
     def test_packed(self):
         builder = EncoderBuilder(self.config, 17, "sdpa")
@@ -103,7 +103,7 @@ class Block(Builder):
 
 
 class HardRows(Case):
-    def check(self, block, limit, chips=("gfx90a",)):
+    def check(self, block, limit, chips=("gfx942",)):
         inputs = block.save(block.add_residual())
         self.assertNotIn("reduce", plan(*FOLDED))
         for chip in chips:
@@ -125,6 +125,16 @@ class HardRows(Case):
 
     def test_a_small_gain_on_a_small_input(self):
         self.check(Block(offsets=0.03, gain=0.02, size=0.1), 1e-3)
+
+    def test_small_gains_that_the_next_weights_undo(self):
+        for small in 1e-3, 2e-5:
+            gain = np.where(np.arange(WIDTH) % 3, 1, small).astype(np.float32)
+            block = Block(offsets=0, size=0.08)
+            norm = block("LayerNormalization", block.sum, gain, epsilon=1e-12)
+            weights = block.draw(WIDTH, WIDTH) / gain[:, None] / np.float32(WIDTH**0.5)
+            inputs = block.save(block("MatMul", norm, weights))
+            for chip in "gfx942", *["gfx90a"] * (small == 1e-3):
+                self.compare(inputs, chip, 2e-2)
 
     def test_an_rms_norm(self):
         self.check(Block(offsets=2, centers=False), 1e-3)
