@@ -36,7 +36,10 @@ bool hasSizes(const ModelSubgraph &subgraph) {
   return StringRef(subgraph.text).contains(rock::sizesAttrName);
 }
 
-bool hasProduct(const ModelSubgraph &subgraph) { return StringRef(subgraph.text).contains("dot "); }
+bool hasProduct(const ModelSubgraph &subgraph) {
+  return StringRef(subgraph.text).contains("dot ") ||
+         StringRef(subgraph.text).contains("convolution ");
+}
 
 /// Lowers the subgraph and calls `use` on the module. Diagnostics become the error.
 template <typename T>
@@ -69,9 +72,9 @@ FailureOr<VariedKernel> vary(const ModelSubgraph &subgraph, ModuleOp lowered,
   // More plans than these gain little, and each takes its time to compile: on NVIDIA twice, since
   // the driver compiles it again.
   bool isCheap = getDriverFor(options.arch) == DeviceKind::Hip;
-  size_t mostPlans = !rock::findRootOp(lowered)          ? 2
-                     : subgraph.name.starts_with("gemm") ? (isCheap ? 14 : 8)
-                                                         : (isCheap ? 8 : 6);
+  size_t mostPlans = !rock::findRootOp(lowered)                ? 2
+                     : !subgraph.name.starts_with("attention") ? (isCheap ? 14 : 8)
+                                                               : (isCheap ? 8 : 6);
   FailureOr<Variants> variants = chooseVariants(lowered, mostPlans, {.arch = options.arch});
   if (failed(variants))
     return failure();

@@ -68,10 +68,11 @@ const Row integerProductRow{"mul", Accuracy::Exact,
 #undef OF
 
 const std::pair<StringRef, StringRef> synonyms[] = {
-    {"add", "addf"},     {"sub", "subf"},  {"mul", "mulf"},     {"div", "divf"},
-    {"pow", "powf"},     {"neg", "negf"},  {"abs", "absf"},     {"max", "maximumf"},
-    {"min", "minimumf"}, {"fmod", "remf"}, {"where", "select"}, {"nearbyint", "roundeven"},
-    {"clip", "clampf"}};
+    {"add", "addf"},    {"sub", "subf"},           {"mul", "mulf"},
+    {"div", "divf"},    {"pow", "powf"},           {"neg", "negf"},
+    {"abs", "absf"},    {"max", "maximumf"},       {"min", "minimumf"},
+    {"fmod", "remf"},   {"where", "select"},       {"nearbyint", "roundeven"},
+    {"clip", "clampf"}, {"max_number", "maxnumf"}, {"min_number", "minnumf"}};
 
 /// The op that made the elements of `value`, before any views and conversions, if it is an `Op`.
 template <typename... Op>
@@ -171,6 +172,12 @@ private:
     Shape shape = getShape(result);
     if (auto length = dyn_cast<migraphx::LengthOp>(op))
       return Numbers(migraphx::getShapedType(length).getNumElements(), {double(length.getValue())});
+    if (isa<migraphx::IotaOp>(op)) {
+      Numbers counted;
+      for (int64_t index = 0; index < shape[0]; ++index)
+        counted.push_back({double(index)});
+      return counted;
+    }
     if (auto literal = dyn_cast<migraphx::LiteralOp>(op)) {
       Result<Numbers> data = readConstant(literal.getValue());
       if (!data)

@@ -122,13 +122,15 @@ void RockInterpreter::applyMasks(rock::AttentionOp op, Matrices &scores) const {
   };
   Offsets lastKeys = readPerBatch(op.getCurrentSeqLen(), scores.columns - 1);
   Offsets prefixes = readPerBatch(op.getPrefixOffset(), 0);
+  Offsets causalRows = readPerBatch(op.getCausalQueries(), scores.rows);
   int64_t window = op.getSlidingWindowSize().value_or(0);
   for (int64_t g = 0; g < scores.batch; ++g)
     for (int64_t i = 0; i < scores.rows; ++i) {
       int64_t first = window ? lastKeys[g] - window : 0;
-      if (op.getCausalWindow())
+      bool isCausal = op.getCausal() && i < causalRows[g];
+      if (isCausal && op.getCausalWindow())
         first = std::max(first, i + prefixes[g] - op.getCausalWindow() + 1);
-      int64_t last = op.getCausal() ? std::min(lastKeys[g], i + prefixes[g]) : lastKeys[g];
+      int64_t last = isCausal ? std::min(lastKeys[g], i + prefixes[g]) : lastKeys[g];
       std::span<Number> row = scores.row(g * scores.rows + i);
       for (int64_t j = 0; j < scores.columns; ++j)
         if (j < first || j > last)

@@ -149,6 +149,10 @@ def LogicalOrOp : BinaryOp<"logical_or">;
 def LogicalXorOp : BinaryOp<"logical_xor">;
 def BitwiseAndOp : BinaryOp<"bitwise_and", "Integer">;
 
+// Unlike max and min, these pass over a NaN.
+def MaxNumberOp : BinaryOp<"max_number", "Float">;
+def MinNumberOp : BinaryOp<"min_number", "Float">;
+
 def ClipOp : PlainOp<"clip", 3, "verifyElementwise(*this, detail::Domain::Any)"> {
   let summary = "Raises to `low`, then caps at `high`";
   let arguments = (ins Shaped:$input, Shaped:$low, Shaped:$high);
@@ -224,6 +228,13 @@ def LengthOp : Op<MIGraphX_Dialect, "length", [NoMemoryEffect]> {
   let arguments = (ins ConfinedAttr<I64Attr, [IntNonNegative]>:$value);
   let results = (outs Shaped:$output);
   let assemblyFormat = "$value attr-dict `:` type($output)";
+  let hasVerifier = 1;
+}
+
+def IotaOp : Op<MIGraphX_Dialect, "iota", [NoMemoryEffect]> {
+  let summary = "0, 1, 2 and so on, along the one axis of the result";
+  let results = (outs Shaped:$output);
+  let assemblyFormat = "attr-dict `:` type($output)";
   let hasVerifier = 1;
 }
 

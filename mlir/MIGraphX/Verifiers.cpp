@@ -129,6 +129,14 @@ LogicalResult verifyShapedType(MIXRShapedType type, Operation *function,
 
 LogicalResult LengthOp::verify() { return detail::verifyLengths(*this); }
 
+LogicalResult IotaOp::verify() {
+  MIXRShapedType type = getShapedType(*this);
+  Type element = type.getElementType();
+  if (type.getRank() != 1 || (!element.isInteger(32) && !element.isInteger(64)))
+    return emitOpError("needs one axis, and integers of 32 or 64 bits");
+  return detail::verifyLengths(*this);
+}
+
 LogicalResult LiteralOp::verify() {
   if (hasOpenShape(*this))
     return success();

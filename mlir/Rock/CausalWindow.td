@@ -7,6 +7,8 @@
 def Rock_CausalWindow {
   code accessors = [{
     static constexpr ::llvm::StringLiteral causalWindowName = "causalWindow";
+    /// With causalQueries, a key's index plus both lengths must fit i32.
+    static constexpr int64_t longestWithCausalQueries = int64_t(1) << 27;
     /// How many keys a query sees at most, its last one included; 0 for no limit.
     int64_t getCausalWindow() {
       auto size = (*this)->getAttrOfType<::mlir::IntegerAttr>(causalWindowName);

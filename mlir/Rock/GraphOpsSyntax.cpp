@@ -238,7 +238,7 @@ void GemmOp::print(OpAsmPrinter &printer) {
 ParseResult AttentionOp::parse(OpAsmParser &parser, OperationState &state) {
   Reader reader{parser, state};
   Builder &builder = parser.getBuilder();
-  Operand q, k, v, currentSeqLen, prefixOffset, out, lse, sinks;
+  Operand q, k, v, currentSeqLen, prefixOffset, out, lse, sinks, causalQueries;
   SmallVector<Operand> otherIns;
   if (parser.parseLBrace() || reader.firstProduct("qk", q, "qTransposed", k, "kTransposed"))
     return failure();
@@ -247,7 +247,7 @@ ParseResult AttentionOp::parse(OpAsmParser &parser, OperationState &state) {
   SmallVector<StringRef> seen;
   while (succeeded(parser.parseOptionalKeyword(
       &clause, {"currentSeqLen", "prefixOffset", "slidingWindowSize", "causal", "causalWindow",
-                "sinks", "lse", "lastValidKVIndex", "slidingWindowLookBack"}))) {
+                "causalQueries", "sinks", "lse", "lastValidKVIndex", "slidingWindowLookBack"}))) {
     // rocMLIR's newer names.
     if (clause == "lastValidKVIndex")
       clause = "currentSeqLen";
@@ -263,10 +263,11 @@ ParseResult AttentionOp::parse(OpAsmParser &parser, OperationState &state) {
       if (parser.parseEqual() || parser.parseInteger(size))
         return failure();
       state.addAttribute(clause, builder.getI32IntegerAttr(size));
-    } else if (reader.typedOperand(clause == "lse"            ? lse
-                                   : clause == "sinks"        ? sinks
-                                   : clause == "prefixOffset" ? prefixOffset
-                                                              : currentSeqLen)) {
+    } else if (reader.typedOperand(clause == "lse"             ? lse
+                                   : clause == "sinks"         ? sinks
+                                   : clause == "causalQueries" ? causalQueries
+                                   : clause == "prefixOffset"  ? prefixOffset
+                                                               : currentSeqLen)) {
       return failure();
     }
   }
@@ -284,9 +285,10 @@ ParseResult AttentionOp::parse(OpAsmParser &parser, OperationState &state) {
                                                                 !!prefixOffset.name,
                                                                 1,
                                                                 !!lse.name,
-                                                                !!sinks.name};
+                                                                !!sinks.name,
+                                                                !!causalQueries.name};
   return failure(reader.resolve({q, k, v}) || reader.resolve(otherIns) ||
-                 reader.resolve({currentSeqLen, prefixOffset, out, lse, sinks}));
+                 reader.resolve({currentSeqLen, prefixOffset, out, lse, sinks, causalQueries}));
 }
 
 void AttentionOp::print(OpAsmPrinter &printer) {
@@ -301,6 +303,8 @@ void AttentionOp::print(OpAsmPrinter &printer) {
     newClause(printer) << "causal";
   if (getCausalWindow())
     newClause(printer) << causalWindowName << " = " << getCausalWindow();
+  if (Value count = getCausalQueries())
+    newClause(printer) << "causalQueries = (" << count << " : " << count.getType() << ')';
   if (Value sinks = getSinks())
     newClause(printer) << "sinks = (" << sinks << " : " << sinks.getType() << ')';
   if (Value lse = getLse())

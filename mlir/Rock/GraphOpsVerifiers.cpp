@@ -262,6 +262,16 @@ static void checkMasks(Checker &check, AttentionOp op, int64_t heads, int64_t ke
   if (op->hasAttr(AttentionOp::causalWindowName))
     check.require(op.getCausalWindow() > 0, "causalWindow must be a positive i32")
         .require(op.getCausal(), "needs 'causal' with causalWindow");
+  if (Value count = op.getCausalQueries())
+    check.elements("causalQueries", count, positions)
+        .shape("causalQueries", count, heads, "one for each query head of each batch")
+        .require(op.getCausal(), "needs 'causal' with causalQueries")
+        .require(llvm::all_of(typeOf(op.getQueries()).getShape().take_back(2),
+                              [&](int64_t length) {
+                                return std::max(length, keys) <=
+                                       AttentionOp::longestWithCausalQueries;
+                              }),
+                 "takes causalQueries only for up to 2^27 queries and keys");
 
   DenseIntElementsAttr constant;
   if (last && !check.hasFailed() && matchPattern(last, m_Constant(&constant)))

@@ -99,6 +99,7 @@ LogicalResult GridwiseAttentionOp::verify() {
       {"lastKey", getLastKey(), {q[0]}},
       {"prefixOffset", getPrefixOffset(), {q[0]}},
       {"sinks", getSinks(), {q[0]}},
+      {"causalQueries", getCausalQueries(), {q[0]}},
       {"out", getOut(), {*batch, q[1], v[1]}},
       {"lse", getLse(), {*batch, q[1]}}};
   for (const auto &[name, value, shape] : expected)

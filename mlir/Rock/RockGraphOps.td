@@ -105,14 +105,15 @@ def Rock_AttentionOp : Rock_TwoGemmOp<"attention", [AttrSizedOperandSegments]> {
     keys B' x D x Sk, values B' x Sk x Dv, out (B * P) x Sq x Dv and lse (B * P) x Sq. There is
     no implicit scale. Key j is hidden from query i when j > i + prefixOffset (`causal`), when
     j <= i + prefixOffset - causalWindow, when j > currentSeqLen, or when
-    j < currentSeqLen - slidingWindowSize. A row that sees no key gives 0, and an lse of minus
-    infinity. sinks holds numHeadsQ or B scores. Each joins the softmax of every row of its head, in
-    the first split, and has no value.
+    j < currentSeqLen - slidingWindowSize. The first two hold only for i < causalQueries, if that is
+    given. A row that sees no key gives 0, and an lse of minus infinity. sinks holds numHeadsQ or B
+    scores. Each joins the softmax of every row of its head, in the first split, and has no value.
   }];
   let arguments = !con((ins
     Rock_Data:$queries, Rock_Data:$keys, Rock_Data:$values, Variadic<Rock_Data>:$otherIns,
     Optional<Rock_Data>:$currentSeqLen, Optional<Rock_Data>:$prefixOffset,
     Rock_Data:$out, Optional<Rock_Data>:$lse, Optional<Rock_Data>:$sinks,
+    Optional<Rock_Data>:$causalQueries,
     UnitAttr:$qTransposed, UnitAttr:$kTransposed, UnitAttr:$vTransposed, UnitAttr:$oTransposed,
     UnitAttr:$causal,
     OptionalAttr<I32Attr>:$slidingWindowSize,

@@ -78,14 +78,15 @@ def Rock_GridwiseAttentionOp
   let description = [{
     queries is B x Sq x D, keys B' x Sk x D and values B' x Dv x Sk, where B' divides B. The region
     turns the raw scores into the ones to use, and may use values from outside. lastKey,
-    prefixOffset and sinks have B elements. The results are (B * splits) x Sq x Dv and
-    (B * splits) x Sq. `terms` is empty, or else p and s of that last shape, with
+    prefixOffset, sinks and causalQueries have B elements. The results are (B * splits) x Sq x Dv
+    and (B * splits) x Sq. `terms` is empty, or else p and s of that last shape, with
     lse = p + log(s). Only those weigh the splits rightly where p is huge, as under a mask.
   }];
   let arguments = (ins Rock_Matrices:$queries, Rock_Matrices:$keys, Rock_Matrices:$values,
                        Optional<AnyStaticShapeTensor>:$lastKey,
                        Optional<AnyStaticShapeTensor>:$prefixOffset,
                        Optional<AnyStaticShapeTensor>:$sinks,
+                       Optional<AnyStaticShapeTensor>:$causalQueries,
                        TypeAttr:$scoreOperandType, TypeAttr:$valueOperandType,
                        UnitAttr:$softmax, UnitAttr:$causal, OptionalAttr<I64Attr>:$window,
                        ConfinedAttr<I64Attr, [IntPositive]>:$splits);
@@ -94,7 +95,8 @@ def Rock_GridwiseAttentionOp
   let regions = (region SizedRegion<1>:$scores);
   let assemblyFormat = [{
     $queries `,` $keys `,` $values (`last` $lastKey^)? (`prefix` $prefixOffset^)?
-    (`sinks` $sinks^)? $scores attr-dict `:` functional-type(operands, results)
+    (`sinks` $sinks^)? (`queries` $causalQueries^)? $scores attr-dict
+    `:` functional-type(operands, results)
   }];
   let extraClassDeclaration = Rock_CausalWindow.accessors;
   let hasVerifier = 1;

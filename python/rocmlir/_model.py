@@ -68,7 +68,7 @@ class _Source:
             self.is_compiled = path.suffix == ".rpk" or _native.is_package(file.read(64))
         if self.is_compiled and (flags or database):
             raise ValueError(
-                f"{path} is compiled already, so fp16, skip_padding and database cannot apply"
+                f"{path} is compiled already, so fp16, bf16, skip_padding and database cannot apply"
             )
         self.digest = self._identify()
         self.tuning = _hash_file(database) if database else ""
@@ -113,15 +113,19 @@ class Model:
         path: str | os.PathLike[str],
         *,
         fp16: bool = False,
+        bf16: bool = False,
         skip_padding: bool = False,
         arch: str | None = None,
         device: int | None = None,
         database: str | os.PathLike[str] | None = None,
         progress: bool | Progress | None = None,
     ) -> None:
-        self.path, self.fp16, self.arch = Path(path).absolute(), fp16, arch
+        if fp16 and bf16:
+            raise ValueError("a model is compiled with fp16 or with bf16, not both")
+        self.path, self.fp16, self.bf16, self.arch = Path(path).absolute(), fp16, bf16, arch
         self._index = device
-        flags = ["--fp16"] * bool(fp16) + ["--skip-padding"] * bool(skip_padding)
+        flags = ["--fp16"] * bool(fp16) + ["--bf16"] * bool(bf16)
+        flags += ["--skip-padding"] * bool(skip_padding)
         self._source = _Source(self.path, flags, Path(database).absolute() if database else None)
         self._needs_shapes = False
         if progress is None:
@@ -151,7 +155,7 @@ class Model:
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy loads the same files at its first use."""
-        kept = "path", "fp16", "arch", "_index", "_source", "_needs_shapes"
+        kept = "path", "fp16", "bf16", "arch", "_index", "_source", "_needs_shapes"
         return {name: getattr(self, name) for name in kept}
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -59,6 +59,7 @@ struct Flags {
                                   cl::value_desc("sim|hip|cuda"), cl::cat(category)};
   cl::opt<bool> fp16{"fp16", cl::desc("Store weights and activations and multiply matrices in f16"),
                      cl::cat(category)};
+  cl::opt<bool> bf16{"bf16", cl::desc("The same in bf16"), cl::cat(category)};
   cl::opt<bool> skipPadding{
       "skip-padding", cl::desc("Give zeros in the rows of masked tokens, and do not compute them"),
       cl::cat(category)};
@@ -158,9 +159,9 @@ struct Flags {
   /// The flags that would have no effect on this command.
   std::vector<StringRef> listIdleFlags() {
     if (command == "digest")
-      return {"arch",     "device",       "fp16",        "input",          "digest",
-              "shape",    "dim",          "perf-config", "dump-subgraphs", "jobs",
-              "database", "skip-padding", "serving",     "num-cu",         "fold-norms"};
+      return {"arch",    "device",      "fp16",           "input", "digest",   "shape",
+              "dim",     "perf-config", "dump-subgraphs", "jobs",  "database", "skip-padding",
+              "serving", "num-cu",      "fold-norms",     "bf16"};
     std::vector<StringRef> idle;
     if (command == "plan")
       idle.push_back("jobs");
@@ -271,6 +272,7 @@ private:
         return fail("input '", name, "' is ", formatShape(array.shape), ", but --shape says ",
                     formatShape(given->second));
     options.fp16 = fp16;
+    options.bf16 = bf16;
     options.digest = digest;
     options.tuningDatabase = databasePath;
     options.needsEveryInput = command == "run";
@@ -324,7 +326,7 @@ private:
   }
 
   Status loadPackage() {
-    if ((command != "run" && command != "bench") || fp16 || skipPadding || serving ||
+    if ((command != "run" && command != "bench") || fp16 || bf16 || skipPadding || serving ||
         computeUnits || !configFlags.empty() || !subgraphDir.empty() || !digest.empty() ||
         !databasePath.empty() || threads.getNumOccurrences() || foldNorms.getNumOccurrences())
       return fail(modelPath.getValue(),

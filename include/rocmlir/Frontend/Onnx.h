@@ -47,6 +47,8 @@ struct ModelOptions {
   enum class Folding { IfFaster, Always, Never } foldsNorms = Folding::IfFaster;
   /// What IfFaster asks, such as `isFoldingFaster` of Model/Model.h. Without it nothing is folded.
   std::function<bool(const ModelSubgraph &gemm, double readers)> isFoldingFaster;
+  /// As `fp16`, which it excludes, but in bf16. That has the range of f32, so nothing is checked.
+  bool bf16 = false;
 };
 
 /// In the error of a model that cannot be compiled with open axes.

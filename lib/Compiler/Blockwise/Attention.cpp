@@ -115,17 +115,27 @@ private:
     return builder.symbol(arith::SubIOp::create(builder, limit, lowest), most - least + 1) + least;
   }
 
+  /// 0 for a query that the causal mask holds for, and for any other enough to reach all keys.
+  Expr findSlack(int64_t rows, int64_t keys) {
+    if (!op.getCausalQueries())
+      return 0;
+    int64_t span = llvm::PowerOf2Ceil(std::max(query.max(), queryCount.max()) + 1);
+    return (query + span - readLimit(op.getCausalQueries(), 0, queryCount.max())).floorDiv(span) *
+           (std::max(rows, span) + keys);
+  }
+
   Value limitKeys() {
     int64_t rows = queryCount.max() * problem.foldedHeads, keys = keyCount.max();
     if (!keyCount.isConstant())
       range.hideAfter(keyCount - 1);
     if (op.getCausal()) {
       Value offset = op.getPrefixOffset();
-      range.hideAfter(query + (offset ? readLimit(offset, -rows, keys) : 0));
-      if (!offset && queryCount.max() <= keyCount.min())
+      Expr slack = findSlack(rows, keys);
+      range.hideAfter(query + slack + (offset ? readLimit(offset, -rows, keys) : 0));
+      if (!offset && !op.getCausalQueries() && queryCount.max() <= keyCount.min())
         range.trustLimits();
       if (int64_t back = op.getCausalWindow() - 1; back >= 0)
-        range.hideBefore(query +
+        range.hideBefore(query - slack +
                          (offset ? readLimit(offset, -rows, keys, back) : -std::min(back, rows)));
     }
     if (op.getLastKey()) {

@@ -26,7 +26,8 @@ Operation *rocmlir::findProduct(func::FuncOp kernel) {
 namespace {
 
 /// Whether, in each block of 2 `distance` columns of a GEMM, `low` has only the first half and
-/// `high` only the second, and columns `distance` apart meet in one element.
+/// `high` only the second, and columns `distance` apart meet in one element. Or else both have all
+/// columns, and `high` has the two halves exchanged.
 bool arePaired(const Path &low, const Path &high, int64_t distance) {
   ArrayRef<int64_t> shape = shapeOf(low.root);
   if (!low.root.getDefiningOp<rock::GridwiseGemmOp>() || high.root != low.root || low.share ||
@@ -38,7 +39,11 @@ bool arePaired(const Path &low, const Path &high, int64_t distance) {
     return path.view.at({Expr::variable(0, shape[0]), Expr::variable(1, shape[1]), column});
   };
   auto isEmpty = [](const View &view) { return llvm::is_contained(view.conditions, Expr(-1)); };
-  return inHalf(low, 0) == inHalf(high, 1) && isEmpty(inHalf(low, 1)) && isEmpty(inHalf(high, 0));
+  if (inHalf(low, 0) != inHalf(high, 1))
+    return false;
+  if (isEmpty(inHalf(low, 1)))
+    return isEmpty(inHalf(high, 0));
+  return inHalf(low, 1) == inHalf(high, 0);
 }
 
 class PathTracer {
@@ -165,7 +170,8 @@ private:
 
   LogicalResult followElementwise(Operation *op, ArrayRef<const Path *> inputs, Path &path) {
     for (const Path *other : inputs)
-      if (other->view != path.view && arePaired(*other, path, 1))
+      if (other->view != path.view && arePaired(*other, path, 1) &&
+          !(llvm::any_of(other->view.coords, runsBackwards) && arePaired(path, *other, 1)))
         path.view = other->view;
     for (const Path *other : inputs) {
       bool isSame =

@@ -22,8 +22,8 @@ struct Path {
   std::optional<mlir::rock::ReduceMethod> share;
   /// The first op that would go wrong on partial sums of the root, or null.
   mlir::Operation *nonlinear = nullptr;
-  /// The value needs both columns of a pair of neighbours, and lines up with the even one. An
-  /// operand whose view differs from its op's lines up with the odd one.
+  /// The value needs both columns of a pair of neighbours. It lines up with the even one, or has an
+  /// element for each. An operand whose view differs from its op's lines up with the other one.
   bool usesPairs = false;
 };
 using Paths = llvm::MapVector<mlir::Value, Path>;

@@ -71,6 +71,13 @@ View rocmlir::sourcePosition(rock::ReindexOp op, const View &position) {
   return source;
 }
 
+bool rocmlir::runsBackwards(const Expr &coord) {
+  return llvm::any_of(coord.terms(), [](const Term &term) {
+    return term.scale < 0 ||
+           (term.atom->kind != Atom::Variable && runsBackwards(term.atom->operand));
+  });
+}
+
 Type rocmlir::typeFor(Builder &builder, const Expr &expr) {
   return builder.getIntegerType(llvm::isInt<32>(expr.min()) && llvm::isInt<32>(expr.max()) ? 32
                                                                                            : 64);

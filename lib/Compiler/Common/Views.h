@@ -28,6 +28,9 @@ mlir::Value emitExpr(mlir::ImplicitLocOpBuilder &builder, const Expr &expr, mlir
 mlir::Value emitConditions(mlir::ImplicitLocOpBuilder &builder, llvm::ArrayRef<Expr> conditions,
                            llvm::function_ref<mlir::Value(unsigned variable)> valueOf);
 
+/// Whether some part of `coord` falls as its variable grows.
+bool runsBackwards(const Expr &coord);
+
 /// i32 if every value of `expr` fits it, else i64.
 mlir::Type typeFor(mlir::Builder &builder, const Expr &expr);
 

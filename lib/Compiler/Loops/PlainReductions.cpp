@@ -186,8 +186,16 @@ SmallVector<Value> Expander::expand(rock::GridwiseAttentionOp op) {
     Value last = wide(iota(shape, 1));
     if (op.getPrefixOffset())
       last = arith::AddIOp::create(b, last, wide(spread(op.getPrefixOffset(), shape)));
-    scores = arith::SelectOp::create(b, isAbove(wide(iota(shape, 2)), last),
-                                     makeFloat(b, scores.getType(), -INFINITY), scores);
+    Value key = wide(iota(shape, 2)), isHidden = isAbove(key, last);
+    if (int64_t window = op.getCausalWindow()) {
+      Value reach = arith::AddIOp::create(b, key, makeInteger(b, key.getType(), window - 1));
+      isHidden = arith::OrIOp::create(b, isHidden, isAbove(last, reach));
+    }
+    if (Value count = op.getCausalQueries())
+      isHidden = arith::AndIOp::create(b, isHidden,
+                                       isAbove(wide(spread(count, shape)), wide(iota(shape, 1))));
+    scores =
+        arith::SelectOp::create(b, isHidden, makeFloat(b, scores.getType(), -INFINITY), scores);
   }
   Value maximum = replacing(reduce(scores, ReduceMethod::Max, 2), -INFINITY, 0);
   Value weights = math::ExpOp::create(b, arith::SubFOp::create(b, scores, spread(maximum, shape)));
@@ -208,7 +216,7 @@ SmallVector<Value> Expander::expand(rock::GridwiseAttentionOp op) {
 /// Whether `op` has a form that only rock's own users write.
 bool needsRecipe(Operation *op) {
   if (auto attention = dyn_cast<rock::GridwiseAttentionOp>(op))
-    return attention.getSplits() > 1 || attention.getSinks() || attention.getCausalWindow();
+    return attention.getSplits() > 1 || attention.getSinks();
   if (auto output = dyn_cast<rock::OutputOp>(op))
     return output.getMethod() != rock::StoreMethod::Set ||
            llvm::any_of(output.getBuffer().getUsers(), llvm::IsaPred<rock::InputOp>);
@@ -231,9 +239,8 @@ void replaceEach(func::FuncOp kernel, Expand expand) {
 LogicalResult rocmlir::expandToPlainReductions(func::FuncOp kernel) {
   if (kernel.walk([](Operation *op) { return WalkResult(failure(needsRecipe(op))); })
           .wasInterrupted())
-    return emitError(kernel.getLoc(),
-                     "plain loops have no groups, split keys, sinks, causal windows, run-time "
-                     "lengths or updates of a buffer");
+    return emitError(kernel.getLoc(), "plain loops have no groups, split keys, sinks, run-time "
+                                      "lengths or updates of a buffer");
   replaceEach<rock::GridwiseReduceOp>(kernel, [](Expander expander, rock::GridwiseReduceOp op) {
     return expander.reduce(op.getSource(), op.getMethod(), op.getAxis());
   });

@@ -55,7 +55,17 @@ void Memory::addTemporary(Value buffer, Value content, bool writable) {
 
 void Memory::addView(Value view, Value source, const Reindexing &step) {
   auto [buffer, place] = views.at(source);
-  views.try_emplace(view, buffer, step.then(place));
+  Reindexing whole = step.then(place);
+  // A view that runs backwards is made in steps that have no inverse of their own.
+  if (!whole.inverse && llvm::any_of(whole.view.coords, runsBackwards)) {
+    int64_t count = ShapedType::getNumElements(shapeOf(buffer));
+    View flat = whole.view.flattened(shapeOf(buffer));
+    flat.coords[0] = flat.coords[0].recombined();
+    whole.inverse = Reindexing(whole.shape, flat, count)
+                        .then(Reindexing::reshape(count, shapeOf(buffer)))
+                        .inverse;
+  }
+  views.try_emplace(view, buffer, whole);
 }
 
 Value Memory::readInitial(Value buffer) {

@@ -210,8 +210,8 @@ rock::GridwiseAttentionOp Raiser::createTwoProducts(Operand queries, Operand key
   auto op = rock::GridwiseAttentionOp::create(
       builder, RankedTensorType::get({q[0] * splits, q[1], v[1]}, f32),
       RankedTensorType::get({q[0] * splits, q[1]}, f32), TypeRange(), queries.tensor, keys.tensor,
-      values.tensor, Value(), Value(), Value(), queries.declared, values.declared, false, false,
-      IntegerAttr(), splits);
+      values.tensor, Value(), Value(), Value(), Value(), queries.declared, values.declared, false,
+      false, IntegerAttr(), splits);
   OpBuilder::InsertionGuard guard(builder);
   auto rawType = RankedTensorType::get({q[0], q[1], v[2]}, accumulatorFor(queries.declared));
   Value result = builder.createBlock(&op.getScores(), {}, rawType, op.getLoc())->getArgument(0);
@@ -241,7 +241,7 @@ LogicalResult Raiser::raise(rock::AttentionOp op) {
                              "inputs without a split dimension");
   int64_t heads = op.getSizes().g;
   SmallVector<Value> limits;
-  for (Value memref : {op.getCurrentSeqLen(), op.getPrefixOffset()}) {
+  for (Value memref : {op.getCurrentSeqLen(), op.getPrefixOffset(), op.getCausalQueries()}) {
     Value &limit = limits.emplace_back(memref ? memory.read(memref) : Value());
     if (memref && !limit)
       return failure();
@@ -279,6 +279,8 @@ LogicalResult Raiser::raise(rock::AttentionOp op) {
     raised.getLastKeyMutable().assign(limits[0]);
   if (limits[1])
     raised.getPrefixOffsetMutable().assign(limits[1]);
+  if (limits[2])
+    raised.getCausalQueriesMutable().assign(limits[2]);
   if (op.getLse() &&
       failed(memory.write(raised.getLse(), op.getLse(), rock::StoreMethod::Set,
                           Reindexing::reshape(shapeOf(raised.getLse()), shapeOf(op.getLse())))))

@@ -507,7 +507,7 @@ void describe(rock::GridwiseAttentionOp op, func::FuncOp kernel, const Paths &pa
   if (gainsByFolding && !problem.sizes.packing &&
       (problem.sizes.empty() || problem.sizes.factor(axes.batch.inner).coefficient % group == 0) &&
       problem.wholeSums.empty() && isSharedByGroup(op.getLastKey(), group) &&
-      isSharedByGroup(op.getPrefixOffset(), group))
+      isSharedByGroup(op.getPrefixOffset(), group) && isSharedByGroup(op.getCausalQueries(), group))
     problem.foldedHeads = group;
   problem.batch = q[0] / problem.foldedHeads;
   problem.m = q[1] * problem.foldedHeads;

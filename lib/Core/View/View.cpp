@@ -91,17 +91,22 @@ std::optional<View> rocmlir::invert(const View &view, ArrayRef<int64_t> upper,
   View inverse{std::vector<Expr>(upper.size())};
   for (auto [axis, coord] : llvm::enumerate(view.coords)) {
     std::vector<Term> terms = coord.terms();
-    llvm::sort(terms, [](const Term &a, const Term &b) { return a.scale > b.scale; });
+    llvm::sort(terms,
+               [](const Term &a, const Term &b) { return std::abs(a.scale) > std::abs(b.scale); });
     Expr rest = Expr::variable(axis, lower[axis]) - coord.constant();
+    for (const auto &[atom, scale] : terms)
+      rest = rest - std::min<int64_t>(scale, 0) * atom->max;
     inverse.require(rest);
     for (const auto &[atom, scale] : terms) {
       auto digit = asDigit(*atom);
-      if (!digit || scale < 0)
+      if (!digit)
         return std::nullopt;
-      Expr value = rest.floorDiv(scale);
+      Expr value = rest.floorDiv(std::abs(scale));
       inverse.requireBelow(value, atom->max + 1);
+      if (scale < 0)
+        value = Expr(atom->max) - value;
       inverse.coords[digit->first] = inverse.coords[digit->first] + value * digit->second;
-      rest = rest.mod(scale);
+      rest = rest.mod(std::abs(scale));
     }
     inverse.requireBelow(rest, 1);
   }

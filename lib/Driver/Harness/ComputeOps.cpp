@@ -284,6 +284,10 @@ KeyRange ComputeLowering::findVisibleKeys(rock::AttentionOp op, Value head, Valu
   auto endAfter = [&](Value last) {
     range.end = arith::MinSIOp::create(b, range.end, arith::AddIOp::create(b, last, b.index(1)));
   };
+  KeyRange whole = range;
+  Value isFree;
+  if (Value count = op.getCausalQueries())
+    isFree = arith::CmpIOp::create(b, arith::CmpIPredicate::sge, query, read(count));
   if (Value offset = op.getPrefixOffset())
     query = arith::AddIOp::create(b, query, read(offset));
   if (op.getCausal())
@@ -291,6 +295,9 @@ KeyRange ComputeLowering::findVisibleKeys(rock::AttentionOp op, Value head, Valu
   if (int64_t window = op.getCausalWindow())
     range.begin = arith::MaxSIOp::create(b, range.begin,
                                          arith::SubIOp::create(b, query, b.index(window - 1)));
+  if (isFree)
+    range = {arith::SelectOp::create(b, isFree, whole.begin, range.begin),
+             arith::SelectOp::create(b, isFree, whole.end, range.end)};
   if (op.getCurrentSeqLen()) {
     Value last = read(op.getCurrentSeqLen());
     endAfter(last);

@@ -125,7 +125,8 @@ bool evaluate(const SetVector<Scalar> &nodes, int64_t start, DenseMap<Scalar, Ro
 std::optional<Triangle> findTriangle(ScalarGraph &graph, Scalar value, double marker,
                                      ScoreShape shape) {
   SetVector<Scalar> nodes = listNodes(value);
-  if (!llvm::all_of(nodes, canEvaluate))
+  if (!graph.isFixed(shape.queries) || !graph.isFixed(shape.keys) ||
+      !llvm::all_of(nodes, canEvaluate))
     return std::nullopt;
   if (graph.isConstantAlong(value, 1, shape.batch, shape.queries * shape.keys))
     shape.batch = 1;

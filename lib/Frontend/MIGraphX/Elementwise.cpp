@@ -16,14 +16,34 @@ namespace {
 using enum Opcode;
 
 /// The operators that are one scalar operation as they stand.
-constexpr std::pair<StringLiteral, Opcode> directOperators[] = {
-    {"add", Add},   {"bitwise_and", And}, {"ceil", Ceil},   {"cos", Cos},
-    {"erf", Erf},   {"exp", Exp},         {"floor", Floor}, {"log", Log},
-    {"log2", Log2}, {"max", Max},         {"min", Min},     {"mul", Mul},
-    {"sin", Sin},   {"rsqrt", Rsqrt},     {"sqrt", Sqrt},   {"nearbyint", RoundEven},
-    {"sub", Sub},   {"tanh", Tanh},       {"acos", Acos},   {"acosh", Acosh},
-    {"asin", Asin}, {"asinh", Asinh},     {"atan", Atan},   {"atanh", Atanh},
-    {"cosh", Cosh}, {"sinh", Sinh}};
+constexpr std::pair<StringLiteral, Opcode> directOperators[] = {{"add", Add},
+                                                                {"bitwise_and", And},
+                                                                {"ceil", Ceil},
+                                                                {"cos", Cos},
+                                                                {"erf", Erf},
+                                                                {"exp", Exp},
+                                                                {"floor", Floor},
+                                                                {"log", Log},
+                                                                {"log2", Log2},
+                                                                {"max", Max},
+                                                                {"min", Min},
+                                                                {"mul", Mul},
+                                                                {"sin", Sin},
+                                                                {"rsqrt", Rsqrt},
+                                                                {"sqrt", Sqrt},
+                                                                {"nearbyint", RoundEven},
+                                                                {"sub", Sub},
+                                                                {"tanh", Tanh},
+                                                                {"acos", Acos},
+                                                                {"acosh", Acosh},
+                                                                {"asin", Asin},
+                                                                {"asinh", Asinh},
+                                                                {"atan", Atan},
+                                                                {"atanh", Atanh},
+                                                                {"cosh", Cosh},
+                                                                {"sinh", Sinh},
+                                                                {"max_number", MaxNumber},
+                                                                {"min_number", MinNumber}};
 
 class Operators {
 public:

@@ -353,6 +353,9 @@ Scalar Importer::importOp(Operation *op) {
         return g.length(getElementType(length.getType()), length.getValue(),
                         getShapedType(length).getNumElements());
       })
+      .Case([&](IotaOp iota) {
+        return g.ramp(getElementType(iota.getType()), IndexMap::identity(shapeOf(iota).front()));
+      })
       .Case([&](ReshapeOp reshape) { return values[reshape.getInput()]; })
       .Case([&](SliceOp slice) { return importSlice(slice); })
       .Case([&](MultiBroadcastOp view) { return stretch(view.getInput(), shapeOf(view)); })

@@ -4,6 +4,8 @@
 
 #include "Masks.h"
 
+#include "mlir/Rock/GraphOps.h"
+
 #include "llvm/ADT/MapVector.h"
 
 #include <cmath>
@@ -47,7 +49,10 @@ private:
   Scalar visitOnce(Scalar value);
   Scalar visitAddend(Scalar value);
   Scalar takeCondition(Scalar hidden);
-  bool takeInequality(Scalar lhs, Scalar rhs, bool negated);
+  std::optional<LinearForm> readInequality(Scalar condition);
+  bool takeInequality(const LinearForm &form);
+  bool takeCausalWindow(const LinearForm &form);
+  bool takeForFirstQueries(Scalar isAmongFirst, Scalar hidden);
   bool takeTriangle(Scalar value, double marker);
   bool setCausal(const LinearForm &offset);
   bool addTo(LinearForm &form, Scalar value, int64_t sign, int depth = 0);
@@ -57,7 +62,7 @@ private:
   ScalarGraph &g;
   ScoreShape shape;
   Masks &masks;
-  LinearForm lastKey;
+  LinearForm lastKey, prefixOffset;
   DenseMap<Scalar, Scalar> done;
 };
 
@@ -130,22 +135,62 @@ Scalar MaskFinder::getBound(const LinearForm &form) {
 bool MaskFinder::setCausal(const LinearForm &offset) {
   Scalar prefix = offset.terms.empty() && offset.constant == 0 ? nullptr : getBound(offset);
   if (masks.causal)
-    return masks.prefixOffset == prefix;
+    return masks.prefixOffset == prefix && !masks.causalQueries;
   masks.causal = true;
+  prefixOffset = offset;
+  if (offset.terms.empty())
+    prefixOffset.constant = std::clamp(offset.constant, -shape.queries, shape.keys);
   masks.prefixOffset = prefix;
   return true;
 }
 
-/// Keys are hidden where lhs < rhs, or where it is not.
-bool MaskFinder::takeInequality(Scalar lhs, Scalar rhs, bool negated) {
-  // Hidden where form > 0.
+/// A form that is positive just where `condition` holds.
+std::optional<LinearForm> MaskFinder::readInequality(Scalar condition) {
+  bool negated = condition->is(Not);
+  Scalar core = negated ? condition->operands[0] : condition;
   LinearForm form{.constant = negated};
-  if (!addTo(form, rhs, negated ? -1 : 1) || !addTo(form, lhs, negated ? 1 : -1))
-    return false;
+  if (!core->is(Less) || !addTo(form, core->operands[1], negated ? -1 : 1) ||
+      !addTo(form, core->operands[0], negated ? 1 : -1))
+    return std::nullopt;
   form.terms.remove_if([](auto term) { return term.second == 0; });
+  return form;
+}
 
+/// Keys are hidden before the query plus `form`.
+bool MaskFinder::takeCausalWindow(const LinearForm &form) {
+  int64_t window = prefixOffset.constant - form.constant + 1;
+  if (!masks.causal || masks.causalQueries || !form.hasTermsOf(prefixOffset) || window <= 0 ||
+      window + shape.keys + shape.queries > 1 << 29)
+    return false;
+  masks.causalWindow = masks.causalWindow ? std::min(masks.causalWindow, window) : window;
+  return true;
+}
+
+/// Keys are hidden where both conditions hold. True if one is a band, and the other counts queries.
+bool MaskFinder::takeForFirstQueries(Scalar isAmongFirst, Scalar hidden) {
+  std::optional<LinearForm> count = readInequality(isAmongFirst);
+  if (masks.causal || !count || count->query != -1 || count->key != 0 || count->terms.empty() ||
+      std::max(shape.queries, shape.keys) > rock::AttentionOp::longestWithCausalQueries)
+    return false;
+  Masks band;
+  MaskFinder finder(g, shape, band);
+  // A window is relative to the causal edge, which may be found after it.
+  Scalar rest = finder.takeCondition(hidden);
+  if ((rest && finder.takeCondition(rest)) || !band.causal || band.lastKey || band.causalQueries)
+    return false;
+  masks.causal = true;
+  masks.prefixOffset = band.prefixOffset;
+  masks.causalWindow = band.causalWindow;
+  masks.causalQueries = getBound(*count);
+  return true;
+}
+
+/// Keys are hidden where `form` is positive.
+bool MaskFinder::takeInequality(const LinearForm &form) {
   if (form.key == 1 && form.query == -1)
     return setCausal(form.negated());
+  if (form.key == -1 && form.query == 1)
+    return takeCausalWindow(form);
   if (form.query != 0 || form.terms.empty())
     return false;
   if (form.key == 1) {
@@ -174,20 +219,23 @@ bool MaskFinder::takeTriangle(Scalar value, double marker) {
 Scalar MaskFinder::takeCondition(Scalar hidden) {
   bool negated = hidden->is(Not);
   Scalar core = negated ? hidden->operands[0] : hidden;
-  if (core->is(Less) && takeInequality(core->operands[0], core->operands[1], negated))
+  if (std::optional<LinearForm> form = readInequality(hidden); form && takeInequality(*form))
     return nullptr;
-  if (takeTriangle(hidden, 1))
+  if (hidden->is(And) && (takeForFirstQueries(hidden->operands[0], hidden->operands[1]) ||
+                          takeForFirstQueries(hidden->operands[1], hidden->operands[0])))
     return nullptr;
   // The limit keeps a condition with much sharing from being walked as a tree.
-  if (!core->is(negated ? And : Or) || listNodes(core).size() > 32)
-    return hidden;
-  auto part = [&](Scalar operand) {
-    return takeCondition(negated ? g.apply(Not, operand) : operand);
-  };
-  Scalar first = part(core->operands[0]), second = part(core->operands[1]);
-  if (first && second)
-    return g.apply(Or, {first, second});
-  return first ? first : second;
+  if (core->is(negated ? And : Or) && listNodes(core).size() <= 32) {
+    auto part = [&](Scalar operand) {
+      return takeCondition(negated ? g.apply(Not, operand) : operand);
+    };
+    Scalar first = part(core->operands[0]), second = part(core->operands[1]);
+    if (!first || !second)
+      return first ? first : second;
+    hidden = g.apply(Or, {first, second});
+  }
+  // This comes last, since it looks at every score.
+  return takeTriangle(hidden, 1) ? nullptr : hidden;
 }
 
 Scalar MaskFinder::visitAddend(Scalar value) {
@@ -230,8 +278,8 @@ Scalar MaskFinder::visit(Scalar value) {
 Scalar extractMasks(ScalarGraph &graph, Scalar scores, ScoreShape shape, Masks &masks) {
   MaskFinder finder(graph, shape, masks);
   scores = finder.extract(scores);
-  // A window is relative to the last key, which may have been found after it.
-  return masks.lastKey ? finder.extract(scores) : scores;
+  // A window is relative to the last key or the causal edge, which may have been found after it.
+  return masks.lastKey || masks.causal ? finder.extract(scores) : scores;
 }
 
 } // namespace rocmlir::frontend

@@ -17,6 +17,8 @@ struct ScoreShape {
 struct Masks {
   bool causal = false;
   Scalar prefixOffset = nullptr;
+  int64_t causalWindow = 0;
+  Scalar causalQueries = nullptr;
   Scalar lastKey = nullptr;
   int64_t window = 0;
 };

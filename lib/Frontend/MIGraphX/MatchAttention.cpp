@@ -283,7 +283,7 @@ void ChainMatcher::shareHeads() {
   int64_t batch = chain.shape.batch, keySize = chain.shape.keys * chain.headSize;
   int64_t valueSize = chain.shape.keys * chain.output->shape[2];
   SmallVector<std::pair<Scalar, int64_t>> shared{{chain.keys, keySize}, {chain.values, valueSize}};
-  for (Scalar bound : {chain.masks.lastKey, chain.masks.prefixOffset})
+  for (Scalar bound : {chain.masks.lastKey, chain.masks.prefixOffset, chain.masks.causalQueries})
     if (bound)
       shared.emplace_back(bound, 1);
   int64_t group = countSharedEntries(g, batch, shared);

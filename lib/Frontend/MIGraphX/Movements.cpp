@@ -91,6 +91,13 @@ Scalar reverse(ScalarGraph &g, ReverseOp op, Scalar value) {
   Shape shape = shapeOf(op);
   for (int64_t along : getIntegers(op.getAxes())) {
     along = wrapAxis(along, shape.size());
+    // As a view, an exchange of two halves can follow a product, as in a rotary embedding.
+    if (shape[along] == 2) {
+      Shape strides(computeStrides(shape));
+      int64_t distance = std::exchange(strides[along], -strides[along]);
+      value = g.view(value, IndexMap::strided(shape, strides, distance));
+      continue;
+    }
     Axis axis(g, op.getLoc(), shape, along, shape[along]);
     value = axis.pick(value, shape[along], axis.countFrom(shape[along] - 1, -1));
   }

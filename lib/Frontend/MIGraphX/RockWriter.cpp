@@ -31,7 +31,10 @@ Value RockWriter::view(Value buffer, const IndexMap &map, ArrayRef<int64_t> shap
   for (const Stage &stage : llvm::reverse(map.getStages())) {
     int64_t length = typeOf(buffer).getNumElements();
     buffer = rock::reshapeView(b, loc, buffer, length);
-    buffer = rock::sliceView(b, loc, buffer, stage.offset, length - stage.offset);
+    int64_t behind = 0;
+    for (Digit digit : stage.digits)
+      behind -= std::min<int64_t>(digit.stride, 0) * (digit.size - 1);
+    buffer = rock::sliceView(b, loc, buffer, stage.offset - behind, length - stage.offset + behind);
 
     // Cutting the digits where the axes end often makes the last reshape unnecessary.
     SmallVector<Digits> axes{stage.digits};
@@ -43,7 +46,18 @@ Value RockWriter::view(Value buffer, const IndexMap &map, ArrayRef<int64_t> shap
         sizes.push_back(digit.size);
         strides.push_back(digit.stride);
       }
+    if (behind == 0) {
+      buffer = rock::stridedView(b, loc, buffer, sizes, strides);
+      continue;
+    }
+    // A view has no constant term, so one step along a further axis leads to where it starts.
+    Shape starts(sizes.size(), 0);
+    sizes.push_back(2);
+    strides.push_back(behind);
     buffer = rock::stridedView(b, loc, buffer, sizes, strides);
+    starts.push_back(1);
+    sizes.back() = 1;
+    buffer = rock::sliceView(b, loc, buffer, starts, sizes);
   }
   return rock::reshapeView(b, loc, buffer, shape);
 }
@@ -243,6 +257,7 @@ void RockWriter::emitChain() {
   const Masks &masks = chain->masks;
   Value lastKey = masks.lastKey ? materialize(masks.lastKey, batch) : Value();
   Value prefixOffset = masks.prefixOffset ? materialize(masks.prefixOffset, batch) : Value();
+  Value causalQueries = masks.causalQueries ? materialize(masks.causalQueries, batch) : Value();
   Value lse;
   if (const Source *source = chain->logSumExp)
     lse = buffers[source] = allocate(source->shape, source->type);
@@ -254,6 +269,10 @@ void RockWriter::emitChain() {
   op.setCausal(masks.causal);
   if (masks.window != 0)
     op.setSlidingWindowSize(masks.window);
+  if (masks.causalWindow != 0)
+    op.setCausalWindow(int32_t(masks.causalWindow));
+  if (causalQueries)
+    op.getCausalQueriesMutable().assign(causalQueries);
   op.setNumHeadsQ(chain->headsQ);
   op.setNumHeadsKV(chain->headsKV);
   op.setSoftmaxType(b.getF32Type());

@@ -1,6 +1,7 @@
 #include "Bounds.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 using namespace rocmlir;
@@ -100,6 +101,8 @@ Bounds::Bound Bounds::boundConstant(Value node) {
       bound.columns.push_back({0, std::isfinite(row->getReal(i)) ? std::abs(row->getReal(i)) : 0});
     return bound;
   }
+  if (node->op == Op::Pointwise)
+    return Bound::atMost(evaluate(node)->getLargestMagnitude());
   double largest = node->tensor ? node->tensor->getLargestMagnitude() : 0;
   for (Value part : node->operands)
     largest = std::max(largest, getLargest(part));
@@ -112,7 +115,8 @@ Bounds::Bound Bounds::boundView(Value node) {
     auto start = source.columns.begin() + node->parameters.back();
     return {{start, start + node->shape.back()}};
   }
-  bool keepsRows = countColumns(node) == countColumns(node->operands[0]) &&
+  bool keepsRows = node->op != Op::Swap && node->op != Op::Windows &&
+                   countColumns(node) == countColumns(node->operands[0]) &&
                    (node->op != Op::Transpose || node->parameters.back() == node->rank() - 1);
   return keepsRows ? source : Bound::atMost(source.getLargest());
 }
@@ -130,6 +134,11 @@ Bounds::Bound Bounds::boundPointwise(Value node) {
     return Bound::atMost(1);
   if (isAny({"abs", "convert", "neg", "relu", "round"}))
     return get(first);
+  if (node->is("dequantize"))
+    return Bound::atMost(
+        times(boundCodes(first) + getLargest(last), getLargest(node->operands[1])));
+  if (node->is("saturate"))
+    return Bound::atMost(boundSaturated(node));
   if (node->is("sqrt"))
     return Bound::atMost(std::sqrt(getLargest(first)));
   if (node->is("min") && first->is("max") && std::isfinite(last->getScalar().value_or(NAN)) &&
@@ -139,6 +148,33 @@ Bounds::Bound Bounds::boundPointwise(Value node) {
       (node->is("div") && std::isnormal(last->getScalar().value_or(0))))
     return combineColumns(node);
   return Bound::atMost(INFINITY);
+}
+
+double Bounds::boundCodes(Value codes) {
+  if (codes->type == f32 || codes->type->bits <= 16)
+    return getLargest(codes);
+  if (codes->isConstant) {
+    Integers numbers = evaluate(codes)->toIntegers();
+    return std::max(-double(std::ranges::min(numbers)), double(std::ranges::max(numbers)));
+  }
+  if (codes->op == Op::Dot)
+    return boundDot(codes).getLargest();
+  if (codes->is("add"))
+    return boundCodes(codes->operands[0]) + boundCodes(codes->operands[1]);
+  if (codes->is("mul"))
+    return boundCodes(codes->operands[0]) * boundCodes(codes->operands[1]);
+  return codes->isView() || codes->is("convert") ? boundCodes(codes->operands[0])
+                                                 : getLargest(codes);
+}
+
+double Bounds::boundSaturated(Value node) {
+  double limit = 0;
+  bool isLimited = true;
+  for (Value edge : {node->operands[1], node->operands[2]}) {
+    limit = std::max(limit, getLargest(edge));
+    isLimited &= edge->isConstant && evaluate(edge)->isFinite();
+  }
+  return isLimited ? limit : std::max(limit, getLargest(node->operands[0]));
 }
 
 Bounds::Bound Bounds::combineColumns(Value node) {
@@ -181,6 +217,18 @@ Bounds::Bound Bounds::boundDot(Value node) {
   double plain = times(boundRowSum(left), getLargest(right));
   if (!right->isConstant || right->rank() != 2 || columns > maxColumns || std::isinf(plain))
     return Bound::atMost(plain);
+
+  if (node->multipliesCodes()) {
+    std::shared_ptr<const Tensor> codes = evaluate(right);
+    std::array<double, 256> magnitudes;
+    for (size_t code = 0; code < magnitudes.size(); ++code)
+      magnitudes[code] = std::abs(right->type->decode(code));
+    std::vector<double> sums(columns);
+    for (int64_t k = 0; k < inner; ++k)
+      for (int64_t n = 0; n < columns; ++n)
+        sums[n] += magnitudes[uint8_t(codes->bytes[k * columns + n])];
+    return Bound::atMost(std::fmin(std::ranges::max(sums) * getLargest(left), plain));
+  }
 
   // Cauchy and Schwarz bound the part that comes from the radii.
   const Bound &source = get(left);

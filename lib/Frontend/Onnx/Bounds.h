@@ -53,6 +53,9 @@ private:
   Bound boundConstant(Value node);
   Bound boundView(Value node);
   Bound boundPointwise(Value node);
+  /// Of quantised numbers, or of their product.
+  double boundCodes(Value codes);
+  double boundSaturated(Value node);
   Bound combineColumns(Value node);
   Bound boundDot(Value node);
   double boundRowSum(Value value);

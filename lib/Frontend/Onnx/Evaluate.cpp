@@ -78,6 +78,7 @@ const Formula &getFormula(std::string_view name) {
       {"recip", ON_REALS(1 / a)},
       {"relu", ON_BOTH(a < 0 ? 0 : a)},
       {"rsqrt", ON_REALS(1 / std::sqrt(a))},
+      {"saturate", ON_REALS(std::fmin(std::fmax(a, b), c))},
       {"sigmoid", ON_REALS(1 / (1 + std::exp(-a)))},
       {"sign", ON_BOTH((a > 0) - (a < 0))},
       {"sin", ON_REALS(std::sin(a))},
@@ -96,14 +97,18 @@ Tensor stretch(const Tensor &tensor, const Integers &shape) {
   return tensor.select(shape, strides);
 }
 
-Tensor foldPointwise(const Node &node, Tensors operands) {
+Tensors stretchAll(Tensors operands, const Integers &shape) {
+  for (std::shared_ptr<const Tensor> &operand : operands)
+    if (operand->shape != shape)
+      operand = std::make_shared<Tensor>(stretch(*operand, shape));
+  return operands;
+}
+
+Tensor foldPointwise(const Node &node, const Tensors &operands) {
   const Formula &formula = getFormula(node.name);
   bool isReal = operands.back()->type->isFloat();
   if (!isReal && !formula.integer)
     reject("it needs floats, not ", operands.back()->type->name);
-  for (std::shared_ptr<const Tensor> &operand : operands)
-    if (operand->shape != node.shape)
-      operand = std::make_shared<Tensor>(stretch(*operand, node.shape));
   const Tensor &a = *operands.front(), &b = *operands[operands.size() > 1], &c = *operands.back();
   Tensor result = Tensor::zeros(node.type, node.shape);
   for (int64_t i = 0, size = result.size(); i < size; ++i) {
@@ -112,6 +117,27 @@ Tensor foldPointwise(const Node &node, Tensors operands) {
     else
       result.setInteger(i, formula.integer(a.getInteger(i), b.getInteger(i), c.getInteger(i)));
   }
+  return result;
+}
+
+Tensor foldQuantize(const Node &node, const Tensors &operands) {
+  Tensor codes = Tensor::zeros(node.type, node.shape);
+  double lowest = node.type->lowest(), largest = node.type->largest();
+  for (int64_t i = 0, size = codes.size(); i < size; ++i) {
+    double steps = float(operands[0]->getReal(i) / operands[1]->getReal(i));
+    double code = (node.type->isFloat() ? steps : std::nearbyint(steps)) + operands[2]->getReal(i);
+    codes.setReal(i, node.type->isFloat() && std::isnan(code)
+                         ? code
+                         : std::fmin(std::fmax(code, lowest), largest));
+  }
+  return codes;
+}
+
+Tensor foldDequantize(const Node &node, const Tensors &operands) {
+  Tensor result = Tensor::zeros(f32, node.shape);
+  for (int64_t i = 0, size = result.size(); i < size; ++i)
+    result.setReal(i, float(operands[0]->getReal(i) - operands[2]->getReal(i)) *
+                          operands[1]->getReal(i));
   return result;
 }
 
@@ -204,7 +230,11 @@ Tensor foldDot(const Node &node, const Tensor &left, const Tensor &right) {
 Tensor fold(const Node &node, const Tensors &operands) {
   switch (node.op) {
   case Op::Pointwise:
-    return node.is("round") ? foldRound(node, *operands[0]) : foldPointwise(node, operands);
+    if (node.is("round"))
+      return foldRound(node, *operands[0]);
+    return (node.is("quantize")     ? foldQuantize
+            : node.is("dequantize") ? foldDequantize
+                                    : foldPointwise)(node, stretchAll(operands, node.shape));
   case Op::Concat:
     return foldConcat(node, operands);
   case Op::Gather:
@@ -223,6 +253,7 @@ Tensor fold(const Node &node, const Tensors &operands) {
 std::shared_ptr<const Tensor> model::evaluate(Value value) {
   if (value->tensor)
     return value->tensor;
+  countChecked(value->shape);
   Tensors operands;
   for (Value operand : value->operands)
     operands.push_back(evaluate(operand));

@@ -68,14 +68,16 @@ std::optional<Norm> matchNorm(TensorGraph &graph, Value value) {
               epsilon};
 }
 
-/// To the digits of f16, but not to its range.
-float keepHalfDigits(float value) {
+/// To the digits of `type`, but not to its range.
+float keepDigits(float value, Type type) {
   auto bits = std::bit_cast<uint32_t>(value);
-  return std::bit_cast<float>((bits + 0xfff + (bits >> 13 & 1)) & ~0x1fffu);
+  int dropped = f32->mantissaBits - type->mantissaBits;
+  uint32_t rest = (1u << dropped) - 1;
+  return std::bit_cast<float>((bits + rest / 2 + (bits >> dropped & 1)) & ~rest);
 }
 
-/// With the weights as the kernel has them, so that a large mean cancels.
-Tensor multiplyRow(const Tensor &row, const Tensor &weights) {
+/// With the weights as the kernel has them, in `type`, so that a large mean cancels.
+Tensor multiplyRow(const Tensor &row, const Tensor &weights, Type type) {
   int64_t columns = weights.shape.back();
   std::vector<double> sums(columns);
   std::vector<float> line(columns);
@@ -83,7 +85,7 @@ Tensor multiplyRow(const Tensor &row, const Tensor &weights) {
     std::memcpy(line.data(), &weights.bytes[k * columns * sizeof(float)], columns * sizeof(float));
     double factor = row.getReal(k);
     for (int64_t n = 0; n < columns; ++n)
-      sums[n] += factor * keepHalfDigits(line[n]);
+      sums[n] += factor * keepDigits(line[n], type);
   }
   Tensor product = Tensor::zeros(f32, {columns});
   for (int64_t n = 0; n < columns; ++n)
@@ -122,6 +124,7 @@ private:
     Value gemm = nullptr;
     /// The rows and columns of that product are those of all that follows from it.
     bool keepsRows = true;
+    bool pairsColumns = false;
   };
 
   struct Folded {
@@ -151,7 +154,7 @@ private:
     std::ranges::sort(kernel.nodes, {}, &Node::id);
     auto dot = std::ranges::find(kernel.nodes, Op::Dot, &Node::op);
     if (std::ranges::count(kernel.nodes, Op::Dot, &Node::op) != 1 ||
-        (*dot)->operands[1]->rank() != 2)
+        (*dot)->operands[1]->rank() != 2 || (*dot)->operands[0]->op == Op::Windows)
       return kernel;
     kernel.gemm = *dot;
     std::set<Value> following{*dot};
@@ -160,38 +163,44 @@ private:
                                [&](Value each) { return following.contains(each); }))
         continue;
       following.insert(node);
-      kernel.keepsRows &= node->op != Op::Transpose && node->rank() > 0 &&
+      kernel.pairsColumns |= node->op == Op::Swap || node->op == Op::Slice;
+      kernel.keepsRows &= node->op != Op::Transpose && node->op != Op::Swap && node->rank() > 0 &&
                           node->shape.back() == kernel.gemm->shape.back();
     }
     return kernel;
   }
 
-  bool multipliesByWeights(Value dot) const {
+  bool multipliesByWeights(Value dot, Type type) const {
     return dot->op == Op::Dot && dot->operands[1]->isConstant &&
-           formats.readingHalves.contains(dot);
+           formats.getOperandType(dot) == type;
   }
 
   /// Whether `kernel` uses `value` only as its left matrix, and element by element after that.
   bool canNormalize(const Kernel &kernel, Value value) const {
-    return kernel.gemm && std::ranges::all_of(kernel.nodes, [&](Value node) {
+    // An epilogue cannot both pair columns and reduce rows.
+    return kernel.gemm && !kernel.pairsColumns &&
+           std::ranges::all_of(kernel.nodes, [&](Value node) {
              return std::ranges::all_of(node->operands, [&](Value operand) {
                if (skipReshape(operand) != value)
                  return true;
                return operand->rank() > 0 && operand->shape.back() == value->shape.back() &&
-                      (node->op == Op::Reshape || multipliesByWeights(node) ||
+                      (node->op == Op::Reshape ||
+                       multipliesByWeights(node, formats.buffers.at(value)) ||
                        (node->op == Op::Pointwise && node->shape == operand->shape &&
                         kernel.keepsRows));
              });
            });
   }
 
-  /// Only an input that is stored in f16 will do. The sums are in f32, so their cancellation then
-  /// costs far less than that rounding does.
+  /// Only an input that is stored in 16 bits will do. The sums are in f32, so their cancellation
+  /// then costs far less than that rounding does.
   bool suits(Value value, const Norm &norm) const {
     Value input = norm.input;
+    Type type = formats.buffers.at(value);
     auto isPlainHalf = [&](Value each) {
-      return kernels.contains(each) && formats.buffers.at(each) == f16 &&
-             !llvm::is_contained(roots, each) && !formats.mayBeTiny.contains(each);
+      return kernels.contains(each) && formats.buffers.at(each) == type &&
+             !llvm::is_contained(roots, each) &&
+             (type == bf16 || (type == f16 && !formats.mayBeTiny.contains(each)));
     };
     int64_t columns = value->shape.back();
     if (!isPlainHalf(value) || !isPlainHalf(input) || mayOverflow(value) || mayOverflow(input) ||
@@ -232,6 +241,8 @@ private:
       return std::nullopt;
     // Factors of at most 1 keep whatever fitted before.
     double lift = std::exp2(-std::ceil(std::log2(magnitudes.back())));
+    if (formats.buffers.at(norm.input) == bf16)
+      return lift;
     double reach = bounds.getLargest(graph.pointwise("mul", {norm.input, norm.gain}));
     double least = *std::ranges::lower_bound(magnitudes, FLT_MIN);
     while (least * lift < 1 && 2 * lift * reach < largestHalf * 0.9)
@@ -294,10 +305,10 @@ private:
   Value multiplyFolded(Value dot, const Folded &source) {
     const Norm &norm = source.norm;
     Value product = graph.dot(graph.reshape(norm.input, dot->operands[0]->shape), dot->operands[1]);
-    formats.readingHalves.insert(product);
+    Type type = formats.narrowOperands[product] = formats.getOperandType(dot);
     std::shared_ptr<const Tensor> weights = evaluate(dot->operands[1]);
     auto multiply = [&](Value row) {
-      return row ? graph.constant(multiplyRow(*evaluate(row), *weights)) : nullptr;
+      return row ? graph.constant(multiplyRow(*evaluate(row), *weights, type)) : nullptr;
     };
     return normalize(source, product, multiply(source.mean ? norm.gain : nullptr),
                      multiply(norm.bias));

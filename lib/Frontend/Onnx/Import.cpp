@@ -35,12 +35,12 @@ bool isNarrowFloat(Type type) { return type->isFloat() && type->bits == 16; }
 Type findPrecision(const std::vector<Declared> &operands) {
   std::set<Type> types;
   for (const Declared &operand : operands)
-    if (operand.value && operand.type->isFloat())
+    if (operand.value && operand.type->isFloat() && operand.type->bits > 8)
       types.insert(operand.type);
   return types.size() == 1 && isNarrowFloat(*types.begin()) ? *types.begin() : f32;
 }
 
-/// The type that ONNX gives an operator's first result, if that is a float.
+/// The type that ONNX gives an operator's first result, if the graph holds it in a wider one.
 Type findResultType(const std::string &op, const Call &call,
                     const std::vector<Declared> &operands) {
   static const std::map<std::string, size_t> deciders = {{"Attention", 0},
@@ -54,6 +54,10 @@ Type findResultType(const std::string &op, const Call &call,
     return operands[found->second].type;
   if (op == "Cast")
     return getOnnxType(call.getInteger("to"));
+  if (op == "DequantizeLinear" && call.getInteger("output_dtype", 0))
+    return getOnnxType(call.getInteger("output_dtype"));
+  if (call.has(0) && operands[0].type->bits == 4 && findPrecision(operands) == f32)
+    return operands[0].type;
   if (auto value = call.attributes.find("value");
       value != call.attributes.end() && value->second.tensor)
     return getDeclaredType(*value->second.tensor);
@@ -69,7 +73,8 @@ bool isStatistic(const std::string &op, size_t result) {
 const Converters &getConverters() {
   static const Converters converters = [] {
     Converters all = getMathConverters();
-    for (auto getMore : {getMovementConverters, getAttentionConverters, getFusedConverters})
+    for (auto getMore : {getMovementConverters, getAttentionConverters, getFusedConverters,
+                         getConvolutionConverters, getQuantizedConverters})
       all.merge(getMore());
     return all;
   }();
@@ -281,6 +286,8 @@ private:
     Type type = getOnnxType(port.typeCode);
     if (type->isFloat() && type->bits > 32)
       reject("the element type double is not supported");
+    if (type->bits == 4)
+      reject("integers of 4 bits are supported only inside a model");
     return type;
   } catch (const ModelError &error) {
     reject("'", port.name, "': ", error.what());
@@ -345,6 +352,10 @@ private:
         "GreaterOrEqual", "IsInf",  "Less", "LessOrEqual", "Mod",  "Round", "Sign"};
     Type type = findResultType(op, call, operands);
     bool isCast = op.starts_with("Cast");
+    if (isCast && type->bits == 4)
+      reject("a cast to 4 bits is not supported");
+    if (isCast && type->isFloat() && type->bits == 8 && !call.getInteger("saturate", 1))
+      reject("a cast to 8-bit floats is supported only if it saturates");
     for (size_t i = 0; i < operands.size(); ++i)
       if (operands[i].isUnrounded && showsRounding.contains(op) &&
           !(isCast && operands[i].type == type))
@@ -358,7 +369,8 @@ private:
           isNarrow && call.has(0) &&
           ((isCast && operands[0].type != type) ||
            (operands[0].isUnrounded && skipViews(value) == skipViews(operands[0].value)));
-      results.push_back({value, isNarrow ? type : value->type, isUnrounded});
+      bool isNibble = type->bits == 4 && value->type == getComputeType(type);
+      results.push_back({value, isNarrow || isNibble ? type : value->type, isUnrounded});
     }
     return results;
   }
@@ -371,6 +383,7 @@ private:
     for (const std::string &name : node.inputs) {
       operands.push_back(name.empty() ? Declared() : find(scope, name));
       call.inputs.push_back(operands.back().value);
+      call.declared.push_back(operands.back().type);
     }
     for (const auto &[name, attribute] : node.attributes) {
       if (attribute.reference.empty())
@@ -446,7 +459,7 @@ Value Call::operator[](size_t index) const {
 }
 
 std::shared_ptr<const Tensor> Call::getConstant(size_t index) const {
-  if ((*this)[index]->isConstant)
+  if ((*this)[index]->isKnown)
     return evaluate(inputs[index]);
   for (Uses uses({inputs[index]}); Value node : uses.nodes())
     if (node->op == Op::Input)

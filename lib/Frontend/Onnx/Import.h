@@ -46,6 +46,11 @@ private:
   void addCheck(Value faults, const std::string &what);
 };
 
+/// f16 or bf16 if the options ask for one, and else f32.
+inline Type getAskedType(const ModelOptions &options) {
+  return options.fp16 ? f16 : options.bf16 ? bf16 : f32;
+}
+
 /// The caller sees at most one error, which lists every operator that we lack. If `opensAxes`, the
 /// options' shapes do not fix the axes that the model leaves open.
 void importModel(const OnnxModel &onnx, const ModelOptions &options, bool opensAxes,
@@ -60,6 +65,8 @@ struct Call {
   Values inputs;
   OnnxAttributes attributes;
   size_t outputCount;
+  /// The inputs' types in the model, if they are its own values.
+  std::vector<Type> declared;
 
   bool has(size_t index) const { return index < inputs.size() && inputs[index]; }
   Value operator[](size_t index) const;
@@ -93,10 +100,6 @@ int64_t wrapAxis(int64_t axis, int64_t rank);
 Integers wrapAxes(Integers axes, int64_t rank);
 /// As a matrix whose columns are the axes from `axis` on.
 Value flatten(TensorGraph &graph, Value value, int64_t axis);
-/// How the graph holds values of a declared type.
-inline Type getComputeType(Type declared) {
-  return declared->isFloat() && declared != f64 ? f32 : declared;
-}
 
 using Converter = std::function<Values(const Call &)>;
 using Converters = std::map<std::string, Converter, std::less<>>;
@@ -108,8 +111,10 @@ Converter single(Convert convert) {
 }
 
 Converters getAttentionConverters();
+Converters getConvolutionConverters();
 Converters getFusedConverters();
 Converters getMathConverters();
 Converters getMovementConverters();
+Converters getQuantizedConverters();
 
 } // namespace rocmlir::model

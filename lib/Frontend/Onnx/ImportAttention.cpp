@@ -172,21 +172,19 @@ Values convertAttention(const Call &call) {
 
 /// ONNX Runtime's masks: the end of each sequence, then perhaps each one's start; or a number for
 /// each key, or for each query and key, that is positive unless it is padding.
+/// Gives batch x keys, or batch x queries x keys.
 Value findRealKeys(TensorGraph &graph, const Attention &attention, Value mask) {
   int64_t batch = attention.q->shape[0];
-  if (mask->rank() == 2 || mask->rank() == 3) {
-    Integers shape{mask->shape[0], 1, mask->rank() == 3 ? mask->shape[1] : 1, mask->shape.back()};
-    return graph.pointwise("greater", graph.reshape(mask, shape), 0);
-  }
+  if (mask->rank() == 2 || mask->rank() == 3)
+    return graph.pointwise("greater", mask, 0);
   bool hasStarts = graph.symbols.expand(mask->size()) == graph.symbols.expand(batch) * 2;
   if (mask->rank() != 1 ||
       (!hasStarts && graph.symbols.isFixed({batch, mask->size()}) && mask->size() != batch))
     reject("a mask of ", formatShape(mask->shape), " is not supported");
-  Value limits = graph.reshape(graph.convert(mask, i64), {1 + hasStarts, batch, 1, 1, 1});
+  Value limits = graph.reshape(graph.convert(mask, i64), {1 + hasStarts, batch, 1});
   auto isBefore = [&](int64_t row) {
-    return graph.pointwise("less",
-                           {attention.keyPositions(),
-                            graph.reshape(graph.slice(limits, 0, row, 1), {batch, 1, 1, 1})});
+    return graph.pointwise("less", {graph.positions({1, attention.k->shape[2]}, 1),
+                                    graph.reshape(graph.slice(limits, 0, row, 1), {batch, 1})});
   };
   return hasStarts
              ? graph.pointwise("logical_and", {isBefore(0), graph.pointwise("not", {isBefore(1)})})
@@ -198,10 +196,14 @@ Value finishAsOnnxRuntime(const Call &call, Attention &attention, size_t mask, s
   attention.score(call.getReal("scale", 0));
   if (call.has(bias))
     attention.add(call[bias]);
-  if (call.has(mask))
-    attention.add(
+  if (call.has(mask)) {
+    Value addend =
         graph.pointwise("where", {findRealKeys(graph, attention, call[mask]), graph.scalar(0),
-                                  graph.scalar(call.getReal("mask_filter_value", -10000))}));
+                                  graph.scalar(call.getReal("mask_filter_value", -10000))});
+    Integers shape{addend->shape[0], 1, addend->rank() == 3 ? addend->shape[1] : 1,
+                   addend->shape.back()};
+    attention.add(graph.reshape(addend, shape));
+  }
   if (call.getInteger("unidirectional", 0))
     attention.hideKeys("greater", 0);
   return joinHeads(graph, attention.attend(false));

@@ -57,7 +57,6 @@ Values convertEmbedLayerNorm(const Call &call) {
                                             graph.reshape(graph.length(tokens), {1})})[0];
   sum = graph.pointwise("add", {sum, graph.broadcast(places, sum->shape)});
 
-  Type i32 = getType("i32");
   Value lengths = graph.broadcast(graph.scalar(0, i32), {batch});
   if (call.has(Mask)) {
     Value isReal = graph.broadcast(graph.pointwise("equal", call[Mask], 1), call[Words]->shape);

@@ -15,6 +15,8 @@ namespace {
 Value getFloats(const Call &call) {
   if (!call[0]->type->isFloat())
     reject("it needs floats, not ", call[0]->type->name);
+  if (call[0]->type->bits == 8)
+    reject("it needs floats of 16 bits or more, not ", call[0]->type->name);
   return call[0];
 }
 
@@ -370,7 +372,7 @@ Value convertLpNormalization(const Call &call) {
 
 Value convertMatMul(const Call &call) {
   TensorGraph &graph = call.graph;
-  Value a = call[0], b = call[1];
+  Value a = getFloats(call), b = call[1];
   Value product = graph.dot(a->rank() == 1 ? graph.reshape(a, {1, a->size()}) : a,
                             b->rank() == 1 ? graph.reshape(b, {b->size(), 1}) : b);
   Integers shape = product->shape;
@@ -383,7 +385,7 @@ Value convertMatMul(const Call &call) {
 
 Value convertGemm(const Call &call) {
   TensorGraph &graph = call.graph;
-  if (call[0]->rank() != 2 || call[1]->rank() != 2)
+  if (getFloats(call)->rank() != 2 || call[1]->rank() != 2)
     reject("it needs two matrices");
   Value product = graph.dot(call.getInteger("transA", 0) ? graph.swapLastAxes(call[0]) : call[0],
                             call.getInteger("transB", 0) ? graph.swapLastAxes(call[1]) : call[1]);

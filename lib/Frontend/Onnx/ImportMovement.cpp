@@ -1,6 +1,7 @@
 // The ONNX operators that make, inspect and rearrange tensors. Each becomes views where it can and
 // a gather where it cannot; on shapes and weights, TensorGraph folds the result away.
 
+#include "Halves.h"
 #include "Import.h"
 
 #include <algorithm>
@@ -195,7 +196,9 @@ Value convertConcat(const Call &call) {
   Values parts;
   for (size_t i = 0; i < call.inputs.size(); ++i)
     parts.push_back(call[i]);
-  return call.graph.concat(parts, call.getAxis(std::nullopt));
+  int64_t axis = call.getAxis(std::nullopt);
+  Value joined = joinHalves(call.graph, parts, axis);
+  return joined ? joined : call.graph.concat(parts, axis);
 }
 
 Values convertSplit(const Call &call) {
@@ -416,10 +419,12 @@ Value convertGatherNd(const Call &call) {
 /// With constant indices, each entry of the result knows which update it takes, if any.
 Value convertScatterNd(const Call &call) {
   TensorGraph &graph = call.graph;
-  if (call.getText("reduction", "none") != "none" || !call[1]->isConstant)
+  if (call.getText("reduction", "none") != "none" || !call[1]->isKnown)
     reject("it is supported only with constant indices and no reduction");
   auto [table, positions] = resolveTuples(call, 0);
   graph.symbols.requireFixed(table->shape[0], "the axis that it scatters along");
+  if (!positions->isKnown)
+    reject("its indices depend on an open length");
   Integers targets = evaluate(positions)->toIntegers(), sources(table->shape[0], -1);
   if (targets.empty())
     return call[0];

@@ -89,7 +89,7 @@ double MaskFacts::measureOperands(Value node, std::optional<int64_t> axis) const
                             axis ? findSourceAxis(node, number, *axis, length) : std::nullopt);
   };
   if (node->isView() || node->op == Op::Recast || node->op == Op::Gather || node->is("convert") ||
-      node->is("neg"))
+      node->is("neg") || node->is("saturate"))
     return measure(0);
   if (node->is("where")) {
     Fact test = axis ? get(node->operands[0], *axis) : Fact();
@@ -111,7 +111,9 @@ Fact MaskFacts::derive(Value node, int64_t axis) {
   std::optional<int64_t> source =
       node->isView() ? findSourceAxis(node, 0, axis, length) : std::nullopt;
   // A slice of the batch would pair one sequence's mask with the tokens of another.
-  return source && node->op != Op::Slice ? get(node->operands[0], *source) : Fact();
+  return source && node->op != Op::Slice && node->op != Op::Windows
+             ? get(node->operands[0], *source)
+             : Fact();
 }
 
 Fact MaskFacts::derivePointwise(Value node, int64_t axis) {

@@ -38,12 +38,12 @@ constexpr OnnxType onnxTypes[] = {{"undefined"},
                                   {"complex64"},
                                   {"complex128"},
                                   {"bfloat16", "bf16"},
-                                  {"float8e4m3fn"},
-                                  {"float8e4m3fnuz"},
-                                  {"float8e5m2"},
-                                  {"float8e5m2fnuz"},
-                                  {"uint4"},
-                                  {"int4"},
+                                  {"float8e4m3fn", "f8E4M3FN"},
+                                  {"float8e4m3fnuz", "f8E4M3FNUZ"},
+                                  {"float8e5m2", "f8E5M2"},
+                                  {"float8e5m2fnuz", "f8E5M2FNUZ"},
+                                  {"uint4", "ui4"},
+                                  {"int4", "i4"},
                                   {"float4e2m1"},
                                   {"float8e8m0"},
                                   {"uint2"},
@@ -108,7 +108,7 @@ std::shared_ptr<const Tensor> widen(Type type, const Integers &shape, std::strin
       values[code] = float(narrow->decode(code));
     return values;
   };
-  static const Table halves = tabulate(f16), bfloats = tabulate(getType("bf16"));
+  static const Table halves = tabulate(f16), bfloats = tabulate(bf16);
   const Table &table = type == f16 ? halves : bfloats;
   auto widened = std::make_shared<Tensor>(Tensor::zeros(f32, shape));
   widened->declared = type;
@@ -220,7 +220,7 @@ private:
       return readExternal(tensor, size);
     if (WireField raw = findField(tensor, TensorField::Raw); raw.number)
       return raw.text();
-    size_t width = type->bits / 8;
+    size_t width = type->countBytes(1);
     if (type->isFloat() && width > 2)
       return joinFields(tensor, width == 4 ? TensorField::Floats : TensorField::Doubles);
     return pack(listIntegers(tensor, type->name == "ui32" ? TensorField::Uint64s
@@ -245,7 +245,11 @@ private:
       std::ranges::replace_if(bytes, std::identity(), 1);
     if (type->isFloat() && type->bits == 16)
       return widen(type, shape, bytes);
-    return std::make_shared<Tensor>(Tensor{type, shape, std::move(bytes)});
+    if (type->bits != 4)
+      return std::make_shared<Tensor>(Tensor{type, shape, std::move(bytes)});
+    auto unpacked = std::make_shared<Tensor>(Tensor::unpack(bytes, 4, getComputeType(type), shape));
+    unpacked->declared = type;
+    return unpacked;
   } catch (const ModelError &error) {
     reject("tensor '", findField(tensor, TensorField::Name).bytes, "': ", error.what());
   }

@@ -15,8 +15,13 @@ using namespace rocmlir::model;
 static constexpr int64_t mostLengths = 64;
 
 int64_t TensorGraph::count(const Integers &shape) const {
-  if (symbols.isFixed(shape))
-    return countChecked(shape);
+  // Only what is stored has to fit a buffer, and attention's scores are not.
+  constexpr int unstoredBits = 40;
+  if (symbols.isFixed(shape)) {
+    if (std::ranges::any_of(shape, [](int64_t length) { return length > INT32_MAX; }))
+      countChecked(shape);
+    return countChecked(shape, unstoredBits);
+  }
   Integers coefficients = shape;
   for (int64_t &length : coefficients)
     length = symbols.sizes.factor(length).coefficient;

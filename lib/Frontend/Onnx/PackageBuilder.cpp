@@ -32,8 +32,10 @@ public:
       addInput(input);
     Formats ofInputs = formats;
     Values roots = addOutputs();
+    limitRows(roots);
     Partition cut = mask ? partitionForPacking(graph, roots, mask) : partition(roots);
-    std::multimap<Value, Value> checks = chooseFormats(graph, roots, cut, options.fp16, formats);
+    std::multimap<Value, Value> checks =
+        chooseFormats(graph, roots, cut, getAskedType(options), formats);
     if (mask) {
       packing = pack(graph, mask, roots, cut);
       for (Value value : partition({packing->offsets}).stored) {
@@ -59,7 +61,7 @@ public:
       addLaunch(value, formats);
       addChecks(value);
     }
-    package.description = options.fp16 || !formats.readingHalves.empty() ? " in f16" : " in f32";
+    package.description = describeTypes(roots);
     addSizes();
     addWatches();
     finishSizes();
@@ -74,6 +76,14 @@ private:
     /// For an input, where its converted elements go.
     std::optional<int64_t> converted;
   };
+
+  std::string describeTypes(const Values &roots) const {
+    Type type = getAskedType(options);
+    if (type == f32 && !formats.narrowOperands.empty())
+      type = llvm::is_contained(llvm::make_second_range(formats.narrowOperands), f16) ? f16 : bf16;
+    bool hasCodes = std::ranges::any_of(Uses(roots).nodes(), &Node::multipliesCodes);
+    return concatenate(" in ", type->name, hasCodes ? " and 8 bits" : "");
+  }
 
   void addInput(const Port &input) {
     auto index = std::ssize(package.buffers);
@@ -94,7 +104,7 @@ private:
   Values addOutputs() {
     Values roots;
     for (Uses uses(model.getResults()); Value node : uses.nodes()) {
-      if (!node->is("round"))
+      if (!node->is("round") || node->isConstant)
         continue;
       roots.push_back(node);
       formats.buffers[node] = node->precision;
@@ -110,6 +120,22 @@ private:
       addPort(output, root, Role::Output);
     }
     return roots;
+  }
+
+  /// A product has at most 2^30 rows, which limits a batch whose entries each have many.
+  void limitRows(const Values &roots) {
+    constexpr int64_t mostRows = 1 << 30;
+    mlir::rock::Sizes &sizes = graph.symbols.sizes;
+    for (Uses uses(roots); Value node : uses.nodes()) {
+      if (node->op != Op::Dot)
+        continue;
+      mlir::rock::Sizes::Factors rows = sizes.factor(node->size() / node->shape.back());
+      if (rows.sizes.size() != 1)
+        continue;
+      mlir::rock::Size &size = sizes.list[rows.sizes[0]];
+      size.most =
+          std::clamp(mostRows / rows.coefficient, std::max<int64_t>(size.least, 1), size.most);
+    }
   }
 
   /// Attention loads a mask or a bias in runs of keys, which needs rows that start aligned.
@@ -146,6 +172,9 @@ private:
 
   PackageBuffer &addBuffer(Storage storage, const std::string &name, Role role,
                            const Integers &shape) {
+    if (graph.symbols.isFixed(shape) && multiplyAll(shape) > INT32_MAX)
+      reject("'", name, "' has to be stored, and its shape ", formatShape(shape),
+             " has 2^31 elements or more");
     indices[storage] = std::ssize(package.buffers);
     PackageBuffer &buffer = package.buffers.emplace_back(
         PackageBuffer{name, role, std::string(storage.type->name), shape});
@@ -174,21 +203,13 @@ private:
     Value value = storage.value;
     if (indices.contains(storage))
       return indices[storage];
-    if (value->op == Op::Positions) {
-      int64_t most = graph.symbols.sizes.most(value->size());
-      std::string data = Tensor::fromIntegers(iota(most), {most}, storage.type).bytes;
-      indices[storage] = std::ssize(package.buffers);
-      package.buffers.push_back(
-          {"positions", Role::Constant, std::string(storage.type->name), {most}, 0, data});
-      return indices[storage];
-    }
     PackageBuffer &buffer =
         addBuffer(storage, label, value->isConstant ? Role::Constant : Role::Scratch, value->shape);
     if (value->isConstant) {
       std::shared_ptr<const Tensor> tensor = evaluate(value);
       if (storage.type == f16 && !tensor->fitsHalf())
         reject("a weight of '", label, "' is too large for f16; compile it without --fp16");
-      buffer.data = storage.type == f16 ? tensor->toHalf() : tensor->bytes;
+      buffer.data = tensor->encodeAs(storage.type);
     }
     return indices[storage];
   }

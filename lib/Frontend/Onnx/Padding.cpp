@@ -2,6 +2,7 @@
 
 #include "Digits.h"
 #include "MaskFacts.h"
+#include "Quantized.h"
 
 #include <algorithm>
 
@@ -31,7 +32,8 @@ bool isPackable(const Symbols &symbols, Value value, int64_t batch, int64_t leng
 /// Whether a pointwise op makes nothing infinite of a finite operand `number`.
 bool keepsFinite(Value node, size_t number) {
   return node->is("add") || node->is("sub") || node->is("mul") || node->is("neg") ||
-         node->is("convert") || node->is("where") || node->is("tanh") ||
+         node->is("convert") || node->is("where") || node->is("tanh") || node->is("saturate") ||
+         node->is("quantize") || node->is(roughQuantize) || node->is("dequantize") ||
          (node->is("div") && number == 0);
 }
 
@@ -257,7 +259,7 @@ Value buildOffsets(TensorGraph &graph, Value input) {
   Value isEarlier =
       graph.pointwise("less", {graph.positions(square, 1), graph.positions(square, 0)});
   Value terms = graph.pointwise("where", {isEarlier, graph.reshape(lengths, {1, batch}), zero});
-  return graph.convert(graph.reduce("reduce_sum", terms, 1), getType("i32"));
+  return graph.convert(graph.reduce("reduce_sum", terms, 1), i32);
 }
 
 } // namespace

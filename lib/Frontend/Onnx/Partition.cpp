@@ -10,6 +10,8 @@ namespace {
 /// An attention kernel keeps a whole head's row of Q and of the output in registers.
 constexpr int64_t maxHeadSize = 256;
 
+bool isIndexType(Type type) { return type == i32 || type == i64; }
+
 /// The rows that a reduction runs along.
 struct Rows {
   Integers shape;
@@ -39,6 +41,8 @@ public:
     for (Value node : uses.nodes())
       if (node->op == Op::Dot && !claimed.contains(node))
         claimWithEpilogue({}, node);
+    storeMatrices();
+    findRepeated();
     storeOperands();
     while (!separateRows())
       continue;
@@ -67,18 +71,44 @@ private:
            });
   }
 
+  /// The views by which the users of `value` pair up its columns, as a gated activation or a rotary
+  /// embedding does. Empty if they do not.
+  Values findPairing(Value value) const {
+    const Values &users = uses.getUsers(value);
+    Values views;
+    std::ranges::copy_if(users, std::back_inserter(views), &Node::isView);
+    if (views.size() == 1 && views[0]->op == Op::Swap && users.size() > 1)
+      return views;
+    if (users.size() != 2 || value->rank() == 0)
+      return {};
+    Integers half = value->shape;
+    half.back() /= 2;
+    bool areHalves =
+        std::ranges::all_of(
+            users, [&](Value user) { return user->op == Op::Slice && user->shape == half; }) &&
+        users[0]->parameters.back() + users[1]->parameters.back() == half.back() &&
+        users[0]->parameters.back() * users[1]->parameters.back() == 0;
+    return areHalves && value->shape.back() % 2 == 0 ? users : Values();
+  }
+
   /// The longest run of ops from `start` on in which only the last value is needed elsewhere.
-  Values grow(Value start) const {
-    Values region{start};
+  Values grow(Value start, bool mayPair) const {
+    Values region{start}, pairing;
     size_t closedSize = 1;
     std::map<int64_t, Value> waiting;
     while (!uses.isRoot(region.back())) {
-      for (Value user : uses.getUsers(region.back()))
+      Value last = region.back();
+      mayPair &= last->op != Op::Transpose && last->rank() > 0 &&
+                 start->shape.back() % last->shape.back() == 0 && pairing.empty();
+      if (mayPair && waiting.empty())
+        pairing = findPairing(last);
+      for (Value user : uses.getUsers(last))
         waiting[user->id] = user;
       if (waiting.empty())
         break;
       Value next = waiting.extract(waiting.begin()).mapped();
-      if (!canFollow(next, region) || (next->isView() && !waiting.empty()))
+      if (!llvm::is_contained(pairing, next) &&
+          (!canFollow(next, region) || (next->isView() && !waiting.empty())))
         break;
       region.push_back(next);
       if (waiting.empty())
@@ -89,7 +119,8 @@ private:
   }
 
   void claimWithEpilogue(Values region, Value dot) {
-    Values epilogue = grow(dot);
+    Values epilogue = grow(dot, /*mayPair=*/region.empty() && dot->operands[1]->rank() == 2 &&
+                                    dot->operands[0]->op != Op::Windows);
     // Views cost their reader nothing, but a GEMM reads merged heads best if they are stored so.
     bool mergesHeads = dot->operands[1]->rank() > 2 && epilogue.back()->op == Op::Reshape;
     while (!mergesHeads && epilogue.back()->isView() && !uses.isRoot(epilogue.back()))
@@ -101,7 +132,9 @@ private:
   }
 
   void claimAttention(Value first) {
-    Values region = grow(first);
+    if (first->multipliesCodes() || first->operands[0]->op == Op::Windows)
+      return;
+    Values region = grow(first, /*mayPair=*/false);
     Value softmax = uses.getSoleUser(region.back());
     if (!softmax || softmax->op != Op::Softmax || softmax->axis() != softmax->rank() - 1 ||
         softmax->shape.back() != first->shape.back() ||
@@ -120,25 +153,67 @@ private:
     claimWithEpilogue(region, second);
   }
 
-  void storeBeneathViews(Value value) {
+  Value findBeneathViews(Value value) const {
     while (value->isView() && !value->isConstant && !stored.contains(value))
       value = value->operands[0];
+    return value;
+  }
+
+  void storeBeneathViews(Value value) {
+    value = findBeneathViews(value);
     if (!value->isLeaf())
       stored.insert(value);
   }
 
-  /// Matrix kernels and gathers read their operands many times over, or out of order.
-  void storeOperands() {
+  /// Matrices and tables are read many times over, or out of order.
+  void storeMatrices() {
     for (Value node : uses.nodes()) {
       if (node->op == Op::Recast) {
         stored.insert(node);
         if (!node->operands[0]->isLeaf())
           stored.insert(node->operands[0]);
       }
-      if (!claimed.contains(node) && node->op != Op::Gather)
+      if (node->isLeaf() || (node->op != Op::Dot && node->op != Op::Gather))
+        continue;
+      for (Value operand : llvm::ArrayRef(node->operands).drop_back(node->op == Op::Gather))
+        if (!claimed.contains(operand))
+          storeBeneathViews(operand);
+    }
+  }
+
+  /// Finds what costs its readers less to compute than to load, or no more than a launch.
+  void findRepeated() {
+    std::set<Value> ofPositions, ofScalars;
+    for (Value node : uses.nodes()) {
+      if (node->is(countedInPlace))
+        ofPositions.insert(node);
+      if (node->isLeaf() || claimed.contains(node) || stored.contains(node) ||
+          (node->op != Op::Pointwise && !node->isView()))
+        continue;
+      Value source = findBeneathViews(node->operands[0]);
+      auto isOfScalars = [&](Value each) { return each->isConstant || ofScalars.contains(each); };
+      if (std::ranges::any_of(node->operands,
+                              [&](Value each) { return ofPositions.contains(each); }))
+        ofPositions.insert(node);
+      else if ((node->op == Op::Slice && node->size() == 1 && source->op == Op::Reduce) ||
+               (!node->isKnown && std::ranges::all_of(node->operands, isOfScalars) &&
+                !std::ranges::all_of(node->operands, &Node::isConstant)))
+        ofScalars.insert(node);
+      else if (!(node->is("dequantize") && stored.contains(source) && source->type->bits == 8) &&
+               !(node->is("convert") && source->op == Op::Input && isIndexType(node->type) &&
+                 isIndexType(source->type)))
+        continue;
+      repeated.insert(node);
+    }
+  }
+
+  void storeOperands() {
+    for (Value node : uses.nodes()) {
+      if (node->isLeaf() ||
+          (!claimed.contains(node) && !repeated.contains(node) && node->op != Op::Gather))
         continue;
       for (Value operand : node->operands)
-        if (!claimed.contains(operand))
+        if (!claimed.contains(operand) && !repeated.contains(findBeneathViews(operand)))
           storeBeneathViews(operand);
     }
   }
@@ -180,7 +255,7 @@ private:
   }
 
   void storeShared() {
-    // Null for a view that several kernels read through.
+    // Null for a value that several kernels compute.
     std::map<Value, Value> kernelOf = claimed;
     for (size_t i = uses.nodes().size(); i-- > 0;) {
       Value node = uses.nodes()[i];
@@ -190,7 +265,7 @@ private:
       for (Value user : uses.getUsers(node))
         readers.insert(kernelOf[user]);
       Value reader = readers.size() == 1 ? *readers.begin() : nullptr;
-      if (!reader && !node->isView())
+      if (!reader && !node->isView() && !repeated.contains(node))
         stored.insert(node);
       kernelOf[node] = stored.contains(node) ? node : reader;
     }
@@ -212,7 +287,7 @@ private:
     for (Value node : uses.nodes()) {
       if (node->isLeaf() || node->type != f32)
         continue;
-      if (node->op == Op::Dot || node->op == Op::Softmax ||
+      if (node->op == Op::Dot || node->op == Op::Softmax || node->is("dequantize") ||
           (node->op == Op::Gather && node->operands[0]->isConstant))
         flowing.insert(node);
       if (!passesOn(node) && node->op != Op::Gather)
@@ -220,8 +295,8 @@ private:
       for (Value operand : node->operands) {
         if (flowing.contains(operand))
           flowing.insert(node);
-        if (wide.contains(operand) ||
-            (operand->isConstant && operand->type == f32 && !evaluate(operand)->fitsHalf()))
+        if (wide.contains(operand) || (operand->isConstant && !node->is("saturate") &&
+                                       operand->type == f32 && !evaluate(operand)->fitsHalf()))
           wide.insert(node);
       }
     }
@@ -238,6 +313,8 @@ private:
 
   Uses uses;
   std::set<Value> stored;
+  /// Values that each kernel which needs them computes from stored ones.
+  std::set<Value> repeated;
   /// For each node of a GEMM or attention kernel, the value that the kernel stores.
   std::map<Value, Value> claimed;
   std::map<Value, Value> attentions;

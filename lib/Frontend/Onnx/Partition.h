@@ -1,8 +1,9 @@
 // Cuts a graph into kernels by choosing the values that are stored in memory. A kernel computes one
 // stored value from earlier ones, inputs and constants, and is one of:
-//   - a GEMM or an attention whose matrices are views of memory, with the pointwise ops after it;
+//   - a GEMM or an attention whose matrices are views of memory, with the pointwise ops after it,
+//     which in a GEMM may pair up its columns;
 //   - pointwise ops, gathers, and reductions that all run along the same rows.
-// Only views are ever computed by more than one kernel.
+// Only views and a few cheap values, such as a band's mask, are computed by more than one kernel.
 
 #pragma once
 
@@ -15,7 +16,8 @@ namespace rocmlir::model {
 struct Partition {
   /// In an order that they can run in.
   Values stored;
-  /// Those that are activations, which may be stored in f16. Masks, scores and statistics are not.
+  /// Those that are activations, which may be stored in 16 bits. Masks, scores and statistics are
+  /// not.
   std::set<Value> activations;
   /// For the second product of each attention, the first.
   std::map<Value, Value> attentions;

@@ -40,7 +40,7 @@ std::optional<PlannedModel> plan(const OnnxModel &onnx, const ModelOptions &opti
     importModel(onnx, options, onlyIfPacked, model);
     if (options.skipPadding)
       zeroMaskedRows(model);
-    optimize(model, options.fp16);
+    optimize(model, getAskedType(options));
     Value mask = findPackingMask(model);
     if (onlyIfPacked && !mask)
       return std::nullopt;
@@ -69,6 +69,8 @@ Result<std::string> rocmlir::identifyModel(const std::string &path) try {
 }
 
 Result<PlannedModel> rocmlir::planModel(const std::string &path, const ModelOptions &options) try {
+  if (options.fp16 && options.bf16)
+    return fail("a model is compiled in f16 or in bf16, not both");
   options.progress("reading " + path);
   OnnxModel onnx = readExpected(path, options.digest);
   std::optional<PlannedModel> planned;

@@ -19,25 +19,28 @@ constexpr int64_t longestCheckedRow = 2048;
 
 class Chooser {
 public:
-  Chooser(TensorGraph &graph, const Values &roots, const Partition &cut, bool fp16,
+  Chooser(TensorGraph &graph, const Values &roots, const Partition &cut, Type asked,
           Formats &formats)
       : graph(graph), uses(roots), cut(cut), stored(cut.stored.begin(), cut.stored.end()),
-        fp16(fp16), formats(formats) {}
+        fp16(asked == f16), asked(asked), formats(formats) {}
 
   std::multimap<Value, Value> run() {
     findGated();
     for (Value node : uses.nodes())
-      if (!node->isConstant && (node->op == Op::Dot ? multipliesHalves(node) : hasHalfTable(node)))
-        formats.readingHalves.insert(node);
+      if (Type type = chooseOperandType(node))
+        formats.narrowOperands[node] = type;
     for (auto [second, first] : cut.attentions) {
       if (formats.getOperandType(first) == formats.getOperandType(second))
         continue;
-      formats.readingHalves.erase(first);
-      formats.readingHalves.erase(second);
+      formats.narrowOperands.erase(first);
+      formats.narrowOperands.erase(second);
     }
     for (Value value : cut.stored)
       if (!formats.buffers.contains(value))
-        formats.buffers[value] = value->type == f32 && storesHalves(value) ? f16 : value->type;
+        formats.buffers[value] = value->type != f32     ? value->type
+                                 : storesHalves(value)  ? f16
+                                 : storesBfloats(value) ? bf16
+                                                        : f32;
     for (Value node : uses.nodes())
       if (isHalfProduct(node) && node->precision != f16)
         for (size_t i = cut.attentions.contains(node); i < node->operands.size(); ++i)
@@ -47,6 +50,23 @@ public:
   }
 
 private:
+  /// Null unless `node` is a product or a table's gather that reads 16 bits.
+  Type chooseOperandType(Value node) {
+    bool isProduct = node->op == Op::Dot && !node->multipliesCodes();
+    bool readsTable = node->op == Op::Gather && node->type == f32 && node->operands[0]->isConstant;
+    if (node->isConstant || !(isProduct || readsTable))
+      return nullptr;
+    if (isProduct ? multipliesHalves(node) : hasHalfTable(node))
+      return f16;
+    if (node->precision == bf16)
+      return bf16;
+    // A table of masks would round to infinity.
+    return asked == bf16 && node->precision == f32 &&
+                   (isProduct || evaluate(node->operands[0])->fitsHalf())
+               ? bf16
+               : nullptr;
+  }
+
   /// Products of two activations or float inputs, which reach the square of either's size, and what
   /// follows from them element by element.
   void findGated() {
@@ -59,7 +79,7 @@ private:
       };
       if (node->isConstant || node->type != f32)
         continue;
-      if (node->op == Op::Input || node->op == Op::Dot ||
+      if (node->op == Op::Input || node->op == Op::Dot || node->is("dequantize") ||
           (node->op == Op::Gather && node->operands[0]->isConstant) ||
           std::ranges::any_of(node->operands, isActivation))
         activations.insert(node);
@@ -72,7 +92,7 @@ private:
   }
 
   void keepSubnormals() {
-    if (formats.readingHalves.empty())
+    if (!llvm::is_contained(llvm::make_second_range(formats.narrowOperands), f16))
       return;
     formats.mayBeTiny = findTiny(uses, cut, bounds);
     for (Value node : uses.nodes()) {
@@ -97,14 +117,12 @@ private:
   }
 
   bool hasHalfTable(Value node) {
-    if (node->op != Op::Gather || node->type != f32 || !node->operands[0]->isConstant)
-      return false;
     return (node->precision == f16 || (fp16 && bounds.getLargest(node) >= smallForHalf)) &&
            evaluate(node->operands[0])->fitsHalf();
   }
 
   bool isHalfProduct(Value node) const {
-    return node->op == Op::Dot && formats.readingHalves.contains(node);
+    return node->op == Op::Dot && formats.getOperandType(node) == f16;
   }
 
   /// Its users, and those of its views.
@@ -136,6 +154,17 @@ private:
     if (isOnlyMultiplied)
       markOverflows(value);
     return isOnlyMultiplied;
+  }
+
+  bool storesBfloats(Value value) const {
+    Values readers = listReaders(value);
+    auto multiplies = [&](Value reader) {
+      return reader->op == Op::Dot && formats.getOperandType(reader) == bf16;
+    };
+    auto declares = [](Value node) { return node->precision == bf16; };
+    return std::ranges::all_of(readers, multiplies) ||
+           (cut.activations.contains(value) &&
+            (asked == bf16 || declares(value) || std::ranges::all_of(readers, declares)));
   }
 
   void markOverflows(Value value) {
@@ -194,6 +223,7 @@ private:
   const Partition &cut;
   std::set<Value> stored;
   bool fp16;
+  Type asked;
   Formats &formats;
   Bounds bounds;
   std::set<Value> gated, checkedOperands;
@@ -203,7 +233,7 @@ private:
 } // namespace
 
 std::multimap<Value, Value> model::chooseFormats(TensorGraph &graph, const Values &roots,
-                                                 const Partition &cut, bool fp16,
+                                                 const Partition &cut, Type asked,
                                                  Formats &formats) {
-  return Chooser(graph, roots, cut, fp16, formats).run();
+  return Chooser(graph, roots, cut, asked, formats).run();
 }

@@ -1,7 +1,11 @@
 #include "Rewrite.h"
 
+#include "Bands.h"
 #include "Bounds.h"
+#include "NarrowProducts.h"
 #include "Partition.h"
+#include "Projections.h"
+#include "Rotations.h"
 
 #include <algorithm>
 #include <cmath>
@@ -53,13 +57,6 @@ Value joinInverseRoot(TensorGraph &graph, Value node) {
 bool isApproximateFunction(Value node) {
   return node->op == Op::Softmax || node->is("erf") || node->is("exp") || node->is("rsqrt") ||
          node->is("sigmoid") || node->is("tanh");
-}
-
-/// Whether an operand's last bit can change its result by a whole step.
-bool isStepFunction(Value node) {
-  return node->is("floor") || node->is("ceil") || node->is("nearbyint") || node->is("sign") ||
-         node->is("mod") || node->is("fmod") || node->is("equal") || node->is("greater") ||
-         node->is("less") || (node->is("convert") && node->type != f32);
 }
 
 /// 41 times the inverse root of its square is less than 1, so a norm keeps its division if a step
@@ -135,7 +132,7 @@ void moveScales(ImportedModel &model, bool fp16) {
   Bounds bounds;
   rewrite(model, [&](Value old, const Replacements &done) -> Value {
     Value node = done.at(old);
-    if (node->op != Op::Dot || node->operands[1]->isConstant)
+    if (node->op != Op::Dot || node->multipliesCodes() || node->operands[1]->isConstant)
       return nullptr;
     bool isHalf = fp16 || node->precision == f16;
     Values operands = node->operands;
@@ -163,7 +160,12 @@ Value scaleBeneathViews(TensorGraph &graph, Value value, double factor) {
   Values views;
   for (; value->isView(); value = value->operands[0])
     views.push_back(value);
-  value = graph.pointwise("mul", value, factor);
+  // Quantised weights stay so.
+  value =
+      value->isConstant && value->is("dequantize")
+          ? graph.dequantize(value->operands[0], graph.pointwise("mul", value->operands[1], factor),
+                             value->operands[2])
+          : graph.pointwise("mul", value, factor);
   for (size_t i = views.size(); i-- > 0;)
     value = graph.rebuild(views[i], {value});
   return value;
@@ -181,7 +183,7 @@ void liftSmallOperands(ImportedModel &model, bool fp16) {
     if (old->op == Op::Softmax || ((old->isView() || old->op == Op::Pointwise) &&
                                    std::ranges::any_of(old->operands, isWeight)))
       weights.insert(old);
-    if (old->op != Op::Dot || !(fp16 || old->precision == f16))
+    if (old->op != Op::Dot || old->multipliesCodes() || !(fp16 || old->precision == f16))
       return nullptr;
     Values operands = done.at(old)->operands;
     double scale = 1;
@@ -200,72 +202,23 @@ void liftSmallOperands(ImportedModel &model, bool fp16) {
   });
 }
 
-/// A product with a weight matrix, and the bias that follows it, if any.
-struct Projection {
-  Value dot;
-  Value bias;
-  Value result;
-};
-
-Projection findProjection(TensorGraph &graph, const Uses &uses, Value dot) {
-  int64_t columns = dot->shape.back();
-  Value user = uses.getSoleUser(dot);
-  if (user && user->op == Op::Reshape)
-    user = uses.getSoleUser(user);
-  if (user && user->is("add") && user->size() == dot->size() && user->rank() > 0 &&
-      user->precision == dot->precision) {
-    Value bias = user->operands[1];
-    if (bias->isConstant && bias->size() == columns && bias->shape.back() == columns)
-      return {dot, graph.reshape(bias, {columns}), user};
-  }
-  return {dot, graph.broadcast(graph.scalar(0), {columns}), dot};
-}
-
-void mergeProjections(ImportedModel &model) {
-  TensorGraph &graph = model.graph;
-  Uses uses(model.getResults());
-  using Input = std::pair<Value, Type>;
-  std::map<Input, std::vector<Projection>> byInput;
-  std::map<Value, Input> inputOf;
-  Bounds bounds;
-  for (Value node : uses.nodes()) {
-    if (node->op != Op::Dot || !node->operands[1]->isConstant || node->operands[1]->rank() != 2)
-      continue;
-    // Beside larger weights, small ones could not be scaled up.
-    if (bounds.getLargest(node->operands[1]) < smallForHalf)
-      continue;
-    // A merged product is stored, and this one is wanted wider than its operands.
-    if (Value user = uses.getSoleUser(node);
-        user && user->is("mul") && user->precision != node->precision)
-      continue;
-    Projection projection = findProjection(graph, uses, node);
-    Input input{node->operands[0], node->precision};
-    byInput[input].push_back(projection);
-    inputOf[projection.result] = input;
-  }
-
-  rewrite(model, [&](Value node, const Replacements &done) -> Value {
-    auto input = inputOf.find(node);
-    if (input == inputOf.end() || byInput[input->second].size() < 2)
-      return nullptr;
-    const std::vector<Projection> &group = byInput[input->second];
-    Values weights, biases;
-    int64_t start = 0, columns = 0, total = 0;
-    for (const auto &[dot, bias, result] : group) {
-      weights.push_back(dot->operands[1]);
-      biases.push_back(bias);
-      if (result == node)
-        std::tie(start, columns) = std::pair(total, bias->size());
-      total += bias->size();
-    }
-    graph.label = group[0].dot->label + " and " + std::to_string(group.size() - 1) + " more";
-    Value product = graph.dot(done.at(input->second.first), graph.concat(weights, 1));
-    Value merged = graph.pointwise("add", {product, graph.concat(biases, 0)});
-    return graph.reshape(graph.slice(merged, merged->rank() - 1, start, columns), node->shape);
-  });
-}
-
 } // namespace
+
+bool model::isStepFunction(Value node) {
+  return node->is("floor") || node->is("ceil") || node->is("nearbyint") || node->is("sign") ||
+         node->is("mod") || node->is("fmod") || node->is("equal") || node->is("greater") ||
+         node->is("less") || (node->is("convert") && node->type != f32);
+}
+
+std::set<Value> model::findAfterProducts(const Uses &uses) {
+  std::set<Value> found;
+  for (Value node : uses.nodes())
+    if (!node->isConstant &&
+        (node->op == Op::Dot ||
+         std::ranges::any_of(node->operands, [&](Value each) { return found.contains(each); })))
+      found.insert(node);
+  return found;
+}
 
 void model::rewrite(ImportedModel &model,
                     llvm::function_ref<Value(Value, const Replacements &)> replace) {
@@ -287,14 +240,17 @@ void model::rewrite(ImportedModel &model,
     output.value = done[output.value];
 }
 
-void model::optimize(ImportedModel &model, bool fp16) {
+void model::optimize(ImportedModel &model, Type asked) {
   for (auto pattern : {joinSoftmax, joinEmptyRowGuard})
     rewrite(model, [&](Value node, const Replacements &done) {
       return pattern(model.graph, done.at(node));
     });
+  useNarrowProducts(model);
   useInverseRoots(model);
   useReciprocals(model);
-  moveScales(model, fp16);
+  moveScales(model, asked == f16);
   mergeProjections(model);
-  liftSmallOperands(model, fp16);
+  rotateInProjections(model, asked);
+  skipOutsideBands(model);
+  liftSmallOperands(model, asked == f16);
 }

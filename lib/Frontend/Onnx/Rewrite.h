@@ -8,8 +8,13 @@ namespace rocmlir::model {
 
 /// Joins a softmax that is spelt out, multiplies by reciprocals where that cannot show, moves
 /// scales from Q and K to the scores, scales up what is too small to be multiplied in f16, and
-/// merges projections of one value, such as Q, K and V, into one GEMM.
-void optimize(ImportedModel &model, bool fp16);
+/// applies the rewrites that have files of their own. `asked` is as for chooseFormats.
+void optimize(ImportedModel &model, Type asked);
+
+/// Whether an operand's last bit can change its result by a whole step.
+bool isStepFunction(Value node);
+/// The nodes that depend on a product of matrices, and those products.
+std::set<Value> findAfterProducts(const Uses &uses);
 
 using Replacements = std::map<Value, Value>;
 

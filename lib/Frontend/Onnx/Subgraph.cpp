@@ -1,6 +1,8 @@
 #include "Subgraph.h"
 
 #include "KernelShapes.h"
+#include "Quantized.h"
+#include "Windows.h"
 
 #include "rocmlir/Core/Target.h"
 
@@ -43,30 +45,21 @@ public:
   }
 
   Subgraph run(Value root) {
-    std::map<int64_t, Value> region;
     Values results = formats.runSums.contains(root) ? formats.runSums.at(root) : Values();
     results.push_back(root);
     Values computed, all, inMemory;
     for (Value result : results)
       computed.push_back(formats.storedAs.contains(result) ? formats.storedAs.at(result) : result);
-    for (Values pending = computed; !pending.empty();) {
-      Value node = pending.back();
-      pending.pop_back();
-      bool isOutside = node->isConstant || node->op == Op::Positions ||
-                       (buffers.contains(node) && !llvm::is_contained(results, node));
-      all.push_back(node);
-      if (isOutside)
-        inMemory.push_back(node);
-      if (!isOutside && region.emplace(node->id, node).second)
-        pending.insert(pending.end(), node->operands.begin(), node->operands.end());
-    }
+    Values region = listRegion(computed, results, inMemory);
+    all = region;
+    llvm::append_range(all, inMemory);
     llvm::append_range(inMemory, results);
     shapes.emplace(graph.symbols, all, inMemory, packing,
                    std::ranges::none_of(
                        inMemory, [&](Value value) { return formats.rowStrides.contains(value); }));
-    for (const auto &[id, node] : region)
+    for (Value node : region)
       byOp[node->op].push_back(node);
-    for (const auto &[id, node] : region)
+    for (Value node : region)
       values[node] = write(node);
 
     std::vector<mlir::Value> returned;
@@ -97,6 +90,31 @@ public:
 
 private:
   using Attributes = llvm::ArrayRef<mlir::NamedAttribute>;
+
+  /// The nodes of the kernel, each after its operands. Their order follows from their graph alone,
+  /// so that equal layers give equal text. Appends what they read to `inMemory`.
+  Values listRegion(const Values &computed, const Values &results, Values &inMemory) const {
+    Values region;
+    std::set<Value> seen;
+    std::vector<std::pair<Value, bool>> pending;
+    for (Value value : llvm::reverse(computed))
+      pending.emplace_back(value, false);
+    while (!pending.empty()) {
+      auto [node, hasOperands] = pending.back();
+      pending.pop_back();
+      if (hasOperands) {
+        region.push_back(node);
+      } else if (node->isConstant ||
+                 (buffers.contains(node) && !llvm::is_contained(results, node))) {
+        inMemory.push_back(node);
+      } else if (seen.insert(node).second) {
+        pending.emplace_back(node, true);
+        for (Value operand : llvm::reverse(node->operands))
+          pending.emplace_back(operand, false);
+      }
+    }
+    return region;
+  }
 
   void addOffsets() {
     const Symbols &symbols = graph.symbols;
@@ -138,7 +156,7 @@ private:
     Integers size = root->shape;
     if (!dots.empty()) {
       anchor = dots.front();
-      kind = dots.size() > 1 ? "attention" : "gemm";
+      kind = dots.size() > 1 ? "attention" : byOp[Op::Windows].empty() ? "gemm" : "conv";
       size = anchor->shape;
       if (anchor->operands[1]->rank() == 2)
         size = {anchor->size() / size.back(), size.back()};
@@ -214,12 +232,12 @@ private:
   Operand convert(const Operand &value, Type type) {
     if (value.type == type)
       return value;
-    // As in ONNX, a float overflows to infinity, where it shows, and an integer wraps.
-    bool truncates = value.type->isFloat() && !type->isFloat();
+    // As in ONNX, a wide float overflows to infinity, where it shows, and an integer wraps.
+    bool saturates = type->isFloat() ? type->bits == 8 : value.type->isFloat();
     mlir::NamedAttrList attributes;
     if (type == boolean)
       attributes.set("target_type", builder.getI64IntegerAttr(0));
-    else if (!truncates)
+    else if (!saturates)
       attributes.set("saturate", builder.getBoolAttr(false));
     return emit("convert", {value}, value.shape(), type, attributes);
   }
@@ -253,13 +271,17 @@ private:
   Operand argument(Storage storage) { return argument(storage, storage.value); }
 
   Operand argument(Storage storage, Value seenAs) {
+    mlir::Type type =
+        withRowStride(storage.value, getType(shapes->getInMemory(seenAs), storage.type));
+    return reshape({findArgument(storage, type), storage.type}, shapes->get(seenAs->shape));
+  }
+
+  mlir::Value findArgument(Storage storage, mlir::Type type) {
     std::vector<Storage> &arguments = subgraph.arguments;
     unsigned index = std::ranges::find(arguments, storage) - arguments.begin();
     if (index == arguments.size()) {
       arguments.push_back(storage);
-      (void)function.insertArgument(
-          index, withRowStride(storage.value, getType(shapes->getInMemory(seenAs), storage.type)),
-          {}, builder.getLoc());
+      (void)function.insertArgument(index, type, {}, builder.getLoc());
       if (formats.rowStrides.contains(storage.value))
         function.setArgAttr(index, mlir::rock::paddedRowsAttrName, builder.getUnitAttr());
       if (shapes->isPacked(storage.value))
@@ -267,7 +289,7 @@ private:
       if (storage.type == f16 && formats.mayBeTiny.contains(storage.value))
         function.setArgAttr(index, mlir::rock::keepSubnormalsAttrName, builder.getUnitAttr());
     }
-    return reshape({function.getArgument(index), storage.type}, shapes->get(seenAs->shape));
+    return function.getArgument(index);
   }
 
   Integers shapeOf(Value value) { return shapes->get(value->shape); }
@@ -277,13 +299,76 @@ private:
     if (auto found = values.find(value); found != values.end())
       return found->second;
     if (!value->isConstant)
-      return argument(
-          {value, value->op == Op::Positions ? model::getType("i32") : buffers.at(value)});
+      return argument({value, buffers.at(value)});
     if (value->op == Op::Broadcast)
       return broadcast(get(value->operands[0], constantType), shapeOf(value));
     if (value->size() == 1)
       return reshape(literal(*evaluate(value)), shapeOf(value));
-    return argument({value, constantType});
+    return argument({value, value->is("round") ? value->precision : constantType});
+  }
+
+  /// A number that differs from layer to layer is read from memory, so that they share a kernel.
+  Operand getParameter(Value value, const Integers &shape) {
+    std::optional<double> number = value->getScalar();
+    return broadcast(
+        number && number != 0 ? argument({value, value->type}) : getAs(value, value->type), shape);
+  }
+
+  Operand fill(double number, const Integers &shape) {
+    return broadcast(literal(*graph.scalar(number)->tensor), shape);
+  }
+
+  /// The dialect has no integers of 4 bits, so it sees pairs of them as bytes.
+  Operand unpack(Storage nibbles) {
+    Type byte = nibbles.value->type;
+    int64_t count = nibbles.value->size();
+    Operand pairs{findArgument(nibbles, getType({count / 2}, byte)), byte};
+    return reshape(emit("unpack", {pairs}, {count}, byte, {{"axis", builder.getI64IntegerAttr(0)}}),
+                   nibbles.value->shape);
+  }
+
+  /// Quantised weights stay so in memory, with a scale and a zero for each block of a row.
+  Operand getWeights(Value value, Type type) {
+    std::optional<BlockedWeights> weights =
+        type->bits > 8 ? findBlockedWeights(graph, value) : std::nullopt;
+    if (!weights)
+      return getAs(value, type);
+    Integers blocks = weights->codes->shape;
+    Storage storage{weights->codes, weights->storedType};
+    Operand codes = storage.type->bits == 4 ? unpack(storage) : argument(storage);
+    Operand numbers = dequantize(codes, getParameter(weights->scale, blocks), weights->zero);
+    return reshape(convert(numbers, type), value->shape);
+  }
+
+  Operand dequantize(const Operand &codes, const Operand &scale, Value zero) {
+    Operand steps = convert(codes, f32);
+    if (zero->getScalar() != 0)
+      steps = emit("sub", {steps, getParameter(zero, codes.shape())}, codes.shape(), f32);
+    return emit("mul", {steps, scale}, codes.shape(), f32);
+  }
+
+  Operand saturate(const Operand &value, const Operand &least, const Operand &most) {
+    Operand raised = emit("max_number", {value, least}, value.shape(), f32);
+    return emit("min_number", {raised, most}, value.shape(), f32);
+  }
+
+  Operand writeQuantize(Value node) {
+    Integers shape = withAxis(shapeOf(node));
+    Operand value = broadcast(getAs(node->operands[0], f32), shape);
+    Operand steps = emit(node->is(roughQuantize) ? "mul" : "div",
+                         {value, getParameter(node->operands[1], shape)}, shape, f32);
+    // From here on f32 holds only whole numbers, so the sum rounds and its low bits are the code.
+    // Instructions that round and convert are several times slower.
+    constexpr double wholeNumbers = 0x1.8p23;
+    if (!node->type->isFloat())
+      steps = emit("add", {steps, fill(wholeNumbers, shape)}, shape, f32);
+    if (Value zero = node->operands[2]; zero->getScalar() != 0)
+      steps = emit("add", {steps, getParameter(zero, shape)}, shape, f32);
+    if (node->type->isFloat())
+      return convert(steps, node->type);
+    steps = saturate(steps, fill(wholeNumbers + node->type->lowest(), shape),
+                     fill(wholeNumbers + node->type->largest(), shape));
+    return convert(emit("bit_cast", {steps}, shape, i32), node->type);
   }
 
   Operand getAs(Value value, Type type) { return convert(get(value, type), type); }
@@ -296,13 +381,52 @@ private:
       return broadcast(getRightMatrix(value->operands[0], matrixType), shapeOf(value));
     Integers permutation = iota(value->rank());
     std::swap(permutation.end()[-2], permutation.back());
-    return transpose(getAs(graph.swapLastAxes(value), matrixType), permutation, shapeOf(value));
+    return transpose(getWeights(graph.swapLastAxes(value), matrixType), permutation,
+                     shapeOf(value));
+  }
+
+  Type getMatrixType(Value dot, size_t side) const {
+    return dot->multipliesCodes() ? dot->operands[side]->type : formats.getOperandType(dot);
+  }
+
+  Type getProductType(Value dot) const {
+    return dot->multipliesCodes() ? dot->type : formats.getOperandType(dot);
+  }
+
+  /// The Dot is batch x groups x places x channels.
+  Operand writeConvolution(Value node) {
+    Value source = node->operands[0]->operands[0], weights = node->operands[1];
+    Windows windows = Windows::decode(node->operands[0]->parameters);
+    Integers product = shapeOf(node);
+    int64_t groups = product[1], channels = source->shape[2], filters = groups * product[3];
+    auto withSpace = [](Integers shape, const Integers &space) {
+      llvm::append_range(shape, space);
+      return shape;
+    };
+    Operand data = reshape(getAs(source, getMatrixType(node, 0)),
+                           withSpace({product[0], groups * channels}, windows.lengths));
+    Integers order = iota(weights->rank()), stored = weights->shape;
+    std::swap(order.end()[-2], order.back());
+    std::swap(stored.end()[-2], stored.back());
+    Operand filter =
+        reshape(transpose(getRightMatrix(weights, getMatrixType(node, 1)), order, stored),
+                withSpace({filters, channels}, windows.taps));
+    Operand result =
+        emit(node->multipliesCodes() ? "quant_convolution" : "convolution", {data, filter},
+             withSpace({product[0], filters}, windows.places), getProductType(node),
+             {list("dilation", windows.dilations),
+              {"group", builder.getI64IntegerAttr(groups)},
+              list("padding", withSpace(windows.before, windows.after)),
+              list("stride", windows.strides)});
+    result = reshape(convert(result, node->type), {product[0], groups, product[3], product[2]});
+    return transpose(result, {0, 1, 3, 2}, product);
   }
 
   Operand writeDot(Value node) {
-    Type matrixType = formats.getOperandType(node);
-    Operand left = getAs(node->operands[0], matrixType);
-    Operand right = getRightMatrix(node->operands[1], matrixType);
+    if (node->operands[0]->op == Op::Windows)
+      return writeConvolution(node);
+    Operand left = getAs(node->operands[0], getMatrixType(node, 0));
+    Operand right = getRightMatrix(node->operands[1], getMatrixType(node, 1));
     Integers shape = shapeOf(node);
     // Attention's two products must have one batch, so its rows merge only if both can.
     auto isShared = [](Value dot) { return dot->operands[1]->rank() == 2; };
@@ -314,13 +438,25 @@ private:
       shape = {multiplyAll(shape) / shape.back(), shape.back()};
       left = reshape(left, {shape[0], left.shape().back()});
     }
-    return reshape(convert(emit("dot", {left, right}, shape, matrixType), f32), shapeOf(node));
+    Operand product = emit(node->multipliesCodes() ? "quant_dot" : "dot", {left, right}, shape,
+                           getProductType(node));
+    return reshape(convert(product, node->type), shapeOf(node));
   }
 
   Operand writePointwise(Value node) {
-    std::vector<Operand> operands;
-    for (Value operand : node->operands)
-      operands.push_back(broadcast(getAs(operand, operand->type), shapeOf(node)));
+    if (node->is("quantize") || node->is(roughQuantize))
+      return writeQuantize(node);
+    Value first = node->operands[0];
+    std::vector<Operand> operands{broadcast(getAs(first, first->type), shapeOf(node))};
+    if (node->is("dequantize"))
+      return dequantize(operands[0], getParameter(node->operands[1], shapeOf(node)),
+                        node->operands[2]);
+    bool takesParameters = node->is("saturate");
+    for (Value operand : llvm::drop_begin(node->operands))
+      operands.push_back(takesParameters ? getParameter(operand, shapeOf(node))
+                                         : broadcast(getAs(operand, operand->type), shapeOf(node)));
+    if (node->is("saturate"))
+      return saturate(operands[0], operands[1], operands[2]);
     // Storing it is what rounds a value.
     if (node->is("convert") || node->is("round"))
       return convert(operands[0], node->type);
@@ -333,6 +469,15 @@ private:
     return emit(
         "slice", {source}, shapeOf(node), source.type,
         {list("axes", iota(node->rank())), list("ends", ends), list("starts", node->parameters)});
+  }
+
+  Operand writeSwap(Value node, const Operand &source) {
+    Integers halves = shapeOf(node);
+    halves.back() /= 2 * node->parameters[0];
+    halves.insert(halves.end(), {2, node->parameters[0]});
+    return reshape(emit("reverse", {reshape(source, halves)}, halves, source.type,
+                        list("axes", {node->rank()})),
+                   shapeOf(node));
   }
 
   Operand writeGather(Value node) {
@@ -348,20 +493,19 @@ private:
     // An attention kernel always gives zeros for a row that is all minus infinity.
     if (!byOp[Op::Dot].empty())
       return result;
-    auto fill = [&](double value) {
-      return broadcast(literal(*graph.scalar(value)->tensor), shapeOf(node));
-    };
     auto replace = [&](const Operand &test, double value) {
-      return emit("where", {convert(test, boolean), fill(value), result}, shapeOf(node), f32);
+      return emit("where", {convert(test, boolean), fill(value, shapeOf(node)), result},
+                  shapeOf(node), f32);
     };
     if (node->parameters[1])
       return replace(emit("isnan", {result}, shapeOf(node), f32), 0);
     Integers reduced = shapeOf(node);
     reduced[node->axis()] = 1;
     Operand largest = emit("reduce_max", {scores}, reduced, f32, list("axes", {node->axis()}));
-    return replace(
-        emit("equal", {broadcast(largest, shapeOf(node)), fill(-INFINITY)}, shapeOf(node), f32),
-        NAN);
+    return replace(emit("equal",
+                        {broadcast(largest, shapeOf(node)), fill(-INFINITY, shapeOf(node))},
+                        shapeOf(node), f32),
+                   NAN);
   }
 
   Operand writeLengths(Value node) {
@@ -387,6 +531,8 @@ private:
   Operand write(Value node) {
     if (node->op == Op::Lengths)
       return writeLengths(node);
+    if (node->op == Op::Positions)
+      return emit("iota", {}, shapeOf(node), i32);
     Value source = node->operands[0];
     switch (node->op) {
     case Op::Recast:
@@ -399,6 +545,11 @@ private:
       return writeSlice(node, get(source, source->type));
     case Op::Broadcast:
       return broadcast(get(source, source->type), shapeOf(node));
+    case Op::Swap:
+      return writeSwap(node, get(source, source->type));
+    case Op::Windows:
+      // Its Dot reads the source.
+      return {};
     case Op::Gather:
       return writeGather(node);
     case Op::Reduce:

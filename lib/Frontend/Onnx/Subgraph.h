@@ -1,7 +1,8 @@
 // One kernel in the migraphx dialect. It holds shapes, types and scalars but no
 // names or weights, so equal layers give equal text.
 //
-// Only memory and the operands of dots are ever f16; all arithmetic is written in f32.
+// Only memory and the operands of dots are ever floats of 16 bits; all arithmetic is written in
+// f32.
 
 #pragma once
 

@@ -53,6 +53,11 @@ private:
       return sizes[sum->root] < smallForHalf ? 0 : 1;
     if (startsShrinking(node))
       return 0;
+    // Its steps are a fixed share of its range, which the caller takes into account.
+    if (node->is("dequantize") || node->multipliesCodes())
+      return node->is("dequantize") && !node->operands[1]->isConstant ? 0 : 1;
+    if (node->is("saturate"))
+      return sizes[node->operands[0]];
     Value first = node->operands.front(), last = node->operands.back();
     if (node->op == Op::Dot)
       return sizes[first] * sizes[last] * std::sqrt(double(first->shape.back()));

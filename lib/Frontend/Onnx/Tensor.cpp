@@ -12,7 +12,6 @@ using namespace rocmlir::model;
 
 namespace {
 
-constexpr int64_t maxElements = (int64_t(1) << 31) - 1;
 constexpr size_t maxRank = 64;
 
 template <typename T>
@@ -45,18 +44,23 @@ uint16_t roundToHalf(float value) {
   return sign | (rebiased + 0xFFF + ((magnitude >> 13) & 1)) >> 13;
 }
 
+uint16_t roundToBfloat(float value) {
+  auto bits = std::bit_cast<uint32_t>(value);
+  return std::isnan(value) ? 0x7FC0 : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
+}
+
 } // namespace
 
 Type model::getType(std::string_view name) { return *ElementType::get(name); }
 
-int64_t model::countChecked(const Integers &shape) {
+int64_t model::countChecked(const Integers &shape, int bits) {
   if (shape.size() > maxRank)
     reject("a tensor has rank ", shape.size(), ", but the limit is ", maxRank);
   // An empty tensor has strides too, so its other axes must fit.
   Integers filled = shape;
   std::ranges::replace(filled, 0, 1);
-  if (int64_t count = countElements(filled); count < 0 || count > maxElements)
-    reject("the shape ", formatShape(shape), " is negative or has 2^31 elements or more");
+  if (int64_t count = countElements(filled); count < 0 || count >> bits)
+    reject("the shape ", formatShape(shape), " is negative or has 2^", bits, " elements or more");
   return countElements(shape);
 }
 
@@ -94,6 +98,16 @@ Tensor Tensor::fromIntegers(const Integers &values, Integers shape, Type type) {
   return tensor;
 }
 
+Tensor Tensor::unpack(std::string_view packed, int bits, Type type, Integers shape) {
+  Tensor tensor = zeros(type, std::move(shape));
+  int spare = 8 - bits;
+  for (int64_t i = 0, count = tensor.size(); i < count; ++i) {
+    auto top = uint8_t(uint8_t(packed[i * bits / 8]) << (spare - i * bits % 8));
+    tensor.bytes[i] = char(type == i8 ? int8_t(top) >> spare : top >> spare);
+  }
+  return tensor;
+}
+
 int64_t Tensor::getInteger(int64_t index) const {
   if (type->isFloat())
     return truncate(getReal(index));
@@ -106,7 +120,9 @@ int64_t Tensor::getInteger(int64_t index) const {
 double Tensor::getReal(int64_t index) const {
   if (type == f64)
     return loadAs<double>(bytes, index);
-  return type->isFloat() ? loadAs<float>(bytes, index) : double(getInteger(index));
+  if (type == f32)
+    return loadAs<float>(bytes, index);
+  return type->isFloat() ? type->load(bytes, index) : double(getInteger(index));
 }
 
 void Tensor::setInteger(int64_t index, int64_t value) {
@@ -122,8 +138,10 @@ void Tensor::setReal(int64_t index, double value) {
   auto single = float(value);
   if (type == f64)
     std::memcpy(bytes.data() + index * sizeof value, &value, sizeof value);
-  else
+  else if (type == f32)
     std::memcpy(bytes.data() + index * sizeof single, &single, sizeof single);
+  else
+    type->store(bytes, index, value);
 }
 
 Integers Tensor::toIntegers() const {
@@ -170,6 +188,13 @@ double Tensor::getLargestMagnitude() const {
   return std::bit_cast<float>(largest);
 }
 
+bool Tensor::isFinite() const {
+  for (int64_t i = 0, count = size(); i < count; ++i)
+    if (!std::isfinite(getReal(i)))
+      return false;
+  return true;
+}
+
 bool Tensor::fitsHalf() const {
   for (int64_t i = 0, count = size(); i < count; ++i)
     if (!(std::abs(loadAs<float>(bytes, i)) <= largestHalf))
@@ -177,11 +202,18 @@ bool Tensor::fitsHalf() const {
   return true;
 }
 
-std::string Tensor::toHalf() const {
-  std::string halves(bytes.size() / 2, 0);
+std::string Tensor::encodeAs(Type narrow) const {
+  if (narrow == type)
+    return bytes;
+  std::string encoded(narrow->countBytes(size()), 0);
   for (int64_t i = 0, count = size(); i < count; ++i) {
-    uint16_t half = roundToHalf(loadAs<float>(bytes, i));
-    std::memcpy(halves.data() + i * sizeof half, &half, sizeof half);
+    if (narrow->bits == 4) {
+      encoded[i / 2] = char(encoded[i / 2] | (bytes[i] & 15) << i % 2 * 4);
+      continue;
+    }
+    auto value = loadAs<float>(bytes, i);
+    uint16_t code = narrow == f16 ? roundToHalf(value) : roundToBfloat(value);
+    std::memcpy(encoded.data() + i * sizeof code, &code, sizeof code);
   }
-  return halves;
+  return encoded;
 }

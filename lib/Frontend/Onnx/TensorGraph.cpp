@@ -16,6 +16,8 @@ namespace {
 constexpr int64_t smallElements = 4096;
 /// A deferred constant is evaluated recursively and afresh at each use, so its steps are bounded.
 constexpr int maxDeferredSteps = 256;
+/// A result beyond this size that has grown so many times is left to the device.
+constexpr int64_t mostSpreadElements = 1 << 16, leastSpread = 256;
 
 std::string describe(const Node &node) {
   std::ostringstream key;
@@ -65,6 +67,31 @@ bool isNeverNegative(Value value, int depth = 4) {
          (value->is("add") || value->is("mul") || value->is("div") || value->is("reduce_sum")) &&
          std::ranges::all_of(value->operands,
                              [&](Value operand) { return isNeverNegative(operand, depth - 1); });
+}
+
+/// Whether a constant is left unevaluated.
+bool canWait(const Node &node) {
+  if (node.op == Op::Broadcast)
+    return true;
+  if (node.deferredSteps >= maxDeferredSteps)
+    return false;
+  if (node.is("dequantize"))
+    return node.rank() > 1 && node.size() > 1 && node.operands[0]->type->bits == 8;
+  if (!node.isView() && node.op != Op::Concat && !node.is("round"))
+    return false;
+  return node.size() > smallElements ||
+         (node.size() > 1 && skipViews(node.operands[0])->is("dequantize"));
+}
+
+/// The length of the halves that `indices` exchange in each block, or 0.
+int64_t findSwappedHalf(const Integers &indices) {
+  int64_t half = indices.front();
+  if (half < 1 || std::ssize(indices) % (2 * half))
+    return 0;
+  for (int64_t place = 0; place < std::ssize(indices); ++place)
+    if (indices[place] != place + (place / half % 2 ? -half : half))
+      return 0;
+  return half;
 }
 
 bool hasExactReciprocal(double number) {
@@ -119,23 +146,35 @@ Value TensorGraph::intern(Node node, const std::string &key) {
   return entry;
 }
 
+bool TensorGraph::isFolded(const Node &node) const {
+  if (!node.isKnown)
+    return false;
+  int64_t largest = std::ranges::max(node.operands, {}, &Node::size)->size();
+  // Kernels have no doubles.
+  if (node.type == f64 || std::ranges::count(node.operands, f64, &Node::type))
+    return true;
+  if (std::ranges::all_of(node.operands, &Node::isConstant))
+    return node.op != Op::Pointwise || node.size() <= mostSpreadElements ||
+           node.size() / largest < leastSpread;
+  return node.size() <= mostSpreadElements && largest <= mostSpreadElements * leastSpread;
+}
+
 Value TensorGraph::add(Node node) {
   int64_t size = count(node.shape);
   if (size == 0)
     return constant(Tensor::zeros(node.type, node.shape));
   if (Value folded = foldLengths(node))
     return folded;
-  node.isConstant =
-      symbols.isFixed(node.shape) && std::ranges::all_of(node.operands, &Node::isConstant);
-  node.precision = node.isConstant && !node.is("round") ? f32 : precision;
+  node.isKnown = symbols.isFixed(node.shape) && std::ranges::all_of(node.operands, &Node::isKnown);
   for (Value operand : node.operands)
     node.deferredSteps =
         std::min(node.deferredSteps + operand->deferredSteps + 1, maxDeferredSteps);
-  bool canWait =
-      node.op == Op::Broadcast || ((node.isView() || node.op == Op::Concat) &&
-                                   size > smallElements && node.deferredSteps < maxDeferredSteps);
+  node.isKnown &= node.deferredSteps < maxDeferredSteps ||
+                  std::ranges::all_of(node.operands, &Node::isConstant);
+  node.isConstant = isFolded(node);
+  node.precision = node.isConstant && !node.is("round") ? f32 : precision;
   std::string key = describe(node);
-  if (!node.isConstant || canWait)
+  if (!node.isConstant || (canWait(node) && std::ranges::all_of(node.operands, &Node::isConstant)))
     return intern(std::move(node), key);
   // A large constant is not compared by value, so it is known by how it was made.
   Value &folded = known[key];
@@ -145,6 +184,8 @@ Value TensorGraph::add(Node node) {
 }
 
 Value TensorGraph::input(const std::string &name, Type type, Integers shape) {
+  if (symbols.isFixed(shape))
+    countChecked(shape);
   count(shape);
   Node node{Op::Input, type, std::move(shape), {}, {}, name};
   node.precision = precision;
@@ -155,7 +196,7 @@ Value TensorGraph::constant(std::shared_ptr<const Tensor> tensor) {
   for (int64_t length : tensor->shape)
     symbols.requireFixed(length, "an axis of a constant");
   Node node{Op::Constant, tensor->type, tensor->shape, {}, {}, {}, tensor};
-  node.isConstant = true;
+  node.isConstant = node.isKnown = true;
   std::string key = describe(node);
   key += tensor->size() <= smallElements ? tensor->bytes : concatenate(tensor.get());
   return intern(std::move(node), key);
@@ -186,6 +227,13 @@ Value TensorGraph::positions(const Integers &shape, int64_t axis) {
   return made;
 }
 
+Value TensorGraph::positionsInPlace(const Integers &shape, int64_t axis) {
+  Integers lengths(shape.size(), 1);
+  lengths[axis] = shape[axis];
+  Node node{Op::Positions, i32, {shape[axis]}, {}, {}, std::string(countedInPlace)};
+  return reshape(intern(std::move(node), concatenate(countedInPlace, shape[axis])), lengths);
+}
+
 Value TensorGraph::raiseRank(Value value, int64_t rank) {
   if (value->op == Op::Broadcast && value->rank() < rank) {
     Integers shape = broadcastShapes(value->shape, Integers(rank, 1));
@@ -194,7 +242,6 @@ Value TensorGraph::raiseRank(Value value, int64_t rank) {
   return reshape(value, broadcastShapes(value->shape, Integers(rank, 1)));
 }
 
-/// The smallest value that broadcasts to `value`.
 Value TensorGraph::narrow(Value value) {
   if (value->op == Op::Broadcast)
     value = value->operands[0];
@@ -288,6 +335,14 @@ Value TensorGraph::round(Value value, Type type) {
   return rounded;
 }
 
+Value TensorGraph::quantize(Value value, Value scale, Value zero, Type type) {
+  return buildPointwise("quantize", type, {value, scale, zero});
+}
+
+Value TensorGraph::dequantize(Value codes, Value scale, Value zero) {
+  return buildPointwise("dequantize", f32, {codes, scale, zero});
+}
+
 Value TensorGraph::copy(Value value) {
   Node node{Op::Pointwise, value->type, value->shape, {value}, {}, "convert"};
   return intern(std::move(node), "copy " + std::to_string(nodes.size()));
@@ -377,6 +432,14 @@ Value TensorGraph::broadcast(Value value, const Integers &shape) {
   return value->shape == shape ? value : add({Op::Broadcast, value->type, shape, {value}});
 }
 
+Value TensorGraph::swapHalves(Value value, int64_t half) {
+  return add({Op::Swap, value->type, value->shape, {value}, {half}});
+}
+
+Value TensorGraph::windows(Value value, Integers shape, Integers geometry) {
+  return add({Op::Windows, value->type, std::move(shape), {value}, std::move(geometry)});
+}
+
 Value TensorGraph::concat(Values parts, int64_t axis) {
   Value first = parts.front();
   Integers shape = first->shape;
@@ -435,6 +498,9 @@ Value TensorGraph::gather(Value data, Value indices, int64_t axis) {
     auto breaksRun = [](int64_t index, int64_t next) { return next != index + 1; };
     if (std::ranges::adjacent_find(values, breaksRun) == values.end())
       return reshape(slice(data, axis, values.front(), std::ssize(values)), shape);
+    if (data->type == f32 && !data->isKnown && shape == data->shape && axis == data->rank() - 1)
+      if (int64_t half = findSwappedHalf(values))
+        return swapHalves(data, half);
   }
   return add({Op::Gather, data->type, shape, {data, indices}, {axis}});
 }
@@ -468,16 +534,19 @@ Value TensorGraph::mean(Value value, int64_t axis) {
 
 Value TensorGraph::softmax(Value value, int64_t axis, bool zeroesEmptyRows) {
   requireFloat(value);
-  if (!value->isConstant)
+  if (!value->isKnown)
     return add({Op::Softmax, value->type, value->shape, {value}, {axis, zeroesEmptyRows}});
   Value powers = pointwise("exp", {pointwise("sub", {value, reduce("reduce_max", value, axis)})});
   return pointwise("div", {powers, reduce("reduce_sum", powers, axis)});
 }
 
 Value TensorGraph::dot(Value left, Value right) {
-  requireFloat(left);
-  requireFloat(right);
-  if (left->type != right->type)
+  bool hasCodes = left->type->bits == 8 && right->type->bits == 8;
+  if (left->type != i8 || right->type != i8) {
+    requireFloat(left);
+    requireFloat(right);
+  }
+  if (left->type != right->type && !hasCodes)
     reject("cannot multiply ", left->type->name, " by ", right->type->name);
   if (left->rank() >= 2 && right->rank() >= 2)
     requireEqual(left->shape.back(), right->shape.end()[-2]);
@@ -492,11 +561,20 @@ Value TensorGraph::dot(Value left, Value right) {
     shape.insert(shape.end(), {rows, columns});
     return shape;
   };
+  Type type = !hasCodes ? left->type : left->type == i8 ? i32 : f32;
+  if (hasCodes && left->isKnown && right->isKnown)
+    return convert(dot(convert(left, f64), convert(right, f64)), type);
+  // A matrix unit would only round the factors, such as the positions of a rotary embedding.
+  if (k == 1 && !hasCodes && left->op != Op::Windows)
+    return pointwise("mul", {left, right});
   if (right->op == Op::Broadcast && right->operands[0]->size() == k * n &&
       right->operands[0]->shape.back() == n && right->operands[0]->shape.end()[-2] == k)
     right = right->operands[0];
-  right = right->size() == k * n ? reshape(right, {k, n}) : broadcast(right, batched(k, n));
-  return add({Op::Dot, left->type, batched(m, n), {broadcast(left, batched(m, k)), right}});
+  if (right->size() == k * n)
+    right = reshape(right, {k, n});
+  else if (left->op != Op::Windows)
+    right = broadcast(right, batched(k, n));
+  return add({Op::Dot, type, batched(m, n), {broadcast(left, batched(m, k)), right}});
 }
 
 Value TensorGraph::rebuild(Value node, const Values &operands) {

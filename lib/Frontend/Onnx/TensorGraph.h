@@ -3,9 +3,9 @@
 // Nodes never change, and asking twice for the same one gives the same pointer. The builders check
 // their operands, fold constants and simplify, so these hold of every node:
 //   - its operands are older than it is;
-//   - if it depends on no input and no open length it is a Constant, or a view or Concat of
-//   constants, which is left
-//     unevaluated so that a weight is copied only into its final layout;
+//   - if it depends on no input and no open length it is a Constant. A view, Concat or dequantising
+//     of constants is left unevaluated, so that a weight is copied only into its final form. What
+//     is as large as the square of its operands, like a mask, is left to the device;
 //   - a pointwise node's operands have its rank and stretch their axes of length 1. None is a
 //     Broadcast, so a padding mask stays [batch, 1, 1, keys] however early an exporter expands it.
 
@@ -25,7 +25,7 @@ enum class Op {
   Constant,
   /// Integers that follow from the open lengths, such as a shape.
   Lengths,
-  /// The indices of its one open axis.
+  /// The indices of its one axis, which is open unless they are `countedInPlace`.
   Positions,
   Pointwise,
   Reshape,
@@ -37,6 +37,10 @@ enum class Op {
   Slice,
   /// Keeps the rank.
   Broadcast,
+  /// Exchanges the halves of each block of its last axis. `parameters[0]` is their length.
+  Swap,
+  /// What a convolution multiplies, as the left operand of a Dot alone. See Windows.h.
+  Windows,
   // For these four, `parameters[0]` is the axis.
   Concat,
   Gather,
@@ -44,9 +48,12 @@ enum class Op {
   Reduce,
   /// If `parameters[1]` is set, a row that is all minus infinity gives zeros.
   Softmax,
-  /// The right operand has the left one's batch axes, or none.
+  /// The right operand has the left one's batch axes, or none. Operands of 8 bits give i32 or f32.
   Dot
 };
+
+/// The name of Positions whose every reader computes them, and what follows from them, by itself.
+constexpr std::string_view countedInPlace = "counted in place";
 
 struct Node;
 using Value = const Node *;
@@ -64,6 +71,8 @@ struct Node {
 
   int64_t id = 0;
   bool isConstant = false;
+  /// It depends on no input and no open length, so it can be evaluated even if it is no constant.
+  bool isKnown = false;
   /// Of a constant that is left unevaluated: how many operands evaluating it visits.
   int deferredSteps = 0;
   /// The float type in which the model computes it, or reads its operands: f32, f16 or bf16.
@@ -81,8 +90,10 @@ struct Node {
   int64_t axis() const { return parameters[0]; }
   bool is(std::string_view wanted) const { return op != Op::Input && name == wanted; }
   bool isView() const {
-    return op == Op::Reshape || op == Op::Transpose || op == Op::Slice || op == Op::Broadcast;
+    return op == Op::Reshape || op == Op::Transpose || op == Op::Slice || op == Op::Broadcast ||
+           op == Op::Swap || op == Op::Windows;
   }
+  bool multipliesCodes() const { return op == Op::Dot && operands[0]->type->bits == 8; }
   /// The value of a constant with one element.
   std::optional<double> getScalar() const;
 };
@@ -97,6 +108,8 @@ public:
   Value integers(const Integers &values);
   /// Holds each element's index along `axis`; the other axes have length 1.
   Value positions(const Integers &shape, int64_t axis);
+  /// The same as i32, `countedInPlace`. The length has at most one symbol.
+  Value positionsInPlace(const Integers &shape, int64_t axis);
 
   /// A constant if none of them is open.
   Value lengths(std::vector<Polynomial> values, Integers shape, Type type = i64);
@@ -111,9 +124,15 @@ public:
   /// Broadcasts as NumPy does. Comparisons give booleans.
   Value pointwise(std::string_view name, Values operands);
   Value pointwise(std::string_view name, Value left, double right);
+  /// The same for an op whose operands may differ in type from each other and from its result.
+  Value buildPointwise(std::string_view name, Type type, Values operands);
   Value convert(Value value, Type type);
   /// The nearest value of a narrower float type, still held as f32.
   Value round(Value value, Type type);
+  /// The nearest code of `type` to value / scale + zero. The last two are f32.
+  Value quantize(Value value, Value scale, Value zero, Type type);
+  /// (codes - zero) * scale in f32.
+  Value dequantize(Value codes, Value scale, Value zero);
   /// A node that is computed on the device, and differs from every other.
   Value copy(Value value);
 
@@ -124,6 +143,10 @@ public:
   /// The same where any of the three may be open.
   Value sliceOpen(Value value, int64_t axis, const Polynomial &start, const Polynomial &length);
   Value broadcast(Value value, const Integers &shape);
+  /// The smallest value that broadcasts to `value`.
+  Value narrow(Value value);
+  Value swapHalves(Value value, int64_t half);
+  Value windows(Value value, Integers shape, Integers geometry);
   Value concat(Values parts, int64_t axis);
   /// Negative indices wrap. Those that are not constant must be known to be in range.
   Value gather(Value data, Value indices, int64_t axis);
@@ -149,10 +172,9 @@ public:
 
 private:
   Value add(Node node);
+  bool isFolded(const Node &node) const;
   Value intern(Node node, const std::string &key);
   Value raiseRank(Value value, int64_t rank);
-  Value narrow(Value value);
-  Value buildPointwise(std::string_view name, Type type, Values operands);
   Value simplify(std::string_view name, const Values &operands);
   Value sliceFrom(Value value, Integers starts, Integers shape);
 

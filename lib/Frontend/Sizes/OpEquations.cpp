@@ -246,8 +246,8 @@ bool Equations::addProduct(Operation *op) {
     expect(attention.getOut(), attention.getOTransposed(), {outputs, m, o});
     if (attention.getLse())
       splitBatch(op, of(attention.getLse()), {outputs, m});
-    for (Value list :
-         {attention.getCurrentSeqLen(), attention.getPrefixOffset(), attention.getSinks()})
+    for (Value list : {attention.getCurrentSeqLen(), attention.getPrefixOffset(),
+                       attention.getSinks(), attention.getCausalQueries()})
       if (list && isOpen(multiply(of(list))))
         equate(op, multiply(of(list)), heads);
     addRegion(op, attention.getOtherIns(), {heads, m, n});

@@ -53,7 +53,7 @@ def save(name, build, opset=17, output="y"):
 
 
 table = np.arange(8, dtype=np.float32).reshape(4, 2)
-save("unsupported", lambda b, x: b("Conv", b("TopK", b("Conv", x)), b("Fast", x, domain="a.b")))
+save("unsupported", lambda b, x: b("Resize", b("TopK", b("Resize", x)), b("Fast", x, domain="a.b")))
 save("new", lambda b, x: b("Gather", table, x), opset=29)
 save("dynamic", lambda b, x: b("Reshape", table, x))
 save("mismatch", lambda b, x: b("Add", table, table.T))

@@ -163,7 +163,7 @@ class Precision(ModelTest):
             return b("MatMul", b("Mul", b("Relu", gate), value), normal(64, 32))
 
         self.assertEqual(
-            self.plan(build, normal(16, 32), "--fp16"), (["f16"] * 3 + ["f32"], ["f16"] * 2)
+            self.plan(build, normal(16, 32), "--fp16"), (["f16"] * 2 + ["f32"], ["f16"] * 2)
         )
 
     def test_an_overflow_is_an_error_whatever_hides_it(self):

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 from encoder import Builder
-from model_accuracy import save_inputs
+from model_accuracy import measure_error, run_reference, save_inputs
 from onnx import helper
 
 
@@ -25,6 +25,21 @@ def save_model(build, inputs, path="m.onnx", open_batch=False, **storage):
         b.outputs[-1].ClearField("type")
     onnx.save(b.finish(), path, **storage)
     return Path(path)
+
+
+def save_open(build, inputs, axes, opset):
+    """`axes` names the lengths that are left open."""
+    b = Builder(opset)
+    for name, array in inputs.items():
+        shape = [axes.get(length, length) for length in array.shape]
+        b.input(name, helper.np_dtype_to_tensor_dtype(array.dtype), shape)
+    results = build(b, *inputs)
+    for index, value in enumerate(results if isinstance(results, list) else [results]):
+        b.output(f"y{index}", value)
+        b.outputs[-1].ClearField("type")
+    model = b.finish()
+    model.opset_import.append(helper.make_opsetid("com.microsoft", 1))
+    onnx.save(model, "m.onnx")
 
 
 class ModelTest(unittest.TestCase):
@@ -60,3 +75,28 @@ class ModelTest(unittest.TestCase):
         for path in paths:
             path.unlink()
         return results
+
+    def compare(
+        self, build, inputs, *flags, limit=2e-5, axes=None, opset=21, arch="gfx942", judge=None
+    ):
+        """Compares with ONNX Runtime, or else with `judge`. Returns the text of each launch."""
+        save_open(build, inputs, axes or {}, opset)
+        wanted = judge(**inputs) if judge else run_reference(Path("m.onnx"), dict(inputs)).values()
+        flags = ["m.onnx", f"--arch={arch}", *flags]
+        self.succeed("rocmlir-model", "compile", *flags, "-o", "m.rpk")
+        given = save_inputs(Path(), inputs)
+        self.succeed("rocmlir-model", "run", "m.rpk", *given, "--device=sim", "--output-dir=out")
+        for index, expected in enumerate(wanted):
+            got = np.load(f"out/y{index}.npy")
+            self.assertEqual((got.shape, got.dtype), (expected.shape, expected.dtype))
+            self.assertLessEqual(measure_error(got, expected), limit, f"output {index}")
+        return self.list_launches(*flags)
+
+    def list_launches(self, *flags):
+        folder = Path(tempfile.mkdtemp(dir="."))
+        lines = self.succeed("rocmlir-model", "plan", *flags, f"--dump-subgraphs={folder}")
+        names = [line.split()[0] for line in lines.splitlines()[:-1]]
+        return [
+            min(folder.glob(f"{name}[._]*"), key=lambda p: len(p.name)).read_text()
+            for name in names
+        ]
