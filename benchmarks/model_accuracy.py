@@ -83,7 +83,16 @@ def main() -> int:
     own, flags = parser.parse_known_args()
     inputs = make_inputs(own.batch, own.sequence, own.vocabulary)
     inputs["token_type_ids"] %= own.token_types
-    return 0 if compare(own.model, inputs, flags, 2e-2 if "--fp16" in flags else 1e-3) else 1
+    return (
+        0
+        if compare(
+            own.model,
+            inputs,
+            flags,
+            2e-2 if "--fp16" in flags else 1e-1 if "--bf16" in flags else 1e-3,
+        )
+        else 1
+    )
 
 
 if __name__ == "__main__":

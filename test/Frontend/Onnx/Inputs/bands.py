@@ -75,7 +75,7 @@ class Bands(ModelTest):
             (causal_apart, OPEN, "gfx950"),
         ]:
             with self.subTest(masks.__name__, axes=axes):
-                launches = self.compare(attend(masks), make_inputs(), axes=axes, arch=arch)
+                launches = self.check_model(attend(masks), make_inputs(), axes=axes, arch=arch)
                 lowered = self.lower_attention(launches)
                 self.assertIn("causalQueries", lowered)
                 self.assertEqual(
@@ -84,7 +84,7 @@ class Bands(ModelTest):
                 self.assertNotRegex("".join(launches), rf"%arg\d+: [^,]*{TOKENS}x{TOKENS}x")
 
     def test_a_stored_band_beside_a_bias(self):
-        lowered = self.lower_attention(self.compare(attend(stored), make_inputs()))
+        lowered = self.lower_attention(self.check_model(attend(stored), make_inputs()))
         self.assertIn("causalWindow = 74\n", lowered)
         self.assertNotIn("causalQueries", lowered)
 
@@ -95,7 +95,7 @@ class Bands(ModelTest):
         strided = np.where((abs(AHEAD) <= REACH) | (AHEAD % 50 == 0), 0, -np.inf).astype("f4")
         for table in (dented, weak, strided):
             build = attend(lambda b, scores, x, mask, table=table: b("Add", scores, table))
-            self.assertNotIn("causal", self.lower_attention(self.compare(build, make_inputs())))
+            self.assertNotIn("causal", self.lower_attention(self.check_model(build, make_inputs())))
 
     def test_long_inputs_need_no_square(self):
         """Their scores have over 2^31 elements, and a mask of bytes would have 1 GiB."""

@@ -35,8 +35,8 @@ class Convolutions(ModelTest):
                 return b("Relu", b("Conv", x, *weights, **attributes))
 
             with self.subTest(shape=shape):
-                self.assertEqual(len(self.compare(build, {"x": normal(*shape)})), 1)
-                self.compare(build, {"x": normal(*shape)}, axes=BATCH)
+                self.assertEqual(len(self.check_model(build, {"x": normal(*shape)})), 1)
+                self.check_model(build, {"x": normal(*shape)}, axes=BATCH)
 
     def test_a_stem_feeds_tokens(self):
         patches, token, weights = normal(16, 3, 4, 4) / 7, normal(1, 1, 16), normal(16, 8)
@@ -47,11 +47,11 @@ class Convolutions(ModelTest):
             rows = b("Concat", first, b("Transpose", rows, perm=[0, 2, 1]), axis=1)
             return b("MatMul", rows, weights)
 
-        self.compare(build, {"x": normal(5, 3, 8, 12)}, "--fp16", limit=2e-3, axes=BATCH)
+        self.check_model(build, {"x": normal(5, 3, 8, 12)}, "--fp16", limit=2e-3, axes=BATCH)
 
     def test_filters_and_data_may_be_either_inputs_or_constants(self):
         data, taps = normal(2, 4, 9), normal(6, 2, 3)
-        self.compare(
+        self.check_model(
             lambda b, x, w: [
                 b("Conv", *operands, group=2, pads=[1, 0])
                 for operands in [(x, w), (data, w), (data, taps)]
@@ -62,7 +62,7 @@ class Convolutions(ModelTest):
 
     def test_open_lengths_of_space(self):
         taps = normal(6, 4, 3)
-        self.compare(
+        self.check_model(
             lambda b, x: [
                 b("Conv", x, taps, pads=[1, 1]),
                 b("Conv", x, taps, dilations=[2]),
@@ -82,7 +82,7 @@ class Convolutions(ModelTest):
         x = RANDOM.integers(0, 256, (5, 4, 7, 6)).astype("u1")
         signed = RANDOM.integers(-128, 128, (6, 2, 3, 3)).astype("i1")
         zero, padded = np.uint8(99), {"group": 2, "pads": [1, 0, 2, 1]}
-        self.compare(
+        self.check_model(
             lambda b, x: [
                 b("ConvInteger", x, signed, **padded),
                 b("ConvInteger", x, signed, np.uint8(128), **padded),
@@ -107,11 +107,11 @@ class Convolutions(ModelTest):
             results += [b("AveragePool", x, count_include_pad=1, **each) for each in windows[:2]]
             return [*results, b("GlobalMaxPool", x), b("GlobalAveragePool", x)]
 
-        self.compare(build, {"x": normal(5, 3, 9, 20) - 3}, axes=BATCH)
+        self.check_model(build, {"x": normal(5, 3, 9, 20) - 3}, axes=BATCH)
 
     def test_norms(self):
         gain, bias, mean, variance = normal(6), normal(6), normal(6), normal(6) ** 2
-        self.compare(
+        self.check_model(
             lambda b, x: [
                 b("BatchNormalization", x, gain, bias, mean, variance, epsilon=0.1),
                 b("InstanceNormalization", x, gain, bias),

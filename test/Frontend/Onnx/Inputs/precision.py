@@ -7,8 +7,8 @@ from pathlib import Path
 import ml_dtypes
 import numpy as np
 import onnx
-from encoder import Config, make_encoder
-from model_accuracy import measure_error, run_reference
+from encoder import Config, make_encoder, make_inputs
+from model_accuracy import compare, measure_error, run_reference
 from numpy.testing import assert_allclose, assert_array_equal
 from onnx import TensorProto
 from small_models import ModelTest, save_model
@@ -44,7 +44,7 @@ class Precision(ModelTest):
             ).splitlines()[:-1]
         ]
         text = "".join(Path(f"k/{row[0]}.mlir").read_text() for row in rows)
-        return [row[1] for row in rows], re.findall(r"migraphx.dot .*?x(f\d\d),", text)
+        return [row[1] for row in rows], re.findall(r"migraphx.dot .*?x(b?f\d\d),", text)
 
     def test_f16_constants_do_not_narrow_a_model(self):
         def build(b, x):
@@ -53,6 +53,33 @@ class Precision(ModelTest):
             return b("MatMul", b("MatMul", x, stored), normal(16, 16))
 
         self.compare(build, normal(4, 16, 1e6), 1e-6)
+
+    def test_bf16_is_declared_or_asked_for_and_needs_no_check(self):
+        weights = [normal(64, 64).astype(ml_dtypes.bfloat16) for _ in range(2)]
+        x = normal(16, 64, 1e20).astype(ml_dtypes.bfloat16).astype("f")
+        want = np.maximum(x @ weights[0].astype("f"), 0) @ weights[1].astype("f")
+
+        def build(b, x, dtype="f"):
+            first, second = (each.astype(dtype) for each in weights)
+            product = b("MatMul", b("Relu", b("MatMul", b("CastLike", x, first), first)), second)
+            return b("Cast", product, to=FLOAT)
+
+        for model, flags in [(lambda b, x: build(b, x, weights[0].dtype), []), (build, ["--bf16"])]:
+            stored, multiplied = self.plan(model, x, *flags)
+            self.assertEqual((stored[0], stored[-1], multiplied), ("bf16", "f32", ["bf16"] * 2))
+            self.assertLess(measure_error(self.run_model(model, {"x": x}, *flags)[0], want), 8e-3)
+        self.refuse(
+            "in f16 or in bf16, not both", *self.command(build, {"x": x}, "--fp16", "--bf16")
+        )
+
+    def test_an_encoder_in_bf16(self):
+        onnx.save(make_encoder(Config(2, 64, 2, 128, 100, 32)), "m.onnx")
+        inputs = make_inputs(3, 19, 100)
+        for folding, launches in ("never", 16), ("always", 13):
+            flags = ["--bf16", f"--fold-norms={folding}", "--quiet"]
+            self.assertTrue(compare(Path("m.onnx"), inputs, [*flags, "--device=sim"], 2e-2))
+            plan = self.succeed("rocmlir-model", "plan", "m.onnx", "--shape=input_ids=3x19", *flags)
+            self.assertEqual(plan.count(" bf16 "), launches - 2)
 
     def test_a_narrow_output_does_not_narrow_others(self):
         x = normal(4, 16)

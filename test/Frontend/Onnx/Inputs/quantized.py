@@ -63,7 +63,7 @@ class Operators(ModelTest):
                 b("QuantizeLinear", x, *blocks, axis=2, block_size=size) for size in (8, 9)
             ]
 
-        self.compare(build, {"x": x}, limit=0)
+        self.check_model(build, {"x": x}, limit=0)
 
     def test_narrow_types_round_and_saturate(self):
         x = normal(3, 7, 8) * np.float32([1e-3, 0.1, 1, 3, 10, 100, 1e3, 1e6])
@@ -75,7 +75,7 @@ class Operators(ModelTest):
             ml_dtypes.float8_e4m3fnuz,
         ]
         zeros = [np.array(3 * ("int" in each.__name__), each) for each in types]
-        self.compare(
+        self.check_model(
             lambda b, x: [requantize(b, x, 0.3, zero) for zero in zeros],
             {"x": x},
             limit=0,
@@ -86,7 +86,7 @@ class Operators(ModelTest):
     def test_dynamic_quantizing(self):
         for x in (normal(3, 7, 20), abs(normal(3, 7, 20)), -abs(normal(5)), np.zeros((3, 4), "f")):
             for axes in ({}, OPEN) if x.ndim == 3 else ({},):
-                self.compare(
+                self.check_model(
                     lambda b, x: b.many(3, "DynamicQuantizeLinear", x), {"x": x}, limit=0, axes=axes
                 )
 
@@ -103,7 +103,7 @@ class Operators(ModelTest):
 
             inputs = {"x": codes(left, 3, 7, 40), "y": codes(right, 3, 40, 24)}
             axes = OPEN if left == right == np.uint8 else {}
-            launches = self.compare(build, inputs, limit=0, axes=axes, judge=by_definition)
+            launches = self.check_model(build, inputs, limit=0, axes=axes, judge=by_definition)
             self.assertEqual(count(launches, r"quant_dot .*xsi8.*xsi8"), 3)
 
     def test_products_between_quantizers(self):
@@ -120,7 +120,7 @@ class Operators(ModelTest):
                 return b("Add", b("MatMul", x, b("Transpose", right)), bias)
 
             for arch in ("gfx90a", "gfx950"):
-                launches = self.compare(
+                launches = self.check_model(
                     build, {"x": normal(3, 7, 40)}, arch=arch, judge=by_definition
                 )
                 # Weights whose zero is not in their middle need the sum of each row.
@@ -136,7 +136,7 @@ class Operators(ModelTest):
             x = requantize(b, b("Mul", b("Add", x, bias), 0.5), 0.008, np.uint8(0))
             return b("MatMul", x, second)
 
-        self.compare(build, {"x": normal(30, 16)}, limit=8e-3)
+        self.check_model(build, {"x": normal(30, 16)}, limit=8e-3)
 
     def test_rounding_that_shows_is_kept(self):
         weights = RANDOM.integers(-3, 4, (16, 8)).astype("f4")
@@ -147,7 +147,7 @@ class Operators(ModelTest):
             signs = b("Cast", b("Greater", other, 0.0), to=TensorProto.FLOAT)
             return [b("Relu", coarse), b.along("ReduceSum", signs, [1])]
 
-        self.compare(build, {"x": RANDOM.integers(-3, 4, (9, 16)).astype("f4")}, limit=0)
+        self.check_model(build, {"x": RANDOM.integers(-3, 4, (9, 16)).astype("f4")}, limit=0)
 
     def test_operators_that_take_codes(self):
         weights, filters = codes(np.int8, 16, 12) // 2, codes(np.int8, 6, 2, 3) // 2
@@ -176,7 +176,7 @@ class Operators(ModelTest):
             ]
 
         # One step.
-        self.compare(build, {"x": codes(np.uint8, 3, 4, 16)}, limit=1 / 128)
+        self.check_model(build, {"x": codes(np.uint8, 3, 4, 16)}, limit=1 / 128)
 
     def test_fused_dynamic_products(self):
         weights, scales, bias = codes(np.int8, 16, 48) // 2, steps(48) / 4, normal(48)
@@ -189,7 +189,7 @@ class Operators(ModelTest):
                 b("QAttention", q, weights, bias, scale, scales, "", zero, num_heads=2, **OURS),
             ]
 
-        launches = self.compare(build, {"x": normal(3, 7, 16)})
+        launches = self.check_model(build, {"x": normal(3, 7, 16)})
         self.assertEqual(count(launches, r"\.dot"), 1)
 
     def test_weights_of_few_bits(self):
@@ -214,7 +214,7 @@ class Operators(ModelTest):
                 return b("MatMulNBits", x, *operands, **sizes, **OURS)
 
             for flags, limit, axes in [([], 2e-5, {}), (["--fp16"], 2e-3, OPEN if k == 64 else {})]:
-                launches = self.compare(
+                launches = self.check_model(
                     build, {"x": normal(3, 7, k)}, *flags, limit=limit, axes=axes
                 )
                 self.assertEqual(count(launches, f"unpack .*<{24 * k // 2}xui8"), bits == 4)
@@ -235,7 +235,7 @@ class Operators(ModelTest):
             ]
 
         inputs = {"x": normal(3, 7, 64), "ids": RANDOM.integers(0, 50, (3, 7))}
-        launches = self.compare(build, inputs)
+        launches = self.check_model(build, inputs)
         self.assertEqual(count(launches, r"func\.func.*xu?s?i8"), 4)
 
     def test_what_is_refused(self):

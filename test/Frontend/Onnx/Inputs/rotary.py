@@ -76,7 +76,7 @@ class Rotary(ModelTest):
                 return attend(b, *(rotate(b, each, find_angles(b, x)) for each in (q, k)), v)
 
             with self.subTest(rotate.__name__):
-                self.assertEqual(len(self.compare(build, tokens(), opset=23)), 2)
+                self.assertEqual(len(self.check_model(build, tokens(), opset=23)), 2)
 
     def test_one_matrix_with_open_axes(self):
         weights = normal(WIDTH, 96)
@@ -90,7 +90,7 @@ class Rotary(ModelTest):
             return [attend(b, q, k, v), k]
 
         for arch in ("gfx90a", "gfx950"):
-            launches = self.compare(build, tokens(), "--fp16", limit=4e-3, axes=OPEN, arch=arch)
+            launches = self.check_model(build, tokens(), "--fp16", limit=4e-3, axes=OPEN, arch=arch)
             self.assertEqual(sum("reverse" in text and "dot" in text for text in launches), 1)
 
     def test_other_readers_see_what_was_not_turned(self):
@@ -105,7 +105,7 @@ class Rotary(ModelTest):
             return turned + [b("Relu", q)] * same_angles
 
         for same_angles in (False, True):
-            launches = self.compare(lambda b, x, same=same_angles: build(b, x, same), tokens())
+            launches = self.check_model(lambda b, x, same=same_angles: build(b, x, same), tokens())
             self.assertFalse(any("gather" in text for text in launches))
 
     def test_an_infinite_value_leaves_its_partner_alone(self):
@@ -117,7 +117,7 @@ class Rotary(ModelTest):
             q, v = b.many(2, "Split", both, axis=2, num_outputs=2)
             return [by_halves(b, split_heads(b, q), find_angles(b, x)), v]
 
-        self.compare(build, tokens())
+        self.check_model(build, tokens())
 
 
 class Gates(ModelTest):
@@ -134,8 +134,8 @@ class Gates(ModelTest):
             return b("Mul", value, b("Mul", gate, b("Sigmoid", gate)))
 
         for build in (from_halves, from_two_matrices):
-            self.assertEqual(len(self.compare(build, tokens())), 1)
-        self.assertEqual(len(self.compare(from_halves, tokens(), axes=OPEN)), 1)
+            self.assertEqual(len(self.check_model(build, tokens())), 1)
+        self.assertEqual(len(self.check_model(from_halves, tokens(), axes=OPEN)), 1)
 
     def test_halves_that_do_not_pair(self):
         weights = normal(WIDTH, 80)
@@ -147,7 +147,7 @@ class Gates(ModelTest):
             twice = b("Mul", *b.many(2, "Split", b("Sub", low, high), axis=2, num_outputs=2))
             return [gated, b("Relu", value), twice]
 
-        self.compare(build, tokens())
+        self.check_model(build, tokens())
 
 
 if __name__ == "__main__":

@@ -76,7 +76,7 @@ class ModelTest(unittest.TestCase):
             path.unlink()
         return results
 
-    def compare(
+    def check_model(
         self, build, inputs, *flags, limit=2e-5, axes=None, opset=21, arch="gfx942", judge=None
     ):
         """Compares with ONNX Runtime, or else with `judge`. Returns the text of each launch."""
