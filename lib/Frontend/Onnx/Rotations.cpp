@@ -4,6 +4,7 @@
 #include "Rewrite.h"
 
 #include <algorithm>
+#include <cmath>
 
 using namespace rocmlir;
 using namespace rocmlir::model;
@@ -89,6 +90,17 @@ std::optional<Cut> findCut(Value view, Value projection) {
   std::ranges::sort(cut.rowAxes, std::greater(),
                     [&](int64_t axis) { return place->strides[axis]; });
   return rows * width == projection->size() ? std::optional(cut) : std::nullopt;
+}
+
+/// Whether the model itself holds `table` in 16 bits, signs apart.
+bool isRounded(Value table) {
+  table = skipViews(table);
+  if (table->is("mul") && table->operands[1]->isConstant)
+    return isRounded(table->operands[0]) &&
+           std::ranges::all_of(
+               f32->decodeAll(evaluate(table->operands[1])->bytes, table->operands[1]->size()),
+               [](double factor) { return std::abs(factor) == 1; });
+  return table->is("round");
 }
 
 struct Rotation {
@@ -226,7 +238,8 @@ private:
       shape.insert(shape.end(), {1, table->shape.back()});
       prepared = graph.copy(graph.broadcast(table, shape));
     }
-    if (isNarrow && bounds.fitsHalf(table) && bounds.getLargest(table) >= smallForHalf)
+    if ((isNarrow || isRounded(table)) && !skipViews(prepared)->is("round") &&
+        bounds.fitsHalf(table) && bounds.getLargest(table) >= smallForHalf)
       prepared = graph.round(prepared, f16);
     return prepared;
   }

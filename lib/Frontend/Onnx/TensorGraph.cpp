@@ -349,6 +349,8 @@ Value TensorGraph::copy(Value value) {
 }
 
 Value TensorGraph::reshape(Value value, Integers shape) {
+  if (value->shape == shape)
+    return value;
   int64_t size = count(shape);
   if (size != value->size() && symbols.expand(size) != symbols.expand(value->size())) {
     requireEqual(size, value->size());
@@ -463,6 +465,14 @@ Value TensorGraph::concat(Values parts, int64_t axis) {
   if (std::ranges::all_of(parts, &Node::isConstant) ||
       std::ranges::all_of(parts, [](Value part) { return getPolynomials(part).has_value(); }))
     return add({Op::Concat, first->type, shape, parts, {axis}});
+
+  if (llvm::all_equal(parts)) {
+    Integers spaced = parts[0]->shape;
+    spaced.insert(spaced.begin() + axis, 1);
+    Integers repeated = spaced;
+    repeated[axis] = std::ssize(parts);
+    return reshape(broadcast(reshape(parts[0], spaced), repeated), shape);
+  }
 
   // A kernel has no concatenation: each part is stretched to the whole length, then selected.
   Value result = nullptr;
