@@ -9,14 +9,15 @@ using namespace mlir;
 using namespace rocmlir;
 
 std::optional<Coalescing> Coalescing::find(const Chip &chip, const Layout &layout, int axis,
-                                           int64_t run, int64_t elementBytes, bool isStore) {
+                                           int64_t run, int64_t step, int64_t elementBytes,
+                                           bool isStore) {
   SmallVector<Digit> registers(layout.registers.primes()), threads(layout.threads.primes());
   size_t bits = llvm::Log2_32(chip.waveSize);
   if (!chip.coalescesNeighbours || threads.size() < bits || elementBytes > 4 ||
       layout.registers.count() * elementBytes % 4)
     return std::nullopt;
   MutableArrayRef<Digit> lanes = MutableArrayRef(threads).take_front(bits);
-  Digit *next = llvm::find(lanes, Digit{2, axis, run});
+  Digit *next = llvm::find(lanes, Digit{2, axis, run * step});
   if (next == lanes.end() || lanes[0].axis != 1 - axis ||
       llvm::any_of(lanes, [](const Digit &digit) { return digit.size != 2; }))
     return std::nullopt;
@@ -24,7 +25,7 @@ std::optional<Coalescing> Coalescing::find(const Chip &chip, const Layout &layou
   Coalescing result;
   constexpr int64_t widestBytes = 16, lanesInRow = 16;
   int64_t distance = int64_t(1) << (next - lanes.begin());
-  Digit *partner = llvm::find(registers, Digit{2, axis, run * chip.waveSize / distance});
+  Digit *partner = llvm::find(registers, Digit{2, axis, run * step * chip.waveSize / distance});
   if (isStore && chip.swapsLaneRows && distance >= lanesInRow && partner != registers.end() &&
       run * elementBytes * 2 == widestBytes) {
     int64_t apart = 1;

@@ -11,10 +11,12 @@ namespace rocmlir {
 
 class Coalescing {
 public:
-  /// Memory is contiguous along `axis`, where a thread holds runs of `run` elements. Nothing if
-  /// `layout` is as good as it gets.
+  /// Memory is contiguous along `axis`, where a thread holds runs of `run` elements. They lie
+  /// `step` apart in the tile, which is 2 if its columns are paired. Nothing if `layout` is as good
+  /// as it gets.
   static std::optional<Coalescing> find(const Chip &chip, const Layout &layout, int axis,
-                                        int64_t run, int64_t elementBytes, bool isStore);
+                                        int64_t run, int64_t step, int64_t elementBytes,
+                                        bool isStore);
 
   /// The layout in which memory is accessed.
   Layout inMemory;

@@ -125,9 +125,13 @@ std::optional<Coalescing> ThreadwiseLowering::findCoalescing(const Layout &layou
   Run run = findRuns(views, elementBytes, widestAccessBytes, chip.globalAlignmentBytes).front();
   if (run.registers.size() < 2)
     return std::nullopt;
-  int axis =
-      layout.registers.at(run.registers[0][0])[0] == layout.registers.at(run.registers[1][0])[0];
-  return Coalescing::find(chip, layout, axis, run.registers.size(), elementBytes, isStore);
+  Point first = layout.registers.at(run.registers[0][0]),
+        second = layout.registers.at(run.registers[1][0]);
+  int axis = first[0] == second[0];
+  // Longer runs of paired columns gain less than the trade costs.
+  int64_t length = std::ssize(run.registers);
+  int64_t step = second[axis] - first[axis] == 2 && length * elementBytes <= 4 ? 2 : 1;
+  return Coalescing::find(chip, layout, axis, length, step, elementBytes, isStore);
 }
 
 template <typename Op>

@@ -1,6 +1,7 @@
 #include "Rotations.h"
 
 #include "Bounds.h"
+#include "Interleave.h"
 #include "Rewrite.h"
 
 #include <algorithm>
@@ -131,7 +132,8 @@ public:
     rewrite(model, [&](Value node, const Replacements &done) -> Value {
       if (unrotated.contains(node))
         return done.at(unrotated.at(node));
-      return byProjection.contains(node) ? rotate(done.at(node), byProjection.at(node)) : nullptr;
+      return byProjection.contains(node) ? rotate(node, done.at(node), byProjection.at(node))
+                                         : nullptr;
     });
   }
 
@@ -226,25 +228,25 @@ private:
   }
 
   /// An epilogue loads a table for each element, so it gets no more bits than its result will have.
-  Value prepare(Value table, const Integers &rows, bool isNarrow) {
-    Value &prepared = tables[{table, rows, isNarrow}];
+  Value prepare(Value table, const Integers &rows, bool isNarrow, int64_t interleavedHalf) {
+    Value &prepared = tables[{table, rows, isNarrow, interleavedHalf}];
     if (prepared)
       return prepared;
-    prepared = table;
+    isNarrow |= isRounded(table);
+    prepared = interleavedHalf > 1 ? Interleaving{interleavedHalf, {1}}.view(graph, table) : table;
+    Integers shape = table->shape;
     // With a row for each token, the GEMM need not end a tile where a sequence ends.
-    if (std::ranges::count_if(rows, [&](int64_t each) { return !graph.symbols.isFixed(each); }) >
-        1) {
-      Integers shape = rows;
-      shape.insert(shape.end(), {1, table->shape.back()});
-      prepared = graph.copy(graph.broadcast(table, shape));
-    }
-    if ((isNarrow || isRounded(table)) && !skipViews(prepared)->is("round") &&
-        bounds.fitsHalf(table) && bounds.getLargest(table) >= smallForHalf)
+    if (std::ranges::count_if(rows, [&](int64_t each) { return !graph.symbols.isFixed(each); }) > 1)
+      std::ranges::copy(rows, shape.begin());
+    if (shape != table->shape || (prepared != table && !table->isConstant))
+      prepared = graph.copy(graph.broadcast(prepared, shape));
+    if (isNarrow && !skipViews(prepared)->is("round") && bounds.fitsHalf(table) &&
+        bounds.getLargest(table) >= smallForHalf)
       prepared = graph.round(prepared, f16);
     return prepared;
   }
 
-  Value rotate(Value projection, const std::vector<Rotation> &rotations) {
+  Value rotate(Value old, Value projection, const std::vector<Rotation> &rotations) {
     const Rotation &first = rotations.front();
     int64_t head = first.swap->shape.back(), heads = projection->shape.back() / head;
     Integers shape = first.rows, isTurned(heads);
@@ -253,10 +255,20 @@ private:
       for (int64_t column : rotation.columns)
         isTurned[column / head] = 1;
     bool isNarrow = asked != f32 || first.result->precision != f32;
-    Value x = graph.reshape(projection, shape);
-    Value straight = graph.pointwise("mul", {x, prepare(first.cosines, first.rows, isNarrow)});
-    Value across = graph.pointwise("mul", {graph.swapHalves(x, first.swap->parameters[0]),
-                                           prepare(first.sines, first.rows, isNarrow)});
+    std::set<Value> results;
+    for (const Rotation &rotation : rotations)
+      results.insert(rotation.result);
+    int64_t half = first.swap->parameters[0], interleaved = 1;
+    if (half > 1 && onlyMeetEachOther(uses, results) && canReorderColumns(uses, old)) {
+      projection = Interleaving{half, isTurned}.applyToConstants(graph, projection);
+      std::swap(half, interleaved);
+    }
+    graph.imitate(old);
+    auto times = [&](Value rows, Value table) {
+      return graph.pointwise("mul", {rows, prepare(table, first.rows, isNarrow, interleaved)});
+    };
+    Value x = graph.reshape(projection, shape), straight = times(x, first.cosines);
+    Value across = times(graph.swapHalves(x, half), first.sines);
     Value turns = graph.constant(Tensor::fromIntegers(isTurned, {heads, 1}, boolean));
     return graph.reshape(
         graph.pointwise("where", {turns, graph.pointwise("add", {straight, across}), x}),
@@ -269,7 +281,7 @@ private:
   std::set<Value> afterProducts;
   Type asked;
   Bounds bounds;
-  std::map<std::tuple<Value, Integers, bool>, Value> tables;
+  std::map<std::tuple<Value, Integers, bool, int64_t>, Value> tables;
 };
 
 } // namespace

@@ -79,8 +79,10 @@ bool canWait(const Node &node) {
     return node.rank() > 1 && node.size() > 1 && node.operands[0]->type->bits == 8;
   if (!node.isView() && node.op != Op::Concat && !node.is("round"))
     return false;
-  return node.size() > smallElements ||
-         (node.size() > 1 && skipViews(node.operands[0])->is("dequantize"));
+  Value source = node.operands[0];
+  while (source->isView() || source->op == Op::Concat)
+    source = source->operands[0];
+  return node.size() > smallElements || (node.size() > 1 && source->is("dequantize"));
 }
 
 /// The length of the halves that `indices` exchange in each block, or 0.

@@ -76,7 +76,9 @@ class Rotary(ModelTest):
                 return attend(b, *(rotate(b, each, find_angles(b, x)) for each in (q, k)), v)
 
             with self.subTest(rotate.__name__):
-                self.assertEqual(len(self.check_model(build, tokens(), opset=23)), 2)
+                projection, _ = self.check_model(build, tokens(), opset=23)
+                # The weights are in such an order that partners are neighbours.
+                self.assertRegex(projection, r"reverse .*x2x1xf32")
 
     def test_one_matrix_with_open_axes(self):
         weights = normal(WIDTH, 96)
@@ -92,6 +94,22 @@ class Rotary(ModelTest):
         for arch in ("gfx90a", "gfx950"):
             launches = self.check_model(build, tokens(), "--fp16", limit=4e-3, axes=OPEN, arch=arch)
             self.assertEqual(sum("reverse" in text and "dot" in text for text in launches), 1)
+
+    def test_grouped_heads_with_quantized_weights(self):
+        codes = [RANDOM.integers(-8, 8, (WIDTH, width)).astype("i1") for width in (16, 64, 16)]
+        scales = [RANDOM.uniform(0.02, 0.04, (3, each.shape[1])).astype("f4") for each in codes]
+
+        def build(b, x):
+            weights = (
+                b("DequantizeLinear", *pair, axis=0, block_size=16)
+                for pair in zip(codes, scales, strict=True)
+            )
+            k, q, v = (split_heads(b, b("MatMul", x, each)) for each in weights)
+            q, k = (by_halves(b, each, find_angles(b, x)) for each in (q, k))
+            return b("Attention", q, k, v, is_causal=1)
+
+        launches = self.check_model(build, tokens(), opset=23, axes=OPEN)
+        self.assertEqual(sum("reverse" in text and "unpack" in text for text in launches), 1)
 
     def test_other_readers_see_what_was_not_turned(self):
         weights = normal(WIDTH, 64)
