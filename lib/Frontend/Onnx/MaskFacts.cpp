@@ -49,17 +49,17 @@ bool Fact::isOrdinary() const {
 }
 
 MaskFacts::MaskFacts(TensorGraph &graph, const Uses &uses, Value mask, double maskValue)
-    : graph(graph), length(mask->shape[1]) {
-  facts[{mask, 1}] = {Fact::Known, graph.scalar(maskValue, mask->type)};
+    : graph(graph), length(mask->shape[1]), isWhole(graph.symbols.isFixed(length)) {
+  facts[{mask, isWhole ? 0 : 1}] = {Fact::Known, graph.scalar(maskValue, mask->type)};
   for (Value node : uses.nodes())
     if (!node->isLeaf())
-      for (int64_t axis : findTokenAxes(node, length))
+      for (int64_t axis : isWhole ? Integers{0} : findTokenAxes(node, length))
         if (Fact fact = derive(node, axis); fact.kind != Fact::Unrelated)
           facts[{node, axis}] = fact;
 }
 
 Fact MaskFacts::get(Value value, int64_t axis) const {
-  auto found = facts.find({value, axis});
+  auto found = facts.find({value, isWhole ? 0 : axis});
   return found == facts.end() ? Fact() : found->second;
 }
 
@@ -108,6 +108,8 @@ double MaskFacts::measureOperands(Value node, std::optional<int64_t> axis) const
 Fact MaskFacts::derive(Value node, int64_t axis) {
   if (node->op == Op::Pointwise)
     return derivePointwise(node, axis);
+  if (isWhole)
+    return node->isView() ? get(node->operands[0], axis) : Fact();
   std::optional<int64_t> source =
       node->isView() ? findSourceAxis(node, 0, axis, length) : std::nullopt;
   // A slice of the batch would pair one sequence's mask with the tokens of another.

@@ -45,6 +45,8 @@ private:
 
   TensorGraph &graph;
   int64_t length;
+  /// A fixed length cannot be followed from axis to axis, so the whole mask has that value.
+  bool isWhole;
   std::map<std::pair<Value, int64_t>, Fact> facts;
   mutable std::map<std::pair<Value, std::optional<int64_t>>, double> magnitudes;
 };

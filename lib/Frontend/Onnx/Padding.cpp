@@ -200,7 +200,7 @@ template <typename... Parts>
 Value choosePaddingMask(ImportedModel &model) {
   Uses uses(model.getResults());
   auto hidesKeys = [&](Value mask, double value) {
-    if (!canTrace(model.graph.symbols, uses, mask))
+    if (!model.graph.symbols.isFixed(mask->shape[1]) && !canTrace(model.graph.symbols, uses, mask))
       return false;
     MaskFacts facts(model.graph, uses, mask, value);
     return std::ranges::any_of(uses.nodes(), [&](Value node) {

@@ -393,3 +393,15 @@ func.func @f(%q: memref<1x4x4xf32>, %s: memref<3xf32>, %o: memref<1x4x4xf32>) {
   }
   return
 }
+
+// -----
+
+func.func @f(%q: memref<1x4x4xf32>, %n: memref<1xi32>, %o: memref<1x4x4xf32>) {
+  // expected-error @+1 {{needs 'causal' with causalQueries}}
+  rock.attention {
+    qk = %q * %q : memref<1x4x4xf32>, memref<1x4x4xf32>
+    causalQueries = (%n : memref<1xi32>)
+    %o = softmax(qk) * %q : memref<1x4x4xf32> -> memref<1x4x4xf32>
+  }
+  return
+}

@@ -248,6 +248,28 @@ def offset_triangle(g, kind):
     finish(g, (columns > rows + offset).op("where", -INF, scores), v)
 
 
+def hide_outside_band(g, scores):
+    """The first 0, 100 and all queries of a batch's entries see 9 keys behind them and 4 ahead."""
+    ahead = g.iota(scores.shape[-1]) - (rows := g.iota(scores.shape[-2]).reshape(-1, 1))
+    count = g.argument("si32", 3, values=[-5, 100, 10**9]).reshape(3, 1, 1, 1)
+    hidden = (ahead < -9).op("logical_or", ahead > 4).op("logical_and", rows < count)
+    return hidden.op("where", -INF, scores)
+
+
+@case(has=["causalWindow = 14", "causalQueries", "numHeadsQ = 6"], tuned=True)
+def band_of_the_first_queries(g):
+    g.verifies = True
+    scores, v = cache(g, queries=150, keys=170)
+    finish(g, hide_outside_band(g, scores), v)
+
+
+@case(loops=True)
+def band_in_plain_loops(g):
+    scores, v = cache(g, queries=110, keys=20)
+    out = softmax(hide_outside_band(g, scores))[0].to("f16") @ v
+    g.result(out - out.reduce("max"))
+
+
 def cache(g, queries=1, keys=70):
     """Six query heads on two cached ones."""
     k, v = (g.argument("f16", 3, 2, keys, 16).repeat(1, 3) for _ in range(2))
@@ -292,7 +314,7 @@ def window(g, kind):
     finish(g, late.op("where", -INF, early.op("where", -INF, scores)), v)
 
 
-@case(has=[*GROUPED, "causal", "arith.select"], tuned=True)
+@case(has=[*GROUPED, "causalWindow = 10"], tuned=True)
 def prompt_with_window(g):
     scores, v = cache(g, queries=35, keys=40)
     rows, columns = positions(g, scores)

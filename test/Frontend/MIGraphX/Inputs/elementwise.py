@@ -158,6 +158,14 @@ def gather(g, element, axis):
 
 
 @case()
+def limits_that_pass_over_nan(g):
+    x = g.argument("f32", 6, values=[np.nan, -np.inf, -3, 0.5, 7, np.inf])
+    g.verifies = True
+    g.result(x.op("max_number", -1).op("min_number", 2))
+    g.result(x.op("min_number", 2).op("max_number", -1))
+
+
+@case()
 def views_alone(g):
     g.result(g.argument("f16", 4, 6, 5).transpose(2, 0, 1).slice(2, 1, 4).repeat(0, 2))
 

@@ -107,6 +107,8 @@ ELEMENTWISE = {
     "pow": np.power,
     "max": np.maximum,
     "min": np.minimum,
+    "max_number": np.fmax,
+    "min_number": np.fmin,
     "mod": np.mod,
     "fmod": np.fmod,
     "prelu": lambda x, slope: np.where(x < 0, x * slope, x),
@@ -364,6 +366,11 @@ class Graph:
         name, values = f"%arg{len(self.parameters)}", buffer.memory[buffer.offsets]
         self.parameters.append(Tensor(self, name, element, values, buffer.strides))
         return self.parameters[-1]
+
+    def iota(self, length):
+        value = self.emit("iota", [], "si32", np.arange(length))
+        self.lines[-1] = self.lines[-1].replace(" -> ", "")
+        return value
 
     def literal(self, values, element, strides=None):
         """The payload is the memory. It has the literal's lengths unless gaps make it longer."""

@@ -224,4 +224,21 @@ def gated_activation(g, order):
     g.result(gate * gate.op("sigmoid") * up + g.argument("f16", 24))
 
 
+@case(1, 6, 24)
+def halves_exchanged(g, run):
+    product = (project(g, n=48) + g.argument("f16", 48)).reshape(2, 19, 24 // run, 2, run)
+    g.result(
+        product * g.argument("f16", 19, 1, 2, run) + product.reverse(3) * g.argument("f16", run)
+    )
+
+
+@case("left", "right", "depth", "rows", "columns")
+def two_elements_reversed(g, where):
+    a, b = g.argument("f16", 2, 35, 2, 32), g.argument("f16", 2, 32, 2, 24)
+    a = a.reverse(*{"left": [0], "depth": [2]}.get(where, []))
+    b = b.reverse(*{"right": [2], "depth": [0]}.get(where, []))
+    product = (a.reshape(70, 64) @ b.reshape(64, 48)).reshape(2, 35, 2, 24)
+    g.result(product.reverse(*{"rows": [0], "columns": [2]}.get(where, [])))
+
+
 main()

@@ -203,8 +203,9 @@ def check_choice_of_mask():
         "y", attend(b, lambda scores: b("Where", key_mask(b, "mask"), np.float32(-1e9), scores))
     )
     (folder / "inverse.onnx").write_bytes(b.finish().SerializeToString())
-    refused = tool("plan", folder / "inverse.onnx", "--skip-padding")
-    assert refused.stderr.endswith("in 'mask' it may be 1\n"), refused.stderr
+    for sizes in [], ["--shape=mask=2x5"]:
+        refused = tool("plan", folder / "inverse.onnx", "--skip-padding", *sizes)
+        assert refused.stderr.endswith("in 'mask' it may be 1\n"), refused.stderr
 
 
 def length(b, x, axis):
