@@ -40,6 +40,43 @@ Value limit(TensorGraph &graph, Value x, Value least, Value most, int depth = 8)
   return saturate(x);
 }
 
+/// What the least and the largest code of a quantiser with constant numbers stand for.
+std::optional<NumberRange> getRange(Value quantize) {
+  std::optional<double> step = quantize->operands[1]->getScalar(),
+                        zero = quantize->operands[2]->getScalar();
+  if (!step || !zero || !(*step > 0))
+    return std::nullopt;
+  return NumberRange{(quantize->type->lowest() - *zero) * *step,
+                     (quantize->type->largest() - *zero) * *step};
+}
+
+/// Of the steps that activations are made of, and of those plus a number.
+std::optional<NumberRange> getStepRange(Value x) {
+  std::optional<double> shift = x->is("add") ? x->operands[1]->getScalar() : std::nullopt;
+  x = shift ? x->operands[0] : x;
+  if (!x->is("erf") && !x->is("tanh") && !x->is("sigmoid"))
+    return std::nullopt;
+  return NumberRange{shift.value_or(0) - !x->is("sigmoid"), shift.value_or(0) + 1};
+}
+
+/// `x` without limits that make no difference within `range`.
+Value dropLimits(TensorGraph &graph, Value x, NumberRange range, int depth = 8) {
+  if (depth == 0 || x->isLeaf())
+    return x;
+  Values operands = x->operands;
+  if (x->is("saturate"))
+    return operands[1]->getScalar().value_or(INFINITY) <= range.low &&
+                   operands[2]->getScalar().value_or(-INFINITY) >= range.high
+               ? operands[0]
+               : x;
+  double factor = x->isView() ? 1 : x->is("mul") ? operands[1]->getScalar().value_or(0) : 0;
+  if (!(factor > 0))
+    return x;
+  operands[0] =
+      dropLimits(graph, operands[0], {range.low / factor, range.high / factor}, depth - 1);
+  return graph.rebuild(x, operands);
+}
+
 class Narrower {
 public:
   explicit Narrower(ImportedModel &model)
@@ -176,19 +213,21 @@ private:
     Value codes = node->operands[0];
     for (; codes->op == Op::Reshape || codes->op == Op::Transpose; codes = codes->operands[0])
       views.push_back(codes);
-    std::optional<double> step = node->operands[1]->getScalar(),
-                          zero = node->operands[2]->getScalar();
-    if (!codes->is("quantize") || !step || !zero || !(*step > 0) ||
-        codes->operands[1]->getScalar() != step || codes->operands[2]->getScalar() != zero ||
+    std::optional<NumberRange> range = codes->is("quantize") ? getRange(codes) : std::nullopt;
+    std::optional<double> step = node->operands[1]->getScalar();
+    if (!range || codes->operands[1]->getScalar() != step ||
+        codes->operands[2]->getScalar() != node->operands[2]->getScalar() ||
         !inexact.contains(codes) || codes->operands[0]->is("saturate"))
       return nullptr;
+    // Rounding the zero point has cut up to a step off the calibrated range. A ReLU stays exact.
+    range = {range->low - (range->low != 0) * *step, range->high + *step};
     Value x = done.at(codes->operands[0]);
     bool weighsValues = skipViews(x)->op == Op::Softmax &&
                         std::ranges::all_of(uses.getUsers(node),
                                             [&](Value user) { return attention.contains(user); });
-    if (!weighsValues)
-      x = limit(graph, x, graph.scalar((codes->type->lowest() - *zero) * *step),
-                graph.scalar((codes->type->largest() - *zero) * *step));
+    std::optional<NumberRange> own = getStepRange(x);
+    if (!weighsValues && !(own && own->low >= range->low && own->high <= range->high))
+      x = limit(graph, x, graph.scalar(range->low), graph.scalar(range->high));
     for (Value view : llvm::reverse(views))
       x = graph.rebuild(view, {x});
     return x;
@@ -202,8 +241,9 @@ private:
     Value reciprocal = graph.pointwise("recip", {step});
     if (!evaluate(reciprocal)->isFinite())
       return nullptr;
-    return graph.buildPointwise(roughQuantize, node->type,
-                                {node->operands[0], reciprocal, node->operands[2]});
+    std::optional<NumberRange> range = getRange(node);
+    Value x = range ? dropLimits(graph, node->operands[0], *range) : node->operands[0];
+    return graph.buildPointwise(roughQuantize, node->type, {x, reciprocal, node->operands[2]});
   }
 
   /// A quantised table stays so, and only the rows that are picked are dequantised.

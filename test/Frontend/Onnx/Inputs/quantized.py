@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 from encoder import Config, make_encoder, make_inputs
 from model_accuracy import run_model, run_reference
-from model_variants import quantize_to_int8
+from model_variants import Samples, quantize_to_int8
 from onnx import TensorProto
 from onnx.reference import ReferenceEvaluator
 from onnxruntime import quantization
@@ -288,6 +288,10 @@ class Encoders(ModelTest):
         self.assertEqual(count(launches, "quant_dot"), 3 * 4)
         # The layers differ in their scales alone, and so share their kernels.
         self.assertLess(len({text for text in launches if "quant_dot" in text}), 2 * 4)
+
+    def test_static_around_every_operator(self):
+        quantization.quantize_static("floats.onnx", "m.onnx", Samples([make_inputs(8, 24, 100)]))
+        self.assertEqual(len(self.judge("--fp16")), 2 + 3 * 7)
 
     def test_dynamic(self):
         quantization.quantize_dynamic("floats.onnx", "m.onnx", reduce_range=True)
