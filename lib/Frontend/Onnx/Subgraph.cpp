@@ -1,42 +1,28 @@
 #include "Subgraph.h"
 
 #include "KernelShapes.h"
+#include "OpWriter.h"
 #include "Quantized.h"
-#include "Windows.h"
 
 #include "rocmlir/Core/Target.h"
 
-#include "mlir/MIGraphX/MIGraphX.h"
 #include "mlir/Rock/KernelAttrs.h"
 #include "mlir/Rock/SumAttrs.h"
-
-#include "mlir/AsmParser/AsmParser.h"
 
 #include <algorithm>
 #include <cmath>
 
 using namespace rocmlir;
 using namespace rocmlir::model;
-using mlir::migraphx::getShapedType;
 
 namespace {
 
-struct Operand {
-  mlir::Value value;
-  Type type;
-
-  Integers shape() const { return getShapedType(value).getShape().vec(); }
-};
-
-/// The dialect has no rank 0.
-Integers withAxis(const Integers &shape) { return shape.empty() ? Integers{1} : shape; }
-
-class Writer {
+class Writer : OpWriter {
 public:
   Writer(mlir::MLIRContext &context, TensorGraph &graph, const Formats &formats,
          const Packing *packing)
-      : builder(mlir::UnknownLoc::get(&context), &context), graph(graph), formats(formats),
-        buffers(formats.buffers), packing(packing) {
+      : OpWriter(context), graph(graph), formats(formats), buffers(formats.buffers),
+        packing(packing) {
     context.loadDialect<mlir::func::FuncDialect, mlir::migraphx::MIGraphXDialect>();
     subgraph.module = mlir::ModuleOp::create(builder.getLoc());
     builder.setInsertionPointToEnd(subgraph.module->getBody());
@@ -73,9 +59,9 @@ public:
                                              mlir::ValueRange(returned).getTypes()));
     if (shapes->needsOffsets())
       addOffsets();
-    for (auto [number, result] : llvm::enumerate(results)) {
+    for (auto [index, result] : llvm::enumerate(results)) {
       if (shapes->isPacked(result))
-        function.setResultAttr(number, mlir::rock::packedAttrName, builder.getUnitAttr());
+        function.setResultAttr(index, mlir::rock::packedAttrName, builder.getUnitAttr());
       subgraph.arguments.push_back({result, buffers.at(result)});
     }
     if (results.size() > 1) {
@@ -89,8 +75,6 @@ public:
   }
 
 private:
-  using Attributes = llvm::ArrayRef<mlir::NamedAttribute>;
-
   /// The nodes of the kernel, each after its operands. Their order follows from their graph alone,
   /// so that equal layers give equal text. Appends what they read to `inMemory`.
   Values listRegion(const Values &computed, const Values &results, Values &inMemory) const {
@@ -187,19 +171,6 @@ private:
     subgraph.label = anchor->label;
   }
 
-  mlir::Type getElementType(Type type) {
-    if (type->isFloat())
-      return mlir::parseType(type->name, builder.getContext());
-    return builder.getIntegerType(type->bits,
-                                  type == boolean || type->kind == ElementType::Kind::Signed);
-  }
-
-  mlir::Type getType(const Integers &shape, Type type) {
-    Integers lengths = withAxis(shape);
-    return mlir::migraphx::MIXRShapedType::get(builder.getContext(), lengths,
-                                               getRowMajorStrides(lengths), getElementType(type));
-  }
-
   /// `dense`, with the strides that `value` has in memory.
   mlir::Type withRowStride(Value value, mlir::Type dense) {
     auto stride = formats.rowStrides.find(value);
@@ -210,62 +181,6 @@ private:
     padded.back() = shapes->use(stride->second);
     return mlir::migraphx::MIXRShapedType::get(builder.getContext(), type.getShape(),
                                                getRowMajorStrides(padded), type.getElementType());
-  }
-
-  mlir::NamedAttribute list(llvm::StringRef name, const Integers &values) {
-    return {name, builder.getI64ArrayAttr(values)};
-  }
-  mlir::NamedAttribute axisOf(Value node) {
-    return {"axis", builder.getI64IntegerAttr(node->axis())};
-  }
-
-  Operand emit(llvm::StringRef op, const std::vector<Operand> &operands, const Integers &shape,
-               Type type, Attributes attributes = {}) {
-    mlir::OperationState state(builder.getLoc(), ("migraphx." + op).str());
-    for (const Operand &operand : operands)
-      state.addOperands(operand.value);
-    state.addTypes(getType(shape, type));
-    state.addAttributes(attributes);
-    return {builder.create(state)->getResult(0), type};
-  }
-
-  Operand convert(const Operand &value, Type type) {
-    if (value.type == type)
-      return value;
-    // As in ONNX, a wide float overflows to infinity, where it shows, and an integer wraps.
-    bool saturates = type->isFloat() ? type->bits == 8 : value.type->isFloat();
-    mlir::NamedAttrList attributes;
-    if (type == boolean)
-      attributes.set("target_type", builder.getI64IntegerAttr(0));
-    else if (!saturates)
-      attributes.set("saturate", builder.getBoolAttr(false));
-    return emit("convert", {value}, value.shape(), type, attributes);
-  }
-
-  Operand reshape(const Operand &value, const Integers &shape) {
-    if (value.shape() == withAxis(shape))
-      return value;
-    return emit("reshape", {value}, shape, value.type, list("dims", withAxis(shape)));
-  }
-
-  Operand broadcast(const Operand &value, const Integers &shape) {
-    if (value.shape() == withAxis(shape))
-      return value;
-    return emit("multibroadcast", {value}, shape, value.type, list("out_lens", shape));
-  }
-
-  Operand transpose(const Operand &value, const Integers &permutation, const Integers &shape) {
-    return emit("transpose", {value}, shape, value.type, list("permutation", permutation));
-  }
-
-  Operand literal(const Tensor &tensor) {
-    mlir::Type element = getElementType(tensor.type);
-    mlir::Attribute number = tensor.type->isFloat()
-                                 ? mlir::Attribute(builder.getFloatAttr(element, tensor.getReal(0)))
-                                 : builder.getIntegerAttr(element, tensor.getInteger(0));
-    return emit(
-        "literal", {}, {1}, tensor.type,
-        {{"value", mlir::DenseElementsAttr::get(mlir::RankedTensorType::get(1, element), number)}});
   }
 
   Operand argument(Storage storage) { return argument(storage, storage.value); }
@@ -309,13 +224,14 @@ private:
 
   /// A number that differs from layer to layer is read from memory, so that they share a kernel.
   Operand getParameter(Value value, const Integers &shape) {
-    std::optional<double> number = value->getScalar();
-    return broadcast(
-        number && number != 0 ? argument({value, value->type}) : getAs(value, value->type), shape);
+    bool isInMemory = value->getScalar().value_or(0) != 0;
+    return broadcast(isInMemory ? argument({value, value->type}) : getAs(value, value->type),
+                     shape);
   }
 
-  Operand fill(double number, const Integers &shape) {
-    return broadcast(literal(*graph.scalar(number)->tensor), shape);
+  /// Nothing for a zero of 0.
+  std::optional<Operand> getZero(Value zero, const Integers &shape) {
+    return zero->getScalar() == 0 ? std::nullopt : std::optional(getParameter(zero, shape));
   }
 
   /// The dialect has no integers of 4 bits, so it sees pairs of them as bytes.
@@ -323,8 +239,7 @@ private:
     Type byte = nibbles.value->type;
     int64_t count = nibbles.value->size();
     Operand pairs{findArgument(nibbles, getType({count / 2}, byte)), byte};
-    return reshape(emit("unpack", {pairs}, {count}, byte, {{"axis", builder.getI64IntegerAttr(0)}}),
-                   nibbles.value->shape);
+    return reshape(emit("unpack", {pairs}, {count}, byte, number("axis", 0)), nibbles.value->shape);
   }
 
   /// Quantised weights stay so in memory, with a scale and a zero for each block of a row.
@@ -342,33 +257,16 @@ private:
 
   Operand dequantize(const Operand &codes, const Operand &scale, Value zero) {
     Operand steps = convert(codes, f32);
-    if (zero->getScalar() != 0)
-      steps = emit("sub", {steps, getParameter(zero, codes.shape())}, codes.shape(), f32);
-    return emit("mul", {steps, scale}, codes.shape(), f32);
-  }
-
-  Operand saturate(const Operand &value, const Operand &least, const Operand &most) {
-    Operand raised = emit("max_number", {value, least}, value.shape(), f32);
-    return emit("min_number", {raised, most}, value.shape(), f32);
+    std::optional<Operand> offset = getZero(zero, codes.shape());
+    return apply("mul", offset ? apply("sub", steps, *offset) : steps, scale);
   }
 
   Operand writeQuantize(Value node) {
-    Integers shape = withAxis(shapeOf(node));
+    Integers shape = shapeOf(node);
     Operand value = broadcast(getAs(node->operands[0], f32), shape);
-    Operand steps = emit(node->is(roughQuantize) ? "mul" : "div",
-                         {value, getParameter(node->operands[1], shape)}, shape, f32);
-    // From here on f32 holds only whole numbers, so the sum rounds and its low bits are the code.
-    // Instructions that round and convert are several times slower.
-    constexpr double wholeNumbers = 0x1.8p23;
-    if (!node->type->isFloat())
-      steps = emit("add", {steps, fill(wholeNumbers, shape)}, shape, f32);
-    if (Value zero = node->operands[2]; zero->getScalar() != 0)
-      steps = emit("add", {steps, getParameter(zero, shape)}, shape, f32);
-    if (node->type->isFloat())
-      return convert(steps, node->type);
-    steps = saturate(steps, fill(wholeNumbers + node->type->lowest(), shape),
-                     fill(wholeNumbers + node->type->largest(), shape));
-    return convert(emit("bit_cast", {steps}, shape, i32), node->type);
+    Operand steps = apply(node->is(roughQuantize) ? "mul" : "div", value,
+                          getParameter(node->operands[1], shape));
+    return encode(steps, getZero(node->operands[2], shape), node->type);
   }
 
   Operand getAs(Value value, Type type) { return convert(get(value, type), type); }
@@ -379,10 +277,7 @@ private:
       return getAs(value, matrixType);
     if (value->op == Op::Broadcast)
       return broadcast(getRightMatrix(value->operands[0], matrixType), shapeOf(value));
-    Integers permutation = iota(value->rank());
-    std::swap(permutation.end()[-2], permutation.back());
-    return transpose(getWeights(graph.swapLastAxes(value), matrixType), permutation,
-                     shapeOf(value));
+    return swapLastAxes(getWeights(graph.swapLastAxes(value), matrixType));
   }
 
   Type getMatrixType(Value dot, size_t side) const {
@@ -393,40 +288,13 @@ private:
     return dot->multipliesCodes() ? dot->type : formats.getOperandType(dot);
   }
 
-  /// The Dot is batch x groups x places x channels.
-  Operand writeConvolution(Value node) {
-    Value source = node->operands[0]->operands[0], weights = node->operands[1];
-    Windows windows = Windows::decode(node->operands[0]->parameters);
-    Integers product = shapeOf(node);
-    int64_t groups = product[1], channels = source->shape[2], filters = groups * product[3];
-    auto withSpace = [](Integers shape, const Integers &space) {
-      llvm::append_range(shape, space);
-      return shape;
-    };
-    Operand data = reshape(getAs(source, getMatrixType(node, 0)),
-                           withSpace({product[0], groups * channels}, windows.lengths));
-    Integers order = iota(weights->rank()), stored = weights->shape;
-    std::swap(order.end()[-2], order.back());
-    std::swap(stored.end()[-2], stored.back());
-    Operand filter =
-        reshape(transpose(getRightMatrix(weights, getMatrixType(node, 1)), order, stored),
-                withSpace({filters, channels}, windows.taps));
-    Operand result =
-        emit(node->multipliesCodes() ? "quant_convolution" : "convolution", {data, filter},
-             withSpace({product[0], filters}, windows.places), getProductType(node),
-             {list("dilation", windows.dilations),
-              {"group", builder.getI64IntegerAttr(groups)},
-              list("padding", withSpace(windows.before, windows.after)),
-              list("stride", windows.strides)});
-    result = reshape(convert(result, node->type), {product[0], groups, product[3], product[2]});
-    return transpose(result, {0, 1, 3, 2}, product);
-  }
-
   Operand writeDot(Value node) {
-    if (node->operands[0]->op == Op::Windows)
-      return writeConvolution(node);
-    Operand left = getAs(node->operands[0], getMatrixType(node, 0));
+    Value rows = node->operands[0];
+    Operand left = getAs(rows, getMatrixType(node, 0));
     Operand right = getRightMatrix(node->operands[1], getMatrixType(node, 1));
+    if (rows->op == Op::Windows)
+      return convert(convolve(Windows::decode(rows->parameters), left, right, getProductType(node)),
+                     node->type);
     Integers shape = shapeOf(node);
     // Attention's two products must have one batch, so its rows merge only if both can.
     auto isShared = [](Value dot) { return dot->operands[1]->rank() == 2; };
@@ -471,25 +339,16 @@ private:
         {list("axes", iota(node->rank())), list("ends", ends), list("starts", node->parameters)});
   }
 
-  Operand writeSwap(Value node, const Operand &source) {
-    Integers halves = shapeOf(node);
-    halves.back() /= 2 * node->parameters[0];
-    halves.insert(halves.end(), {2, node->parameters[0]});
-    return reshape(emit("reverse", {reshape(source, halves)}, halves, source.type,
-                        list("axes", {node->rank()})),
-                   shapeOf(node));
-  }
-
   Operand writeGather(Value node) {
     Value data = node->operands[0], indices = node->operands[1];
     Operand table = get(data, formats.getOperandType(node));
     return emit("gather", {table, getAs(indices, indices->type)}, shapeOf(node), table.type,
-                axisOf(node));
+                number("axis", node->axis()));
   }
 
   Operand writeSoftmax(Value node) {
     Operand scores = getAs(node->operands[0], f32);
-    Operand result = emit("softmax", {scores}, shapeOf(node), f32, axisOf(node));
+    Operand result = emit("softmax", {scores}, shapeOf(node), f32, number("axis", node->axis()));
     // An attention kernel always gives zeros for a row that is all minus infinity.
     if (!byOp[Op::Dot].empty())
       return result;
@@ -540,16 +399,16 @@ private:
     case Op::Reshape:
       return reshape(get(source, source->type), shapeOf(node));
     case Op::Transpose:
-      return transpose(get(source, source->type), node->parameters, shapeOf(node));
+      return transpose(get(source, source->type), node->parameters);
     case Op::Slice:
       return writeSlice(node, get(source, source->type));
     case Op::Broadcast:
       return broadcast(get(source, source->type), shapeOf(node));
     case Op::Swap:
-      return writeSwap(node, get(source, source->type));
+      return swapHalves(get(source, source->type), node->parameters[0]);
     case Op::Windows:
-      // Its Dot reads the source.
-      return {};
+      // Its Dot takes the windows.
+      return get(source, source->type);
     case Op::Gather:
       return writeGather(node);
     case Op::Reduce:
@@ -564,7 +423,6 @@ private:
     }
   }
 
-  mlir::ImplicitLocOpBuilder builder;
   mlir::func::FuncOp function;
   TensorGraph &graph;
   const Formats &formats;
