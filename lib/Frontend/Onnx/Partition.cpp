@@ -209,11 +209,14 @@ private:
   std::set<Value> findActivations() const {
     std::set<Value> flowing, wide;
     auto passesOn = [](Value node) { return node->op == Op::Pointwise || node->isView(); };
+    auto isTable = [](Value node) {
+      return node->isConstant || (node->op == Op::Input && node->precision != f32);
+    };
     for (Value node : uses.nodes()) {
       if (node->isLeaf() || node->type != f32)
         continue;
       if (node->op == Op::Dot || node->op == Op::Softmax ||
-          (node->op == Op::Gather && node->operands[0]->isConstant))
+          (node->op == Op::Gather && isTable(node->operands[0])))
         flowing.insert(node);
       if (!passesOn(node) && node->op != Op::Gather)
         continue;

@@ -59,7 +59,9 @@ private:
       };
       if (node->isConstant || node->type != f32)
         continue;
-      if (node->op == Op::Input || node->op == Op::Dot ||
+      // A vector of halves is a weight that comes as an input, such as a norm's gain.
+      bool isGain = node->rank() < 2 && node->precision == f16;
+      if ((node->op == Op::Input && !isGain) || node->op == Op::Dot ||
           (node->op == Op::Gather && node->operands[0]->isConstant) ||
           std::ranges::any_of(node->operands, isActivation))
         activations.insert(node);
