@@ -39,7 +39,11 @@ cmake --build "$root/build" --parallel "$jobs"
 
 case $command in
 demo) "$venv/bin/python" "$root/e2e/demo.py" "$root/build/bin" ;;
-test) cmake --build "$root/build" --target check-rocmlir ;;
+test)
+  [[ -n ${ROCMLIR_TORCH_PYTHON:-} ]] || install_torch ||
+    echo "PyTorch could not be installed, so its tests are left out." >&2
+  cmake --build "$root/build" --target check-rocmlir
+  ;;
 lint) "$venv/bin/python" "$root/scripts/lint.py" --cache "$cache/lint" ;;
 deb) "$root/scripts/build-deb.sh" "$root/build" "$root/dist" ;;
 fuzz | asan | tsan) "$root/scripts/sanitize.sh" "$@" ;;

@@ -70,4 +70,11 @@ if(SKBUILD)
 else()
   install(TARGETS _native DESTINATION python/rocmlir COMPONENT python)
   install(FILES ${files} DESTINATION python/rocmlir COMPONENT python)
+  # With no wheel, this is how torch.compile finds the backend by its name.
+  set(metadata ${PROJECT_BINARY_DIR}/python/rocmlir_backend.dist-info)
+  file(WRITE ${metadata}/METADATA
+    "Metadata-Version: 2.1\nName: rocmlir-backend\nVersion: ${PROJECT_VERSION}\n")
+  file(WRITE ${metadata}/entry_points.txt
+    "[torch_dynamo_backends]\nrocmlir = rocmlir._torch_backend:backend\n")
+  install(DIRECTORY ${metadata} DESTINATION python COMPONENT python)
 endif()

@@ -75,3 +75,18 @@ install_python_packages() {
   "$venv/bin/pip" install -q --disable-pip-version-check -r "$root/requirements.txt"
   cp "$root/requirements.txt" "$venv/requirements.txt"
 }
+
+# For test/Tools/Python. PyPI's PyTorch brings gigabytes of CUDA, so this is conda-forge's.
+install_torch() {
+  local version prefix pip wanted=$root/test/Tools/Python/Inputs/requirements-torch.txt
+  version=$("$venv/bin/python" -c 'import sys; print(*sys.version_info[:2], sep=".")')
+  prefix=$cache/torch-$version
+  pip=("$prefix/bin/python" -m pip install -q --disable-pip-version-check --root-user-action=ignore)
+  "$venv/bin/python" "$root/scripts/toolchain.py" "$prefix" "python $version.*" pip \
+    "pytorch ==2.13.0 cpu_generic*" || return
+  cmp -s "$wanted" "$prefix/requirements.txt" && return
+  "${pip[@]}" -r "$wanted" &&
+    "${pip[@]}" --upgrade --no-warn-conflicts --target "$prefix/transformers-4" \
+      "$(grep ^transformers "$root/benchmarks/requirements-models.txt")" &&
+    cp "$wanted" "$prefix/requirements.txt"
+}

@@ -1,4 +1,4 @@
-"""Installs conda-packages.txt into a folder, unless it is there already. Needs py-rattler."""
+"""Installs a list of conda packages into a folder, unless it is there already. Needs py-rattler."""
 
 import argparse
 import asyncio
@@ -29,8 +29,8 @@ def copy_licences(prefix: Path) -> None:
             shutil.copytree(licences, prefix / "share/licenses" / record.name.normalized)
 
 
-async def create(prefix: Path) -> None:
-    lines = [line for line in LIST.read_text().splitlines() if not line.startswith("#")]
+async def create(prefix: Path, listed: str) -> None:
+    lines = [line for line in listed.splitlines() if not line.startswith("#")]
     whole = [line for line in lines if not line.startswith("only ")]
     records = await solve(CHANNELS, whole, virtual_packages=VirtualPackage.detect())
     for spec in (line.removeprefix("only ") for line in lines if line not in whole):
@@ -48,19 +48,22 @@ async def create(prefix: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("prefix", type=Path)
-    prefix: Path = parser.parse_args().prefix.absolute()
+    parser.add_argument("specs", nargs="*", help=f"by default, the lines of {LIST.name}")
+    flags = parser.parse_args()
+    prefix: Path = flags.prefix.absolute()
+    listed = "\n".join(flags.specs) or LIST.read_text()
     stamp, unfinished = prefix / LIST.name, prefix / "unfinished"
-    if stamp.exists() and stamp.read_text() == LIST.read_text():
+    if stamp.exists() and stamp.read_text() == listed:
         return
     if stamp.exists() or unfinished.exists():
         shutil.rmtree(prefix)
     elif prefix.exists() and any(prefix.iterdir()):
         raise SystemExit(f"{prefix} holds something other than this toolchain")
-    print(f"Installing {LIST.name} into {prefix}", flush=True)
+    print(f"Installing {', '.join(flags.specs) or LIST.name} into {prefix}", flush=True)
     prefix.mkdir(parents=True, exist_ok=True)
     unfinished.touch()
-    asyncio.run(create(prefix))
-    shutil.copy(LIST, stamp)
+    asyncio.run(create(prefix, listed))
+    stamp.write_text(listed)
     unfinished.unlink()
 
 

@@ -191,18 +191,28 @@ def _mask_clauses(
 def _score_clause(
     text: KernelText, given: dict[str, Layout], key_count: int, scale: float | None, picks: str
 ) -> str:
-    q, bias, key_list = given["q"].shape, given.get("bias"), given.get("key_indices")
+    q, key_list = given["q"].shape, given.get("key_indices")
+    bias, mask = given.get("bias"), given.get("mask")
     factor = q[-1] ** -0.5 if scale is None else scale
     if not abs(factor) < 2.0**127:
         raise ValueError(f"the scale must be a finite f32, not {factor}")
     shape = (*q[:-1], key_count)
-    if bias and broadcast(bias.shape, shape) != shape:
-        raise ValueError(f"a bias of {bias.shape} does not broadcast to {shape}")
+    for name, layout in ("bias", bias), ("mask", mask):
+        if layout and broadcast(layout.shape, shape) != shape:
+            raise ValueError(f"a {name} of {layout.shape} does not broadcast to {shape}")
+    if mask:
+        if mask.dtype != "i1":
+            raise TypeError(f"mask must hold booleans, not {mask.dtype}; floats go in bias")
+        mask = mask._replace(dtype="i8")
 
     def element(body: Body, raw: str, *others: str) -> str:
         score = body.op("arith.mulf", raw, body.real(factor))
         if bias:
             score = body.op("arith.addf", score, others[0])
+        if mask:
+            is_seen = body.op("arith.cmpf", "one", others[bool(bias)], body.real(0))
+            hidden = body.op("arith.constant", MINUS_INFINITY)
+            score = body.op("arith.select", is_seen, score, hidden)
         if key_list:
             limit = body.integer(given["k"].shape[2], key_list.dtype)
             is_key = body.op("arith.cmpi", "ult", others[-1], limit, dtype=key_list.dtype)
@@ -210,7 +220,7 @@ def _score_clause(
             score = body.op("arith.select", is_key, score, hidden)
         return score
 
-    others = [text.argument(bias, shape[:-2], shape[-2:])] if bias else []
+    others = [text.argument(x, shape[:-2], shape[-2:]) for x in (bias, mask) if x]
     if key_list:
         strides = (key_list.strides[0], 0, 0, key_list.strides[1])
         others.append(text.merge(text.strided(picks, shape, strides), (2, 1, 1)))
@@ -325,6 +335,7 @@ def _open_attention(layouts: Sequence[Layout], options: _Options) -> list[Openin
     axes: dict[str, AxisNames] = {
         "q": (*first, "queries", None),
         "bias": (*first, "queries", "keys"),
+        "mask": (*first, "queries", "keys"),
         "lengths": first[:-1],
         "block_table": ("batch", "keys"),
         "key_indices": ("batch", "keys"),
@@ -343,7 +354,8 @@ def _plan_attention(layouts: Sequence[Layout], device: _native.Device, options: 
     given = dict(zip(options.names.split(), layouts, strict=False))
     if "offsets" not in given:
         return _planner(layouts, device, options)
-    refused = [name for name in ("block_table", "key_indices", "lengths", "bias") if name in given]
+    others = "block_table", "key_indices", "lengths", "bias", "mask"
+    refused = [name for name in others if name in given]
     refused += ["splits"] * (options.splits is not None) + ["fixed_sizes"] * options.fixed_sizes
     if refused:
         raise ValueError(f"offsets and {refused[0]} exclude one another")
@@ -365,6 +377,7 @@ def attention(
     v: Array | int,
     *,
     bias: Array | None = None,
+    mask: Array | None = None,
     scale: float | None = None,
     causal: bool | None = None,
     window: int | None = None,
@@ -387,6 +400,7 @@ def attention(
     number, the values are the first v elements of each key. `return_lse` gives a pair, with each
     row's log-sum-exp in f32.
 
+    A boolean `mask` hides the keys where it is false. A query that sees no key gives zeros.
     `causal` hides key j from query i if j > i, and `window` if |i - j| >= window. A window is
     causal unless `causal` is False.
     `lengths` counts the keys of each sequence, whose last positions the queries then are. `sinks`
@@ -414,6 +428,7 @@ def attention(
         (" lengths", lengths),
         (" sinks", sinks),
         (" bias", bias),
+        (" mask", mask),
         (" offsets", offsets),
     ):
         if array is not None:

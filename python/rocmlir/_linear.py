@@ -1,12 +1,15 @@
-"""The linear layers of language models: narrow weights, experts and gated activations."""
+"""Linear layers, with narrow weights, experts and activations."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
-from rocmlir._calls import Dispatcher, Layout, Reader
+from rocmlir import _native
+from rocmlir._activations import GATED, PLAIN
+from rocmlir._calls import Dispatcher, Layout, Plan, Reader, Shape
 from rocmlir._frameworks import Array
 from rocmlir._indices import require_counts, require_within
 from rocmlir._ops import FLOATS, choose_result, read_switch, require
@@ -34,42 +37,16 @@ class _NeedsF32(Exception):
     """The scaled numbers leave the range of the type that this kernel widens them to."""
 
 
-def _open(body: Body, gate: str, steepness: float = 1) -> str:
-    """gate * sigmoid(steepness * gate)"""
-    decay = body.op("math.exp", body.op("arith.mulf", gate, body.real(-steepness)))
-    return body.op("arith.divf", gate, body.op("arith.addf", decay, body.real(1)))
-
-
-def _swiglu(body: Body, gate: str, up: str) -> str:
-    return body.op("arith.mulf", _open(body, gate), up)
-
-
-def _geglu(body: Body, gate: str, up: str) -> str:
-    erf = body.op("math.erf", body.op("arith.mulf", gate, body.real(math.sqrt(0.5))))
-    half = body.op("arith.mulf", gate, body.real(0.5))
-    gelu = body.op("arith.mulf", half, body.op("arith.addf", erf, body.real(1)))
-    return body.op("arith.mulf", gelu, up)
-
-
-def _clamped_swiglu(body: Body, gate: str, up: str) -> str:
-    gate = body.op("arith.minimumf", gate, body.real(7))
-    up = body.op("arith.maximumf", body.op("arith.minimumf", up, body.real(7)), body.real(-7))
-    return body.op("arith.mulf", _open(body, gate, 1.702), body.op("arith.addf", up, body.real(1)))
-
-
-ACTIVATIONS: dict[str, Callable[[Body, str, str], str]] = {
-    "swiglu": _swiglu,
-    "geglu": _geglu,
-    "clamped_swiglu": _clamped_swiglu,
-}
-
-
 def _times(body: Body, x: str, y: str) -> str:
     return body.op("arith.mulf", x, y)
 
 
 def _same(body: Body, x: str) -> str:
     return x
+
+
+def _from_whole(body: Body, x: str) -> str:
+    return body.op("arith.sitofp", x, dtype="i32 to f32")
 
 
 def _plus(body: Body, x: str, y: str) -> str:
@@ -80,7 +57,7 @@ def _check_shapes(given: dict[str, Layout]) -> None:
     x, weights, sizes = given["x"], given["weights"], given.get("group_sizes")
     if len(x.shape) != 2 or len(weights.shape) != (3 if sizes else 2):
         raise ValueError(
-            "linear needs (M, K) and (N, K), or with group_sizes (experts, N, K), "
+            "linear needs (..., K) and (N, K), or with group_sizes (M, K) and (experts, N, K), "
             f"not {x.shape} and {weights.shape}"
         )
     if sizes:
@@ -130,11 +107,11 @@ class _Layer:
     def multiply(self) -> str:
         text, x, w = self.text, self.x, self.w
         operands = (x, w)
-        scales_operands = all(y.scales and y.dtype != "i4" for y in operands)
+        scales_operands = all(y.scales and y.dtype not in ("i4", "i8") for y in operands)
         wide = next((y.dtype for y in operands if y.dtype in FLOATS), "bf16")
         wide = "f32" if self.options.widens_to_f32 else wide
         # A scale that does not vary along K multiplies the finished sums.
-        outer = [y for y in operands if y.scales and not y.varies_along_k and y.dtype != "i4"]
+        outer = [y for y in operands if y.scales and not (y.varies_along_k or y.is_scaled_first)]
         if scales_operands and len(outer) < 2:
             outer = []
         lines = {y: text.slice(y.scales, (*y.shape[:2], 1)) for y in outer}
@@ -146,11 +123,14 @@ class _Layer:
                 self.widened[y] = wide
             elif y.scales and text.dtypes[y.scales] in ("f16", "bf16"):
                 y.scales = text.map_floats([y.scales], "f32", _same)
-        # Mixed types would be multiplied in f32.
-        for y in outer if wide == "f16" else ():
-            y.value = text.map_floats([y.value], wide, _same)
+        # A longer sum might overflow i32.
+        is_whole = all(text.dtypes[y.value] == "i8" for y in operands) and x.shape[2] < 2**17
+        for y in () if is_whole else operands:
+            # Mixed types would be multiplied in f32.
+            if text.dtypes[y.value] == "i8" or (y in outer and wide == "f16"):
+                y.convert(wide)
 
-        result = text.temporary("f32", self.shape)
+        result = text.temporary("i32" if is_whole else "f32", self.shape)
         left, right = (
             f"{text.types[y.value]} scaled by {text.types[y.scales]}"
             if y.scales
@@ -163,6 +143,8 @@ class _Layer:
             f"{self.sizes and f'groupSizes = ({text.typed(self.sizes)})'} storeMethod = set "
             f": {text.types[result]} = {left} * {right}"
         )
+        if is_whole:
+            result = text.map([result], text.temporary("f32", self.shape), _from_whole)
         factors = [
             self._for_each_row(line)
             if y is w
@@ -176,8 +158,11 @@ class _Layer:
 
     def _activate(self, result: str, activation: str) -> str:
         text, (_, m, n) = self.text, self.shape
-        if activation not in ACTIVATIONS:
-            raise ValueError(f"the activation is one of {', '.join(ACTIVATIONS)}, not {activation}")
+        if activation in PLAIN:
+            return text.map_floats([result], "f32", PLAIN[activation])
+        if activation not in GATED:
+            known = ", ".join([*GATED, *PLAIN])
+            raise ValueError(f"the activation is one of {known}, not {activation}")
         if n % 2:
             raise ValueError(f"{activation} needs an even number of rows of weights, not {n}")
         step, second = (2, 1) if self.options.interleaved else (1, n // 2)
@@ -186,7 +171,7 @@ class _Layer:
             text.merge(text.slice(pairs, (1, m, n // 2, 1), (0, 0, 0, half)), (1, 1, 2))
             for half in (0, 1)
         )
-        return text.map_floats([gate, up], "f32", ACTIVATIONS[activation])
+        return text.map_floats([gate, up], "f32", GATED[activation])
 
     def _clear_unowned(self, result: str) -> str:
         def element(body: Body, value: str, expert: str) -> str:
@@ -228,7 +213,7 @@ def _check_values(layer: _Layer, layouts: Sequence[Layout], read: Reader) -> Non
         require_within("rows", read(names.index("rows"))[:used], 0, given["x"].shape[0] - 1)
     for operand, dtype in layer.widened.items():
         name = f"{operand.name}.scales"
-        numbers = "i4 with zero points" if operand.zero_points else operand.dtype
+        numbers = operand.dtype + " with zero points" * bool(operand.zero_points)
         fits = scales_fit(operand.name, read(names.index(name)), given[name], numbers, dtype)
         if not fits and dtype != "f32":
             raise _NeedsF32
@@ -261,7 +246,40 @@ def _open_linear(layouts: Sequence[Layout], options: _Options) -> list[Opening]:
     return [Opening([*(axes.get(name, ()) for name in given), ("m", None)], sizes)]
 
 
-_linear = Dispatcher(OpPlanner("linear", _write_linear, _open_linear))
+def _join_rows(name: str, layout: Layout, leading: Shape) -> Layout:
+    """With the `leading` axes as one."""
+    rank = len(leading)
+    if layout.shape[:rank] != leading or len(layout.shape) != rank + (name != "row_weights"):
+        raise ValueError(f"{name} of {layout.shape} does not have a row for each of {leading} in x")
+    steps = [(n, stride) for n, stride in zip(leading, layout.strides, strict=False) if n > 1]
+    if any(outer != n * inner for (_, outer), (n, inner) in pairwise(steps)):
+        raise ValueError(f"the rows of {name} are not evenly spaced in memory; pass a copy")
+    return layout._replace(
+        shape=(math.prod(leading), *layout.shape[rank:]),
+        strides=(steps[-1][1] if steps else 0, *layout.strides[rank:]),
+    )
+
+
+_planner = OpPlanner("linear", _write_linear, _open_linear)
+
+
+def _plan_linear(layouts: Sequence[Layout], device: _native.Device, options: _Options) -> Plan:
+    leading = layouts[0].shape[:-1]
+    if len(layouts[0].shape) in (0, 2) or "group_sizes" in options.names:
+        return _planner(layouts, device, options)
+    if "rows" in options.names or (options.x and (options.x.block or (1,))[0] > 1):
+        raise ValueError(f"with rows, or blocks of them, x must be (M, K), not {layouts[0].shape}")
+    joined = []
+    for name, layout in zip((*options.names, "out"), layouts, strict=False):
+        is_single = name.startswith("x.") and math.prod(layout.shape) == 1
+        has_rows = name.partition(".")[0] in ("x", "row_weights", "out") and not is_single
+        joined.append(_join_rows(name, layout, leading) if has_rows else layout)
+    plan = _planner(joined, device, options)
+    results = [Layout.row_major(y.dtype, (*leading, y.shape[1])) for y in plan.results]
+    return plan._replace(results=results)
+
+
+_linear = Dispatcher(_plan_linear)
 
 
 def linear(
@@ -281,17 +299,18 @@ def linear(
     fixed_sizes: bool = False,
     stream: int | None = None,
 ) -> Array:
-    """activation(x[rows] @ weights^T + bias) * row_weights for (M, K) and (N, K), in one launch.
+    """activation(x[rows] @ weights^T + bias) * row_weights for (..., K) and (N, K), in one launch.
 
     With `group_sizes`, weights and bias have a first axis of experts, and each expert gets the next
-    so many rows; those that are left over give 0. An activation is "swiglu", "geglu" or
-    "clamped_swiglu" and halves N: the gate is the first half of the weights' rows, or if
-    `interleaved` the even ones. The result has the type of x, or f32 if that is narrow.
+    so many rows; those that are left over give 0. An activation is "relu", "gelu", "gelu_tanh",
+    "silu", "sigmoid" or "tanh". "swiglu", "geglu" and "clamped_swiglu" halve N: the gate is the
+    first half of the weights' rows, or if `interleaved` the even ones. The result has the type of
+    x, or f32 if that is narrow.
 
     One kernel serves many counts of rows, unless `fixed_sizes` asks for just this one.
     """
-    if (interleaved := read_switch("interleaved", interleaved)) and activation is None:
-        raise ValueError("interleaved needs an activation")
+    if (interleaved := read_switch("interleaved", interleaved)) and activation not in GATED:
+        raise ValueError(f"interleaved needs an activation with a gate: {', '.join(GATED)}")
     arrays: dict[str, Array] = {}
     formats = take_apart("x", x, arrays), take_apart("weights", weights, arrays)
     optional = {"rows": rows, "group_sizes": group_sizes, "bias": bias, "row_weights": row_weights}

@@ -22,11 +22,11 @@ class Quantized:
     """A matrix, or one for each expert, of narrow numbers with a scale for each block.
 
     `format` is "int4" or "mxfp4" for bytes that hold two numbers along the last axis, the low half
-    first; or an 8-bit float type, if `data` holds such numbers as plain bytes. `scales` has the
-    rank of `data` or one element, and unsigned bytes there are E8M0. `block` gives the rows and
-    columns that share a scale. It may be left out if it is (1, 32) for 4 bits, or if each axis has
-    one scale or all its own. int4 is unsigned; its `zero_points` are signed or unsigned bytes in
-    the shape of `scales`, and 8 if there are none.
+    first; or an 8-bit float type, if `data` holds such numbers as plain bytes. Without one, `data`
+    holds int8 or 8-bit floats. `scales` has the rank of `data` or one element, and unsigned bytes
+    there are E8M0. `block` gives the rows and columns that share a scale. It may be left out if it
+    is (1, 32) for 4 bits, or if each axis has one scale or all its own. `zero_points` are signed or
+    unsigned bytes in the shape of `scales`. Without them int4, which is unsigned, has 8 and int8 0.
     """
 
     data: Array
@@ -60,9 +60,9 @@ def _spell_format(name: str, kind: object) -> str | None:
     if kind is None or kind in PACKED:
         return None if kind is None else str(kind)
     with suppress(TypeError):
-        if (dtype := element_type(kind)) in FLOATS_8:
+        if (dtype := element_type(kind)) in (*FLOATS_8, "i8"):
             return dtype
-    raise TypeError(f"the format of {name} is int4, mxfp4 or an 8-bit float, not {kind}")
+    raise TypeError(f"the format of {name} is int8, int4, mxfp4 or an 8-bit float, not {kind}")
 
 
 def _read_block(name: str, block: Sequence[int]) -> Shape:
@@ -93,12 +93,12 @@ def as_batch(layout: Layout) -> Layout:
 def _decode(name: str, layout: Layout, kind: Format | None) -> Layout:
     """The numbers that an array of bytes stands for."""
     if kind is None or kind.name is None:
-        if kind and layout.dtype in BYTES:
+        if kind and layout.dtype == "ui8":
             raise TypeError(f"{name} holds plain bytes, so it needs a format")
-        require(name, layout, FLOATS + FLOATS_8 if kind is None else FLOATS_8)
+        require(name, layout, (*(FLOATS if kind is None else ()), *FLOATS_8, "i8"))
         return layout
     if kind.name not in PACKED:
-        require(name, layout, (*BYTES, kind.name))
+        require(name, layout, ("i8",) if kind.name == "i8" else (*BYTES, kind.name))
         return layout._replace(dtype=kind.name)
     require(name, layout, BYTES)
     if layout.shape[-1] > 1 and layout.strides[-1] != 1:
@@ -148,6 +148,7 @@ class Operand:
         scales = layouts[f"{name}.scales"]
         # E8M0 has no sign, so signed bytes are more likely meant as the numbers that they are.
         require(f"the scales of {name}", scales, (*FLOATS, "ui8", "f8E8M0FNU"))
+        zero_points, given_shape = layouts.get(f"{name}.zero_points"), scales.shape
         if math.prod(scales.shape) == 1:
             scales = scales._replace(shape=(*data.shape[:-2], 1, 1), strides=(0,) * len(data.shape))
         block = _find_block(name, data, scales, kind.block)
@@ -155,12 +156,32 @@ class Operand:
         self.scales = self._spread(
             scales._replace(dtype="f8E8M0FNU") if scales.dtype == "ui8" else scales, block
         )
-        if zero_points := layouts.get(f"{name}.zero_points"):
-            if kind.name != "int4":
-                raise ValueError(f"{name} has zero points, which only int4 takes")
+        if zero_points:
+            if self.dtype not in ("i4", "i8"):
+                raise ValueError(f"{name} has zero points, which only int4 and int8 take")
+            if zero_points.shape == given_shape != scales.shape:
+                zero_points = zero_points._replace(shape=scales.shape, strides=scales.strides)
             require(f"the zero points of {name}", zero_points, BYTES, scales.shape)
             self.zero_points = self._spread(zero_points._replace(dtype="i8"), block)
             self.has_signed_zero_points = zero_points.dtype == "i8"
+
+    @property
+    def is_scaled_first(self) -> bool:
+        """Whether its scales can be applied neither by the matrix unit nor to the sums."""
+        is_plain = not (self.zero_points or self.varies_along_k)
+        return self.dtype == "i4" or (self.dtype == "i8" and not is_plain)
+
+    def _from_signed(self, value: str) -> str:
+        return self.text.map(
+            [value],
+            self.text.temporary("f32", self.shape),
+            lambda body, x: body.op("arith.sitofp", x, dtype="i8 to f32"),
+        )
+
+    def convert(self, dtype: str) -> None:
+        """The same numbers as floats."""
+        value = self._from_signed(self.value) if self.dtype == "i8" else self.value
+        self.value = self.text.map_floats([value], dtype, lambda _, x: x)
 
     def _spread(self, layout: Layout, block: Shape) -> str:
         text, (_, shape, strides, _, _) = self.text, as_batch(layout)
@@ -182,15 +203,13 @@ class Operand:
         """Applies the scales on the way into the product, in registers."""
 
         def element(body: Body, number: str, scale: str, zero_point: str = "") -> str:
-            if self.dtype == "i4":
+            if self.dtype == "i4" or zero_point:
                 number = body.op("arith.subf", number, zero_point or body.real(8))
             return body.op("arith.mulf", number, scale)
 
         if self.has_signed_zero_points:
-            self.zero_points = self.text.map(
-                [self.zero_points],
-                self.text.temporary("f32", self.shape),
-                lambda body, x: body.op("arith.sitofp", x, dtype="i8 to f32"),
-            )
+            self.zero_points = self._from_signed(self.zero_points)
+        if self.dtype == "i8":
+            self.value = self._from_signed(self.value)
         inputs = [x for x in (self.value, self.scales, self.zero_points) if x]
         self.value, self.scales = self.text.map_floats(inputs, dtype, element), ""

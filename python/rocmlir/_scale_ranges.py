@@ -17,6 +17,8 @@ RANGES = {
 MAGNITUDES = {
     "i4": (1, 8),
     "i4 with zero points": (1, 255),
+    "i8": (1, 128),
+    "i8 with zero points": (1, 383),
     "f4E2M1FN": (0.5, 6),
     "f8E4M3FN": (1, 448),
     "f8E4M3FNUZ": (1, 240),

@@ -189,8 +189,8 @@ def scaled_dot_product_attention(
         fits = fits and (own == heads or own == 1 or (enable_gqa and own > 0 and heads % own == 0))
     if not fits:
         raise ValueError(
-            "attention needs (..., Hq, L, E), (..., H, S, E) and (..., H, S, Ev), where the leading "
-            "axes broadcast or, with enable_gqa, H divides Hq; not "
+            "attention needs (..., Hq, L, E), (..., H, S, E) and (..., H, S, Ev), where the "
+            "leading axes broadcast or, with enable_gqa, H divides Hq; not "
             f"{tuple(query.shape)}, {tuple(key.shape)} and {tuple(value.shape)}"
         )
     shape = (*(batch if lacks_heads else (*batch, heads)), q.shape[-2], v.shape[-1])[-rank:]

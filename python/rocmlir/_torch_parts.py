@@ -90,6 +90,11 @@ def _unbind(x: Tensor, dim: int = 0) -> list[Tensor]:
     return [x.select(dim, index) for index in range(x.shape[dim])]
 
 
+def _put(x: Tensor, part: Tensor, dim: int, index: Any) -> Tensor:
+    start = index + x.shape[dim] if index < 0 else index
+    return x.slice_scatter(part.unsqueeze(dim), dim, start, start + 1)
+
+
 def _look_up(x: Tensor, dim: int, start: Any, end: Any) -> Tensor:
     return x.index_select(dim, torch.arange(start or 0, end, device=x.device))
 
@@ -101,6 +106,8 @@ def _respell(node: fx.Node) -> Any:
         return _cut
     if node.target is aten.unbind.int:
         return _unbind
+    if node.target is aten.select_scatter.default:
+        return _put
     # ONNX's Slice may run past the end of a table. Here PyTorch has made sure that it does not.
     if node.target is aten.slice.Tensor and len(node.args) == 4:
         x, dim, start, end = cast(Any, fx.map_arg(node.args, lambda each: each.meta["val"]))
@@ -264,7 +271,7 @@ class Part:
     def check(self) -> None:
         """Raises what `load` most likely would, but compiles nothing."""
         try:
-            run_tool(TOOL, ["plan", "--arch=gfx942", str(self._export())])
+            run_tool(TOOL, ["plan", "--quiet", "--arch=gfx942", str(self._export())])
         except CompileError as error:
             if "needs fixed sizes" not in str(error):
                 raise Refusal(_summarise(error)) from error

@@ -76,9 +76,9 @@ class _Splitter:
         # Why each node is left to PyTorch.
         self.refused: dict[fx.Node, str] = {}
         for node in module.graph.nodes:
-            if node.op == "call_function" and not is_light(node):
-                if why := _find_objection(node, self.device):
-                    self.refused[node] = why
+            is_operator = node.op == "call_function" and not is_light(node)
+            if is_operator and (why := _find_objection(node, self.device)):
+                self.refused[node] = why
         self.graph = fx.Graph()
         self.copies: dict[fx.Node, fx.Node] = {}
 

@@ -249,6 +249,59 @@ class Linear(unittest.TestCase):
         right = gate * (1 + np.vectorize(math.erf)(gate / 2**0.5)) / 2 * up
         close(rocmlir.linear(x, weights, activation="geglu"), right)
 
+    def test_plain_activations(self):
+        x, w, bias = normal(5, 32), normal(12, 32), normal(12)
+        y = x.astype(float) @ w.T + bias
+        for name, right in {
+            "relu": np.maximum(y, 0),
+            "gelu": y * (1 + np.vectorize(math.erf)(y / 2**0.5)) / 2,
+            "gelu_tanh": y * (1 + np.tanh((2 / np.pi) ** 0.5 * (y + 0.044715 * y**3))) / 2,
+            "silu": y / (1 + np.exp(-y)),
+            "sigmoid": 1 / (1 + np.exp(-y)),
+            "tanh": np.tanh(y),
+        }.items():
+            with self.subTest(name):
+                close(
+                    rocmlir.linear(x, w, bias=bias, activation=name, out_dtype="f32"), right, 2e-5
+                )
+
+    def test_any_leading_axes(self):
+        w = whole(6, 32)
+        for leading in (), (2, 3), (2, 1, 2):
+            x, factors = whole(*leading, 32), whole(*leading, 1)[..., 0]
+            result = rocmlir.linear(x, w, row_weights=factors)
+            assert_array_equal(result, x @ w.T * factors[..., None], strict=True)
+        data, scales, out = whole(2, 3, 32, dtype=np.int8), whole(2, 3, 1), whole(2, 3, 6)
+        rocmlir.linear(Quantized(data, scales), w, out=out)
+        assert_array_equal(out, data * scales @ w.T)
+        with self.assertRaisesRegex(ValueError, r"out of \(3, 2, 6\) does not have a row for"):
+            rocmlir.linear(data, w, out=whole(3, 2, 6))
+        with self.assertRaisesRegex(ValueError, r"x must be \(M, K\)"):
+            rocmlir.linear(data, w, rows=i32(0))
+
+    def test_int8(self):
+        def int8(rows, block, has_zero_points=False):
+            data = random.integers(-128, 128, (rows, 64), np.int8)
+            scales = (2.0 ** random.integers(-6, -3, blocks(data.shape, block))).astype(np.float32)
+            zeros = random.integers(-9, 9, scales.shape, np.int8) if has_zero_points else None
+            centred = data - (spread(zeros, block, data.shape) if has_zero_points else 0.0)
+            numbers = centred * spread(scales, block, data.shape)
+            return Quantized(data, scales, None, block, zeros), numbers
+
+        floats, bare = whole(5, 64), random.integers(-128, 128, (5, 64), np.int8)
+        for name, ((x, left), (w, right)) in {
+            "weights": ((floats, floats), int8(12, (1, 64))),
+            "weights in blocks": ((floats, floats), int8(12, (1, 32), True)),
+            "both": (int8(5, (1, 64)), int8(12, (1, 64))),
+            "a zero point for x": (int8(5, (5, 64), True), int8(12, (12, 64))),
+            "no scales": ((bare, bare), (bare, bare)),
+            "beside int4": (int8(5, (1, 64)), int4(12, 64, has_zero_points=False)),
+            "beside mxfp4": (int8(5, (1, 64)), mxfp4(12, 64)),
+        }.items():
+            with self.subTest(name):
+                result = rocmlir.linear(x, w, out_dtype="f32")
+                assert_array_equal(result, left.astype(float) @ right.T)
+
     def test_mistakes_are_named(self):
         x, w, data = whole(4, 64), whole(6, 64), np.zeros((6, 32), np.uint8)
         for error, message, weights, options in [
@@ -261,8 +314,9 @@ class Linear(unittest.TestCase):
             ),
             (TypeError, "group_sizes must hold i32", w[None], dict(group_sizes=np.array([4]))),
             (ValueError, "K is 64 in x but 32", w[:, :32], {}),
-            (ValueError, "one of swiglu", w, dict(activation="relu")),
+            (ValueError, "one of swiglu", w, dict(activation="mish")),
             (ValueError, "needs an activation", w, dict(interleaved=True)),
+            (ValueError, "with a gate", w, dict(activation="gelu", interleaved=True)),
             (ValueError, "even number", w[:5], dict(activation="swiglu")),
             (ValueError, r"needs scales of \(6, 2\)", Quantized(data, data, "mxfp4"), {}),
             (ValueError, "give its block", Quantized(data, w[:2, :2], "f8E5M2"), {}),
@@ -284,6 +338,17 @@ def hide(visible):
 
 
 class Attention(unittest.TestCase):
+    def test_a_boolean_mask(self):
+        q, k, v = normal(2, 4, 9, 16), normal(2, 2, 70, 16), normal(2, 2, 70, 16)
+        mask, bias = random.random((2, 1, 9, 70)) < 0.5, normal(4, 9, 70)
+        right = expected.attention(q, k, v, bias=bias + hide(mask))[0]
+        mask[1, 0, 3], right[1, :, 3] = False, 0
+        close(rocmlir.attention(q, k, v, bias=bias, mask=mask), right)
+        with self.assertRaisesRegex(TypeError, "mask must hold booleans"):
+            rocmlir.attention(q, k, v, mask=bias)
+        with self.assertRaisesRegex(ValueError, "a mask of .* does not broadcast"):
+            rocmlir.attention(q, k, v, mask=mask[None])
+
     def test_sinks_and_a_window(self):
         q, k, v = normal(2, 4, 70, 16), normal(2, 2, 70, 16), normal(2, 2, 70, 16)
         sinks = np.array([0.5, 30, -np.inf, -2], np.float32)

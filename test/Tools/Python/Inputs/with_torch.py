@@ -30,7 +30,7 @@ def theirs(x, weights):
     )
 
 
-compiled = torch.compile(ours, fullgraph=True, dynamic=True)
+compiled = torch.compile(ours, backend="aot_eager", fullgraph=True, dynamic=True)
 weights = torch.randn(24, 96) / 4
 for length in 9, 13:
     x = torch.randn(2, length, 24)
