@@ -13,11 +13,10 @@ import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from importlib import import_module
+from importlib.metadata import version
 from itertools import product
 from typing import Any, NamedTuple
-
-import torch
-import transformers
 
 ERROR_LIMIT = 2e-2
 CONFIGS = {"bert": "BertConfig", "modernbert": "ModernBertConfig"}
@@ -33,6 +32,7 @@ ROUNDS = 5
 
 
 class Result(NamedTuple):
+    card: str
     # The largest difference from eager PyTorch in f16, over its largest output.
     error: float
     # In seconds.
@@ -70,6 +70,8 @@ def time_calls(call: Callable[[], Any], count: int, wait: Callable[[], None]) ->
 
 
 def measure(name: str, contender: str, flags: argparse.Namespace, ready: Any, turn: Any) -> Result:
+    torch: Any = import_module("torch")
+    transformers: Any = import_module("transformers")
     device = "cpu" if flags.small else "cuda"
     wait = (lambda: None) if flags.small else torch.cuda.synchronize
     batch, length = map(int, flags.shape.split("x"))
@@ -93,13 +95,15 @@ def measure(name: str, contender: str, flags: argparse.Namespace, ready: Any, tu
         result = compiled(**inputs).last_hidden_state
         error = float((result - right).abs().max() / right.abs().max())
         first_call = time.perf_counter() - start
+        print(f"{name} {contender} is ready", file=sys.stderr, flush=True)
     finally:
         ready.wait()
     rounds = []
     for _ in range(ROUNDS):
         with turn:
             rounds.append(time_calls(lambda: compiled(**inputs), flags.calls, wait))
-    return Result(error, first_call, *map(statistics.median, zip(*rounds, strict=True)))
+    card = "the host" if flags.small else torch.cuda.get_device_name()
+    return Result(card, error, first_call, *map(statistics.median, zip(*rounds, strict=True)))
 
 
 def main() -> int:
@@ -116,14 +120,14 @@ def main() -> int:
     jobs = list(product(flags.models, flags.contenders))
     context = multiprocessing.get_context("spawn")
     with context.Manager() as manager, ProcessPoolExecutor(len(jobs), context) as pool:
-        shared = flags, manager.Barrier(len(jobs)), manager.Lock()
-        futures = {job: pool.submit(measure, *job, *shared) for job in jobs}
+        ready, turn = manager.Barrier(len(jobs)), manager.Lock()
+        futures = {job: pool.submit(measure, job[0], job[1], flags, ready, turn) for job in jobs}
         failures = {job: error for job, future in futures.items() if (error := future.exception())}
     results = {job: future.result() for job, future in futures.items() if job not in failures}
 
-    card = "the host" if flags.small else torch.cuda.get_device_name()
-    print(f"{flags.shape} on {card}, PyTorch {torch.__version__},", end=" ")
-    print(f"transformers {transformers.__version__}. Speedups are over the default backend.")
+    card = next((own.card for own in results.values()), "nothing")
+    print(f"{flags.shape} on {card}, PyTorch {version('torch')},", end=" ")
+    print(f"transformers {version('transformers')}. Speedups are over the default backend.")
     for (name, contender), own in results.items():
         base = results.get((name, "default"), own)
         print(

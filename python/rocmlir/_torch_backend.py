@@ -3,18 +3,20 @@
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from types import FunctionType
 from typing import Any
 
 import torch
 from torch import Tensor, fx
 from torch._dynamo.backends.common import aot_autograd
+from torch._subclasses.fake_tensor import FakeTensor
+from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 from torch.nn import functional
 
 from rocmlir import _torch_ops
-from rocmlir._torch_parts import list_tensors, log, order_axes, undo_order
+from rocmlir._torch_graphs import aten, list_tensors, log, order_axes, undo_order
 from rocmlir._torch_split import split_graph
 
-aten = torch.ops.aten
 # PyTorch's exporter keeps its state in globals.
 _exporting = threading.RLock()
 
@@ -37,20 +39,40 @@ def _replace_with_constant(node: fx.Node, value: object) -> None:
     node.graph.erase_node(node)
 
 
-def _keep_whole(ours: Any, theirs: Any, order: Sequence[int]) -> Callable[..., Tensor]:
+def _has_plain_tensors(node: fx.Node) -> bool:
+    """A subclass, such as a quantised weight, may know only PyTorch's own operators."""
+    tensors = list_tensors([x.meta.get("example_value") for x in node.all_input_nodes])
+    is_plain = all(type(x) is FakeTensor and x.layout == torch.strided for x in tensors)
+    return is_plain and not free_unbacked_symbols(tensors)
+
+
+def _keep_whole(ours: Any, theirs: Any, order: list[int] | None) -> Callable[..., Tensor]:
     """PyTorch would lower its own operator for its own kernels, but leaves ours as it is."""
 
     def call(*args: Any, **kwargs: Any) -> Tensor:
         try:
             result: Tensor = ours(*args, **kwargs)
         except (TypeError, ValueError):
-            return theirs(*args, **kwargs)  # type: ignore[no-any-return,unused-ignore]
+            result = theirs(*args, **kwargs)
         # The views that follow were checked against PyTorch's layout.
-        if order_axes(result) != order:
+        if order is not None and order_axes(result) != order:
             result = result.permute(order).contiguous().permute(undo_order(order))
         return result
 
     return call
+
+
+def _open_multi_head_attention() -> Callable[..., Any]:
+    """Dynamo does not look inside that function, so this is a copy that finds our attention."""
+    theirs = functional.multi_head_attention_forward
+    attend = _keep_whole(
+        _torch_ops.scaled_dot_product_attention, functional.scaled_dot_product_attention, None
+    )
+    names = theirs.__globals__ | {"scaled_dot_product_attention": attend}
+    ours = FunctionType(theirs.__code__, names, "multi_head_attention", theirs.__defaults__)
+    # While it is traced, it calls itself by its name.
+    names[theirs.__name__] = ours
+    return ours
 
 
 def _attend(
@@ -116,15 +138,15 @@ def backend(
     *,
     options: Mapping[str, Any] | None = None,
     mode: str | None = None,
-) -> Callable[..., Any]:
+) -> Any:
     """Runs a graph as models of ours, and what those cannot take in PyTorch.
 
-    `options` are `arch`, `database` and `progress`, as for rocmlir.Model.
+    `options` are `arch` and `progress`, as for rocmlir.Model.
     """
     if mode not in (None, "default"):
         raise ValueError(f"the backend rocmlir has no mode '{mode}'")
-    if unknown := set(options or ()) - {"arch", "database", "progress"}:
-        raise ValueError(f"the backend rocmlir takes arch, database and progress, not {unknown}")
+    if unknown := set(options or ()) - {"arch", "progress"}:
+        raise ValueError(f"the backend rocmlir takes arch and progress, not {unknown}")
     results = [x.meta.get("example_value") for x in module.graph.output_node().all_input_nodes]
     if any(result.requires_grad for result in list_tensors(results)):
         log({"a whole graph": "it needs gradients; call it under torch.no_grad()"})
@@ -136,7 +158,9 @@ def backend(
         functional.linear: _torch_ops.linear,
     }
     for node in module.graph.nodes:
-        if node.op == "call_function" and node.target in twins:
+        if node.target is functional.multi_head_attention_forward and _has_plain_tensors(node):
+            node.target = _open_multi_head_attention()
+        elif node.target in twins and _has_plain_tensors(node):
             order = order_axes(node.meta["example_value"])
             node.target = _keep_whole(twins[node.target], node.target, order)
     module.recompile()

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.attention.bias import CausalBias, CausalVariant
 
 from rocmlir import _ops
 from rocmlir._attention import attention as attend
@@ -16,12 +17,14 @@ FLOATS = torch.float16, torch.bfloat16, torch.float32
 
 
 def _gemm(a: Tensor, b: Tensor) -> Tensor:
-    return _ops.gemm(a, b)
+    product: Tensor = _ops.gemm(a, b)
+    return product
 
 
 def _describe_gemm(a: Tensor, b: Tensor) -> Tensor:
     dtype = _ops.gemm_type(element_type(a.dtype), element_type(b.dtype))
-    shape = (*torch.broadcast_shapes(a.shape[:-2], b.shape[:-2]), a.shape[-2], b.shape[-1])
+    batch = torch.broadcast_shapes(a.shape[:-2], b.shape[:-2])  # type: ignore[no-untyped-call,unused-ignore]
+    shape = (*batch, a.shape[-2], b.shape[-1])
     return a.new_empty(shape, dtype=getattr(torch, FRAMEWORK_TYPES[dtype]))
 
 
@@ -46,7 +49,8 @@ def _attention(
     scale: float | None = None,
     causal: bool = False,
 ) -> Tensor:
-    return attend(q, k, v, bias=bias, scale=scale, causal=causal)
+    result: Tensor = attend(q, k, v, bias=bias, scale=scale, causal=causal)
+    return result
 
 
 def _describe_attention(q: Tensor, k: Tensor, v: Tensor, *rest: object, **named: object) -> Tensor:
@@ -195,6 +199,11 @@ def scaled_dot_product_attention(
         )
     shape = (*(batch if lacks_heads else (*batch, heads)), q.shape[-2], v.shape[-1])[-rank:]
 
+    if isinstance(attn_mask, CausalBias):
+        # It only stands for a mask.
+        counts = attn_mask.seq_len_q, attn_mask.seq_len_kv
+        shift = counts[1] - counts[0] if attn_mask.variant == CausalVariant.LOWER_RIGHT else 0
+        attn_mask = q.new_ones(counts, dtype=torch.bool).tril(shift)
     if attn_mask is not None:
         attn_mask = _autocast(attn_mask)
         if attn_mask.dtype != torch.bool and attn_mask.dtype not in FLOATS:

@@ -1,17 +1,24 @@
 """Cuts a graph of pure operators into parts that we run, and what is left to PyTorch."""
 
 import operator
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import torch
 from torch import fx
 from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 
-from rocmlir._torch_parts import Part, Refusal, is_light, list_tensors, log, logger
+from rocmlir._torch_graphs import aten, is_light, list_tensors, log, logger
+from rocmlir._torch_onnx import Refusal
+from rocmlir._torch_parts import Part
 
-aten = torch.ops.aten
 PRODUCTS = (aten.linear, aten.mm, aten.addmm, aten.bmm, aten.baddbmm, aten.mv, aten.convolution)
+FAST_PATHS = aten._native_multi_head_attention, aten._transformer_encoder_layer_fwd
+EXTREMES = aten.amax, aten.amin, aten.aminmax, aten.argmax, aten.argmin, aten.max, aten.min
+
+
+def _find_op(node: fx.Node) -> Any:
+    return getattr(node.target, "overloadpacket", node.target)
 
 
 def _name(node: fx.Node) -> str:
@@ -32,28 +39,34 @@ def _list_operands(node: fx.Node) -> list[fx.Node]:
 
 def _find_objection(node: fx.Node, device: torch.device) -> str | None:
     """What can be told without exporting it."""
-    if isinstance(node.target, torch._ops.OperatorBase):
-        if node.target.namespace not in ("aten", "prims"):
-            return "it is no basic operator"
-        if torch.Tag.nondeterministic_seeded in node.target.tags:
-            return "it draws random numbers"
-    values = [x.meta.get("val") for x in (node, *_list_operands(node)) if x.op != "get_attr"]
-    if not list_tensors(values[0]):
+    op, operands = _find_op(node), _list_operands(node)
+    values = [x.meta.get("val") for x in (node, *operands) if x.op != "get_attr"]
+    tensors, results = list_tensors(values), list_tensors(values[0])
+    if getattr(node.target, "namespace", "aten") not in ("aten", "prims"):
+        return "it is no basic operator"
+    if op in FAST_PATHS:
+        return "it is a whole layer; call torch.backends.mha.set_fastpath_enabled(False)"
+    if not results:
         return "it gives no tensor"
+    for x in tensors:
+        if x.layout != torch.strided:
+            return "it has a sparse tensor"
+        if x.is_complex() or x.dtype == torch.float64:
+            return f"it computes in {x.dtype}"
+    if torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ()):
+        return "it draws random numbers"
+    if op in EXTREMES and node.all_input_nodes[0].meta["val"].is_floating_point():
+        return "in ONNX it would pass over NaN"
     if any(isinstance(x, torch.SymFloat) for x in values):
         return "it takes a float that changes"
-    numbers = [x for x in values if isinstance(x, torch.SymInt)]
-    tensors = list_tensors(values)
-    if any(x.layout != torch.strided for x in tensors):
-        return "it has a sparse tensor"
-    if free_unbacked_symbols([*numbers, *tensors]):
+    if free_unbacked_symbols([*tensors, *(x for x in values if isinstance(x, torch.SymInt))]):
         return "a size or a number depends on the data"
-    for operand in node, *_list_operands(node):
-        # A constant goes into the model, wherever it lies.
-        if operand.op != "get_attr" and not (is_light(operand) and operand is not node):
-            for tensor in list_tensors(operand.meta.get("val")):
-                if tensor.device != device:
-                    return f"it has a tensor on {tensor.device}, not on {device}"
+    if any(n == 0 for x in results for n in x.shape if isinstance(n, int)):
+        return "it gives an empty tensor"
+    # A constant goes into the model, wherever it lies.
+    for x in results + list_tensors([x.meta.get("val") for x in operands if not is_light(x)]):
+        if x.device != device:
+            return f"it has a tensor on {x.device}, not on {device}"
     return None
 
 
@@ -72,7 +85,7 @@ class _Splitter:
         self, module: fx.GraphModule, products: Sequence[fx.Node], options: Mapping[str, Any]
     ) -> None:
         self.module, self.products, self.options = module, set(products), options
-        self.device = products[-1].meta["val"].device
+        self.device = list_tensors(products[-1].meta["val"])[0].device
         # Why each node is left to PyTorch.
         self.refused: dict[fx.Node, str] = {}
         for node in module.graph.nodes:
@@ -104,18 +117,29 @@ class _Splitter:
         return self.copies[node]
 
     def add(self, nodes: Sequence[fx.Node], may_search: bool) -> None:
-        """Operators keep their order, so random numbers and side effects do too."""
+        """PyTorch's operators keep their order, so random numbers and side effects do too."""
         run: dict[fx.Node, None] = {}
+        # Those of PyTorch's that follow the run.
+        waiting: dict[fx.Node, None] = {}
+
+        def finish() -> None:
+            self.add_run(list(run), may_search)
+            for node in waiting:
+                self.copy(node)
+            run.clear()
+            waiting.clear()
+
         for node in nodes:
             source = node.all_input_nodes[0] if node.target is operator.getitem else node
             if source not in self.refused:
+                if any(operand in waiting for operand in _list_operands(node)):
+                    finish()
                 run[node] = None
-                continue
-            if any(operand in run for operand in _list_operands(node)):
-                self.add_run(list(run), may_search)
-                run = {}
-            self.copy(node)
-        self.add_run(list(run), may_search)
+            elif waiting or any(operand in run for operand in _list_operands(node)):
+                waiting[node] = None
+            else:
+                self.copy(node)
+        finish()
 
     def add_run(self, nodes: Sequence[fx.Node], may_search: bool) -> None:
         if self.products.isdisjoint(nodes):
@@ -156,13 +180,11 @@ class _Splitter:
             log({", ".join(listed): why for why, listed in names.items()})
 
 
-def split_graph(
-    module: fx.GraphModule, attention: object, options: Mapping[str, Any]
-) -> Callable[..., Any]:
+def split_graph(module: fx.GraphModule, attention: object, options: Mapping[str, Any]) -> Any:
     """`attention` is the target that stands for it. `options` are for each Model."""
     nodes = [node for node in module.graph.nodes if node.op == "call_function"]
-    ops = {node: getattr(node.target, "overloadpacket", node.target) for node in nodes}
-    products = [node for node, op in ops.items() if op is attention or op in PRODUCTS]
+    ops = {node: _find_op(node) for node in nodes}
+    products = [node for node, op in ops.items() if op in (attention, *PRODUCTS, *FAST_PATHS)]
     if not products:
         logger.info("rocmlir: a graph with no matrix product runs in PyTorch")
         return module.forward

@@ -52,6 +52,14 @@ class DeviceArrays(unittest.TestCase):
             out.view[:] = 9
             assert_array_equal(frame, 9)
 
+    def test_linear_joins_leading_axes_that_are_evenly_spaced(self):
+        frame, w = upload(whole(2, 6, 40)), upload(whole(8, 32))
+        x = frame[:, ::2, 8:]
+        out = rocmlir.linear(DeviceArray(x, 1), DeviceArray(w, 1))
+        assert_array_equal(download(out, x.dtype, (2, 3, 8)), x @ w.T)
+        with self.assertRaisesRegex(ValueError, "rows of x are not evenly spaced"):
+            rocmlir.linear(DeviceArray(x[:, :2], 1), DeviceArray(w, 1))
+
     def test_attention_on_a_packed_projection(self):
         packed = upload(normal(2, 21, 3, 2, 32))
         q, k, v = (packed[:, :, i].swapaxes(1, 2) for i in range(3))

@@ -112,13 +112,30 @@ class Backend(Case):
         with nn.attention.sdpa_kernel(nn.attention.SDPBackend.MATH):
             close(results, call(*operands))
 
+    def test_multi_head_attention(self):
+        model = nn.MultiheadAttention(16, 1, device=DEVICE).eval()
+        operands = [normal(5, 2, 16)] * 3 + [normal(2, 5) > 1, False]
+        with self.expect(1):
+            close(compile(model)(*operands), model(*operands))
+
+    def test_types_and_nans_that_onnx_treats_otherwise(self):
+        def call(x, w):
+            return (x @ w).argmax(0), (x @ w).double().cumsum(0)
+
+        x, w = normal(3, 8), normal(8, 8)
+        x[1] = torch.nan
+        with self.expect(1, r"aten.argmax \(.*NaN\); aten._to_copy, aten.cumsum \(.*float64"):
+            torch.testing.assert_close(
+                compile(call)(x, w), call(x, w), rtol=1e-4, atol=1e-4, equal_nan=True
+            )
+
     def test_numbers_that_change(self):
         def call(x, w, count, factor):
             return functional.linear(x, w) * factor + count
 
         compiled, x, w = compile(call, dynamic=True), normal(3, 8), normal(4, 8)
-        with self.expect(3, "a call, and any later one like it"):
-            for numbers in (5, 0.5), (6, 0.5), (1 << 21, 0.5):
+        with self.expect(2, "a call, and any later one like it"):
+            for numbers in (5, 0.5), (6, 0.5), (1 << 40, 0.5), (-3, 0.5):
                 close(compiled(x, w, *numbers), call(x, w, *numbers))
         close(compiled(x, w, 6, 0.25), call(x, w, 6, 0.25))
 
@@ -137,7 +154,7 @@ class Backend(Case):
         close(model.project.weight.grad, twin.project.weight.grad)
 
     def test_mistakes(self):
-        with self.assertRaisesRegex(Exception, "takes arch, database and progress, not {'fp8'}"):
+        with self.assertRaisesRegex(Exception, "takes arch and progress, not {'fp8'}"):
             compile(lambda x: x @ x, options={"fp8": True})(normal(4, 4))
         with self.assertRaisesRegex(rocmlir.Error, "outside"):
             compiled = compile(lambda ids, table: table[ids] @ table)

@@ -4,6 +4,7 @@ import unittest
 
 import torch
 from torch.nn import functional
+from torch.nn.attention.bias import causal_lower_right
 from torch_cases import DEVICE, HAS_GPU, Case, close, needs_gpu, normal, replay
 
 # isort: split
@@ -40,6 +41,7 @@ class Attention(Case):
         for mask in blind, lowest, visible(2, 1, 1, 7), visible(5, 1):
             with self.subTest(shape=mask.shape, dtype=mask.dtype):
                 self.check(q, k, v, mask)
+        self.check(q, k, v, causal_lower_right(5, 7))
 
     def test_causal_from_the_first_key_with_groups_and_a_scale(self):
         for queries, keys, value_heads in (3, 9, 2), (9, 3, 2), (1, 4, 1):
