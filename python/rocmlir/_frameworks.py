@@ -109,13 +109,17 @@ class NumPy(Framework):
 
 
 class Torch(Framework):
+    def __init__(self, module: Any) -> None:
+        super().__init__(module)
+        self.plain_types = module.Tensor, module.nn.Parameter
+
     def current_stream(self, array: Array) -> int | None:
         if not array.is_cuda:
             return None
         return int(self.module._C._cuda_getCurrentRawStream(array.get_device()))
 
     def _check(self, array: Array) -> None:
-        if type(array) is not self.module.Tensor and self.module.masked.is_masked_tensor(array):
+        if type(array) not in self.plain_types and self.module.masked.is_masked_tensor(array):
             raise TypeError("a kernel cannot honour the mask of a masked tensor; pass to_tensor()")
         if array.is_neg():
             raise ValueError("a tensor is a lazy negation; call resolve_neg() on it")
@@ -127,7 +131,9 @@ class Torch(Framework):
         return self.export_on_current(array, stream)
 
     def export_on_current(self, array: Array, stream: int) -> object:
-        self._check(array)
+        # A compiled graph passes hundreds of weights, so the usual case makes no further call.
+        if type(array) not in self.plain_types or array.is_neg():
+            self._check(array)
         return self.module.to_dlpack(array)
 
     def empty(
@@ -148,7 +154,11 @@ class Frameworks(dict[type, Framework]):
         special = {"numpy": NumPy, "torch": Torch, "paddle": Paddle, "jax": Jax}
         names = [base.__module__.partition(".")[0] for base in array_type.__mro__]
         name = next((name for name in names if name in special), names[0])
-        return self.setdefault(array_type, special.get(name, Framework)(sys.modules.get(name)))
+        # A library's types share one, so a call asks it for its stream only once.
+        module = sys.modules.get(name)
+        known = (each for each in list(self.values()) if each.module is module)
+        found = next(known, None) or special.get(name, Framework)(module)
+        return self.setdefault(array_type, found)
 
 
 frameworks = Frameworks()

@@ -246,8 +246,8 @@ class Model:
 
         def add(arrays: Mapping[str, Array], written: bool) -> None:
             for name, array in arrays.items():
-                own = export if type(array) is type(first) else frameworks[type(array)].export
-                feed.add(name, own(array, queue), written)
+                own = frameworks[type(array)]
+                feed.add(name, (export if own is framework else own.export)(array, queue), written)
 
         add(inputs, False)
         gpu = feed.gpu()
