@@ -72,6 +72,13 @@ class Attention(Case):
             close(*(model.generate(**inputs, **options).logits for model in models), 5e-4)
         self.assertTrue(self.attend.called)
 
+    @unittest.skipIf(transformers.__version__ < "5.27", "T5 may have its own attention")
+    def test_a_position_bias(self):
+        config = transformers.T5Config(50, 32, 16, 32, num_layers=1, num_heads=2)
+        loader = transformers.AutoModelForTextEncoding
+        check(make(config, "rocmlir", loader), make(config, "eager", loader), make_inputs(9, 4))
+        self.assertTrue(self.attend.called)
+
     def test_what_would_change_the_result_is_refused(self):
         config = transformers.Gemma2Config(**SIZES, num_key_value_heads=1, head_dim=16)
         with self.assertRaisesRegex(ValueError, "takes no softcap"):
