@@ -74,7 +74,9 @@ class Attention(Case):
 
     @unittest.skipIf(transformers.__version__ < "5.27", "T5 may have its own attention")
     def test_a_position_bias(self):
-        config = transformers.T5Config(50, 32, 16, 32, num_layers=1, num_heads=2)
+        config = transformers.T5Config(
+            vocab_size=50, d_model=32, d_kv=16, d_ff=32, num_layers=1, num_heads=2
+        )
         loader = transformers.AutoModelForTextEncoding
         check(make(config, "rocmlir", loader), make(config, "eager", loader), make_inputs(9, 4))
         self.assertTrue(self.attend.called)
