@@ -82,6 +82,7 @@ private:
   struct Substitution {
     std::optional<int64_t> distance;
     bool isBias = false;
+    Value product = nullptr;
     std::map<std::pair<Value, ScoreAxes>, Value> done;
   };
 
@@ -139,13 +140,17 @@ private:
 
   /// Whether a change of the product changes `node` by about as much at most.
   static bool keepsModerate(Value node, size_t number) {
+    constexpr double largestFactor = 100;
+    if (node->is("mul") || node->is("div")) {
+      double factor = std::abs(node->operands[1]->getScalar().value_or(NAN));
+      return (node->is("mul") ? factor : 1 / factor) <= largestFactor;
+    }
     bool hasScalars = llvm::all_of(llvm::drop_begin(node->operands),
                                    [](Value operand) { return operand->getScalar().has_value(); });
     return node->isView() || node->is("add") || node->is("sub") ||
            (node->is("where") && number > 0) ||
            (hasScalars &&
-            llvm::is_contained({"convert", "div", "max", "min", "mul", "round", "saturate", "tanh"},
-                               node->name));
+            llvm::is_contained({"convert", "max", "min", "round", "saturate", "tanh"}, node->name));
   }
 
   /// `node` with `operands`, which may lack axes, or be null for unknown ones.
@@ -183,8 +188,11 @@ private:
     bool isOfProduct = how.isBias && afterProducts.contains(value);
     if (!isOfProduct && !isBanded[{value, own}])
       return value;
-    if (value->op == Op::Dot)
-      return graph.scalar(0);
+    // A second product may well be a mask.
+    if (value->op == Op::Dot) {
+      how.product = how.product ? how.product : value;
+      return how.product == value ? graph.scalar(0) : nullptr;
+    }
     if (auto known = how.done.find({value, own}); known != how.done.end())
       return known->second;
     Values operands;

@@ -150,8 +150,8 @@ Bounds::Bound Bounds::boundPointwise(Value node) {
   return Bound::atMost(INFINITY);
 }
 
-double Bounds::boundCodes(Value codes) {
-  if (codes->type == f32 || codes->type->bits <= 16)
+double Bounds::boundCodes(Value codes, int steps) {
+  if (steps == 0 || codes->type == f32 || codes->type->bits <= 16)
     return getLargest(codes);
   if (codes->isConstant) {
     Integers numbers = evaluate(codes)->toIntegers();
@@ -160,10 +160,10 @@ double Bounds::boundCodes(Value codes) {
   if (codes->op == Op::Dot)
     return boundDot(codes).getLargest();
   if (codes->is("add"))
-    return boundCodes(codes->operands[0]) + boundCodes(codes->operands[1]);
+    return boundCodes(codes->operands[0], steps - 1) + boundCodes(codes->operands[1], steps - 1);
   if (codes->is("mul"))
-    return boundCodes(codes->operands[0]) * boundCodes(codes->operands[1]);
-  return codes->isView() || codes->is("convert") ? boundCodes(codes->operands[0])
+    return boundCodes(codes->operands[0], steps - 1) * boundCodes(codes->operands[1], steps - 1);
+  return codes->isView() || codes->is("convert") ? boundCodes(codes->operands[0], steps - 1)
                                                  : getLargest(codes);
 }
 

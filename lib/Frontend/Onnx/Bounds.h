@@ -54,7 +54,7 @@ private:
   Bound boundView(Value node);
   Bound boundPointwise(Value node);
   /// Of quantised numbers, or of their product.
-  double boundCodes(Value codes);
+  double boundCodes(Value codes, int steps = 6);
   double boundSaturated(Value node);
   Bound combineColumns(Value node);
   Bound boundDot(Value node);

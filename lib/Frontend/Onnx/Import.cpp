@@ -96,6 +96,17 @@ std::string formatAxes(const std::vector<OnnxAxis> &axes) {
   return axes.empty() ? "[]" : "[" + join(parts) + "]";
 }
 
+bool isRead(const OnnxGraph &graph, const std::string &name) {
+  auto reads = [&](const OnnxNode &node) {
+    return llvm::is_contained(node.inputs, name) ||
+           llvm::any_of(node.attributes, [&](const auto &entry) {
+             return entry.second.graph && isRead(*entry.second.graph, name);
+           });
+  };
+  return std::ranges::count(graph.outputs, name, &OnnxValue::name) > 0 ||
+         std::ranges::any_of(graph.nodes, reads);
+}
+
 /// Chooses each input's shape from the options, holding equal symbols to equal lengths.
 class ShapeResolver {
 public:
@@ -412,9 +423,10 @@ private:
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       if (node.outputs[i].empty())
         continue;
-      if (i >= results.size())
+      if (i < results.size())
+        scope[node.outputs[i]] = results[i];
+      else if (isRead(onnx.graph, node.outputs[i]) || depth > 0)
         reject("it has no output number ", i);
-      scope[node.outputs[i]] = results[i];
     }
   }
 

@@ -108,7 +108,12 @@ Value buildPower(const Call &call) {
   return exponent->isFloat() ? raiseIn(base, call) : raiseFloatToInteger(call);
 }
 
-Value convertPow(const Call &call) { return call.graph.convert(buildPower(call), call[0]->type); }
+Value convertPow(Call call) {
+  // Only constants are raised in double.
+  if (call[0]->isKnown && call[1]->isKnown)
+    call.inputs = {call.graph.fold(call[0]), call.graph.fold(call[1])};
+  return call.graph.convert(buildPower(call), call[0]->type);
+}
 
 Value convertMod(const Call &call) {
   TensorGraph &graph = call.graph;
@@ -336,7 +341,7 @@ Values normalizeRows(const Call &call, bool centers) {
   TensorGraph &graph = call.graph;
   Integers shape = getFloats(call)->shape, statistics = shape;
   int64_t axis = call.getAxis(-1);
-  if (getOnnxType(call.getInteger("stash_type", 1)) == f64 && !call[0]->isConstant)
+  if (getOnnxType(call.getInteger("stash_type", 1)) == f64 && !call[0]->isKnown)
     reject("it keeps its statistics in double, which kernels cannot");
   std::fill(statistics.begin() + axis, statistics.end(), 1);
   Value x = axis == call[0]->rank() - 1 ? call[0] : flatten(graph, call[0], axis);

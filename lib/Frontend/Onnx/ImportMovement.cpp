@@ -224,6 +224,7 @@ Values convertSplit(const Call &call) {
 Value sliceOpenAxis(TensorGraph &graph, Value x, int64_t axis, const Polynomial &start,
                     const Polynomial &end) {
   Symbols &symbols = graph.symbols;
+  x = graph.fold(x);
   Polynomial length = symbols.expand(x->shape[axis]);
   auto place = [&](Polynomial index) {
     if (std::optional<int64_t> number = index.getConstant())

@@ -206,6 +206,41 @@ Converter quantizedBinary(const char *op) {
   });
 }
 
+/// With the attributes that the plain operator has too.
+Converter quantizedUnary(const char *op) {
+  return single([op](const Call &call) {
+    TensorGraph &graph = call.graph;
+    Value x = dequantizeInput(call, 0, 1, 2, 0);
+    Integers shape = x->shape, toFirst = iota(x->rank()), toLast = toFirst;
+    OnnxAttributes attributes = call.attributes;
+    if (call.getInteger("channels_last", 0) && x->rank() > 2) {
+      std::rotate(toFirst.begin() + 1, toFirst.end() - 1, toFirst.end());
+      std::rotate(toLast.begin() + 1, toLast.begin() + 2, toLast.end());
+    }
+    // A softmax of such an opset takes all the axes from its own on.
+    if (call.getInteger("opset", 13) < 13) {
+      attributes["axis"].integers = {1};
+      x = graph.reshape(call.apply(op, {flatten(graph, x, call.getAxis(-1))}, attributes)[0],
+                        shape);
+    } else {
+      x = graph.transpose(call.apply(op, {graph.transpose(x, toFirst)}, attributes)[0], toLast);
+    }
+    return quantizeResult(call, x, 3, call[0]->type);
+  });
+}
+
+Value convertQLinearConcat(const Call &call) {
+  Values parts{dequantizeInput(call, 2, 3, 4, 0)};
+  for (size_t first = 5; first < call.inputs.size(); first += 3)
+    parts.push_back(dequantizeInput(call, first, first + 1, first + 2, 0));
+  return quantizeResult(call, call.apply("Concat", parts, call.attributes)[0], 0, call[2]->type);
+}
+
+Value convertQLinearWhere(const Call &call) {
+  Values operands{call[0], dequantizeInput(call, 1, 2, 3, 0), dequantizeInput(call, 4, 5, 6, 0)};
+  return quantizeResult(call, call.apply("Where", operands)[0], 7, call[1]->type);
+}
+
 Value convertDynamicQuantizeMatMul(const Call &call) {
   call.refuseOthers(5, {});
   Value left = call.apply("DequantizeLinear", call.apply("DynamicQuantizeLinear", {call[0]}))[0];
@@ -315,6 +350,13 @@ Converters model::getQuantizedConverters() {
           {"com.microsoft.QAttention", convertQAttention},
           {"com.microsoft.QGemm", single(convertQGemm)},
           {"com.microsoft.QLinearAdd", quantizedBinary("Add")},
+          {"com.microsoft.QLinearAveragePool", quantizedUnary("AveragePool")},
+          {"com.microsoft.QLinearConcat", single(convertQLinearConcat)},
+          {"com.microsoft.QLinearGlobalAveragePool", quantizedUnary("GlobalAveragePool")},
+          {"com.microsoft.QLinearLeakyRelu", quantizedUnary("LeakyRelu")},
           {"com.microsoft.QLinearMul", quantizedBinary("Mul")},
+          {"com.microsoft.QLinearSigmoid", quantizedUnary("Sigmoid")},
+          {"com.microsoft.QLinearSoftmax", quantizedUnary("Softmax")},
+          {"com.microsoft.QLinearWhere", single(convertQLinearWhere)},
           {"com.microsoft.QuantizeLinear", single(convertQuantize)}};
 }

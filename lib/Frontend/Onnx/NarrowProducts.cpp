@@ -77,6 +77,20 @@ Value dropLimits(TensorGraph &graph, Value x, NumberRange range, int depth = 8) 
   return graph.rebuild(x, operands);
 }
 
+/// Whether a zero point is one that codes of 8 bits could hold.
+bool isWholeByte(Value zero) {
+  zero = skipViews(zero);
+  if (zero->isKnown) {
+    std::shared_ptr<const Tensor> numbers = evaluate(zero);
+    return llvm::all_of(llvm::seq(numbers->size()), [&](int64_t index) {
+      double number = numbers->getReal(index);
+      return std::abs(number) <= ui8->largest() && number == std::trunc(number);
+    });
+  }
+  return zero->is("convert") ? zero->operands[0]->type->bits == 8
+                             : zero->is("sub") && std::ranges::all_of(zero->operands, isWholeByte);
+}
+
 class Narrower {
 public:
   explicit Narrower(ImportedModel &model)
@@ -119,12 +133,11 @@ private:
     std::erase_if(attention, [](Value dot) { return skipViews(dot->operands[1])->isConstant; });
   }
 
-  /// Rounding shows in an output and in a comparison, unless a sum or another rounding comes first.
+  /// Rounding shows in an output and in a comparison, unless a product or a quantiser comes first.
   void findShown() {
     std::set<Value> shown;
     for (Value node : llvm::reverse(uses.nodes())) {
-      bool hides = node->op == Op::Dot || node->op == Op::Softmax || node->is("reduce_sum") ||
-                   node->is("quantize") || matchNormalization(node);
+      bool hides = node->op == Op::Dot || node->is("quantize");
       if (uses.isRoot(node))
         shown.insert(node);
       if (!hides &&
@@ -151,7 +164,8 @@ private:
                             *part = shrink(*part);
                             return (*part)->rank() < fromEnd || (*part)->shape.end()[-fromEnd] == 1;
                           }) &&
-             (!matrix.codes->type->isFloat() || matrix.zero->getScalar() == 0);
+             (matrix.codes->type->isFloat() ? matrix.zero->getScalar() == 0
+                                            : isWholeByte(matrix.zero));
     };
     // Longer sums of bytes may not fit i32.
     constexpr int64_t longestSum = 1 << 15;

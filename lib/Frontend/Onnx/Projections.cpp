@@ -128,7 +128,9 @@ private:
     for (auto [result, dot] : llvm::zip_equal(group.results, group.dots))
       nexts.push_back(findNext(result, dot, name));
     int64_t missing = std::ranges::count(nexts, nullptr);
-    if (missing == std::ssize(nexts) || (missing > 0 && name == "dequantize"))
+    // Even infinite limits would drop a NaN.
+    bool hasIdleForm = name == "add" || (name == "saturate" && group.dots[0]->type == i32);
+    if (missing == std::ssize(nexts) || (missing > 0 && !hasIdleForm))
       return;
     Values idle = name == "add" ? Values{graph.scalar(0, group.results[0]->type)}
                                 : Values{graph.scalar(-INFINITY), graph.scalar(INFINITY)};

@@ -94,7 +94,9 @@ std::optional<Quantized> model::matchQuantized(TensorGraph &graph, Value value) 
     found = {graph.broadcast(value->operands[0], value->shape), value->operands[1],
              value->operands[2]};
   for (Value view : llvm::reverse(views)) {
-    if (!found || (view->op == Op::Windows && found->scale->size() * found->zero->size() > 1))
+    // Those two views are only ever taken on the device.
+    if (!found || ((view->op == Op::Windows || view->op == Op::Swap) &&
+                   (found->codes->isKnown || found->scale->size() * found->zero->size() > 1)))
       return std::nullopt;
     found = {graph.rebuild(view, {found->codes}), followView(graph, view, found->scale),
              followView(graph, view, found->zero)};

@@ -123,8 +123,14 @@ public:
       if (node->op == Op::Swap)
         if (std::optional<Rotation> rotation = match(node))
           byProjection[skipViews(node)].push_back(*rotation);
-    std::erase_if(byProjection,
-                  [&](const auto &entry) { return !canMove(entry.first, entry.second); });
+    std::set<Value> results;
+    for (const auto &[projection, rotations] : byProjection)
+      for (const Rotation &rotation : rotations)
+        results.insert(rotation.result);
+    // An epilogue pairs its columns only once.
+    std::erase_if(byProjection, [&](const auto &entry) {
+      return results.contains(entry.first) || !canMove(entry.first, entry.second);
+    });
     std::map<Value, Value> unrotated;
     for (const auto &[projection, rotations] : byProjection)
       for (const Rotation &rotation : rotations)
@@ -185,7 +191,8 @@ private:
     if (!sum || sum != followFactors(swap, uses.getSoleUser(swap), sines) || !cut)
       return std::nullopt;
     int64_t head = x->shape.back();
-    if (projection->shape.back() % head || std::ssize(cut->columns) % head)
+    if (llvm::is_contained(cut->rowAxes, x->rank() - 1) || projection->shape.back() % head ||
+        std::ssize(cut->columns) % head)
       return std::nullopt;
     for (auto [index, column] : llvm::enumerate(cut->columns))
       if (column % head != int64_t(index) % head ||

@@ -296,9 +296,12 @@ private:
       return convert(convolve(Windows::decode(rows->parameters), left, right, getProductType(node)),
                      node->type);
     Integers shape = shapeOf(node);
-    // Attention's two products must have one batch, so its rows merge only if both can.
+    // Attention's two products must have one batch, so its rows merge only if both can. An open
+    // number of queries has to stay an axis of its own.
     auto isShared = [](Value dot) { return dot->operands[1]->rank() == 2; };
-    if (isShared(node) && !std::ranges::all_of(byOp[Op::Dot], isShared)) {
+    bool mergesRows = byOp[Op::Dot].size() == 1 || (std::ranges::all_of(byOp[Op::Dot], isShared) &&
+                                                    graph.symbols.isFixed(node->shape.end()[-2]));
+    if (isShared(node) && !mergesRows) {
       Integers batched = shape;
       batched.end()[-2] = left.shape().back();
       right = broadcast(right, batched);

@@ -208,6 +208,13 @@ Value TensorGraph::constant(Tensor tensor) {
   return constant(std::make_shared<const Tensor>(std::move(tensor)));
 }
 
+Value TensorGraph::fold(Value value) {
+  if (value->isConstant || !value->isKnown)
+    return value;
+  Value &folded = known[concatenate("folded ", value->id)];
+  return folded = folded ? folded : constant(evaluate(value));
+}
+
 Value TensorGraph::scalar(double value, Type type) {
   Tensor tensor = Tensor::zeros(type, {});
   tensor.setReal(0, value);
@@ -606,6 +613,10 @@ Value TensorGraph::rebuild(Value node, const Values &operands) {
     return sliceFrom(operands[0], node->parameters, node->shape);
   case Op::Broadcast:
     return broadcast(operands[0], node->shape);
+  case Op::Swap:
+    return swapHalves(operands[0], node->parameters[0]);
+  case Op::Windows:
+    return windows(operands[0], node->shape, node->parameters);
   default:
     return add({node->op, node->type, node->shape, operands, node->parameters, node->name});
   }

@@ -103,6 +103,8 @@ public:
   Value input(const std::string &name, Type type, Integers shape);
   Value constant(std::shared_ptr<const Tensor> tensor);
   Value constant(Tensor tensor);
+  /// As a constant, if it is known.
+  Value fold(Value value);
   Value scalar(double value, Type type = f32);
   /// Of rank 1.
   Value integers(const Integers &values);

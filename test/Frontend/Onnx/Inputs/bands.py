@@ -1,6 +1,7 @@
 """Attention under a band skips keys, and still gives every row what ONNX Runtime does."""
 
 import unittest
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -96,6 +97,44 @@ class Bands(ModelTest):
         for table in (dented, weak, strided):
             build = attend(lambda b, scores, x, mask, table=table: b("Add", scores, table))
             self.assertNotIn("causal", self.lower_attention(self.check_model(build, make_inputs())))
+
+    def test_a_product_may_be_a_mask(self):
+        groups = np.float32(np.arange(TOKENS)[:, None] // 200 == [0, 1])
+
+        def hide_own_group(b, scores, x, mask, factor):
+            members = b("Mul", groups[None], b("Cast", mask, to=TensorProto.FLOAT))
+            same = b(
+                "MatMul", b("Mul", members, -1e9 / factor), b("Transpose", members, perm=[0, 2, 1])
+            )
+            scores = b("Add", scores, np.float32(-1e4 * (AHEAD > 0)))
+            return b("Add", scores, b("Mul", same, factor))
+
+        inputs = make_inputs() | {"mask": np.ones((1, 1), "i8")}
+        for factor in (2.0, 1e9):
+            self.check_model(attend(partial(hide_own_group, factor=factor)), inputs, limit=1e-2)
+
+    def test_a_computed_table_is_cut_to_an_open_length(self):
+        def causal(b, scores, x, mask):
+            table = b("Trilu", b("Expand", 1.0, [400, 400]), upper=0)
+            length = b("Shape", x, start=2, end=3)
+            table = b("Slice", table, [0, 0], b("Concat", length, length, axis=0))
+            return b("Where", b("Cast", table, to=TensorProto.BOOL), scores, -1e9)
+
+        self.check_model(attend(causal), make_inputs(), axes=OPEN)
+
+    def test_a_large_table_of_powers_is_exact(self):
+        def build(b, x):
+            places = np.arange(TOKENS)
+            return b("Add", x, b("Pow", b("Abs", b("Sub", places[:, None], places)), 1.5))
+
+        self.check_model(build, {"x": np.int64([1])}, limit=0)
+
+    def test_keys_that_a_batch_shares(self):
+        def build(b, x, keys):
+            return b("MatMul", b("Softmax", b("MatMul", x, b("Transpose", keys))), keys)
+
+        x = make_inputs()["x"][:3, 0, :7]
+        self.check_model(build, {"x": x, "keys": x[0]}, axes={7: "tokens"})
 
     def test_long_inputs_need_no_square(self):
         """Their scores have over 2^31 elements, and a mask of bytes would have 1 GiB."""

@@ -2,9 +2,9 @@
 
 import unittest
 
+import ml_dtypes
 import numpy as np
-from onnx.reference import ReferenceEvaluator
-from small_models import ModelTest, save_open
+from small_models import ModelTest, by_definition, save_open
 
 RANDOM = np.random.default_rng(0)
 BATCH = {5: "batch"}
@@ -91,7 +91,30 @@ class Convolutions(ModelTest):
             ],
             {"x": x},
             limit=0,
-            judge=lambda **inputs: ReferenceEvaluator("m.onnx").run(None, inputs),
+            judge=by_definition,
+        )
+
+    def test_quantized_ones_stay_narrow(self):
+        for zero, weights in [
+            (np.int8(0), RANDOM.integers(-128, 128, (6, 2, 3, 3)).astype("i1")),
+            (np.uint8(99), RANDOM.integers(0, 256, (6, 2, 3, 3)).astype("u1")),
+            (
+                np.array(0, ml_dtypes.float8_e4m3fn),
+                normal(6, 2, 3, 3).astype(ml_dtypes.float8_e4m3fn),
+            ),
+        ]:
+
+            def build(b, x, zero=zero, weights=weights):
+                x = b("DequantizeLinear", b("QuantizeLinear", x, 0.03, zero), 0.03, zero)
+                taps = b("DequantizeLinear", weights, np.float32([1, 2, 3, 4, 5, 6]) / 64, axis=0)
+                return [b("Conv", x, taps, group=2, pads=[side] * 4) for side in (0, 1)]
+
+            launches = self.check_model(build, {"x": normal(5, 4, 7, 6)}, judge=by_definition)
+            self.assertEqual(sum("migraphx.quant_" in text for text in launches), 2)
+
+    def test_indices_that_nothing_reads(self):
+        self.check_model(
+            lambda b, x: b.many(2, "MaxPool", x, kernel_shape=[2])[0], {"x": normal(2, 4, 9)}
         )
 
     def test_pooling(self):

@@ -11,9 +11,8 @@ from encoder import Config, make_encoder, make_inputs
 from model_accuracy import run_model, run_reference
 from model_variants import Samples, quantize_to_int8
 from onnx import TensorProto
-from onnx.reference import ReferenceEvaluator
 from onnxruntime import quantization
-from small_models import ModelTest, save_open
+from small_models import ModelTest, by_definition, save_open
 
 RANDOM = np.random.default_rng(0)
 OURS = {"domain": "com.microsoft"}
@@ -32,11 +31,6 @@ def codes(dtype, *shape):
 
 def steps(*shape):
     return RANDOM.uniform(0.01, 0.03, shape).astype("f4")
-
-
-def by_definition(**inputs):
-    """ONNX Runtime's sums of bytes saturate on some processors."""
-    return ReferenceEvaluator("m.onnx").run(None, inputs)
 
 
 def requantize(b, x, scale, zero):
@@ -145,7 +139,7 @@ class Operators(ModelTest):
             coarse = requantize(b, b("MatMul", x, weights), 8.0, np.int8(0))
             other = requantize(b, b("MatMul", b("Neg", x), weights), 8.0, np.int8(0))
             signs = b("Cast", b("Greater", other, 0.0), to=TensorProto.FLOAT)
-            return [b("Relu", coarse), b.along("ReduceSum", signs, [1])]
+            return [b.along("ReduceSum", coarse, [1]), b("MatMul", signs, weights.T)]
 
         self.check_model(build, {"x": RANDOM.integers(-3, 4, (9, 16)).astype("f4")}, limit=0)
 
@@ -177,6 +171,43 @@ class Operators(ModelTest):
 
         # One step.
         self.check_model(build, {"x": codes(np.uint8, 3, 4, 16)}, limit=1 / 128)
+
+    def test_more_operators_that_take_codes(self):
+        mine, result, shares = [0.02, np.uint8(120)], [0.015, np.uint8(130)], [1 / 256, np.uint8(0)]
+        window = {"kernel_shape": [2], "strides": [2]}
+
+        def build(b, x):
+            is_even = np.arange(16) % 2 == 0
+            return [
+                b("QLinearSigmoid", x, *mine, *shares, **OURS),
+                b("QLinearLeakyRelu", x, *mine, *result, alpha=0.3, **OURS),
+                b("QLinearSoftmax", x, *mine, *shares, axis=1, opset=13, **OURS),
+                b("QLinearGlobalAveragePool", x, *mine, *result, channels_last=1, **OURS),
+                b("QLinearAveragePool", x, *mine, *result, **window, **OURS),
+                b("QLinearConcat", *result, x, *mine, x, *shares, axis=1, **OURS),
+                b("QLinearWhere", is_even, x, *mine, x, *shares, *result, **OURS),
+            ]
+
+        self.check_model(build, {"x": codes(np.uint8, 3, 4, 16)}, limit=1 / 128)
+
+    def test_a_zero_point_between_two_codes(self):
+        operands = codes(np.uint8, 8, 1, 16), steps(8, 1), np.full((8, 1), 7.5, "f4")
+
+        def build(b, x):
+            x = requantize(b, x, 0.03, np.int8(0))
+            return b("MatMulNBits", x, *operands, K=32, N=8, block_size=32, **OURS)
+
+        self.check_model(build, {"x": normal(5, 32)})
+
+    def test_limits_stay_with_their_own_projection(self):
+        first, second, x = normal(16, 8), normal(16, 8), normal(4, 16)
+        x[0, 0] = np.nan
+
+        def build(b, x):
+            limited = requantize(b, b("MatMul", x, first), 0.1, np.int8(0))
+            return [b("MatMul", x, second), b("MatMul", limited, first.T)]
+
+        self.assertTrue(np.isnan(self.run_model(build, {"x": x})[0][0]).all())
 
     def test_fused_dynamic_products(self):
         weights, scales, bias = codes(np.int8, 16, 48) // 2, steps(48) / 4, normal(48)

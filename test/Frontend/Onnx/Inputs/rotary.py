@@ -126,6 +126,19 @@ class Rotary(ModelTest):
             launches = self.check_model(lambda b, x, same=same_angles: build(b, x, same), tokens())
             self.assertFalse(any("gather" in text for text in launches))
 
+    def test_what_only_looks_like_a_rotation(self):
+        weights = normal(WIDTH, HEAD)
+
+        def build(b, x):
+            y = b("Transpose", b("MatMul", b("Slice", x, [0], [8], [1]), weights), perm=[0, 2, 1])
+            low, high = b.many(2, "Split", y, axis=2, num_outputs=2)
+            twice = split_heads(b, b("MatMul", x, weights))
+            for first in (0, 3):
+                twice = by_halves(b, twice, find_angles(b, x, first))
+            return [b("Add", y, b("Concat", high, low, axis=2)), twice]
+
+        self.check_model(build, tokens())
+
     def test_an_infinite_value_leaves_its_partner_alone(self):
         weights, bias = normal(WIDTH, 64), normal(64)
         bias[40] = np.inf

@@ -11,6 +11,7 @@ import onnx
 from encoder import Builder
 from model_accuracy import measure_error, run_reference, save_inputs
 from onnx import helper
+from onnx.reference import ReferenceEvaluator
 
 
 def save_model(build, inputs, path="m.onnx", open_batch=False, **storage):
@@ -40,6 +41,11 @@ def save_open(build, inputs, axes, opset):
     model = b.finish()
     model.opset_import.append(helper.make_opsetid("com.microsoft", 1))
     onnx.save(model, "m.onnx")
+
+
+def by_definition(**inputs):
+    """A judge for products of bytes, whose sums ONNX Runtime saturates on some processors."""
+    return ReferenceEvaluator("m.onnx").run(None, inputs)
 
 
 class ModelTest(unittest.TestCase):
