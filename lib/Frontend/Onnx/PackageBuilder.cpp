@@ -122,19 +122,20 @@ private:
     return roots;
   }
 
-  /// A product has at most 2^30 rows, which limits a batch whose entries each have many.
+  /// A kernel has at most 2^30 rows and columns, which limits a batch whose entries are large.
   void limitRows(const Values &roots) {
     constexpr int64_t mostRows = 1 << 30;
     mlir::rock::Sizes &sizes = graph.symbols.sizes;
     for (Uses uses(roots); Value node : uses.nodes()) {
-      if (node->op != Op::Dot)
-        continue;
-      mlir::rock::Sizes::Factors rows = sizes.factor(node->size() / node->shape.back());
-      if (rows.sizes.size() != 1)
-        continue;
-      mlir::rock::Size &size = sizes.list[rows.sizes[0]];
-      size.most =
-          std::clamp(mostRows / rows.coefficient, std::max<int64_t>(size.least, 1), size.most);
+      int64_t columns = node->rank() ? std::max<int64_t>(node->shape.back(), 1) : 1;
+      for (int64_t extent : {std::max<int64_t>(node->size() / columns, 1), columns}) {
+        mlir::rock::Sizes::Factors factors = sizes.factor(extent);
+        if (factors.sizes.size() != 1)
+          continue;
+        mlir::rock::Size &size = sizes.list[factors.sizes[0]];
+        size.most =
+            std::clamp(mostRows / factors.coefficient, std::max<int64_t>(size.least, 1), size.most);
+      }
     }
   }
 

@@ -78,6 +78,17 @@ class Convolutions(ModelTest):
         )
         self.refuse("takes strides along.*needs fixed sizes", "rocmlir-model", "plan", "m.onnx")
 
+    def test_an_open_batch_of_long_entries(self):
+        taps = normal(4, 2, 3)
+        self.check_model(
+            lambda b, x: [
+                b("Conv", x, taps),
+                b("MaxPool", b("Unsqueeze", x, [3]), kernel_shape=[2, 1]),
+            ],
+            {"x": normal(5, 2, 3000)},
+            axes=BATCH,
+        )
+
     def test_integers_are_exact(self):
         x = RANDOM.integers(0, 256, (5, 4, 7, 6)).astype("u1")
         signed = RANDOM.integers(-128, 128, (6, 2, 3, 3)).astype("i1")
