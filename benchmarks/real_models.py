@@ -14,6 +14,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -22,11 +23,11 @@ from export_encoder import export_images, export_speech, export_text
 from huggingface_hub import hf_hub_download
 from model_accuracy import measure_error, run_model, run_reference
 from model_variants import optimize, quantize_to_4_bits, quantize_to_int8
-from tokenizers import Tokenizer
+from transformers import AutoTokenizer
 
 MINILM = "Xenova/all-MiniLM-L6-v2"
 BERT, MODERNBERT = "google-bert/bert-base-uncased", "answerdotai/ModernBERT-base"
-NEWEST_OPSET = 23
+NEWEST_OPSET = 25
 FLOAT_LIMIT = 2e-2
 # Two right implementations round different numbers the other way, so their distances differ.
 DISTANCE_LIMIT = 1.1
@@ -52,15 +53,9 @@ CALIBRATION = [
 
 
 def tokenize(repository: str, texts: list[str]) -> dict[str, Array]:
-    tokenizer = Tokenizer.from_file(hf_hub_download(repository, "tokenizer.json"))
-    tokenizer.no_truncation()
-    tokenizer.enable_padding(pad_id=tokenizer.token_to_id("[PAD]"), length=None)
-    encoded = tokenizer.encode_batch(texts)
-    fields = {"input_ids": "ids", "attention_mask": "attention_mask", "token_type_ids": "type_ids"}
-    return {
-        name: np.array([getattr(each, field) for each in encoded], np.int64)
-        for name, field in fields.items()
-    }
+    tokenizer: Any = AutoTokenizer.from_pretrained(repository)
+    encoded = tokenizer(texts, padding=True, return_tensors="np")
+    return {name: values.astype(np.int64) for name, values in encoded.items()}
 
 
 def draw(name: str, *shape: int) -> dict[str, Array]:
