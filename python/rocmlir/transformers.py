@@ -1,6 +1,7 @@
 """Importing this lets models of transformers take attn_implementation="rocmlir"."""
 
 from collections.abc import Callable
+from functools import wraps
 from importlib import import_module
 from typing import Any
 
@@ -86,6 +87,28 @@ def _extend_tables() -> None:
     table[NAME] = _redirect(table["sdpa"])
 
 
+def _refuse_other_models() -> None:
+    """transformers lets any model take a registered name, and then passes it masks as for "sdpa".
+
+    A model that cannot take "sdpa" would add those booleans to its scores, or lose its causality.
+    """
+    base: Any = transformers.PreTrainedModel
+    choose = base.get_correct_attn_implementation
+
+    @wraps(choose)
+    def check(model: Any, *args: Any, **kwargs: Any) -> Any:
+        name = choose(model, *args, **kwargs)
+        if name == NAME and not model._supports_sdpa:
+            raise ValueError(
+                f'{type(model).__name__} cannot take attn_implementation="{NAME}", since it cannot '
+                f'take "sdpa"; use "eager", or torch.compile with backend="{NAME}"'
+            )
+        return name
+
+    base.get_correct_attn_implementation = check
+
+
+_refuse_other_models()
 transformers.AttentionInterface.register(NAME, attention_forward)
 # Without this, a model would pass no mask at all.
 AttentionMaskInterface.register(NAME, sdpa_mask)

@@ -83,8 +83,15 @@ class Attention(Case):
 
     def test_what_would_change_the_result_is_refused(self):
         config = transformers.Gemma2Config(**SIZES, num_key_value_heads=1, head_dim=16)
-        with self.assertRaisesRegex(ValueError, "takes no softcap"):
+        with self.assertRaisesRegex(ValueError, "takes no softcap|Gemma2Model cannot take"):
             make(config, "rocmlir")(**make_inputs(4))
+        with self.assertRaisesRegex(ValueError, "takes no softcap"):
+            rocmlir.transformers.attention_forward(*[None] * 5, softcap=50.0)
+
+    def test_a_model_that_would_misread_its_mask_is_refused(self):
+        for config in transformers.BloomConfig(**SIZES), transformers.MPNetConfig(**SIZES):
+            with self.assertRaisesRegex(ValueError, 'Model cannot take attn_implementation="roc'):
+                make(config, "rocmlir")
 
 
 class Backend(Case):
