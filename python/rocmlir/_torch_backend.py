@@ -132,6 +132,16 @@ def _compile_pure(module: fx.GraphModule, _: object, options: Mapping[str, Any])
     return run
 
 
+def _needs_gradients(graph: fx.Graph) -> bool:
+    def list_examples(nodes: Sequence[fx.Node]) -> list[Tensor]:
+        return list_tensors([node.meta.get("example_value") for node in nodes])
+
+    # An input that is written in place is a result too.
+    written = [x for x in list_examples(graph.find_nodes(op="placeholder")) if x.grad_fn]
+    results = list_examples(graph.output_node().all_input_nodes)
+    return any(x.requires_grad for x in results) or (torch.is_grad_enabled() and bool(written))
+
+
 def backend(
     module: fx.GraphModule,
     example_inputs: Sequence[Any],
@@ -147,8 +157,7 @@ def backend(
         raise ValueError(f"the backend rocmlir has no mode '{mode}'")
     if unknown := set(options or ()) - {"arch", "progress"}:
         raise ValueError(f"the backend rocmlir takes arch and progress, not {unknown}")
-    results = [x.meta.get("example_value") for x in module.graph.output_node().all_input_nodes]
-    if any(result.requires_grad for result in list_tensors(results)):
+    if _needs_gradients(module.graph):
         log({"a whole graph": "it needs gradients; call it under torch.no_grad()"})
         return module.forward
 

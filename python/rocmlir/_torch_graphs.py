@@ -3,7 +3,7 @@
 import logging
 import operator
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, fx
@@ -33,6 +33,27 @@ def is_light(node: fx.Node) -> bool:
     if isinstance(node.meta.get("val"), (torch.SymInt, torch.SymFloat, torch.SymBool, int)):
         return node.target is not aten._local_scalar_dense.default
     return getattr(node.target, "is_view", False) or node.target is aten.lift_fresh_copy.default
+
+
+def find_op(node: fx.Node) -> Any:
+    return getattr(node.target, "overloadpacket", node.target)
+
+
+def list_operands(node: fx.Node) -> list[fx.Node]:
+    """With the light nodes that it reads through."""
+    found = dict.fromkeys(node.all_input_nodes)
+    for operand in node.all_input_nodes:
+        if is_light(operand):
+            found |= dict.fromkeys(list_operands(operand))
+    return list(found)
+
+
+def read_arguments(node: fx.Node) -> dict[str, Any]:
+    """Those of an operator by name, with its defaults, and an example for each tensor."""
+    declared = cast(Any, node.target)._schema.arguments
+    given = dict(zip((each.name for each in declared), node.args, strict=False)) | node.kwargs
+    examples: Any = fx.map_arg(given, lambda each: each.meta.get("val"))
+    return {each.name: examples.get(each.name, each.default_value) for each in declared}
 
 
 def sample(length: Any) -> int:

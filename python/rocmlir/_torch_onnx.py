@@ -7,14 +7,13 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from importlib.util import find_spec
-from itertools import accumulate, pairwise
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import torch
-from torch import Tensor, fx
+from torch import fx
 
-from rocmlir._torch_graphs import aten, name_size, sample
+from rocmlir._torch_graphs import name_size, sample
 
 # The first with Attention.
 OPSET = 23
@@ -25,43 +24,6 @@ Port = tuple[torch.dtype, Sequence[Any]]
 
 class Refusal(Exception):
     """The exporter or the compiler cannot take a graph."""
-
-
-def _cut(x: Tensor, lengths: Any, dim: int = 0) -> list[Tensor]:
-    pieces = torch.split(x, lengths, dim)
-    starts = accumulate((piece.shape[dim] for piece in pieces), initial=0)
-    return [aten.slice(x, dim, start, end) for start, end in pairwise(starts)]
-
-
-def _unbind(x: Tensor, dim: int = 0) -> list[Tensor]:
-    return [x.select(dim, index) for index in range(x.shape[dim])]
-
-
-def _put(x: Tensor, part: Tensor, dim: int, index: Any) -> Tensor:
-    start = index + x.shape[dim] if index < 0 else index
-    return x.slice_scatter(part.unsqueeze(dim), dim, start, start + 1)
-
-
-def _look_up(x: Tensor, dim: int, start: Any, end: Any) -> Tensor:
-    return x.index_select(dim, torch.arange(start or 0, end, device=x.device))
-
-
-def respell(node: fx.Node) -> Any:
-    """A target with the same result, where the exporter's ONNX for the node's would not do."""
-    # Those become sequences.
-    if node.target in (aten.split.Tensor, aten.split_with_sizes.default):
-        return _cut
-    if node.target is aten.unbind.int:
-        return _unbind
-    if node.target is aten.select_scatter.default:
-        return _put
-    # ONNX's Slice may run past the end of a table. Here PyTorch has made sure that it does not.
-    if node.target is aten.slice.Tensor and len(node.args) == 4:
-        x, dim, start, end = cast(Any, fx.map_arg(node.args, lambda each: each.meta["val"]))
-        length = name_size(node.meta["val"].shape[dim])
-        if length and not name_size(x.shape[dim]) and end is not None and sample(start or 0) >= 0:
-            return _look_up if length == name_size(end - (start or 0)) else node.target
-    return node.target
 
 
 def summarise(error: BaseException) -> str:

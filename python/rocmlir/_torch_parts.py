@@ -18,7 +18,8 @@ from rocmlir._cache import CompileError, run_tool
 from rocmlir._model import TOOL, Model
 from rocmlir._native import Error
 from rocmlir._torch_graphs import aten, is_light, log, name_size, order_axes, sample, undo_order
-from rocmlir._torch_onnx import HOST, Refusal, export, respell, summarise
+from rocmlir._torch_onnx import HOST, Refusal, export, summarise
+from rocmlir._torch_respell import respell
 
 # No open axis is longer.
 LONGEST_RULER = 2**20
@@ -59,6 +60,7 @@ class Part:
             (i, order) for i, order in enumerate(self._orders) if order != sorted(order)
         ]
         self._output_orders = [order_axes(node.meta["val"]) for node in outputs]
+        self._is_verified = False
         self._fallback: fx.GraphModule | None = None
 
     def _extract(self, is_for_export: bool) -> fx.GraphModule:
@@ -138,6 +140,18 @@ class Part:
             raise ValueError(f"a whole number is {length}, not from 1 to {LONGEST_RULER}")
         return torch.empty(length, dtype=torch.int32, device=self._device)
 
+    def _verify(self, results: Sequence[Tensor]) -> None:
+        """Nothing else compares what the exporter made of the nodes with what they are."""
+        for node, order, result in zip(self._outputs, self._output_orders, results, strict=True):
+            right = node.meta["val"]
+            fits = (result.dtype, result.dim()) == (right.dtype, right.dim()) and all(
+                name_size(right.shape[axis]) or sample(right.shape[axis]) == length
+                for axis, length in zip(order, result.shape, strict=True)
+            )
+            if not fits:
+                raise ValueError(f"the export gives {node.name} another type or shape")
+        self._is_verified = True
+
     def run(self, *values: Any) -> list[Tensor]:
         given, count = list(values), len(self._orders)
         for index, order in self._turned:
@@ -146,6 +160,8 @@ class Part:
             tensors = *map(Tensor.contiguous, given[:count]), *map(self._make_ruler, given[count:])
             named = self._model(dict(zip(self._names, tensors, strict=True)))
             results = [named[name] for name in self._results]
+            if not self._is_verified:
+                self._verify(results)
         except (ValueError, CompileError) as error:
             if not self._fallback:
                 log({"a call, and any later one like it": summarise(error)})

@@ -6,19 +6,13 @@ from typing import Any
 
 import torch
 from torch import fx
-from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 
-from rocmlir._torch_graphs import aten, is_light, list_tensors, log, logger
+from rocmlir._torch_graphs import aten, find_op, is_light, list_operands, list_tensors, log, logger
+from rocmlir._torch_objections import FAST_PATHS, find_objection
 from rocmlir._torch_onnx import Refusal
 from rocmlir._torch_parts import Part
 
 PRODUCTS = (aten.linear, aten.mm, aten.addmm, aten.bmm, aten.baddbmm, aten.mv, aten.convolution)
-FAST_PATHS = aten._native_multi_head_attention, aten._transformer_encoder_layer_fwd
-EXTREMES = aten.amax, aten.amin, aten.aminmax, aten.argmax, aten.argmin, aten.max, aten.min
-
-
-def _find_op(node: fx.Node) -> Any:
-    return getattr(node.target, "overloadpacket", node.target)
 
 
 def _name(node: fx.Node) -> str:
@@ -26,48 +20,6 @@ def _name(node: fx.Node) -> str:
         return _name(node.all_input_nodes[0])
     op = getattr(node.target, "overloadpacket", None)
     return str(op) if op else getattr(node.target, "__name__", node.name).strip("_")
-
-
-def _list_operands(node: fx.Node) -> list[fx.Node]:
-    """With the light nodes that it reads through."""
-    found = dict.fromkeys(node.all_input_nodes)
-    for operand in node.all_input_nodes:
-        if is_light(operand):
-            found |= dict.fromkeys(_list_operands(operand))
-    return list(found)
-
-
-def _find_objection(node: fx.Node, device: torch.device) -> str | None:
-    """What can be told without exporting it."""
-    op, operands = _find_op(node), _list_operands(node)
-    values = [x.meta.get("val") for x in (node, *operands) if x.op != "get_attr"]
-    tensors, results = list_tensors(values), list_tensors(values[0])
-    if getattr(node.target, "namespace", "aten") not in ("aten", "prims"):
-        return "it is no basic operator"
-    if op in FAST_PATHS:
-        return "it is a whole layer; call torch.backends.mha.set_fastpath_enabled(False)"
-    if not results:
-        return "it gives no tensor"
-    for x in tensors:
-        if x.layout != torch.strided:
-            return "it has a sparse tensor"
-        if x.is_complex() or x.dtype == torch.float64:
-            return f"it computes in {x.dtype}"
-    if torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ()):
-        return "it draws random numbers"
-    if op in EXTREMES and node.all_input_nodes[0].meta["val"].is_floating_point():
-        return "in ONNX it would pass over NaN"
-    if any(isinstance(x, torch.SymFloat) for x in values):
-        return "it takes a float that changes"
-    if free_unbacked_symbols([*tensors, *(x for x in values if isinstance(x, torch.SymInt))]):
-        return "a size or a number depends on the data"
-    if any(n == 0 for x in results for n in x.shape if isinstance(n, int)):
-        return "it gives an empty tensor"
-    # A constant goes into the model, wherever it lies.
-    for x in results + list_tensors([x.meta.get("val") for x in operands if not is_light(x)]):
-        if x.device != device:
-            return f"it has a tensor on {x.device}, not on {device}"
-    return None
 
 
 def _classify(node: fx.Node) -> Hashable:
@@ -90,7 +42,7 @@ class _Splitter:
         self.refused: dict[fx.Node, str] = {}
         for node in module.graph.nodes:
             is_operator = node.op == "call_function" and not is_light(node)
-            if is_operator and (why := _find_objection(node, self.device)):
+            if is_operator and (why := find_objection(node, self.device)):
                 self.refused[node] = why
         self.graph = fx.Graph()
         self.copies: dict[fx.Node, fx.Node] = {}
@@ -132,10 +84,10 @@ class _Splitter:
         for node in nodes:
             source = node.all_input_nodes[0] if node.target is operator.getitem else node
             if source not in self.refused:
-                if any(operand in waiting for operand in _list_operands(node)):
+                if any(operand in waiting for operand in list_operands(node)):
                     finish()
                 run[node] = None
-            elif waiting or any(operand in run for operand in _list_operands(node)):
+            elif waiting or any(operand in run for operand in list_operands(node)):
                 waiting[node] = None
             else:
                 self.copy(node)
@@ -183,7 +135,7 @@ class _Splitter:
 def split_graph(module: fx.GraphModule, attention: object, options: Mapping[str, Any]) -> Any:
     """`attention` is the target that stands for it. `options` are for each Model."""
     nodes = [node for node in module.graph.nodes if node.op == "call_function"]
-    ops = {node: _find_op(node) for node in nodes}
+    ops = {node: find_op(node) for node in nodes}
     products = [node for node, op in ops.items() if op in (attention, *PRODUCTS, *FAST_PATHS)]
     if not products:
         logger.info("rocmlir: a graph with no matrix product runs in PyTorch")

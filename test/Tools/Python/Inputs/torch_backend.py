@@ -3,6 +3,7 @@
 import copy
 import logging
 import unittest
+from collections import defaultdict
 from contextlib import contextmanager
 from unittest import mock
 
@@ -72,10 +73,11 @@ class Backend(Case):
     def test_what_we_lack_runs_in_pytorch(self):
         def call(x, w):
             hidden = x @ w
-            return functional.linear(hidden.sort().values + torch.rand_like(hidden), w) + hidden
+            others = hidden.sort().values, torch.rand_like(hidden), hidden.long() & 1
+            return functional.linear(sum(others), w) + hidden
 
         compiled, w = compile(call, dynamic=True), normal(8, 8)
-        with self.expect(4, r"aten.rand_like \(it draws .*aten.sort \(.*TopK"):
+        with self.expect(4, r"aten.sort \(.*rand_like \(it draws .*bitwise_and \(.*BitwiseAnd"):
             for x in normal(2, 3, 8), normal(4, 5, 8):
                 torch.manual_seed(1)
                 result = compiled(x, w)
@@ -129,9 +131,55 @@ class Backend(Case):
                 compile(call)(x, w), call(x, w), rtol=1e-4, atol=1e-4, equal_nan=True
             )
 
+    def test_operators_that_the_exporter_would_get_wrong(self):
+        def call(x, whole, half, nan):
+            return (
+                torch.baddbmm(nan, x[None], x[None], beta=0, alpha=2),
+                x.clone().copy_(x[0]),
+                x.squeeze(0) + 1,
+                whole.div(-3, rounding_mode="floor"),
+                whole.div(-3, rounding_mode="trunc"),
+                whole[:3].mean(0, dtype=torch.float32),
+                half.sum(0),
+                half.cumsum(0),
+                functional.batch_norm(x, x[0], x[1].abs()),
+            )
+
+        whole = torch.tensor([-7, 7, 1, 2**40 + 1, -(2**33) - 1], device=DEVICE)
+        operands = normal(4, 4), whole, whole[:3].half(), normal(1, 4, 4) * torch.nan
+        with self.expect(1):
+            torch.testing.assert_close(compile(call)(*operands), call(*operands))
+
+    def test_operators_whose_export_is_not_faithful_run_in_pytorch(self):
+        def call(x, mean, variance):
+            return (
+                x @ x,
+                functional.batch_norm(x, mean, variance, training=True),
+                functional.avg_pool2d(x[None], 2, divisor_override=3),
+                torch.linalg.vector_norm(x, keepdim=True),
+                torch.logaddexp(x * 200, x * 200),
+                torch.ones_like(x) // 0.1,
+            )
+
+        operands = normal(4, 4), normal(4), normal(4).abs()
+        own = copy.deepcopy(operands)
+        with self.expect(1, r"batch_norm.*pool2d.*norm.*logaddexp.*floor_divide \(its ONNX"):
+            close((compile(call)(*operands), operands), (call(*own), own))
+
+    def test_an_export_of_another_shape_is_not_used(self):
+        def call(x):
+            return x @ x
+
+        with (
+            mock.patch("rocmlir.Model.__call__", lambda *_: defaultdict(lambda: normal(4))),
+            self.assertLogs("rocmlir") as log,
+        ):
+            close(compile(call)(x := normal(4, 4)), call(x))
+        self.assertRegex(log.output[0], "another type or shape")
+
     def test_numbers_that_change(self):
         def call(x, w, count, factor):
-            return functional.linear(x, w) * factor + count
+            return functional.linear(x, w) * factor + count + (count - 10) // 3
 
         compiled, x, w = compile(call, dynamic=True), normal(3, 8), normal(4, 8)
         with self.expect(2, "a call, and any later one like it"):
@@ -152,6 +200,17 @@ class Backend(Case):
             compile(model)(x).sum().backward()
         twin(x).sum().backward()
         close(model.project.weight.grad, twin.project.weight.grad)
+
+    def test_a_gradient_through_a_written_input(self):
+        def call(x, w, out):
+            out.copy_(functional.linear(x, w))
+
+        torch.set_grad_enabled(True)
+        x, w, out = normal(3, 8), normal(4, 8).requires_grad_(), normal(3, 4)
+        with self.expect(0, "needs gradients"):
+            compile(call)(x, w, out)
+        out.sum().backward()
+        close(w.grad, x.sum(0).expand(4, 8))
 
     def test_mistakes(self):
         with self.assertRaisesRegex(Exception, "takes arch and progress, not {'fp8'}"):
