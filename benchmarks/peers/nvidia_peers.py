@@ -40,10 +40,13 @@ class Replay:
                 call()
             self.graph.capture_end()
 
-    def microseconds(self, replays: int = 15) -> float:
+    def microseconds(self, replays: int = 15, idle_cycles: int = 0) -> float:
+        """The card first spins for `idle_cycles`, in which a busy host can queue the replay."""
         times = []
         for _ in range(replays):
             start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+            if idle_cycles:
+                torch.cuda._sleep(idle_cycles)
             start.record()
             self.graph.replay()
             end.record()

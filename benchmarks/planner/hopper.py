@@ -18,6 +18,8 @@ FLOATS = {
     "f8E4M3FN": torch.float8_e4m3fn,
 }
 CARD = threading.Lock()
+# The host is busy compiling, and its delays would count as much as a short kernel.
+IDLE_CYCLES = 1_000_000
 
 
 def make_tensors(source: bytes, ptx: Path) -> list[Any]:
@@ -46,7 +48,7 @@ def measure(tools: Path, source: bytes, configs: list[str]) -> dict[str, tuple[i
         with CARD:
             tensors = make_tensors(source, kernels[0])
             calls = [hopper_launches.load(ptx.with_suffix(".cubin"), tensors) for ptx in kernels]
-            times = [Replay(call).microseconds(3) for call in calls]
+            times = [Replay(call).microseconds(3, IDLE_CYCLES) for call in calls]
     return {
         config: (round(1000 * time), report["registers"], report["spilled_bytes"] // 4)
         for config, time, report in zip(configs, times, reports, strict=True)
