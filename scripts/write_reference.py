@@ -15,6 +15,7 @@ LEVELS = {
     "mlir/Rock/RockGraphOps.td": "What users write",
     "mlir/Rock/RockGridwiseOps.td": "The whole kernel, as values",
     "mlir/Rock/RockTileOps.td": "One workgroup",
+    "mlir/Rock/RockRoleOps.td": "Waves with roles",
     "mlir/Rock/RockThreadOps.td": "One thread",
 }
 INTRODUCTION = """# Ops and passes

@@ -21,10 +21,11 @@ double rocmlir::registerLoss(const SampledProblem &sampled, const RegisterWeight
   constexpr double most = 320, unit = 128;
   double sum = 0;
   for (const Sample &sample : sampled.samples)
-    sum += std::pow((estimateRegisters(*sample.problem, sample.plan, weights) -
-                     std::min<double>(sample.registers, most)) /
-                        unit,
-                    2);
+    if (!sample.plan.hasCopier())
+      sum += std::pow((estimateRegisters(*sample.problem, sample.plan, weights) -
+                       std::min<double>(sample.registers, most)) /
+                          unit,
+                      2);
   return sum / double(sampled.samples.size());
 }
 

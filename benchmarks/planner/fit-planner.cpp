@@ -79,6 +79,21 @@ const Field<CostWeights> costFields[] = {
     {"pressedRegisters", &CostWeights::pressedRegisters},
     {"spillMargin", &CostWeights::spillMargin, 12},
     {"spillCost", &CostWeights::spillCost, 0.1},
+    {"copierSharpness", &CostWeights::copierSharpness},
+    {"boxLinePower", &CostWeights::boxLinePower},
+    {"copierLdsScale", &CostWeights::copierLdsScale},
+    {"copierTrafficScale", &CostWeights::copierTrafficScale},
+    {"copierVectorScale", &CostWeights::copierVectorScale},
+    {"copierStepCycles", &CostWeights::copierStepCycles},
+    {"boxLineCycles", &CostWeights::boxLineCycles},
+    {"refillScale", &CostWeights::refillScale},
+    {"copierStartCycles", &CostWeights::copierStartCycles},
+    {"nextTileCycles", &CostWeights::nextTileCycles},
+    {"sentSumCycles", &CostWeights::sentSumCycles},
+    {"sendCost", &CostWeights::sendCost},
+    {"epilogueOpCycles", &CostWeights::epilogueOpCycles},
+    {"endsHidden", &CostWeights::endsHidden},
+    {"copierScale", &CostWeights::copierScale},
 };
 static_assert(std::size(costFields) * sizeof(double) == sizeof(CostWeights));
 

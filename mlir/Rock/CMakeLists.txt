@@ -6,7 +6,7 @@ rocmlir_tablegen(RocmlirRockDialect RockAttrs.td
   RockEnums.cpp.inc -gen-enum-defs
   RockAttrs.h.inc "-gen-attrdef-decls -attrdefs-dialect=rock"
   RockAttrs.cpp.inc "-gen-attrdef-defs -attrdefs-dialect=rock")
-foreach(level Graph Gridwise Tile Thread)
+foreach(level Graph Gridwise Tile Role Thread)
   rocmlir_tablegen(RocmlirRockDialect Rock${level}Ops.td
     Rock${level}Ops.h.inc -gen-op-decls
     Rock${level}Ops.cpp.inc -gen-op-defs)

@@ -1,6 +1,7 @@
 // Registers the dialect, and refuses by name the ops of related compilers.
 
 #include "mlir/Rock/RockDialect.h"
+#include "mlir/Rock/RoleOps.h"
 
 #include "mlir/Rock/GraphOps.h"
 
@@ -58,6 +59,10 @@ void RockDialect::initialize() {
   registerGridwiseOps();
   registerTileOps();
   registerThreadOps();
+  addOperations<
+#define GET_OP_LIST
+#include "mlir/Rock/RockRoleOps.cpp.inc"
+      >();
   addInterfaces<AliasInterface>();
 }
 

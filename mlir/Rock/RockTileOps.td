@@ -89,7 +89,9 @@ class Rock_ViewedOp<string mnemonic, list<Trait> traits = []> : Rock_Op<mnemonic
   let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
   let hasVerifier = 1;
   let extraClassDefinition = [{
-    LogicalResult $cppClass::verify() { return verifyTileView(*this); }
+    LogicalResult $cppClass::verify() {
+      return verifyTileView(*this, getView(), getSymbols().size(), getBounds().size());
+    }
   }];
 }
 

@@ -30,15 +30,12 @@ static void printPartViews(OpAsmPrinter &printer, Operation *, ArrayAttr threads
     printer << " " << threads << " " << registers;
 }
 
-template <typename Op>
-static LogicalResult verifyTileView(Op op) {
-  AffineMap view = op.getView();
+LogicalResult rock::verifyTileView(Operation *op, AffineMap view, size_t symbols, size_t bounds) {
   if (view.getNumDims() != 2 || !view.getNumResults() || !isLinearWithDivisions(view))
-    return op.emitOpError("needs a view from 2 coordinates to an offset and conditions, which "
-                          "divides only by constants");
-  if (view.getNumSymbols() != op.getSymbols().size() ||
-      view.getNumSymbols() != op.getBounds().size())
-    return op.emitOpError("needs one operand and one bound for each symbol of its view");
+    return op->emitOpError("needs a view from 2 coordinates to an offset and conditions, which "
+                           "divides only by constants");
+  if (view.getNumSymbols() != symbols || view.getNumSymbols() != bounds)
+    return op->emitOpError("needs one operand and one bound for each symbol of its view");
   return success();
 }
 

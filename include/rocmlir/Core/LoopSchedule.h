@@ -14,6 +14,8 @@ struct LoopSchedule {
   bool isDirect = false;
   /// Whether LDS reads, or the next scores, run ahead of their use.
   bool overlaps = false;
+  /// Whether a wave of its own copies the tiles that are boxes, as far ahead as buffers are free.
+  bool hasCopier = false;
   /// Of each operand in LDS, before prefetch.
   int64_t buffers = 1;
   /// The parts in which a tile is read from LDS, at most.

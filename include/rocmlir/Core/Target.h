@@ -38,6 +38,15 @@ struct MmaAtom {
   std::string name() const;
 };
 
+/// An instruction by which one lane copies a whole box between global memory and LDS; see Box.h.
+struct CopyAtom {
+  /// In bytes: what lines start and end on, and the shortest and the longest that it swizzles.
+  int64_t grain, shortestLine, longestLine;
+  int64_t mostLines;
+  /// The waves that hand over their registers together, and what each of their lanes keeps.
+  int64_t copierWaves, copierRegisters;
+};
+
 /// What the choice of a default perf_config assumes of a chip.
 struct ChipCosts {
   /// Of a global load, in the usual mix of hits and misses.
@@ -56,6 +65,8 @@ struct ChipCosts {
   /// Cycles of the LDS for a byte that is read, and for one that is written from registers.
   double ldsRead = 0.0078, ldsWrite = 0.016;
   double lineBytes = 128;
+  /// From one workgroup's start to the next on the whole chip, where that is known.
+  double workgroupCycles = 0;
 };
 
 struct Chip {
@@ -70,6 +81,8 @@ struct Chip {
   /// Of those, the ones that every instruction can name.
   int generalRegisters = 256;
   int64_t ldsBytes;
+  /// What each further workgroup on a compute unit takes of them, beside its own.
+  int64_t reservedLdsBytes = 0;
   /// What one compute unit takes from L2 in a cycle.
   int cacheBytesPerCycle;
   /// Issue cycles of one plain and one transcendental instruction.
@@ -78,6 +91,9 @@ struct Chip {
   int globalAlignmentBytes;
   /// Bytes a lane that a copy from global memory straight into LDS can move, widest first.
   llvm::SmallVector<int> directCopyBytes;
+  std::optional<CopyAtom> boxCopy;
+  /// Whether a kernel can start, and fill L2, while the one before it runs.
+  bool startsEarly = false;
   /// The `features` of a rock op that names none.
   llvm::SmallVector<llvm::StringRef> features;
   /// What fp8 and bf8 stand for: the OCP encodings, or else FNUZ.

@@ -60,6 +60,12 @@ Value Emitter::ldsPointer(Value buffer, Value offset, int64_t constant) {
   return offsetPointer(offsetPointer(basePointer(buffer), offset), i32(constant));
 }
 
+Value Emitter::viewLds(MemRefType type, Value pointer) {
+  Value descriptor =
+      MemRefDescriptor::fromStaticShape(builder, builder.getLoc(), types, type, pointer);
+  return UnrealizedConversionCastOp::create(builder, type, descriptor).getResult(0);
+}
+
 Value Emitter::callIntrinsic(StringRef name, Type result, ValueRange operands) {
   return LLVM::CallIntrinsicOp::create(builder, result, builder.getStringAttr(name), operands)
       .getResult(0);
@@ -108,10 +114,8 @@ FailureOr<Value> Emitter::allocate(rock::AllocOp op) {
     return memref::AllocaOp::create(builder, op.getType(), builder.getI64IntegerAttr(16))
         .getResult();
   }
-  Value pointer = offsetPointer(LLVM::AddressOfOp::create(builder, lds), i32(*op.getOffset()));
-  Value descriptor =
-      MemRefDescriptor::fromStaticShape(builder, op.getLoc(), types, op.getType(), pointer);
-  return UnrealizedConversionCastOp::create(builder, op.getType(), descriptor).getResult(0);
+  return viewLds(op.getType(),
+                 offsetPointer(LLVM::AddressOfOp::create(builder, lds), i32(*op.getOffset())));
 }
 
 FailureOr<Value> Emitter::replace(Operation *op) {

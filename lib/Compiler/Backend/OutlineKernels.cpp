@@ -4,6 +4,7 @@
 #include "lib/Compiler/Common/KernelInfo.h"
 #include "lib/Compiler/Common/Steps.h"
 #include "mlir/Rock/Extents.h"
+#include "mlir/Rock/RoleOps.h"
 #include "mlir/Rock/Sizes.h"
 #include "mlir/Rock/ThreadOps.h"
 
@@ -76,7 +77,24 @@ static void launchInsteadOfCalls(func::FuncOp old, gpu::GPUFuncOp kernel, int64_
   });
 }
 
+/// Until here the kernel's attributes have counted only the waves that compute.
+static void countCopier(func::FuncOp kernel) {
+  auto threads = kernel->getAttrOfType<IntegerAttr>(blockSizeAttrName);
+  auto waves = kernel->getAttrOfType<IntegerAttr>(wavesPerSimdAttrName);
+  auto copiers = kernel.getOps<rock::CopierOp>();
+  if (copiers.empty() || !threads || threads.getValue().isZero() || threads.getValue().ugt(1024))
+    return;
+  Builder builder(kernel);
+  int64_t own = rock::clampToInt64(threads.getValue()),
+          all = own + int64_t((*copiers.begin()).getThreads());
+  kernel->setAttr(blockSizeAttrName, builder.getI32IntegerAttr(all));
+  if (waves)
+    kernel->setAttr(wavesPerSimdAttrName,
+                    builder.getI32IntegerAttr(waves.getValue().getLimitedValue(64) * all / own));
+}
+
 static LogicalResult outline(func::FuncOp old) {
+  countCopier(old);
   FailureOr<Target> target = getTarget(old);
   FailureOr<int64_t> threads = failed(target) ? FailureOr<int64_t>() : getBlockSize(old);
   if (failed(threads))

@@ -76,6 +76,8 @@ protected:
   mlir::Value globalPointer(mlir::Value memref, mlir::Value uniform, mlir::Value lane,
                             int64_t constant);
   mlir::Value ldsPointer(mlir::Value buffer, mlir::Value offset, int64_t constant);
+  /// A buffer that starts at `pointer`.
+  mlir::Value viewLds(mlir::MemRefType type, mlir::Value pointer);
   mlir::Value callIntrinsic(llvm::StringRef name, mlir::Type result, mlir::ValueRange operands);
 
   /// Emits the code for `op`. Null if it has no result, or if its uses are already replaced.

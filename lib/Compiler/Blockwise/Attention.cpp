@@ -141,9 +141,15 @@ private:
   void loadQueries() {
     int64_t width = scoreProduct.tiling.k;
     if (const std::optional<Staging> &staging = plan.queriesInLds) {
+      View position = queryPoint(op.getQueries(), head, Symbols::coordinate(1, width));
+      if (staging->slots) {
+        Read read = findReads(op.getQueries(), position).front();
+        if (Value ring = builder.fillRing(read.input.getBuffer(), read.view,
+                                          staging->sharedLayout(), staging->bits, staging->slots))
+          return queries.push_back(ring);
+      }
       Value tile = Materializer(builder).getZeroPadded(
-          op.getQueries(), queryPoint(op.getQueries(), head, Symbols::coordinate(1, width)),
-          makeCopyLayout(staging->shape, plan.threads, staging->copy));
+          op.getQueries(), position, makeCopyLayout(staging->shape, plan.threads, staging->copy));
       queries.push_back(builder.allocateLds(staging->bytes()));
       rock::LdsWriteOp::create(builder, tile, queries.back(),
                                rock::encode(builder.getContext(), staging->sharedLayout()));

@@ -5,7 +5,7 @@
 #include "lib/Compiler/Common/Paths.h"
 #include "lib/Compiler/Common/Steps.h"
 #include "lib/Compiler/Planner/AttentionPlan.h"
-#include "mlir/Rock/TileOps.h"
+#include "mlir/Rock/RoleOps.h"
 
 using namespace mlir;
 using namespace rocmlir;
@@ -23,6 +23,44 @@ static void requestPrefill(func::FuncOp kernel, const Paths &paths, const Plan &
     kernel.setArgAttr(cast<BlockArgument>(output.getBuffer()).getArgNumber(), rock::prefillAttrName,
                       start);
   }
+}
+
+/// Marks a GEMM's second operand and the vectors of any kernel but attention. Those are usually
+/// weights, which have left L2 since they were last used.
+static void requestPrefetch(func::FuncOp kernel, const KernelProblem &problem) {
+  auto gemm = dyn_cast_or_null<rock::GridwiseGemmOp>(findProduct(kernel));
+  if (problem.recipe == Recipe::Attention || problem.groups)
+    return;
+  DenseSet<Value> ofB;
+  if (gemm && !isGathered(gemm.getB()))
+    for (Read &read : findReads(gemm.getB(), View::identity(shapeOf(gemm.getB()))))
+      if (ShapedType::getNumElements(shapeOf(read.input)) <=
+          ShapedType::getNumElements(shapeOf(gemm.getB())))
+        ofB.insert(read.input.getBuffer());
+  // More would push out what the kernel before is still using.
+  double room = problem.chip->costs.l2Size / 4;
+  for (BlockArgument buffer : kernel.getArguments()) {
+    auto type = dyn_cast<MemRefType>(buffer.getType());
+    if (!type || buffer.use_empty() ||
+        !llvm::all_of(buffer.getUsers(), llvm::IsaPred<rock::InputOp>) ||
+        !problem.sizes.isFixed(type.getNumElements()) || problem.sizes.getLayout(buffer))
+      continue;
+    auto bytes = double(rock::getSizeInBytes(type));
+    if ((ofB.contains(buffer) || (problem.m > 1 && type.getNumElements() == problem.n)) &&
+        bytes <= room) {
+      kernel.setArgAttr(buffer.getArgNumber(), prefetchedAttrName,
+                        UnitAttr::get(kernel.getContext()));
+      room -= bytes;
+    }
+  }
+}
+
+static void describeCopier(func::FuncOp kernel, const KernelProblem &problem, const Plan &plan) {
+  Builder builder(kernel);
+  if (plan.registerBudget > plan.launchRegisters)
+    kernel->setAttr(rock::tradedRegistersAttrName, builder.getI64IntegerAttr(plan.registerBudget));
+  if (plan.threads > plan.products.front().atom->shape.threads() && problem.hasSoftmax)
+    kernel->setAttr(rock::takesTurnsAttrName, builder.getUnitAttr());
 }
 
 /// A buffer may be read and written only if each element is read by the thread that writes it. Its
@@ -65,7 +103,12 @@ LogicalResult rocmlir::lowerGridwiseToBlockwise(func::FuncOp kernel) {
     requestPrefill(kernel, paths, *plan);
   if (isShortOfRegisters(*problem, *plan))
     kernel->setAttr(shortOfRegistersAttrName, UnitAttr::get(kernel.getContext()));
+  if (problem->chip->startsEarly)
+    requestPrefetch(kernel, *problem);
+  if (plan->hasCopier())
+    describeCopier(kernel, *problem, *plan);
   Symbols symbols;
+  symbols.chip = problem->chip;
   Operation *product = findProduct(kernel);
   TileBuilder builder(product ? product->getLoc() : kernel.getLoc(),
                       OpBuilder::atBlockTerminator(&kernel.front()), symbols);

@@ -341,6 +341,10 @@ void Materializer::store(rock::OutputOp output, const View &position, const Layo
       tile = math.reduce(tile, *path->share, axis);
     }
     tile = convertElements(math, tile, stored);
+  } else if (sendBytes && method == rock::StoreMethod::Set && output.getBuffer().hasOneUse() &&
+             math.send(tile, output.getBuffer(), dest, sendBytes)) {
+    sendBytes = 0;
+    return;
   } else if (auto type = cast<ShapedType>(tile.getType());
              rock::getSizeInBytes(type) <= ldsBytes &&
              llvm::none_of(output.getBuffer().getUsers(), llvm::IsaPred<rock::InputOp>)) {

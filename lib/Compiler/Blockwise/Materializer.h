@@ -57,6 +57,9 @@ public:
   /// A reduced output is then over runs of this many columns, which the bound tile holds whole.
   void holdsRuns(int64_t columns) { columnRun = columns; }
 
+  /// The first output whose panels are boxes leaves through this much LDS.
+  void sendThrough(int64_t ldsBytes) { sendBytes = ldsBytes; }
+
   /// Emits the outputs that have a path from the bound root. Tiles of up to `ldsBytes` go through
   /// LDS, to be stored by whole rows.
   void storeBoundOutputs(mlir::func::FuncOp kernel, int64_t ldsBytes);
@@ -89,7 +92,7 @@ private:
   mlir::Value root, rootTile;
   View rootPosition;
   llvm::DenseMap<mlir::Value, mlir::Value> provided;
-  int64_t columnRun = 0;
+  int64_t columnRun = 0, sendBytes = 0;
   std::optional<Expr> firstShare;
   std::shared_ptr<Materializer> partner;
   /// In a walk over columns: who asked for it, and its step.

@@ -226,17 +226,14 @@ private:
 
   Value multiplyAsync() {
     TileBuilder &at = loop.stage("mma", times.mmas[0]);
-    bool isShort = product.atom->longestSum;
-    auto started = startProduct(at, product, a.values.buffers[0], b.values.buffers[0],
-                                isShort ? at.zeros(sums[0].getType()) : sums[0]);
-    if (!isShort) {
+    auto started = startProduct(at, product, a.values.buffers[0], b.values.buffers[0], sums[0]);
+    if (!product.atom->longestSum) {
       awaitProduct(loop.stage("mma done", times.done), started, {});
       return awaitProduct(builder, {}, loop.finish(started.getResult())[0]);
     }
-    // Each step's sums join the others in f32, so the step has to wait for them.
+    // Each step's sums join the others in f32, so it is done within the step.
     TileBuilder &done = loop.stage("mma done", {times.mmas[0].lag, times.done.cluster});
-    Value own = awaitProduct(done, started, started.getResult());
-    return loop.finish(arith::AddFOp::create(done, sums[0], own).getResult())[0];
+    return loop.finish(awaitProduct(done, started, started.getResult()))[0];
   }
 
   void multiplyWhole(int64_t slice) {

@@ -1,23 +1,9 @@
 #include "RowReductions.h"
 
-#include "lib/Compiler/Planner/Cost.h"
+#include "EarlyLoads.h"
 
 using namespace mlir;
 using namespace rocmlir;
-
-/// How many more registers a lane can have before fewer workgroups run at once.
-static double countSpareRegisters(const KernelProblem &problem, const Plan &plan) {
-  const Chip &chip = *problem.chip;
-  double registers = estimateRegisters(problem, plan);
-  int64_t waves = plan.threads / chip.waveSize,
-          fitting = chip.occupancy(int64_t(registers)) * chip.simdsPerUnit / waves,
-          resident = std::min({plan.residentWorkgroups, fitting,
-                               llvm::divideCeilSigned(plan.workgroups, problem.computeUnits)}),
-          onSimd =
-              llvm::divideCeilSigned(std::max<int64_t>(resident, 1) * waves, chip.simdsPerUnit);
-  return double(std::min<int64_t>(chip.generalRegisters, chip.registersPerSimd / onSimd)) -
-         registers;
-}
 
 void rocmlir::provideRowReductions(TileBuilder &early, TileBuilder &loads, TileBuilder &late,
                                    const RecipeContext &context, Value tile, const View &position,

@@ -93,7 +93,7 @@ private:
   }
 
   bool canKeepTilesWhole() const {
-    return problem.recipe == Recipe::Gemm && axes.rows.outer.empty() &&
+    return problem.recipe == Recipe::Gemm && axes.rows.outer.empty() && !plan.hasCopier() &&
            !sizes.isFixed(axes.rows.inner) &&
            sizes.evaluate(axes.rows.inner, &rock::Size::least) >= tile[1] && !problem.scaleBlock &&
            problem.a.contiguousAxis == 1 && problem.output.contiguousAxis == 1;

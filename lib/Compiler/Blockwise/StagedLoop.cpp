@@ -143,8 +143,15 @@ SmallVector<Value> StagedLoop::stageAtOnce(ArrayRef<DeepTile> tiles, const Stagi
 
 Value StagedLoop::stageOperand(StringRef name, Value value, const View &position,
                                const Staging &staging, const StagingTimes &times, int64_t threads) {
-  Value buffer = beforeLoop().allocateLds(staging.bytes());
   SharedLayout shared = staging.sharedLayout();
+  if (staging.slots) {
+    Read read = findReads(value, position).front();
+    if (Value ring =
+            stage("fill " + name, times.copy)
+                .fillRing(read.input.getBuffer(), read.view, shared, staging.bits, staging.slots))
+      return ring;
+  }
+  Value buffer = beforeLoop().allocateLds(staging.bytes());
   if (staging.directVector) {
     Read read = findReads(value, position).front();
     stage("copy " + name, times.copy)

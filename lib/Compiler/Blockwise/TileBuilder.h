@@ -30,6 +30,7 @@ public:
     int64_t rows = 0;
   } tileGroup;
 
+  const Chip *chip = nullptr;
   RealLengths lengths;
   /// Conditions that hold in the whole workgroup, so that no access needs to test them.
   std::vector<Expr> facts;
@@ -68,6 +69,11 @@ public:
              mlir::rock::StoreMethod method);
   void copy(mlir::Value memory, const View &view, mlir::Value buffer, const SharedLayout &shared,
             int64_t vector, int64_t instructions);
+  /// Copies a tile into a new ring of `slots`, and returns that. Null unless the tile is a box.
+  mlir::Value fillRing(mlir::Value memory, const View &view, const SharedLayout &shared, int bits,
+                       int64_t slots);
+  /// Stores `tile` panel by panel, through `ldsBytes`. False unless the panels are boxes.
+  bool send(mlir::Value tile, mlir::Value memory, const View &view, int64_t ldsBytes);
   mlir::Value index(const Expr &expr, const Layout &layout);
 
   /// `tile` where the conditions hold and `otherwise` elsewhere.
@@ -94,6 +100,7 @@ private:
   };
   Operands bind(const View &view);
   Operands bindIn(mlir::Value memory, const View &flat, const Layout &layout);
+  bool isBox(const Operands &bound, const SharedLayout &shared, int bits) const;
 
   Symbols *symbols;
 };

@@ -1,6 +1,7 @@
 #include "Work.h"
 
 #include "Counts.h"
+#include "EarlyLoads.h"
 #include "RowReductions.h"
 
 #include "lib/Compiler/Planner/AttentionPlan.h"
@@ -15,8 +16,14 @@ using namespace rocmlir;
 
 Expr rocmlir::getChipletLocalId(TileBuilder &builder, const RecipeContext &context) {
   int64_t count = context.plan.workgroups, chiplets = context.problem.chiplets;
-  Value raw = rock::WorkgroupIdOp::create(builder, builder.getIndexType());
-  Expr id = builder.symbol(convertElements(builder, raw, builder.getI32Type()), count);
+  Value raw = convertElements(builder, rock::WorkgroupIdOp::create(builder, builder.getIndexType()),
+                              builder.getI32Type());
+  if (int64_t started = context.plan.persistentWorkgroups) {
+    auto tiles = scf::ForOp::create(builder, raw, builder.scalar(count), builder.scalar(started));
+    builder.setInsertionPointToStart(tiles.getBody());
+    raw = tiles.getInductionVar();
+  }
+  Expr id = builder.symbol(raw, count);
   Expr chiplet = id.mod(chiplets);
   Value local = builder.scalar(chiplet * (count / chiplets) + id.floorDiv(chiplets));
   // The first chiplets have one workgroup more than the others.
@@ -166,7 +173,12 @@ void rocmlir::forEachWork(TileBuilder &builder, const RecipeContext &context, Ti
     if (plan.config.splitK > 1)
       epilogue.bindAsPartialSum(own.work.part * -1);
     bool isMatrix = cast<OpResult>(root).getResultNumber() == 0;
-    epilogue.storeBoundOutputs(context.kernel, plan.stagesStores && isMatrix ? plan.ldsBytes : 0);
+    epilogue.sendThrough(isMatrix ? plan.sendBytes : 0);
+    epilogue.storeBoundOutputs(context.kernel,
+                               plan.stagesStores && isMatrix ? plan.ldsBytes - plan.sendBytes : 0);
   };
   recipe(builder, context, own.work, store);
+  // Without a copier, the loop's first barrier would wait for those loads.
+  if (problem.recipe == Recipe::Gemm && plan.hasCopier())
+    loadEarly(context, beforeProduct);
 }

@@ -14,7 +14,8 @@ void forEachWork(TileBuilder &builder, const RecipeContext &context, TileRecipe 
 // What the sources share.
 
 /// A number for this workgroup such that neighbouring numbers run on one chiplet, and so share its
-/// cache. Hardware deals workgroups out to the chiplets in turn.
+/// cache. Hardware deals workgroups out to the chiplets in turn. In a persistent grid this opens
+/// the loop over the numbers that the workgroup stands for, and leaves `builder` inside it.
 Expr getChipletLocalId(TileBuilder &builder, const RecipeContext &context);
 
 /// The same number where each of `heads` has `tiles` workgroups, of which the first take longest.

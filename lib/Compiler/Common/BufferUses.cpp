@@ -1,5 +1,7 @@
 #include "BufferUses.h"
 
+#include "mlir/Rock/RoleOps.h"
+
 using namespace mlir;
 using namespace rocmlir;
 
@@ -9,8 +11,11 @@ SmallVector<BufferUse> rocmlir::findBufferUses(Operation *outer) {
     for (Value operand : op->getOperands()) {
       if (!isa<MemRefType>(operand.getType()))
         continue;
-      // Asynchronous products declare no effects, so that nothing moves them, but they only read.
-      BufferUse use{op, operand, true, !isa<rock::TileMmaAsyncOp, rock::TileMmaWaitOp>(op)};
+      // Asynchronous products and a ring's readers declare no effects, so that nothing moves them,
+      // but they only read.
+      BufferUse use{op, operand, true,
+                    !isa<rock::TileMmaAsyncOp, rock::TileMmaWaitOp, rock::RingAcquireOp,
+                         rock::RingReleaseOp, rock::CopierOp>(op)};
       if (auto effects = dyn_cast<MemoryEffectOpInterface>(op)) {
         use.reads = effects.getEffectOnValue<MemoryEffects::Read>(operand).has_value();
         use.writes = effects.getEffectOnValue<MemoryEffects::Write>(operand).has_value();

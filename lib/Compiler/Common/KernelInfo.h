@@ -36,6 +36,9 @@ inline constexpr llvm::StringLiteral mergeSuffix = "_merge";
 /// On an argument that the kernel stores to.
 inline constexpr llvm::StringLiteral writtenAttrName = "rock.written";
 
+/// On an argument that is worth bringing into L2 while the kernel before this one still runs.
+inline constexpr llvm::StringLiteral prefetchedAttrName = "rock.prefetched";
+
 /// The target that `op` or an op around it names. Says why if there is none.
 mlir::FailureOr<Target> getTarget(mlir::Operation *op);
 

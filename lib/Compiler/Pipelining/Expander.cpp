@@ -11,6 +11,7 @@
 #include "lib/Compiler/Common/BufferUses.h"
 
 #include "lib/Compiler/Common/Views.h"
+#include "mlir/Rock/RoleOps.h"
 
 #include "mlir/Transforms/RegionUtils.h"
 
@@ -56,6 +57,10 @@ private:
     for (auto [stage, time] : llvm::zip_equal(s.stages, s.times))
       for (Value result : stage.getResults())
         lifetimes[result] = {time.lag, time.lag};
+    // Past the end a ring gets nothing that could be waited for.
+    for (auto [stage, time] : llvm::zip_equal(s.stages, s.times))
+      if (!stage.getOps<rock::RingAcquireOp>().empty())
+        committingLag = std::min<int64_t>(committingLag, time.lag);
     for (auto [carried, next] :
          llvm::zip_equal(loop.getRegionIterArgs(), loop.getYieldedValues())) {
       int64_t lag = lifetimes[next].defined;

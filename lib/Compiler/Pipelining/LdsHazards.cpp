@@ -1,6 +1,7 @@
 #include "LdsHazards.h"
 
 #include "lib/Compiler/Common/BufferUses.h"
+#include "mlir/Rock/RoleOps.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -70,6 +71,9 @@ public:
     for (Operation &op : block) {
       if (hazard)
         return;
+      // A ring's signals order the copier with the other waves, and a wave's sends are its own.
+      if (isa<rock::CopierOp, rock::SendWaitOp>(op))
+        continue;
       if (isBarrier(&op))
         state.pending.clear();
       else if (auto wait = dyn_cast<rock::AsyncWaitOp>(op))

@@ -2,6 +2,7 @@
 
 #include "Expander.h"
 #include "LdsHazards.h"
+#include "Roles.h"
 #include "lib/Compiler/Common/BufferUses.h"
 
 #include "lib/Compiler/Common/Steps.h"
@@ -225,6 +226,8 @@ void inlineStage(rock::StageOp stage) {
 } // namespace
 
 LogicalResult rocmlir::pipelineLoops(func::FuncOp function, bool keepStages) {
+  if (failed(splitRoles(function)))
+    return failure();
   SmallVector<scf::ForOp> marked;
   function.walk([&](scf::ForOp loop) {
     if (getInterval(loop))

@@ -32,6 +32,7 @@ public:
       return atom.failure();
     // The head is padded to whole instructions, and to whole accesses of 16 bytes.
     int64_t head = alignTo(problem.k, std::max<int64_t>(atom->k, 128 / problem.a.bits));
+    head = widenPanels(head, problem.b);
     plan.streamsQueries = config.k ? config.k < problem.k : isTooLargeToKeep(*atom, head);
 
     constexpr int64_t lineBits = 1024;
@@ -65,7 +66,9 @@ public:
       return atom.failure();
     constexpr int64_t narrowestPanel = 16;
     int64_t grain = atom->atom->source == MmaAtom::Source::Lds ? narrowestPanel : atom->n;
-    int64_t columns = config.valueTile ? config.valueTile : chooseColumns(grain * waves[1]);
+    int64_t columns = config.valueTile
+                          ? config.valueTile
+                          : chooseColumns(widenPanels(grain, problem.values) * waves[1]);
     // The scores become this product's operand without moving if both use the same runs. Keys that
     // are read transposed allow none longer than the instructions' own.
     int64_t run = std::max(scores.b.ldsAxis == 0 ? naturalRun(atom->atom->shape.a)
@@ -112,6 +115,12 @@ private:
   /// They are added up in the LDS that the loop has left.
   int64_t countBytesOfShares(int64_t columns) const {
     return config.m * (config.n / config.nPerWave) * columns * 4;
+  }
+
+  /// A copier is slow with the shortest lines, and fetches nothing for the padding.
+  int64_t widenPanels(int64_t length, const MatrixTraits &matrix) const {
+    return plan.hasCopier() ? alignTo(length, 2 * chip.boxCopy->shortestLine * 8 / matrix.bits)
+                            : length;
   }
 
   /// A deeper instruction takes no longer than a shallow one, so it is worth some zeros.
@@ -229,18 +238,20 @@ static void recountBySchedule(Plan &plan) {
   use.spare += total - use.least();
 }
 
-/// Frees the queries' registers where those are short and the instruction can read LDS.
+/// Frees the queries' registers where the instruction can read LDS, if those are short or a copier
+/// can bring the queries.
 static void considerQueriesInLds(const KernelProblem &problem, Plan &plan) {
   const Chip &chip = *problem.chip;
   const ProductPlan &scores = plan.products.front();
   constexpr int64_t uncounted = 32;
   if (scores.atom->source != MmaAtom::Source::Lds ||
-      plan.registers.least() + uncounted <= chip.generalRegisters)
+      (!plan.hasCopier() && plan.registers.least() + uncounted <= chip.generalRegisters))
     return;
   Staging queries =
       ProductPlanner(problem, plan).stage(scores, problem.a, {plan.config.m, scores.k()});
   if (plan.ldsBytes + queries.bytes() > chip.ldsBytes)
     return;
+  queries.slots = std::min<int64_t>(queries.slots, 1);
   plan.queriesInLds = queries;
   plan.ldsBytes += queries.bytes();
   plan.registers.operands = 0;

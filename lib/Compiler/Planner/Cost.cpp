@@ -49,6 +49,9 @@ public:
 
   /// The registers decide how many workgroups share a unit, so their doubt is averaged over.
   double total(double registers) const {
+    // The tuning space has only such plans as fit their registers.
+    if (plan.hasCopier())
+      return launch(plan.residentWorkgroups) * weights.copierScale;
     double doubt = 1 + weights.registerDoubt, cycles = 0, last = 0;
     int64_t lastResident = 0;
     for (double guess : {registers / doubt, registers, registers * doubt}) {
@@ -178,8 +181,40 @@ private:
            (1 + (problem.isCausal ? weights.causalPrefetchCost * config.prefetch : 0));
   }
 
+  /// With a copier, each group of waves goes at its own pace.
+  double iterationWithCopier(double resident) const {
+    double onSimd = resident * waves / chip.simdsPerUnit,
+           vector = step.vector * weights.copierVectorScale;
+    double transfer = step.traffic / cacheRate * weights.copierTrafficScale;
+    double refill = costs.loadLatency * weights.refillScale + transfer;
+    auto slots = double(plan.products.back().b.slots ? plan.products.back().b.slots
+                                                     : plan.products.front().a.slots);
+    return overlapped(
+        {onSimd * step.matrix, onSimd * vector, resident * step.lds * weights.copierLdsScale,
+         resident * transfer, resident * step.boxLines * weights.boxLineCycles,
+         step.matrix + vector + weights.copierStepCycles, refill / std::max(slots - 1, 1.0)},
+        weights.copierSharpness);
+  }
+
+  double roundWithCopier(double resident, double count) const {
+    double rounds = plan.persistentWorkgroups ? share / double(plan.residentWorkgroups) : 1;
+    double start = weights.copierStartCycles + resident * (step.traffic + queryBytes) / cacheRate;
+    double perSum = weights.sentSumCycles + weights.epilogueOpCycles * double(problem.epilogueOps);
+    double stored = outputBytes * (config.splitK > 1 ? atomicCost : 1) / cacheRate;
+    // What has room in LDS leaves during the next tile.
+    double hidden = plan.persistentWorkgroups ? double(plan.sendBytes) / outputBytes / 2 : 0;
+    double end = waves / chip.simdsPerUnit * double(plan.registers.sums) * perSum +
+                 stored * (plan.sendBytes ? weights.sendCost * (1 - hidden) : weights.storeCost);
+    double shown =
+        share > resident ? 1 + std::max(1 - weights.endsHidden, 0.0) * (resident - 1) : resident;
+    return count * iterationWithCopier(resident) +
+           std::lerp(weights.nextTileCycles, start, 1 / rounds) + end * shown;
+  }
+
   /// Of `resident` workgroups that each take `count` iterations.
   double round(double resident, double count) const {
+    if (plan.hasCopier())
+      return roundWithCopier(resident, count);
     // The first tiles overlap by half.
     double tilesAhead = 1 + 0.5 * (plan.overlaps() + config.prefetch);
     double start = weights.startCycles + weights.startLatencies * costs.loadLatency +
@@ -232,10 +267,7 @@ private:
                       weights.sharpness);
   }
 
-  double countBudget() const {
-    return double(
-        std::min<int64_t>(chip.generalRegisters, chip.registersPerSimd / plan.wavesPerSimd));
-  }
+  double countBudget() const { return double(plan.countBudget(chip)); }
 
   /// The count is only an estimate, so the cost sets in softly around the budget.
   double spillFactor(double registers) const {
@@ -282,9 +314,10 @@ double estimateRows(const KernelProblem &problem, const Plan &plan) {
     passes = 3 * double(plan.steps);
   double exchange = problem.reducesRows && config.nPerWave < config.n ? exchangeCycles : 0;
   double share = divideCeil(plan.workgroups, problem.computeUnits);
-  return passes *
-         (share * bytes / problem.chip->cacheBytesPerCycle +
-          std::ceil(share / plan.residentWorkgroups) * (latency + exchange + perThread * 40));
+  double cycles =
+      passes * (share * bytes / problem.chip->cacheBytesPerCycle +
+                std::ceil(share / plan.residentWorkgroups) * (latency + exchange + perThread * 40));
+  return std::max(cycles, double(plan.workgroups) * problem.chip->costs.workgroupCycles);
 }
 
 } // namespace

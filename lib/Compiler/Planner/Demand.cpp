@@ -53,7 +53,8 @@ private:
                        ? countLineWaste(staging.shape[staging.copy.axis] * staging.storedBits / 8.0,
                                         matrix.lineAlignment)
                        : 1;
-    step.traffic += bytes * std::max(std::pow(waste, weights.partialLinePower),
+    step.traffic += bytes * std::max(std::pow(waste, staging.slots ? weights.boxLinePower
+                                                                   : weights.partialLinePower),
                                      32.0 / (vector * staging.storedBits));
     // The lines of a packed operand's scales have left L1 by the next iteration.
     if (matrix.storedBits < matrix.bits)
@@ -65,6 +66,14 @@ private:
     int64_t total = staging.shape[0] * staging.shape[1];
     if (!total)
       return;
+    if (staging.slots) {
+      addTraffic(staging, matrix, matrix.vector);
+      step.lds += double(staging.bytes()) * (1 + readers) * costs.ldsRead;
+      double bytes = double(staging.sharedLayout().panel * staging.bits) / 8;
+      step.boxLines += double(staging.bytes()) / costs.lineBytes *
+                       countLineWaste(bytes, double(matrix.lineAlignment));
+      return;
+    }
     CopyShape block = staging.directVector ? CopyShape{.vector = staging.directVector}
                                            : staging.copy.fitTo(staging.shape, plan.threads);
     // Threads that the tile cannot be shared out among repeat the work of others.

@@ -16,6 +16,8 @@ struct Demand {
   double lds = 0;
   /// The operands' bytes, and the traffic from L2 that they and the bias cause.
   double operandBytes = 0, biasBytes = 0, traffic = 0;
+  /// The cache lines that a copier asks for.
+  double boxLines = 0;
   double barriers = 0;
   bool stagesInRegisters = false;
 };

@@ -13,7 +13,9 @@ namespace {
 std::string describeLoop(const PerfConfig &config) {
   const LoopSchedule &schedule = *config.schedule;
   return llvm::formatv("schedule {} ({}, {}), prefetch {}", schedule.version,
-                       schedule.isDirect ? "direct copies" : "through registers",
+                       schedule.hasCopier  ? "a copier"
+                       : schedule.isDirect ? "direct copies"
+                                           : "through registers",
                        schedule.overlaps ? "overlapped" : "serial", config.prefetch);
 }
 
@@ -32,6 +34,8 @@ public:
     if (!plan.products.empty())
       remarkChoice(kernel, "plan", "the instruction {} in a loop of length {}; {}",
                    plan.products.front().atom->name(), plan.steps, describeLoop(config));
+    if (plan.persistentWorkgroups)
+      remarkChoice(kernel, "plan", "the workgroups take {} tiles in turn", plan.workgroups);
     if (int64_t shares = countKeyShares(plan); shares > 1)
       remarkChoice(kernel, "plan",
                    "the waves split each tile of keys {} ways, and add up their results at the end",
@@ -118,7 +122,7 @@ private:
 
   void explainOperand(StringRef name, const MatrixTraits &matrix, const Staging &staging) {
     explainWidth(name, "read", matrix);
-    if (config.schedule->isDirect && staging.ldsBytes() && !staging.directVector)
+    if (config.schedule->isDirect && staging.ldsBytes() && !staging.directVector && !staging.slots)
       remarkFallback(
           kernel, "copy", "{} goes through registers, and not straight into LDS: {}", name,
           !matrix.isPlain           ? "ops are fused into it, or its tiles are not compact"

@@ -8,6 +8,9 @@
 #include "mlir/Rock/Extents.h"
 #include "mlir/Rock/SumAttrs.h"
 #include "mlir/Rock/ThreadOps.h"
+#include "rocmlir/Core/Box.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
 
 #include <cmath>
 #include <numeric>
@@ -101,6 +104,9 @@ MatrixTraits describeMatrix(Value value, Type type, const View &position, unsign
                      : offset.termsUsing([&](unsigned id) { return id >= rows; }).max();
   traits.isPlain &= problem.sizes.empty() ? span * traits.bits / 8 < INT32_MAX / 2
                                           : measureTile(offset, rows) * traits.bits / 8 < INT32_MAX;
+  unsigned run = rows + traits.contiguousAxis, line = rows + !traits.contiguousAxis;
+  traits.isBox = chip.boxCopy && traits.isPlain && traits.storedBits == traits.bits &&
+                 findBox(largest->view, line, run, chip.boxCopy->grain * 8 / traits.bits);
   return traits;
 }
 
@@ -513,6 +519,8 @@ void describe(rock::GridwiseAttentionOp op, func::FuncOp kernel, const Paths &pa
   problem.m = q[1] * problem.foldedHeads;
   problem.firstAtoms = findAtoms(chip, problem.a.type, problem.a.type);
   problem.secondAtoms = findAtoms(chip, problem.values.type, problem.values.type);
+  // A window cuts the values' tiles at their start.
+  problem.values.isBox &= !op.getWindow() && !op.getCausalWindow();
   problem.valuesStartKeys = areValuesStartOfKeys(op);
   describePacking(op, kernel, problem);
   problem.splits = op.getSplits();
@@ -535,6 +543,17 @@ void describe(rock::GridwiseAttentionOp op, func::FuncOp kernel, const Paths &pa
   });
 }
 
+void describeEpilogue(const Paths &paths, Value root, KernelProblem &problem) {
+  constexpr int64_t forFunction = 8;
+  for (const auto &[value, path] : paths) {
+    Operation *op = value.getDefiningOp();
+    if (path.root == root && op->hasTrait<OpTrait::Elementwise>())
+      problem.epilogueOps += isa<math::MathDialect>(op->getDialect()) ? forFunction : 1;
+    problem.reducesResult |= path.share && !problem.columnRun;
+  }
+  problem.rowReductions = std::ssize(findRowReductions(paths));
+}
+
 /// A walk over whole sums may start a tile at any place where a sum starts.
 void alignToSums(KernelProblem &problem) {
   bool isGemm = problem.recipe == Recipe::Gemm;
@@ -547,6 +566,9 @@ void alignToSums(KernelProblem &problem) {
   align(isGemm ? problem.b : problem.values, 2);
   align(problem.scalesOfB, 2);
   problem.valuesStartKeys &= problem.wholeSums.empty();
+  // Each walk would keep rings of its own in LDS for the whole kernel.
+  for (MatrixTraits *matrix : {&problem.a, &problem.b, &problem.values})
+    matrix->isBox &= problem.wholeSums.empty();
 }
 
 LogicalResult describeRows(func::FuncOp kernel, KernelProblem &problem) {
@@ -677,6 +699,8 @@ FailureOr<KernelProblem> rocmlir::describeProblem(func::FuncOp kernel) {
     describe(cast<rock::GridwiseAttentionOp>(product), kernel, *paths, problem);
   else if (failed(describeRows(kernel, problem)))
     return failure();
+  if (product)
+    describeEpilogue(*paths, product->getResult(0), problem);
   alignToSums(problem);
   if (!sizes->empty())
     problem.expect(llvm::map_to_vector(sizes->list, std::mem_fn(&rock::Size::likely)));

@@ -28,6 +28,8 @@ struct MatrixTraits {
   int64_t lineAlignment = 0;
   /// It can be copied as it is: no op is fused into it, and its tiles are compact.
   bool isPlain = false;
+  /// And its tiles are boxes, which the chip's CopyAtom can copy.
+  bool isBox = false;
   /// Of an element in memory, which fused ops may widen.
   int storedBits = 32;
   std::string storedType;
@@ -92,6 +94,11 @@ struct KernelProblem {
   std::optional<Bulk> bulk;
   /// GEMM: ops on the product's result read a matrix as large as it, such as a residual.
   bool epilogueReadsMatrix = false;
+  /// About how many instructions those ops take for an element.
+  int64_t epilogueOps = 0;
+  /// The reductions of inputs that they need, and whether waves have to combine their own results.
+  int64_t rowReductions = 0;
+  bool reducesResult = false;
   /// GEMM: above 0, a tile must hold whole runs of this many columns; see ColumnRuns.h.
   int64_t columnRun = 0;
 

@@ -94,6 +94,8 @@ std::vector<PerfConfig> listCandidates(const KernelProblem &problem, const PerfC
 
 bool isLikelyToSpill(const KernelProblem &problem, const Plan &plan) {
   const Chip &chip = *problem.chip;
+  if (plan.hasCopier())
+    return estimateRegisters(problem, plan) > double(plan.registerBudget);
   return estimateRegisters(problem, plan) >
          std::min<double>(chip.registersPerWave, chip.registersPerSimd / double(plan.wavesPerSimd));
 }

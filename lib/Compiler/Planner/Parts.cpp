@@ -81,7 +81,8 @@ KernelProblem PartsPlanner::cut(KernelProblem problem, int64_t parts) const {
   }
   problem.output = {.type = "f32", .vector = 4};
   problem.wholeSums.clear();
-  problem.epilogueReadsMatrix = problem.maySuggestSplitK = false;
+  problem.epilogueReadsMatrix = problem.maySuggestSplitK = problem.reducesResult = false;
+  problem.epilogueOps = problem.rowReductions = 0;
   return problem;
 }
 

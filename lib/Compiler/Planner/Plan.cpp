@@ -1,6 +1,7 @@
 // From a perf_config to a plan: the checks and the grid that all recipes share.
 
 #include "AttentionPlan.h"
+#include "Copier.h"
 #include "PlanSteps.h"
 #include "SampledPoints.h"
 
@@ -36,6 +37,8 @@ static Status checkConfig(const KernelProblem &problem, const PerfConfig &config
   if (config.schedule->isDirect && !problem.allowsDirectCopies)
     return fail("scheduleVersion ", config.schedule->version,
                 " needs a direct_to_lds feature, which this target lacks");
+  if (config.schedule->hasCopier)
+    ROCMLIR_TRY(checkCopier(problem, countThreads(chip, config)));
   if (config.splitK > 1 && !problem.splitKObstacle.empty())
     return fail("split-K is not possible: ", problem.splitKObstacle);
   return ok();
@@ -94,6 +97,8 @@ static Result<Plan> planBy(Status (*planRecipe)(const KernelProblem &, Plan &),
     ROCMLIR_TRY(planRecipe(problem, plan));
   planGrid(problem, plan);
   ROCMLIR_TRY(fitOnChip(*problem.chip, plan));
+  if (plan.hasCopier())
+    ROCMLIR_TRY(planCopier(problem, plan));
   return plan;
 }
 
@@ -123,6 +128,8 @@ static int64_t countRowTiles(const KernelProblem &problem, const Plan &plan) {
 }
 
 int64_t rocmlir::countWorkgroups(const KernelProblem &problem, const Plan &plan) {
+  if (plan.persistentWorkgroups)
+    return plan.persistentWorkgroups;
   return problem.groups && problem.wholeSums.empty()
              ? countRowTiles(problem, plan) * plan.tilesN * plan.config.splitK
              : plan.workgroups;

@@ -28,6 +28,8 @@ struct Staging {
   /// Rows of one step would be much less than a cache line, so `shape` covers this many steps. It
   /// then has a single buffer.
   int64_t stepsAtOnce = 1;
+  /// Above 0, a copier brings it into a ring of this many buffers, wherever it proves to be a box.
+  int64_t slots = 0;
 
   int64_t bytes() const { return shape[0] * shape[1] * bits / 8; }
   int64_t ldsBytes() const { return bypassesLds ? 0 : bytes(); }
@@ -61,6 +63,8 @@ struct ProductPlan {
 
   bool bypassesLds() const { return a.bypassesLds || b.bypassesLds; }
   bool isAsync() const { return atom->completion == MmaAtom::Completion::Asynchronous; }
+  /// The registers in which an instruction with a `longestSum` makes a part of `sums` at a time.
+  static int64_t countShortSums(int64_t sums);
   int64_t k() const { return tiling.k * slices; }
   int64_t ldsBytes() const {
     return a.ldsBytes() + b.ldsBytes() + scalesOfA.bytes() + scalesOfB.bytes();
@@ -107,6 +111,12 @@ struct Plan {
   bool isSwapped = false;
   /// Results go through LDS on their way out, since the accumulator's runs are too short.
   bool stagesStores = false;
+  /// With a copier: the LDS through which panels of the result leave as boxes, if any.
+  int64_t sendBytes = 0;
+  /// And the registers that a lane may have. Above `launchRegisters`, they come from the copier.
+  int64_t registerBudget = 0, launchRegisters = 0;
+  /// Above 0, only this many workgroups start, and they take the tiles of `workgroups` in turn.
+  int64_t persistentWorkgroups = 0;
   /// GEMM: no registers are free for the epilogue to begin during the last products.
   bool delaysEpilogue = false;
   /// Attention: the head is too large for the queries to stay in registers.
@@ -119,6 +129,13 @@ struct Plan {
   /// Of the result of the last product.
   PerAxis tile() const {
     return {1, config.m, products.size() > 1 ? products.back().tiling.n : config.n};
+  }
+  bool hasCopier() const { return config.schedule->hasCopier; }
+  /// The registers of a lane, beyond which it spills.
+  int64_t countBudget(const Chip &chip) const {
+    return hasCopier()
+               ? registerBudget
+               : std::min<int64_t>(chip.generalRegisters, chip.registersPerSimd / wavesPerSimd);
   }
   /// Whether the main loop runs some stages ahead of others.
   bool overlaps() const { return config.schedule->overlaps && !streamsQueries; }

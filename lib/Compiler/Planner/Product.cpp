@@ -48,6 +48,15 @@ std::array<int64_t, 3> ProductPlan::steps() const {
           tiling.k / shape.k()};
 }
 
+int64_t ProductPlan::countShortSums(int64_t sums) {
+  // An instruction's columns come in eights, of which a lane holds four sums.
+  constexpr int64_t most = 64, grain = 4;
+  int64_t parts = llvm::divideCeil(sums, most);
+  while (sums % (parts * grain) && parts < sums)
+    ++parts;
+  return sums / parts;
+}
+
 int64_t rocmlir::naturalRun(const Layout &layout) {
   int64_t run = 1;
   while (llvm::is_contained(layout.registers.primes(), Digit{2, 1, run}))
@@ -133,6 +142,9 @@ Staging ProductPlanner::stage(const ProductPlan &product, const MatrixTraits &ma
     staging.copy.neighbours = 8;
     return staging;
   }
+  if (plan.hasCopier() && matrix.isBox && staging.isReadByMma)
+    staging.slots =
+        config.recipe == Recipe::Gemm ? countAsyncBuffers(config) : config.countBuffers();
   return chooseDirectCopy(staging, matrix);
 }
 
@@ -216,7 +228,7 @@ Result<ProductPlan> ProductPlanner::cut(const AtomChoice &choice, Point tile, Po
                   "waves split them");
     if (config.schedule->refillsInPlace() ||
         (config.recipe == Recipe::Attention && (waves[1] > 1 || plan.streamsQueries)))
-      return fail("asynchronous products need a schedule from 1 to 4, and in attention whole "
+      return fail("asynchronous products cannot have schedule 5, and in attention need whole "
                   "rows and heads");
     if (choice.atom->longestSum && k > choice.atom->longestSum)
       return fail("the instruction's sums may hold at most ", choice.atom->longestSum, " products");

@@ -18,7 +18,7 @@ int64_t perLane(const Chip &chip, int64_t bits) {
 int64_t countLoads(const Plan &plan, const Staging &staging) {
   constexpr int64_t forAddress = 2;
   int64_t bits = staging.shape[0] * staging.shape[1] * staging.storedBits;
-  return staging.directVector
+  return staging.directVector || staging.slots
              ? forAddress
              : llvm::divideCeil(bits, 32 * plan.threads) * (1 + plan.config.prefetch);
 }
@@ -58,13 +58,14 @@ RegisterUse rocmlir::countRegisters(const KernelProblem &problem, const Plan &pl
                                     first.atom->shape.a.registers.count() * problem.a.bits / 32
                               : countFragments(plan, first);
   if (first.atom->longestSum)
-    use.operands += use.sums;
+    use.operands += ProductPlan::countShortSums(use.sums / first.steps()[0]);
   if (config.recipe == Recipe::Attention) {
     // An overlapped loop holds the next scores too. Weights are used as they are made, and the
     // tiles that fused ops read are mostly narrower than the scores.
     int64_t scores = perLane(chip, config.mPerWave * config.nPerWave * 32);
     int64_t weights = perLane(chip, config.mPerWave * config.n * problem.values.bits);
-    use.scores = scores * (1 + plan.overlaps()) + weights / 2 + scores * problem.scoreReads * 3 / 4;
+    use.scores = plan.hasCopier() ? scores + weights : scores * (1 + plan.overlaps()) + weights / 2;
+    use.scores += scores * problem.scoreReads * 3 / 4;
     constexpr int64_t fragmentsOfKeysAndValues = 28;
     use.spare += first.isAsync() ? 0 : fragmentsOfKeysAndValues;
   }
@@ -77,6 +78,10 @@ double rocmlir::estimateRegisters(const KernelProblem &problem, const Plan &plan
   if (plan.products.empty())
     return use.least();
   const ProductPlan &first = plan.products.front();
+  // ptxas does not tell what such a kernel needs, so this is not fitted.
+  constexpr double besideRings = 16;
+  if (plan.hasCopier())
+    return double(use.least()) + besideRings;
   if (first.isAsync())
     return (weights.perAsyncSum + (first.atom->longestSum ? weights.perShortSum : 0)) * use.sums +
            use.operands + use.spare + weights.asyncSpare + weights.perAsyncScore * use.scores +

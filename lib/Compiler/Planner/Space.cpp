@@ -1,6 +1,7 @@
 // The perf_configs among which defaults are chosen and tuners search.
 
 #include "Space.h"
+#include "Copier.h"
 #include "Cost.h"
 
 #include <cmath>
@@ -80,6 +81,7 @@ void forEachAsyncConfig(const KernelProblem &problem, ConfigVisitor visit) {
   bool isSwapped = isGemm && problem.output.contiguousAxis == 0;
   const int64_t gemmWidths[] = {16, 32, 48, 64, 96, 128, 160, 192, 224, 256};
   const int64_t keyCounts[] = {32, 64, 96, 128};
+  const int64_t gemmPrefetches[] = {0, 1, 2, 3, 5}, keyPrefetches[] = {0, 1};
   bool isDirect =
       problem.allowsDirectCopies && (!isGemm || (problem.a.isPlain && problem.b.isPlain));
   auto visitPipelines = [&](PerfConfig config) {
@@ -90,6 +92,14 @@ void forEachAsyncConfig(const KernelProblem &problem, ConfigVisitor visit) {
                          problem.k > 2 * config.k;
     for (config.prefetch = needsPrefetch; config.prefetch <= (isGemm ? 3 : 1); ++config.prefetch)
       visit(config);
+    if (isDirect && suitsCopier(problem)) {
+      PerfConfig copied = config;
+      copied.schedule = llvm::find_if(allSchedules(), std::mem_fn(&LoopSchedule::hasCopier));
+      for (int64_t prefetch : isGemm ? ArrayRef(gemmPrefetches) : ArrayRef(keyPrefetches)) {
+        copied.prefetch = prefetch;
+        visit(copied);
+      }
+    }
     if (!isGemm && isDirect && !problem.forcedSchedule) {
       config.schedule = getSchedule(/*isDirect=*/true, /*overlaps=*/false);
       config.prefetch = 1;
@@ -141,8 +151,15 @@ void forEachInOrderConfig(const KernelProblem &problem, ConfigVisitor visit) {
 
 /// Asynchronous products that lack registers run one at a time.
 bool isSerialised(const KernelProblem &problem, const Plan &plan) {
-  return !plan.products.empty() && plan.products.front().isAsync() &&
-         plan.registers.least() * plan.wavesPerSimd > problem.chip->registersPerSimd;
+  if (plan.products.empty() || !plan.products.front().isAsync())
+    return false;
+  constexpr int64_t forRings = 8;
+  int64_t uncounted = plan.hasCopier() ? forRings : 0;
+  // Overlapped attention makes the next weights while a product still reads the last ones, and only
+  // half of one set is counted.
+  if (problem.recipe == Recipe::Attention && plan.overlaps() && !plan.hasCopier())
+    uncounted = plan.config.m * plan.config.n * problem.values.bits / 32 / plan.threads * 3 / 2;
+  return plan.registers.least() + uncounted > plan.countBudget(*problem.chip);
 }
 
 /// Keeps the configs that apply, with their estimates.

@@ -149,6 +149,10 @@ AttentionTimes rocmlir::getAttentionTimes(const PerfConfig &config, bool isInOrd
              .output = {3, 1},
              .scoresDone = {2, 1, 1},
              .outputDone = {3, 1, 3}};
+    // Groups of waves that no barrier ties together hide each other's softmax instead:
+    // scores(i+1) & output(i), maximum(i+1), rescale(i+1), weights(i+1)
+    if (config.schedule->hasCopier)
+      times.weights = {2, 2, 1};
   }
   delayAllButLoads(config.prefetch, {&times.keys, &times.values},
                    {&times.scoreInputs, &times.scores, &times.maximum, &times.rescale,

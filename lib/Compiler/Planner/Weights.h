@@ -72,6 +72,30 @@ struct CostWeights {
   /// Each `spillMargin` registers past the budget add `spillCost` to a factor on the time.
   double spillMargin = 2;
   double spillCost = 0.5;
+
+  // A loop with a copier has no barriers and issues no loads, so it has terms of its own.
+  /// As sharpness, partialLinePower and ldsScale, and factors on its traffic and its vector work.
+  double copierSharpness = 4;
+  double boxLinePower = 0.9;
+  double copierLdsScale = 1;
+  double copierTrafficScale = 1;
+  double copierVectorScale = 1;
+  /// Cycles that a wave waits in each iteration, and that the copier needs for a cache line.
+  double copierStepCycles = 100;
+  double boxLineCycles = 2;
+  /// A factor on the time from a free buffer to a full one.
+  double refillScale = 1;
+  /// Cycles before a workgroup's first product, and before each further tile's.
+  double copierStartCycles = 1500;
+  double nextTileCycles = 400;
+  /// As sumCycles and storeCost, and what each fused instruction adds to the former.
+  double sentSumCycles = 4;
+  double sendCost = 1;
+  double epilogueOpCycles = 1;
+  /// The share of a tile's ends that the other workgroups of its compute unit can hide.
+  double endsHidden = 0.7;
+  /// A factor on the whole, against the other schedules.
+  double copierScale = 1;
 };
 
 /// Registers for each one of a RegisterUse, and for what that does not count.

@@ -2,6 +2,8 @@
 
 #include "Lowering.h"
 
+#include "lib/Compiler/Planner/Plan.h"
+
 using namespace mlir;
 using namespace rocmlir;
 
@@ -26,6 +28,27 @@ void ThreadwiseLowering::countPendingProducts() {
     if (const MmaAtom *atom = chip.findAtom(op.getAtom()))
       accumulatorWidths[op.getC().getType()] =
           registers.countAlong(1) * atom->shape.c.registers.countAlong(0);
+  });
+}
+
+/// A turn lasts for the products that start together. It ends before anything that waits for
+/// another group, which may itself be waiting for its turn.
+void ThreadwiseLowering::placeTurns() {
+  auto findInTurn = [](Operation *op, bool isLater) {
+    do
+      op = isLater ? op->getNextNode() : op->getPrevNode();
+    while (op && !op->getNumRegions() &&
+           !isa<rock::TileMmaAsyncOp, rock::TileMmaWaitOp, rock::LDSBarrierOp,
+                rock::WorkgroupBarrierOp>(op));
+    return isa_and_nonnull<rock::TileMmaAsyncOp>(op);
+  };
+  function.walk([&](rock::TileMmaAsyncOp product) {
+    ImplicitLocOpBuilder at(product.getLoc(), product);
+    if (!findInTurn(product, /*isLater=*/false))
+      rock::TurnOp::create(at, /*passes=*/false);
+    at.setInsertionPointAfter(product);
+    if (!findInTurn(product, /*isLater=*/true))
+      rock::TurnOp::create(at, /*passes=*/true);
   });
 }
 
@@ -74,22 +97,40 @@ LogicalResult ThreadwiseLowering::lower(rock::TileMmaAsyncOp op) {
   size_t width = accumulatorWidths[op.getC().getType()],
          operandWidth = atom->shape.a.registers.count();
   int64_t depth = atom->shape.k(), stepsK = op.getSharedB().getColumns() / depth;
+  // Short sums are made a few columns at a time, and each part is added before the next starts.
+  size_t part = atom->longestSum ? ProductPlan::countShortSums(int64_t(width)) : width;
   SmallVector<Value> sums, left;
-  for (ArrayRef<Element> rest = fragments[op.getC()]; !rest.empty(); rest = rest.drop_front(width))
-    sums.push_back(packer.pack(builder, rest.take_front(width)));
+  for (ArrayRef<Element> rest = fragments[op.getC()]; !rest.empty(); rest = rest.drop_front(part))
+    sums.push_back(packer.pack(builder, rest.take_front(part)));
   for (size_t first = 0; !readsA && first < fragments[op.getA()].size(); first += operandWidth)
     left.push_back(packer.pack(builder, ArrayRef(fragments[op.getA()]).slice(first, operandWidth)));
-  rock::MmaFenceOp::create(builder);
-  for (int64_t k = 0; k < stepsK; ++k) {
-    Value b = describeMatrix(op.getB(), op.getSharedB(), issuers[1], {0, k * depth});
-    for (auto [m, sum] : llvm::enumerate(sums)) {
-      Value a = readsA ? describeMatrix(op.getA(), *op.getSharedA(), issuers[0],
-                                        {layout.registers.at(m * width)[0], k * depth})
-                       : left[m * stepsK + k];
-      sum = rock::MmaOp::create(builder, sum.getType(), a, b, sum, op.getAtom());
+  auto start = [&](MutableArrayRef<Value> some, size_t first) {
+    rock::MmaFenceOp::create(builder);
+    for (int64_t k = 0; k < stepsK; ++k) {
+      for (auto [index, sum] : llvm::enumerate(some)) {
+        size_t reg = (first + index) * part;
+        auto [row, column] = layout.registers.at(reg);
+        Value b = describeMatrix(op.getB(), op.getSharedB(), issuers[1], {column, k * depth});
+        Value a = readsA ? describeMatrix(op.getA(), *op.getSharedA(), issuers[0], {row, k * depth})
+                         : left[reg / width * stepsK + k];
+        sum = rock::MmaOp::create(builder, sum.getType(), a, b, sum, op.getAtom());
+      }
     }
+    rock::MmaCommitOp::create(builder);
+  };
+  auto await = [&](Value sum) {
+    return rock::MmaWaitOp::create(builder, sum.getType(), sum, /*pending=*/0).getResult(0);
+  };
+  if (atom->longestSum) {
+    for (auto [index, sum] : llvm::enumerate(sums)) {
+      Value own = arith::ConstantOp::create(builder, builder.getZeroAttr(sum.getType()));
+      start(own, index);
+      // The second wait keeps the additions here, so that the next part can have the registers.
+      sum = await(arith::AddFOp::create(builder, sum, await(own)));
+    }
+  } else {
+    start(sums, 0);
   }
-  rock::MmaCommitOp::create(builder);
   Fragment result;
   for (Value sum : sums)
     appendElements(result, sum);

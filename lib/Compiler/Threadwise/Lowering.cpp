@@ -17,7 +17,7 @@ static bool touchesTiles(Operation *op) {
     auto tensor = dyn_cast<RankedTensorType>(type);
     return tensor && isa_and_nonnull<rock::LayoutAttr>(tensor.getEncoding());
   };
-  return isa<rock::TileCopyOp, rock::TileMmaWaitOp>(op) ||
+  return isa<rock::TileCopyOp, rock::RingFillOp, rock::TileMmaWaitOp>(op) ||
          llvm::any_of(op->getOperandTypes(), hasLayout) ||
          llvm::any_of(op->getResultTypes(), hasLayout);
 }
@@ -63,6 +63,8 @@ void ThreadwiseLowering::findThreadAnew() {
 
 LogicalResult ThreadwiseLowering::run() {
   countPendingProducts();
+  if (function->removeAttr(rock::takesTurnsAttrName))
+    placeTurns();
   function.walk(
       [&](Operation *op) { hasProducts |= isa<rock::TileMmaOp, rock::TileMmaAsyncOp>(op); });
   if (failed(lower(function.front())))
@@ -117,7 +119,8 @@ LogicalResult ThreadwiseLowering::lower(Operation *op) {
       return op->emitError("uses a tensor that no tile op defines");
   return llvm::TypeSwitch<Operation *, LogicalResult>(op)
       .Case<scf::ForOp, scf::IfOp, rock::TileMmaOp, rock::TileMmaAsyncOp, rock::TileReduceOp,
-            rock::TileConvertOp>([&](auto known) { return lower(known); })
+            rock::TileConvertOp, rock::RingFillOp, rock::TileSendOp>(
+          [&](auto known) { return lower(known); })
       .Case<rock::TileLoadOp, rock::TileStoreOp, rock::TileIndexOp, rock::TileCopyOp,
             rock::LdsReadOp, rock::LdsWriteOp, rock::TileMmaWaitOp>([&](auto known) {
         lower(known);

@@ -6,6 +6,7 @@
 
 #include "lib/Compiler/Blockwise/TileBuilder.h"
 #include "lib/Compiler/Common/Views.h"
+#include "mlir/Rock/RoleOps.h"
 #include "mlir/Rock/ThreadOps.h"
 #include "mlir/Rock/TileOps.h"
 #include "rocmlir/Core/Target.h"
@@ -51,9 +52,22 @@ private:
   mlir::LogicalResult lower(mlir::rock::TileMmaAsyncOp op);
   void lower(mlir::rock::TileMmaWaitOp op);
   void countPendingProducts();
+  void placeTurns();
   /// The operand that starts at `first`, moved on axis 0 by the thread digits `issuers`.
   mlir::Value describeMatrix(mlir::Value buffer, mlir::rock::SharedLayoutAttr attr,
                              const Digits &issuers, Point first);
+
+  // BoxCopies.cpp
+  struct BoxOperands {
+    mlir::Value offset, validLines, validBytes;
+    int64_t pitch;
+  };
+  /// Of the `lines` lines of one panel that start at `first` in the tile of `op`.
+  template <typename Op>
+  mlir::FailureOr<BoxOperands> emitBox(Op op, std::array<Expr, 2> first, int64_t lines,
+                                       int64_t elementBytes, Variables variables);
+  mlir::LogicalResult lower(mlir::rock::RingFillOp op);
+  mlir::LogicalResult lower(mlir::rock::TileSendOp op);
 
   // ControlFlow.cpp
   /// How a value crosses a loop's or a branch's edge.

@@ -10,6 +10,13 @@ static constexpr LoopSchedule schedules[] = {
     {.version = 3, .isDirect = true, .isOffered = false, .mostPrefetch = 0},
     {.version = 4, .isDirect = true, .overlaps = true, .buffers = 2, .mostPrefetch = 2},
     {.version = 5, .overlaps = true, .mostSlices = 2, .isOurs = true},
+    {.version = 6,
+     .isDirect = true,
+     .overlaps = true,
+     .hasCopier = true,
+     .buffers = 2,
+     .isOffered = false,
+     .isOurs = true},
 };
 
 llvm::ArrayRef<LoopSchedule> rocmlir::allSchedules() { return schedules; }

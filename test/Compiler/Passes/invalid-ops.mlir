@@ -296,3 +296,23 @@ func.func @f(%bytes: !bytes, %x: memref<2x64xf32>, %i: index) {
   rock.threadwise_write_all %bytes -> [#swap](%x)[%i] by set : !bytes -> memref<2x64xf32>
   return
 }
+
+// -----
+
+!ring = memref<3000xi8, #gpu.address_space<workgroup>>
+!signals = memref<112xi8, #gpu.address_space<workgroup>>
+func.func @f(%ring: !ring, %signals: !signals) {
+  // expected-error @+1 {{needs bytes in LDS: a ring of equal slots, and 16 for the signals of each}}
+  rock.ring_release %ring, %signals : (!ring, !signals) -> ()
+  return
+}
+
+// -----
+
+!ring = memref<3072xi8, #gpu.address_space<workgroup>>
+!signals = memref<48xi8, #gpu.address_space<workgroup>>
+func.func @f(%ring: !ring, %signals: !signals) {
+  // expected-error @+1 {{gives the bytes of one slot}}
+  %slot = rock.ring_acquire %ring, %signals : (!ring, !signals) -> !ring
+  return
+}

@@ -63,4 +63,33 @@ TEST_F(Planning, ARefusalNamesTheLimit) {
   }
 }
 
+TEST_F(Planning, WorkgroupsWithACopierFitTheirComputeUnit) {
+  int copiers = 0, persistent = 0;
+  for (std::string flags : {"gemm -t f16 -m 8192 -n 3000 -k 768 -epilogue bias,residual",
+                            "gemm -t fp8 -m 8192 -n 4096 -k 4096 -transB",
+                            "attention -t f16 -g 256 -seq_len 1000 -head_dim 64",
+                            "attention -t bf16 -g 64 -seq_len 1024 -head_dim 256"}) {
+    KernelProblem problem = describe("-arch sm_90 -operation " + flags);
+    const Chip &chip = *problem.chip;
+    for (const PerfConfig &config : rankConfigs(problem, SIZE_MAX)) {
+      Plan planned = require(makePlan(problem, config));
+      if (!planned.hasCopier())
+        continue;
+      ++copiers;
+      persistent += planned.persistentWorkgroups > 0;
+      SCOPED_TRACE(spell(config));
+      int64_t groups = planned.threads / 128, resident = planned.residentWorkgroups;
+      EXPECT_LE(resident * (planned.ldsBytes + chip.reservedLdsBytes),
+                chip.ldsBytes + chip.reservedLdsBytes);
+      EXPECT_LE(resident * (groups + 1) * planned.launchRegisters, chip.registersPerSimd);
+      // A wave that asks for more registers than the copier has left would wait for ever.
+      EXPECT_LE(groups * planned.registerBudget + chip.boxCopy->copierRegisters,
+                (groups + 1) * planned.launchRegisters);
+      EXPECT_LT(planned.persistentWorkgroups, planned.workgroups);
+    }
+  }
+  EXPECT_GT(copiers, 100);
+  EXPECT_GT(persistent, 50);
+}
+
 } // namespace

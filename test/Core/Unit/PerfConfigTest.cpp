@@ -111,7 +111,7 @@ TEST(PerfConfig, WhatIsSpelledReadsBack) {
                       .mPerWave = 16 * draw(1, 4),
                       .nPerWave = 16 * draw(1, 4),
                       .atomRows = draw.among({0, 16, 32}),
-                      .schedule = findSchedule(draw(1, 5)),
+                      .schedule = findSchedule(draw(1, 6)),
                       .prefetch = draw.among({0, 0, 1}),
                       .wavesPerSimd = draw(0, 2)};
     if (config.recipe == Recipe::Gemm) {

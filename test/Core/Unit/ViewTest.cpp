@@ -1,6 +1,7 @@
 // Expressions and views against plain integer arithmetic, at every point of small random cases.
 
 #include "rocmlir/Core/View.h"
+#include "rocmlir/Core/Box.h"
 #include "test/Draw.h"
 
 #include <gtest/gtest.h>
@@ -198,6 +199,44 @@ TEST(View, AnInverseLeadsBackFromExactlyThePointsReached) {
       ASSERT_EQ(evaluate(*inverse, point), origins[point]);
   }
   EXPECT_GT(inverted, 1000);
+}
+
+TEST(Box, HasJustTheValidPointsOfItsView) {
+  Draw draw;
+  constexpr int64_t grain = 2;
+  const Index shape{4, 4, 3, 3};
+  int found = 0, refused = 0;
+  for (int round = 0; round < 3000; ++round) {
+    // A tile of a matrix whose flat offset is cut into other digits again, as run-time sizes do.
+    int64_t rows = draw(1, 12), columns = draw.among({2, 4, 6, 7, 10}),
+            pitch = columns + draw(0, 2);
+    Expr row = Expr::variable(0, 4) + Expr::variable(2, 3) * draw.among({0, 3, 4}),
+         column = Expr::variable(1, 4) + Expr::variable(3, 3) * draw.among({0, 3, 4, 4});
+    View view;
+    view.requireBelow(row, rows);
+    view.requireBelow(column.floorDiv(draw.among({1, 1, 2})), columns);
+    std::vector<Expr> digits = delinearize(row * columns + column, {rows, columns});
+    view.coords = {digits[0] * pitch + digits[1]};
+    view.requireBelow(digits[0], Expr::variable(3, 3) * 2 + draw(0, 8));
+    if (!draw(0, 3))
+      view.require(drawFormula(draw, shape, 2).expr);
+
+    std::optional<Box> box = findBox(view, 0, 1, grain);
+    ++(box ? found : refused);
+    for (const Index &point : box ? allPoints(shape) : std::vector<Index>()) {
+      View same{{box->origin + box->pitch * point[0] + point[1]}, box->conditions};
+      for (const Expr &count : box->lineCounts)
+        same.conditions.push_back(count - 1 - point[0]);
+      for (const Expr &length : box->runLengths) {
+        ASSERT_EQ(evaluate(length, point) % grain, 0);
+        same.conditions.push_back(length - 1 - point[1]);
+      }
+      ASSERT_EQ(evaluate(box->origin, point) % grain + box->pitch % grain, 0);
+      ASSERT_EQ(evaluate(same, point), evaluate(view, point)) << "round " << round;
+    }
+  }
+  EXPECT_GT(found, 300);
+  EXPECT_GT(refused, 300);
 }
 
 } // namespace

@@ -1,6 +1,7 @@
 // The thread ops as Hopper's instructions: mma.sync, wgmma, ldmatrix and cp.async.
 
 #include "Nvidia.h"
+#include "RoleEmitter.h"
 
 #include "lib/Compiler/Common/Views.h"
 
@@ -20,22 +21,13 @@ StringRef spellType(StringRef type) {
       .Default(type);
 }
 
-class NvidiaEmitter : public Emitter {
+class NvidiaEmitter : public RoleEmitter {
 public:
-  using Emitter::Emitter;
+  using RoleEmitter::RoleEmitter;
 
   LogicalResult run() override {
     module.walk([&](rock::LdsMatrixOp) { productsReadLds = true; });
-    if (failed(expandLibraryMath(module)) || failed(Emitter::run()))
-      return failure();
-    // The launch may overlap the kernel before, since nothing is touched until that has finished.
-    // Under an ordinary launch both instructions do nothing.
-    for (auto kernel : module.getOps<gpu::GPUFuncOp>()) {
-      builder.setInsertionPointToStart(&kernel.front());
-      emitPtx("griddepcontrol.wait;");
-      emitPtx("griddepcontrol.launch_dependents;");
-    }
-    return success();
+    return failed(expandLibraryMath(module)) ? failure() : RoleEmitter::run();
   }
 
   Value exp2(Value x) override { return callIntrinsic("llvm.nvvm.ex2.approx.ftz", x.getType(), x); }
@@ -65,32 +57,7 @@ private:
         builder, VectorType::get(elements.size(), elements.front().getType()), elements);
   }
 
-  SmallVector<Value> fieldsOf(Value structure) {
-    SmallVector<Value> fields;
-    for (size_t i = 0; i < cast<LLVM::LLVMStructType>(structure.getType()).getBody().size(); ++i)
-      fields.push_back(LLVM::ExtractValueOp::create(builder, structure, i));
-    return fields;
-  }
-
   Value fromStruct(Value structure, Type type) { return bitcast(pack(fieldsOf(structure)), type); }
-
-  /// Inline PTX that stays in order with all memory accesses. `results` are the first operands.
-  SmallVector<Value> emitPtx(const Twine &text, ArrayRef<Type> results = {},
-                             ValueRange operands = {}, size_t tied = 0) {
-    auto letter = [](Type type) { return type.isF32() ? "f" : type.isInteger(32) ? "r" : "l"; };
-    std::string constraints;
-    for (Type type : results)
-      constraints += llvm::formatv("={},", letter(type));
-    for (auto [index, operand] : llvm::enumerate(operands))
-      constraints += (index < tied ? std::to_string(index) : letter(operand.getType())) + ",";
-    Type type = results.size() > 1 ? LLVM::LLVMStructType::getLiteral(builder.getContext(), results)
-                : results.empty()  ? Type()
-                                   : results.front();
-    auto call = LLVM::InlineAsmOp::create(
-        builder, type, operands, text.str(), constraints + "~{memory}", /*has_side_effects=*/true,
-        /*is_align_stack=*/false, LLVM::tailcallkind::TailCallKind::None, nullptr, nullptr);
-    return results.size() > 1 ? fieldsOf(call.getRes()) : SmallVector<Value>(call.getResults());
-  }
 
   FailureOr<Value> replace(Operation *op) override {
     if (auto matrix = dyn_cast<rock::LdsMatrixOp>(op)) {
@@ -105,7 +72,7 @@ private:
     else if (auto wait = dyn_cast<rock::MmaWaitOp>(op))
       waitForProducts(wait);
     else
-      return Emitter::replace(op);
+      return RoleEmitter::replace(op);
     return Value();
   }
 
@@ -321,7 +288,7 @@ private:
     // wgmma reads LDS by a path of its own, which a barrier alone does not order.
     if (productsReadLds)
       emitPtx("fence.proxy.async.shared::cta;");
-    gpu::BarrierOp::create(builder);
+    meetWithoutCopier();
   }
 
   void waitForCopies(rock::AsyncWaitOp op) override {

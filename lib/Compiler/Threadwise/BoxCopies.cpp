@@ -1,0 +1,130 @@
+// Copies of tiles as boxes: one instruction for each panel, or for each part of one.
+
+#include "Lowering.h"
+
+#include "rocmlir/Core/Box.h"
+
+using namespace mlir;
+using namespace rocmlir;
+
+template <typename Op>
+FailureOr<ThreadwiseLowering::BoxOperands>
+ThreadwiseLowering::emitBox(Op op, std::array<Expr, 2> first, int64_t lines, int64_t elementBytes,
+                            Variables variables) {
+  SharedLayout shared = rock::decode(op.getShared());
+  // No variable that has a value gets these numbers.
+  constexpr unsigned line = 1 << 20, run = line + 1;
+  SmallVector<Expr> inputs(first.begin(), first.end());
+  int along = shared.contiguousAxis;
+  inputs[along] = inputs[along] + Expr::variable(run, shared.panel);
+  inputs[1 - along] = inputs[1 - along] + Expr::variable(line, lines);
+  for (auto [symbol, bound] : llvm::zip_equal(op.getSymbols(), op.getBounds()))
+    inputs.push_back(variables.add(symbol, bound, false));
+  std::optional<Box> box;
+  if (chip.boxCopy && elementBytes > 0)
+    box = findBox(rock::decode(op.getView(), 1, inputs), line, run,
+                  llvm::divideCeilSigned(chip.boxCopy->grain, elementBytes));
+  if (!box)
+    return op.emitOpError() << "needs a tile that " << chip.name << " can copy as boxes";
+
+  auto count = [&](ArrayRef<Expr> limits, int64_t most) {
+    Value least = i32(most);
+    for (const Expr &limit : limits) {
+      Type type = typeFor(builder, limit);
+      Value own = builder.createOrFold<arith::MaxSIOp>(emit(limit, type, variables),
+                                                       makeInteger(builder, type, 0));
+      own = builder.createOrFold<arith::MinSIOp>(own, convertElements(builder, least, type));
+      least = convertElements(builder, own, builder.getI32Type());
+    }
+    return least;
+  };
+  Value validLines = count(box->lineCounts, lines);
+  if (Value exists = emit(box->conditions, variables))
+    validLines = arith::SelectOp::create(builder, exists, validLines, i32(0));
+  return BoxOperands{
+      emit(box->origin * elementBytes, builder.getI64Type(), variables), validLines,
+      builder.createOrFold<arith::MulIOp>(count(box->runLengths, shared.panel), i32(elementBytes)),
+      box->pitch * elementBytes};
+}
+
+LogicalResult ThreadwiseLowering::lower(rock::RingFillOp op) {
+  if (!op->getParentOfType<rock::CopierOp>() || !chip.boxCopy)
+    return op.emitOpError("is in no rock.copier: run rock-pipeline first");
+  SharedLayout shared = rock::decode(op.getShared());
+  MemRefType ring = op.getRing().getType();
+  int64_t bytes = ring.getNumElements() / rock::countSlots(op.getSignals()),
+          elementBytes = bytes / shared.elements();
+  int along = shared.contiguousAxis;
+  // A part starts where the swizzle's pattern does.
+  constexpr int64_t pattern = 8;
+  int64_t all = shared.shape[1 - along], lines = std::min(all, chip.boxCopy->mostLines);
+  while (lines > pattern && (all % lines || lines % pattern))
+    --lines;
+
+  // The operands come first, so that they are ready when the slot is.
+  SmallVector<std::pair<BoxOperands, int64_t>> boxes;
+  Point first;
+  for (first[along] = 0; first[along] < shared.shape[along]; first[along] += shared.panel) {
+    for (first[1 - along] = 0; first[1 - along] < all; first[1 - along] += lines) {
+      FailureOr<BoxOperands> box = emitBox(op, {first[0], first[1]}, lines, elementBytes, {});
+      if (failed(box))
+        return failure();
+      boxes.emplace_back(*box, shared.plainOffset(first) * elementBytes);
+    }
+  }
+  auto claim = rock::RingClaimOp::create(builder, ring.clone(bytes), builder.getI32Type(),
+                                         op.getRing(), op.getSignals());
+  for (auto [box, start] : boxes)
+    rock::BoxLoadOp::create(builder, claim.getSlot(), i32(start), claim.getSignal(), op.getSource(),
+                            box.offset, box.validLines, box.validBytes, lines,
+                            shared.panel * elementBytes, box.pitch);
+  return success();
+}
+
+LogicalResult ThreadwiseLowering::lower(rock::TileSendOp op) {
+  SharedLayout shared = rock::decode(op.getShared());
+  Layout layout = rock::getLayout(op.getTile());
+  int64_t elementBytes = getElementTypeOrSelf(op.getTile()).getIntOrFloatBitWidth() / 8;
+  // A wave holds strips of neighbouring rows.
+  SmallVector<Digit> inWave(layout.registers.primes());
+  Digits waves;
+  for (const Digit &digit : layout.threads.primes()) {
+    bool isLane = waves.count() < chip.waveSize;
+    if (!isLane && digit.axis != 0)
+      return op.emitOpError("needs waves that each hold rows of their own");
+    if (isLane)
+      inWave.push_back(digit);
+    waves.append(isLane ? Digit{digit.size} : digit);
+  }
+  int64_t strip = 1;
+  while (llvm::is_contained(inWave, Digit{2, 0, strip}))
+    strip *= 2;
+  SmallVector<int64_t> starts;
+  for (int64_t reg = 0; reg < layout.registers.count(); ++reg)
+    if (auto [row, column] = layout.registers.at(reg); row % strip == 0 && column == 0)
+      starts.push_back(row);
+
+  rock::SendWaitOp::create(builder, ValueRange(), op.getPending());
+  auto write = rock::LdsWriteOp::create(builder, op.getTile(), op.getBuffer(), op.getShared());
+  lower(write);
+  write.erase();
+
+  Variables variables;
+  Expr own = threadOrigin(waves, variables)[0].floorDiv(strip);
+  Value number = atEntry([&] {
+    return rock::WaveUniformOp::create(builder, builder.getI32Type(),
+                                       emit(own, builder.getI32Type(), variables));
+  });
+  own = variables.add(number, own.max() + 1, false) * strip;
+  int64_t lineBytes = shared.panel * elementBytes;
+  for (int64_t start : starts) {
+    FailureOr<BoxOperands> box = emitBox(op, {own + start, 0}, strip, elementBytes, variables);
+    if (failed(box))
+      return failure();
+    rock::BoxStoreOp::create(builder, op.getBuffer(),
+                             emit((own + start) * lineBytes, builder.getI32Type(), variables),
+                             op.getDest(), box->offset, box->validLines, box->validBytes, strip,
+                             lineBytes, box->pitch, start == starts.back());
+  }
+  return success();
+}
