@@ -136,7 +136,7 @@ def embed(outputs: dict[str, Array], inputs: dict[str, Array]) -> Array:
 
 def count_launches(path: Path, inputs: dict[str, Array], flags: list[str]) -> int:
     shapes = [f"--shape={name}={'x'.join(map(str, x.shape))}" for name, x in inputs.items()]
-    kept = [flag for flag in flags if not flag.startswith("--device")]
+    kept = [flag for flag in flags if not flag.startswith(("--device", "--jobs"))]
     command = ["rocmlir-model", "plan", str(path), *shapes, *kept]
     lines = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
     return int(lines.splitlines()[-1].split()[0])
