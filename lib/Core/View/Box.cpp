@@ -54,9 +54,11 @@ static View withinEdges(const View &view, unsigned line, unsigned run) {
     return expr.substitute([&](const Atom &variable) {
       Expr same = Expr::variable(variable.number, variable.max + 1);
       auto edge = edges.find(variable.number);
-      return edge == edges.end() ? same
-             : isBack ? edge->second.place
-                      : Expr::variable(variable.number, edge->second.extent) - (edge->second.place - same);
+      if (edge == edges.end())
+        return same;
+      if (isBack)
+        return edge->second.place;
+      return Expr::variable(variable.number, edge->second.extent) - (edge->second.place - same);
     });
   };
   auto simplify = [&](const Expr &expr) { return rename(rename(expr, false), true); };
