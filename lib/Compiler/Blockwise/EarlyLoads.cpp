@@ -48,13 +48,16 @@ void rocmlir::loadEarly(const RecipeContext &context, Operation *beforeProduct) 
   };
   SmallVector<std::pair<double, Operation *>> movable;
   Operation *product = nullptr;
+  DenseSet<Value> written;
   for (Operation *op = beforeProduct->getNextNode(); op; op = op->getNextNode()) {
     if (!product && isa<scf::ForOp>(op))
       product = op;
+    op->walk([&](rock::TileStoreOp store) { written.insert(store.getDest()); });
     auto load = dyn_cast<rock::TileLoadOp>(op);
     if (load && !product)
       spare -= countHeld(load);
-    else if (load && llvm::all_of(load->getOperands(), isKnownEarly))
+    else if (load && !written.contains(load.getSource()) &&
+             llvm::all_of(load->getOperands(), isKnownEarly))
       movable.emplace_back(countHeld(load), load);
   }
   // A load that stays makes the epilogue wait, so the largest, which take longest, go first.

@@ -3,6 +3,8 @@
 #include "lib/Compiler/Common/KernelInfo.h"
 #include "lib/Compiler/Common/Views.h"
 
+#include "llvm/ADT/SetVector.h"
+
 using namespace mlir;
 using namespace rocmlir;
 using arith::CmpIPredicate;
@@ -317,6 +319,20 @@ void RoleEmitter::prefetch(gpu::GPUFuncOp kernel) {
   }
 }
 
+/// A box's coordinates drop the low bits of its address, so it would silently lie beside its place.
+void RoleEmitter::trapOnMisalignedBoxes(gpu::GPUFuncOp kernel) {
+  llvm::SetVector<Value> buffers;
+  kernel.walk([&](rock::BoxLoadOp load) { buffers.insert(load.getMemory()); });
+  kernel.walk([&](rock::BoxStoreOp store) { buffers.insert(store.getMemory()); });
+  for (Value buffer : buffers) {
+    builder.setInsertionPointAfterValue(buffer);
+    Value address = LLVM::PtrToIntOp::create(builder, builder.getI32Type(), basePointer(buffer));
+    emitPtx(
+        "{ .reg .pred p; setp.ne.b32 p, $0, 0; @p trap; }", {},
+        arith::AndIOp::create(builder, address, i32((1 << TensorMap::lowBits) - 1)).getResult());
+  }
+}
+
 LogicalResult RoleEmitter::run() {
   auto kernels = module.getOps<gpu::GPUFuncOp>();
   gpu::GPUFuncOp kernel = *kernels.begin();
@@ -331,6 +347,7 @@ LogicalResult RoleEmitter::run() {
   if ((hasCopier || takesTurns) && (threads < groupThreads || threads % groupThreads))
     return emitError(kernel.getLoc(),
                      "a copier and turns need whole groups of four waves that compute");
+  trapOnMisalignedBoxes(kernel);
   if (takesTurns) {
     // The last group gives the first its first turn, and the first takes one more at the end.
     auto onlyIn = [&](int64_t group, StringRef instruction, int64_t ahead) {

@@ -51,6 +51,7 @@ private:
   void awaitKernelBefore();
   void startCopier(mlir::rock::CopierOp op);
   void emitTurn(llvm::StringRef instruction, int64_t ahead);
+  void trapOnMisalignedBoxes(mlir::gpu::GPUFuncOp kernel);
   void prefetch(mlir::gpu::GPUFuncOp kernel);
 
   /// The threads that compute, and whether there are others.
