@@ -81,11 +81,21 @@ def call_driver(name: str, *arguments: Any) -> None:
         raise RuntimeError(f"{name} failed with error {code}")
 
 
+def request_lds(launch: dict[str, Any], early: bool) -> int:
+    """As our runtime does, keeps the workgroups of a small grid on separate compute units."""
+    import torch
+
+    card, needed = torch.cuda.get_device_properties(), int(launch["dynamic_lds_bytes"])
+    if early and launch["workgroups"] <= card.multi_processor_count and needed >= 16 << 10:
+        return max(needed, int(card.shared_memory_per_block_optin) // 2 + 1024)
+    return needed
+
+
 def load_launch(image: Path, tensors: list[Any], early: bool) -> Callable[[], None]:
     import torch
 
     launch = json.loads(image.with_suffix(".json").read_text())
-    module, function, lds = ctypes.c_void_p(), ctypes.c_void_p(), launch["dynamic_lds_bytes"]
+    module, function, lds = ctypes.c_void_p(), ctypes.c_void_p(), request_lds(launch, early)
     call_driver("cuModuleLoadData", ctypes.byref(module), image.read_bytes())
     call_driver("cuModuleGetFunction", ctypes.byref(function), module, launch["kernel"].encode())
     call_driver("cuFuncSetAttribute", function, MAX_DYNAMIC_SHARED_BYTES, lds)

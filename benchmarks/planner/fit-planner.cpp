@@ -68,6 +68,9 @@ const Field<CostWeights> costFields[] = {
     {"startLatencies", &CostWeights::startLatencies},
     {"sumCycles", &CostWeights::sumCycles},
     {"storeCost", &CostWeights::storeCost},
+    {"fusedOpCycles", &CostWeights::fusedOpCycles, 1},
+    {"loadedLineCycles", &CostWeights::loadedLineCycles, 3},
+    {"loadedMatrixCycles", &CostWeights::loadedMatrixCycles, 10},
     {"mergeCycles", &CostWeights::mergeCycles},
     {"mergeBytesScale", &CostWeights::mergeBytesScale},
     {"attentionEndsScale", &CostWeights::attentionEndsScale},
@@ -93,6 +96,11 @@ const Field<CostWeights> costFields[] = {
     {"sendCost", &CostWeights::sendCost},
     {"epilogueOpCycles", &CostWeights::epilogueOpCycles},
     {"endsHidden", &CostWeights::endsHidden},
+    {"lateQueriesCycles", &CostWeights::lateQueriesCycles},
+    {"sharingPower", &CostWeights::sharingPower},
+    {"clusterStartCycles", &CostWeights::clusterStartCycles},
+    {"clusterStepCost", &CostWeights::clusterStepCost},
+    {"clusterCrowding", &CostWeights::clusterCrowding},
     {"copierScale", &CostWeights::copierScale},
 };
 static_assert(std::size(costFields) * sizeof(double) == sizeof(CostWeights));

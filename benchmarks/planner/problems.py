@@ -53,6 +53,24 @@ def draw_byte_gemm(draw: random.Random, chip: str) -> str | None:
     return spell(("gemm", (m, n, k), [draw.choice(["fp8", "fp8", "i8"]), "trans-b"]))
 
 
+def draw_encoder_gemm(draw: random.Random, chip: str) -> str:
+    """A layer's projections, half of them for as few tokens as one request has."""
+    tokens = draw_size(draw, *draw.choice([(64, 1024), (1024, 16384)]), (32, 128))
+    width = draw_size(draw, 384, 1536, (128,))
+    times, epilogue = draw.choice(
+        [(3, "bias"), (1, "bias,residual"), (4, "bias,gelu"), (-4, "bias,residual")]
+    )
+    n, k = (width * times, width) if times > 0 else (width, width * -times)
+    return f"-operation gemm -m {tokens} -n {n} -k {k} -t f16 -transB -epilogue={epilogue}"
+
+
+def draw_unaligned_gemm(draw: random.Random, chip: str) -> str | None:
+    """Its rows start within cache lines, which costs most where few tiles share them."""
+    m = draw_size(draw, 64, 4096, (1,))
+    n, k = (draw_size(draw, 256, 8192, (8, 8, 32)) for _ in range(2))
+    return spell(("gemm", (m, n, k), draw.choice([[], ["trans-b"]])))
+
+
 def draw_encoder_attention(draw: random.Random, chip: str) -> Drawn:
     shape = (
         draw_size(draw, 8, 512, (4,)),
@@ -104,8 +122,9 @@ KINDS: list[tuple[int, Callable[[random.Random, str], str | None]]] = [
 def list_problems(chip: str) -> list[Problem]:
     """One in four of each kind is held out."""
     listed = []
-    # On sm_90, 8-bit numbers have a loop of their own.
-    kinds = KINDS + [(16, draw_byte_gemm)] * (chip == "sm_90")
+    # On sm_90, 8-bit numbers have a loop of their own, and epilogues and alignment decide more.
+    further = [(16, draw_byte_gemm), (40, draw_encoder_gemm), (20, draw_unaligned_gemm)]
+    kinds = KINDS + further * (chip == "sm_90")
     for kind, (count, draw_flags) in enumerate(kinds):
         draw, drawn = random.Random(f"{SEED} {chip} {kind}"), list[str]()
         # AMD's chips share their weights, and so their samples.

@@ -26,6 +26,7 @@ struct Spelling {
 const Spelling spellings[] = {
     {"v4", Recipe::Gemm, "mPerBlock nPerBlock kpackPerBlock mPerWave nPerWave mnPerXdl kpack splitKFactor scheduleVersion outputSwizzle wavesPerEU gridGroupSize forceUnroll unused"},
     {"v5", Recipe::Gemm, "mPerBlock nPerBlock kPerBlock mPerWave nPerWave atomRows splitKFactor scheduleVersion prefetch wavesPerEU gridGroupSize", true},
+    {"v6", Recipe::Gemm, "mPerBlock nPerBlock kPerBlock mPerWave nPerWave atomRows splitKFactor scheduleVersion prefetch wavesPerEU gridGroupSize clusterM clusterN", true},
     {"attn:v3", Recipe::Attention, "mPerBlockG0 mPerBlockG1 nPerBlockG0 kpackPerBlock mPerWave nPerWave mnPerXdl kpack splitKFactor scheduleVersion outputSwizzle wavesPerEU forceUnroll"},
     {"attn:v4", Recipe::Attention, "mPerBlockG0 valueTile nPerBlockG0 headTile mPerWave nPerWave atomRows scheduleVersion prefetch wavesPerEU", true},
     {"rows:v1", Recipe::Rows, "mPerBlock nPerBlock mPerWave nPerWave", true},
@@ -139,7 +140,9 @@ Result<PerfConfig> interpret(Recipe recipe, const Fields &fields, int waveSize) 
                     .prefetch = field("prefetch"),
                     .wavesPerSimd = field("wavesPerEU"),
                     .gridGroup = field("gridGroupSize"),
-                    .valueTile = field("valueTile")};
+                    .valueTile = field("valueTile"),
+                    .clusterM = field("clusterM", 1),
+                    .clusterN = field("clusterN", 1)};
   if (Status derived = deriveWaveTile(fields, waveSize, config); !derived)
     return derived.failure();
   auto canName = [&](const LoopSchedule &row) {
@@ -196,7 +199,7 @@ Result<PerfConfig> parse(StringRef text, int waveSize) {
   }
   if (counts.empty())
     return fail("unknown version '", prefix.str(),
-                "'; this release reads v1 to v5, attn:v1 to attn:v4 and rows:v1, and gemm, attn "
+                "'; this release reads v1 to v6, attn:v1 to attn:v4 and rows:v1, and gemm, attn "
                 "and gemm:v1");
   return fail("it has ", numbers.size(), " fields, but ", prefix.str(), " needs ",
               llvm::join(counts, " or "));
@@ -225,6 +228,8 @@ std::string write(const Spelling &spelling, const PerfConfig &config) {
                       {"outputSwizzle", 2},
                       {"wavesPerEU", config.wavesPerSimd},
                       {"gridGroupSize", config.gridGroup},
+                      {"clusterM", config.clusterM},
+                      {"clusterN", config.clusterN},
                       {"forceUnroll", 1},
                       {"unused", 1}};
   auto numbers = llvm::map_to_vector(
@@ -251,5 +256,7 @@ std::string rocmlir::spell(const PerfConfig &config) {
                 config.valueTile || (config.recipe == Recipe::Attention && config.k);
   const Spelling *first = llvm::find_if(
       spellings, [&](const Spelling &spelling) { return spelling.recipe == config.recipe; });
+  if (config.clusterSize() > 1)
+    return write(first[2], config);
   return write(first[isOurs && config.recipe != Recipe::Rows], config);
 }

@@ -26,6 +26,8 @@ inline constexpr StringLiteral perfConfigAttrName = "perf_config";
 inline constexpr StringLiteral prefillAttrName = "rock.prefill";
 /// On an argument: its subnormals must count, even on a matrix unit that reads them as 0.
 inline constexpr StringLiteral keepSubnormalsAttrName = "rock.keep_subnormals";
+/// On an argument: no kernel that is launched shortly before this one writes it, as with weights.
+inline constexpr StringLiteral constantAttrName = "rock.constant";
 /// The perf_config that rock-plan settled on: every tunable choice, with its version.
 inline constexpr StringLiteral planAttrName = "rock.plan";
 /// An argument attribute, an array<i32>: the values that a test should put in a buffer of

@@ -4,6 +4,10 @@
 // A ring is one rock.alloc of equal slots. Its `signals` are another, with 16 bytes for each slot,
 // which say when it is full and when it is free. Claims, acquires and releases each go round the
 // slots in order, so the nth of each kind mean the same contents.
+//
+// A kernel with a rock.cluster_size starts that many neighbouring workgroups together, and they can
+// write to each other's LDS. A ring may then have several `sharers`: workgroups of the cluster whose
+// numbers lie `distance` apart. Each fills its share of a slot for all, and all must release it.
 
 #ifndef ROCK_ROLE_OPS_TD
 #define ROCK_ROLE_OPS_TD
@@ -12,10 +16,14 @@ include "mlir/Rock/RockAttrs.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 include "mlir/Interfaces/ViewLikeInterface.td"
 
+def Rock_WithinCluster : ConfinedAttr<I64Attr, [IntMinValue<1>, IntMaxValue<8>]>;
+
 class Rock_RoleOp<string mnemonic, list<Trait> traits = []> : Rock_Op<mnemonic, traits> {
   dag ring = (ins AnyStaticShapeMemRef:$ring, AnyStaticShapeMemRef:$signals);
   dag view = (ins Variadic<I32>:$symbols, AffineMapAttr:$view, DenseI64ArrayAttr:$bounds,
                   Rock_SharedLayoutAttr:$shared);
+  dag sharing = (ins DefaultValuedAttr<Rock_WithinCluster, "1">:$sharers,
+                     DefaultValuedAttr<Rock_WithinCluster, "1">:$distance);
   dag box = (ins I64:$offset, I32:$validLines, I32:$validBytes,
                  ConfinedAttr<I64Attr, [IntMinValue<1>, IntMaxValue<256>]>:$lines,
                  ConfinedAttr<I64Attr, [IntPowerOf2, IntMinValue<32>, IntMaxValue<128>]>:$bytes,
@@ -27,16 +35,16 @@ def Rock_RingFillOp : Rock_RoleOp<"ring_fill"> {
   let summary = "Copies a tile into a ring's next slot, once that is free; invalid points give 0";
   let description = [{
     Its view is as in RockTileOps.td, and must be a box. Until rock-pipeline has moved it into a
-    rock.copier, the products that follow name the ring for the slot that it fills.
+    rock.copier, the products and reads that follow name the ring for the slot that it fills.
   }];
   let arguments = !con((ins Arg<AnyStaticShapeMemRef, "", [MemRead]>:$source,
                             Arg<AnyStaticShapeMemRef, "", [MemWrite]>:$ring,
-                            Arg<AnyStaticShapeMemRef, "", [MemWrite]>:$signals), view);
+                            Arg<AnyStaticShapeMemRef, "", [MemWrite]>:$signals), view, sharing);
   let hasVerifier = 1;
 }
 
 def Rock_CopierOp : Rock_Op<"copier", [NoTerminator, SingleBlock, NoRegionArguments]> {
-  let summary = "Resets `signals`, and runs its body on a further wave beside the rest of the kernel";
+  let summary = "Resets `signals`, and runs each region on a further wave beside the rest of the kernel";
   let description = [{
     The workgroup grows by `threads`, which no other op counts. With `registers`, they give up all
     that they can spare, so that each other thread has that many.
@@ -44,8 +52,8 @@ def Rock_CopierOp : Rock_Op<"copier", [NoTerminator, SingleBlock, NoRegionArgume
   let arguments = (ins Variadic<AnyStaticShapeMemRef>:$signals,
                        ConfinedAttr<I64Attr, [IntMinValue<1>, IntMaxValue<1024>]>:$threads,
                        OptionalAttr<I64Attr>:$registers);
-  let regions = (region SizedRegion<1>:$region);
-  let assemblyFormat = "operands attr-dict `:` functional-type(operands, results) $region";
+  let regions = (region VariadicRegion<SizedRegion<1>>:$waves);
+  let assemblyFormat = "operands attr-dict `:` functional-type(operands, results) $waves";
 }
 
 def Rock_RingAcquireOp : Rock_RoleOp<"ring_acquire", [ViewLikeOpInterface]> {
@@ -58,7 +66,7 @@ def Rock_RingAcquireOp : Rock_RoleOp<"ring_acquire", [ViewLikeOpInterface]> {
 
 def Rock_RingReleaseOp : Rock_RoleOp<"ring_release"> {
   let summary = "This wave is done with the oldest slot that it holds";
-  let arguments = ring;
+  let arguments = !con(ring, sharing);
   let hasVerifier = 1;
 }
 
@@ -83,7 +91,7 @@ def Rock_SendWaitOp : Rock_RoleOp<"send_wait", [MemoryEffects<[MemWrite]>]> {
 
 // One thread's instructions. A box is `lines` lines of `bytes` bytes, which lie `pitch` apart in
 // global memory from `offset` on. In LDS they follow each other from `start` on, swizzled as
-// rock.lds_matrix expects. Only the first `validLines` and `validBytes` exist in global memory.
+// rock.lds_matrix expects unless there is just one. Only the first `validLines` and `validBytes` exist in global memory.
 // All that count bytes are multiples of 16, and all operands are equal in the whole wave.
 
 def Rock_RingClaimOp : Rock_RoleOp<"ring_claim", [ViewLikeOpInterface]> {
@@ -97,7 +105,7 @@ def Rock_RingClaimOp : Rock_RoleOp<"ring_claim", [ViewLikeOpInterface]> {
 def Rock_BoxLoadOp : Rock_RoleOp<"box_load"> {
   let summary = "Starts copying a box into a claimed slot, which is full once all its bytes are there";
   let arguments = !con((ins Arg<AnyStaticShapeMemRef, "", [MemWrite]>:$buffer, I32:$start, I32:$signal,
-                            Arg<AnyStaticShapeMemRef, "", [MemRead]>:$memory), box);
+                            Arg<AnyStaticShapeMemRef, "", [MemRead]>:$memory), box, sharing);
 }
 
 def Rock_BoxStoreOp : Rock_RoleOp<"box_store"> {

@@ -15,6 +15,8 @@ int64_t countSlots(Value signals);
 
 /// On a kernel, for its rock.copier: the `registers` that it leaves to each other thread.
 inline constexpr llvm::StringLiteral tradedRegistersAttrName = "rock.traded_registers";
+/// On a kernel: how many neighbouring workgroups start together.
+inline constexpr llvm::StringLiteral clusterSizeAttrName = "rock.cluster_size";
 /// On a kernel whose groups of waves start their products in turn.
 inline constexpr llvm::StringLiteral takesTurnsAttrName = "rock.takes_turns";
 

@@ -19,5 +19,7 @@ struct Box {
 /// `view` gives a flat offset. Its variable `run` goes along a line, and `line` across. Nothing
 /// unless all lines start and end on multiples of `grain`.
 std::optional<Box> findBox(const View &view, unsigned line, unsigned run, int64_t grain);
+/// The same for a tile of one line.
+std::optional<Box> findLine(View view, unsigned run, int64_t grain);
 
 } // namespace rocmlir

@@ -29,7 +29,10 @@ struct PerfConfig {
   int64_t gridGroup = 0;
   /// Attention only: the output columns of a workgroup.
   int64_t valueTile = 0;
+  /// GEMM only: the tiles along m and n whose workgroups start together and share their copies.
+  int64_t clusterM = 1, clusterN = 1;
 
+  int64_t clusterSize() const { return clusterM * clusterN; }
   /// Of each operand in LDS. A direct copy that starts early needs a buffer to land in.
   int64_t countBuffers() const { return schedule->buffers + (schedule->isDirect ? prefetch : 0); }
 

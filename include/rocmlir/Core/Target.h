@@ -94,6 +94,8 @@ struct Chip {
   std::optional<CopyAtom> boxCopy;
   /// Whether a kernel can start, and fill L2, while the one before it runs.
   bool startsEarly = false;
+  /// How many workgroups can start together and reach each other's LDS.
+  int64_t largestCluster = 1;
   /// The `features` of a rock op that names none.
   llvm::SmallVector<llvm::StringRef> features;
   /// What fp8 and bf8 stand for: the OCP encodings, or else FNUZ.

@@ -31,7 +31,7 @@ public:
         .Case([&](math::LogOp) { return mul(emitter.log2(x), real(std::numbers::ln2)); })
         .Case([&](math::ErfOp) { return erf(x); })
         .Case([&](math::TanhOp) { return tanh(x); })
-        .Case([&](math::RsqrtOp) { return emitter.reciprocal(LLVM::SqrtOp::create(b, x)); })
+        .Case([&](math::RsqrtOp) { return emitter.inverseRoot(x); })
         .Case([&](math::FloorOp) { return LLVM::FFloorOp::create(b, x); })
         .Case([&](math::CeilOp) { return LLVM::FCeilOp::create(b, x); })
         .Case([&](math::PowFOp power) {

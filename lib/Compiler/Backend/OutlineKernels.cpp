@@ -136,8 +136,9 @@ static LogicalResult outline(func::FuncOp old) {
   device->setAttr(launchOrderAttrName, builder.getI64IntegerAttr(rock::getLaunchOrder(old)));
   if (old.getArgAttrs())
     device->setAttr(argumentsAttrName, old.getArgAttrsAttr());
-  for (StringRef kept : {blockSizeAttrName, gridSizeAttrName, rock::planAttrName,
-                         wavesPerSimdAttrName, ldsBytesAttrName, rock::sizesAttrName})
+  for (StringRef kept :
+       {blockSizeAttrName, gridSizeAttrName, rock::planAttrName, wavesPerSimdAttrName,
+        ldsBytesAttrName, rock::sizesAttrName, rock::clusterSizeAttrName})
     if (Attribute value = old->getAttr(kept))
       device->setAttr(kept, value);
   for (StringRef shown : {blockSizeAttrName, gridSizeAttrName})

@@ -35,6 +35,9 @@ public:
   virtual mlir::Value exp2(mlir::Value x) = 0;
   virtual mlir::Value log2(mlir::Value x) = 0;
   virtual mlir::Value reciprocal(mlir::Value x) = 0;
+  virtual mlir::Value inverseRoot(mlir::Value x) {
+    return reciprocal(mlir::LLVM::SqrtOp::create(builder, x));
+  }
 
   mlir::ImplicitLocOpBuilder builder;
 
@@ -85,12 +88,12 @@ protected:
 
   mlir::gpu::GPUModuleOp module;
   const Chip &chip;
+  mlir::LLVM::GlobalOp lds;
 
 private:
   mlir::FailureOr<mlir::Value> allocate(mlir::rock::AllocOp op);
 
   const mlir::LLVMTypeConverter &types;
-  mlir::LLVM::GlobalOp lds;
 };
 
 /// Replaces the math ops that epilogues spend their time in by short inline code.

@@ -154,8 +154,7 @@ private:
       View position = queryPoint(op.getQueries(), head, Symbols::coordinate(1, width));
       if (staging->slots) {
         Read read = findReads(op.getQueries(), position).front();
-        if (Value ring = builder.fillRing(read.input.getBuffer(), read.view,
-                                          staging->sharedLayout(), staging->bits, staging->slots))
+        if (Value ring = builder.fillRing(read.input.getBuffer(), read.view, *staging))
           return queries.push_back(ring);
       }
       Value tile = Materializer(builder).getZeroPadded(
@@ -235,6 +234,8 @@ private:
                 &at = loop.stage("maximum", times.maximum);
     Materializer region(inputs, at);
     region.bind(context.paths, raw, rawTile, queryPoint(raw, head, keyAt(tile, 1)));
+    region.fuseMultiplyAdds();
+    region.leaveInputsToCopier(plan);
     return {region.getBound(scores), &at};
   }
 

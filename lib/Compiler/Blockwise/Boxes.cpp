@@ -35,21 +35,45 @@ bool TileBuilder::isBox(const Operands &bound, const SharedLayout &shared, int b
   SmallVector<Expr> inputs;
   for (int64_t extent : llvm::concat<const int64_t>(shared.shape, bound.bounds))
     inputs.push_back(Expr::variable(inputs.size(), extent));
-  std::optional<Box> box = findBox(rock::decode(bound.map, 1, inputs), 1 - shared.contiguousAxis,
-                                   shared.contiguousAxis, atom.grain * 8 / bits);
+  View view = rock::decode(bound.map, 1, inputs);
+  int along = shared.contiguousAxis;
+  std::optional<Box> box = shared.shape[1 - along] == 1
+                               ? findLine(view, along, atom.grain * 8 / bits)
+                               : findBox(view, 1 - along, along, atom.grain * 8 / bits);
   return box && box->pitch <= INT32_MAX;
 }
 
-Value TileBuilder::fillRing(Value memory, const View &view, const SharedLayout &shared, int bits,
-                            int64_t slots) {
+Value TileBuilder::fillRing(Value memory, const View &view, const Staging &staging) {
   Operands bound = bindIn(memory, view, {});
-  if (!isBox(bound, shared, bits))
+  SharedLayout shared = staging.sharedLayout();
+  if (!isBox(bound, shared, staging.bits))
     return {};
-  Value ring = allocateAtTop(*this, slots * shared.elements() * bits / 8),
-        signals = allocateAtTop(*this, slots * rock::signalBytes);
+  Value ring = allocateAtTop(*this, staging.slots * staging.bytes()),
+        signals = allocateAtTop(*this, staging.slots * rock::signalBytes);
   rock::RingFillOp::create(*this, memory, ring, signals, bound.symbols, bound.map, bound.bounds,
-                           rock::encode(getContext(), shared));
+                           rock::encode(getContext(), shared), staging.sharers,
+                           staging.sharerDistance);
   return ring;
+}
+
+Value TileBuilder::loadThroughRing(TileBuilder &reader, Value memory, const View &view,
+                                   RankedTensorType tile, int64_t slots, int64_t &ldsBytes) {
+  Layout whole = rock::getLayout(tile);
+  bool isLine = llvm::none_of(llvm::concat<const Expr>(view.coords, view.conditions),
+                              [](const Expr &part) { return part.uses(0u); });
+  Layout layout = isLine ? whole.withoutAxis(0) : whole;
+  std::optional<Staging> staging = stageInput(*symbols->chip->boxCopy, layout.shape(),
+                                              int(tile.getElementTypeBitWidth()), slots);
+  if (!staging || slots * staging->bytes() > ldsBytes)
+    return {};
+  Value ring = fillRing(memory, view, *staging);
+  if (!ring)
+    return {};
+  ldsBytes -= slots * staging->bytes();
+  return reader.convert(
+      rock::LdsReadOp::create(reader, rock::getTileType(layout, tile.getElementType()), ring,
+                              rock::encode(getContext(), staging->sharedLayout())),
+      whole);
 }
 
 /// Of the first `width` columns. Nothing unless each thread has some of every such panel.

@@ -39,7 +39,7 @@ static double countHeld(rock::TileLoadOp load) {
 }
 
 void rocmlir::loadEarly(const RecipeContext &context, Operation *beforeProduct) {
-  constexpr double reserve = 8;
+  constexpr double reserve = 16;
   double spare = countSpareRegisters(context.problem, context.plan) - reserve;
   auto isKnownEarly = [&](Value value) {
     Operation *op = value.getDefiningOp();
@@ -60,9 +60,14 @@ void rocmlir::loadEarly(const RecipeContext &context, Operation *beforeProduct) 
              llvm::all_of(load->getOperands(), isKnownEarly))
       movable.emplace_back(countHeld(load), load);
   }
-  // A load that stays makes the epilogue wait, so the largest, which take longest, go first.
+  // A load that stays makes the epilogue wait, so those of the largest buffers, which are the least
+  // likely to be in a cache, go first.
   llvm::sort(movable, [](const auto &a, const auto &b) {
-    return a.first != b.first ? a.first > b.first : a.second->isBeforeInBlock(b.second);
+    auto sizeOf = [](Operation *load) {
+      return rock::getSizeInBytes(cast<rock::TileLoadOp>(load).getSource().getType());
+    };
+    return sizeOf(a.second) != sizeOf(b.second) ? sizeOf(a.second) > sizeOf(b.second)
+                                                : a.second->isBeforeInBlock(b.second);
   });
   for (auto [registers, load] : movable) {
     if (product && registers <= spare) {

@@ -107,6 +107,8 @@ LogicalResult rocmlir::lowerGridwiseToBlockwise(func::FuncOp kernel) {
     requestPrefetch(kernel, *problem);
   if (plan->hasCopier())
     describeCopier(kernel, *problem, *plan);
+  if (int64_t size = plan->config.clusterSize(); size > 1)
+    kernel->setAttr(rock::clusterSizeAttrName, Builder(kernel).getI64IntegerAttr(size));
   Symbols symbols;
   symbols.chip = problem->chip;
   Operation *product = findProduct(kernel);

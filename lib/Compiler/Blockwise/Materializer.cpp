@@ -1,6 +1,7 @@
 #include "Materializer.h"
 
 #include "lib/Compiler/Planner/ColumnRuns.h"
+#include "lib/Compiler/Planner/Copier.h"
 #include "mlir/Rock/GraphOps.h"
 #include "mlir/Rock/ThreadOps.h"
 
@@ -17,6 +18,12 @@ void Materializer::bind(const Paths &allPaths, Value value, Value tile, const Vi
   root = value;
   rootTile = tile;
   rootPosition = position;
+}
+
+void Materializer::leaveInputsToCopier(const Plan &plan) {
+  inputBytes = plan.inputBytes;
+  inputSlots = countInputSlots(plan.config);
+  copiesMatrices = plan.copiesMatrices;
 }
 
 const Path *Materializer::pathTo(Value value) const {
@@ -121,12 +128,17 @@ Materializer::Tile Materializer::compute(Value value, const View &position, cons
     return {getBound(op->getOperand(0))};
   if (auto input = dyn_cast<rock::InputOp>(op)) {
     View needed = paths || reductionLayout ? shareAlongAxes(loads, position) : position;
-    if (llvm::none_of(input.getBuffer().getUsers(), llvm::IsaPred<rock::OutputOp>))
+    bool isOnlyRead = llvm::none_of(input.getBuffer().getUsers(), llvm::IsaPred<rock::OutputOp>);
+    if (isOnlyRead)
       std::erase_if(needed.conditions, [&](const Expr &condition) {
         return llvm::is_contained(loads.getSymbols().ownership, condition);
       });
-    Value tile = loads.load(input.getBuffer(), needed,
-                            rock::getTileType(loadLayout.value_or(layout), type.getElementType()));
+    Value tile;
+    if (isOnlyRead && inputBytes && (copiesMatrices || !needed.coords[0].uses(0u)))
+      tile = loads.loadThroughRing(math, input.getBuffer(), needed, type, inputSlots, inputBytes);
+    if (!tile)
+      tile = loads.load(input.getBuffer(), needed,
+                        rock::getTileType(loadLayout.value_or(layout), type.getElementType()));
     return {math.convert(tile, layout), needed == position ? Padding::Zero : Padding::Unknown};
   }
   if (auto reindex = dyn_cast<rock::ReindexOp>(op)) {
@@ -191,8 +203,7 @@ Materializer::Tile Materializer::computeElementwise(Operation *op, const View &p
   }
   Operation *tiled = math.clone(*op);
   tiled->setOperands(operands);
-  // An epilogue that scales and shifts by rows takes half the instructions as fused multiply-adds.
-  if (!provided.empty())
+  if (fusesMultiplyAdds)
     llvm::TypeSwitch<Operation *>(tiled).Case<arith::AddFOp, arith::SubFOp, arith::MulFOp>(
         [](auto each) { each.setFastmath(each.getFastmath() | arith::FastMathFlags::contract); });
   Value result = tiled->getResult(0);

@@ -14,6 +14,8 @@
 
 namespace rocmlir {
 
+struct Plan;
+
 class Materializer {
 public:
   /// Loads go to a builder of their own, so that a schedule can start them early.
@@ -32,6 +34,10 @@ public:
   /// Inputs are loaded in `layout`, and converted to the one that is asked for before any op has
   /// widened them. Not for values with a gather.
   void loadAs(const Layout &layout) { loadLayout = layout; }
+  /// Inputs come by the copier, as far as `plan` has LDS for them.
+  void leaveInputsToCopier(const Plan &plan);
+  /// A product and a sum may be rounded once, which saves an instruction.
+  void fuseMultiplyAdds() { fusesMultiplyAdds = true; }
   /// Reductions run along the columns of this layout.
   void allowReductions(const Layout &layout) { reductionLayout = layout; }
 
@@ -93,6 +99,9 @@ private:
   View rootPosition;
   llvm::DenseMap<mlir::Value, mlir::Value> provided;
   int64_t columnRun = 0, sendBytes = 0;
+  /// The LDS that is left for the rings of inputs.
+  int64_t inputBytes = 0, inputSlots = 0;
+  bool copiesMatrices = false, fusesMultiplyAdds = false;
   std::optional<Expr> firstShare;
   std::shared_ptr<Materializer> partner;
   /// In a walk over columns: who asked for it, and its step.

@@ -147,8 +147,7 @@ Value StagedLoop::stageOperand(StringRef name, Value value, const View &position
   if (staging.slots) {
     Read read = findReads(value, position).front();
     if (Value ring =
-            stage("fill " + name, times.copy)
-                .fillRing(read.input.getBuffer(), read.view, shared, staging.bits, staging.slots))
+            stage("fill " + name, times.copy).fillRing(read.input.getBuffer(), read.view, staging))
       return ring;
   }
   Value buffer = beforeLoop().allocateLds(staging.bytes());

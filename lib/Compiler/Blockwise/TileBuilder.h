@@ -12,6 +12,8 @@
 
 namespace rocmlir {
 
+struct Staging;
+
 /// The run-time values that a kernel's views mention. Variables 0 and 1 are a tile's coordinates.
 class Symbols {
 public:
@@ -69,9 +71,12 @@ public:
              mlir::rock::StoreMethod method);
   void copy(mlir::Value memory, const View &view, mlir::Value buffer, const SharedLayout &shared,
             int64_t vector, int64_t instructions);
-  /// Copies a tile into a new ring of `slots`, and returns that. Null unless the tile is a box.
-  mlir::Value fillRing(mlir::Value memory, const View &view, const SharedLayout &shared, int bits,
-                       int64_t slots);
+  /// Copies a tile into a new ring, and returns that. Null unless the tile is a box.
+  mlir::Value fillRing(mlir::Value memory, const View &view, const Staging &staging);
+  /// As load, but through a ring, in which `reader` finds the tile. Null unless the tile is a box
+  /// or repeats one line, and its `slots` fit in `ldsBytes`, from which they are then taken.
+  mlir::Value loadThroughRing(TileBuilder &reader, mlir::Value memory, const View &view,
+                              mlir::RankedTensorType tile, int64_t slots, int64_t &ldsBytes);
   /// Stores `tile` panel by panel, through `ldsBytes`. False unless the panels are boxes.
   bool send(mlir::Value tile, mlir::Value memory, const View &view, int64_t ldsBytes);
   mlir::Value index(const Expr &expr, const Layout &layout);

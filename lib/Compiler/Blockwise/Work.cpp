@@ -55,23 +55,25 @@ static int64_t chooseBandHeight(const KernelProblem &problem, const Plan &plan) 
                            plan.tilesM);
 }
 
-/// The row and column of tile number `tile`.
-static std::pair<Expr, Expr> locateTile(TileBuilder &builder, const RecipeContext &context,
-                                        const Expr &tile) {
+/// The row and column of cluster number `tile`, among clusters.
+static std::pair<Expr, Expr> locateCluster(TileBuilder &builder, const RecipeContext &context,
+                                           const Expr &tile) {
   const Plan &plan = context.plan;
-  int64_t height = chooseBandHeight(context.problem, plan);
-  Expr top = tile.floorDiv(height * plan.tilesN) * height, within = tile.mod(height * plan.tilesN);
+  int64_t down = plan.tilesM / plan.config.clusterM, across = plan.tilesN / plan.config.clusterN,
+          height =
+              llvm::divideCeilSigned(chooseBandHeight(context.problem, plan), plan.config.clusterM);
+  Expr top = tile.floorDiv(height * across) * height, within = tile.mod(height * across);
   auto locate = [&](int64_t rows) {
     return std::pair(builder.scalar(top + within.mod(rows)), builder.scalar(within.floorDiv(rows)));
   };
   auto [row, column] = locate(height);
-  if (int64_t lastHeight = plan.tilesM % height) {
-    Value isLast = builder.holds(top - (plan.tilesM - lastHeight));
+  if (int64_t lastHeight = down % height) {
+    Value isLast = builder.holds(top - (down - lastHeight));
     auto [lastRow, lastColumn] = locate(lastHeight);
     row = arith::SelectOp::create(builder, isLast, lastRow, row);
     column = arith::SelectOp::create(builder, isLast, lastColumn, column);
   }
-  return {builder.symbol(row, plan.tilesM), builder.symbol(column, plan.tilesN)};
+  return {builder.symbol(row, down), builder.symbol(column, across)};
 }
 
 /// If all `count` workgroups start at once, those that share a compute unit are one deal apart. So
@@ -118,10 +120,14 @@ static Work locateInGrid(TileBuilder &builder, const RecipeContext &context) {
                                      plan.workgroups)
                     : getChipletLocalId(builder, context);
   std::vector<Expr> id;
+  const PerfConfig &config = plan.config;
   if (problem.recipe == Recipe::Gemm) {
-    id = splitId(builder, number, {problem.batch, parts, plan.tilesM * plan.tilesN});
-    auto [row, column] = locateTile(builder, context, id[2]);
-    id = {id[0], id[1], row, column};
+    id = splitId(builder, number,
+                 {problem.batch, parts,
+                  plan.tilesM * plan.tilesN / config.clusterM / config.clusterN, config.clusterN,
+                  config.clusterM});
+    auto [row, column] = locateCluster(builder, context, id[2]);
+    id = {id[0], id[1], row * config.clusterM + id[4], column * config.clusterN + id[3]};
   } else {
     id = splitId(builder, number, {problem.batch, parts, plan.tilesM, plan.tilesN});
   }
@@ -169,13 +175,16 @@ void rocmlir::forEachWork(TileBuilder &builder, const RecipeContext &context, Ti
     Materializer epilogue(loads, at);
     epilogue.bind(context.paths, root, tile, position);
     epilogue.holdsRuns(problem.columnRun);
+    if (problem.recipe == Recipe::Gemm)
+      epilogue.leaveInputsToCopier(plan);
     provideRowReductions(early, loads, at, context, tile, position, epilogue);
     if (plan.config.splitK > 1)
       epilogue.bindAsPartialSum(own.work.part * -1);
     bool isMatrix = cast<OpResult>(root).getResultNumber() == 0;
     epilogue.sendThrough(isMatrix ? plan.sendBytes : 0);
-    epilogue.storeBoundOutputs(context.kernel,
-                               plan.stagesStores && isMatrix ? plan.ldsBytes - plan.sendBytes : 0);
+    epilogue.storeBoundOutputs(
+        context.kernel,
+        plan.stagesStores && isMatrix ? plan.ldsBytes - plan.sendBytes - plan.inputBytes : 0);
   };
   recipe(builder, context, own.work, store);
   // Without a copier, the loop's first barrier would wait for those loads.

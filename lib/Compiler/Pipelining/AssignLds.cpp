@@ -2,6 +2,7 @@
 
 #include "lib/Compiler/Common/KernelInfo.h"
 #include "lib/Compiler/Common/Steps.h"
+#include "mlir/Rock/RoleOps.h"
 
 using namespace mlir;
 using namespace rocmlir;
@@ -70,7 +71,7 @@ private:
     int64_t keptRun = 1;
     for (Operation *user : buffer->getUsers()) {
       auto own = user->getAttrOfType<rock::SharedLayoutAttr>(layoutName);
-      if (!own || (attr && attr != own) || !own.getSwizzle().empty())
+      if (!own || isa<rock::RingFillOp>(user) || (attr && attr != own) || !own.getSwizzle().empty())
         return;
       attr = own;
       if (auto copy = dyn_cast<rock::TileCopyOp>(user)) {

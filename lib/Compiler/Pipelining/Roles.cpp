@@ -130,13 +130,13 @@ LogicalResult surroundReaders(rock::RingFillOp fill) {
       continue;
     Operation *beside = place->getBlock()->findAncestorOpInBlock(*user);
     follow &= beside && place->isBeforeInBlock(beside) &&
-              isa<rock::TileMmaAsyncOp, rock::TileMmaWaitOp>(user);
+              isa<rock::TileMmaAsyncOp, rock::TileMmaWaitOp, rock::LdsReadOp>(user);
     readers.push_back(beside == user->getParentOp() && isa<rock::StageOp>(beside) ? user : beside);
   }
   if (!follow || readers.empty() || !fill.getRing().getDefiningOp<rock::AllocOp>() ||
       !fill.getSignals().getDefiningOp<rock::AllocOp>() || !fill.getSignals().hasOneUse())
     return fill.emitOpError(
-        "needs a ring and signals of its own, and products after it that read the ring");
+        "needs a ring and signals of its own, and products or reads of the ring after it");
   llvm::sort(readers, [](Operation *a, Operation *b) {
     return a->getBlock() == b->getBlock() ? a->isBeforeInBlock(b)
                                           : getStageOrSelf(a)->isBeforeInBlock(getStageOrSelf(b));
@@ -145,16 +145,53 @@ LogicalResult surroundReaders(rock::RingFillOp fill) {
   if (place != fill)
     place->moveBefore(getStageOrSelf(readers.front()));
 
-  ImplicitLocOpBuilder builder(fill.getLoc(), readers.front());
+  // No read can move across an acquire or a release, so those of a block's reads stand together
+  // around them. Each value can then be read when it is needed.
+  bool isRead = isa<rock::LdsReadOp>(readers.front());
+  Operation *first = readers.front();
+  for (Operation *op = first; isRead && op; op = op->getPrevNode())
+    if (isa<rock::RingAcquireOp>(op) &&
+        llvm::any_of(op->getUsers(), llvm::IsaPred<rock::LdsReadOp>))
+      first = op;
+  ImplicitLocOpBuilder builder(fill.getLoc(), first);
   MemRefType ring = fill.getRing().getType();
   Value slot = rock::RingAcquireOp::create(
       builder, ring.clone(ring.getNumElements() / rock::countSlots(fill.getSignals())),
       fill.getRing(), fill.getSignals());
-  fill.getRing().replaceUsesWithIf(
-      slot, [](OpOperand &use) { return isa<rock::TileMmaAsyncOp>(use.getOwner()); });
-  builder.setInsertionPointAfter(readers.back());
-  rock::RingReleaseOp::create(builder, fill.getRing(), fill.getSignals());
+  fill.getRing().replaceUsesWithIf(slot, [](OpOperand &use) {
+    return isa<rock::TileMmaAsyncOp, rock::LdsReadOp>(use.getOwner());
+  });
+  if (isRead)
+    builder.setInsertionPoint(readers.back()->getBlock()->getTerminator());
+  else
+    builder.setInsertionPointAfter(readers.back());
+  rock::RingReleaseOp::create(builder, fill.getRing(), fill.getSignals(), fill.getSharers(),
+                              fill.getDistance());
   return success();
+}
+
+/// With a wave of its own, no operand of a product waits for a slot of another. The other rings are
+/// in no hurry, but those of constants need not wait for the kernel before.
+std::vector<Slice> shareOutRings(func::FuncOp function, ArrayRef<rock::RingFillOp> fills,
+                                 size_t waves) {
+  SmallVector<SmallVector<Operation *>> groups;
+  std::array<SmallVector<Operation *>, 2> others;
+  for (rock::RingFillOp fill : fills) {
+    auto source = dyn_cast<BlockArgument>(fill.getSource());
+    bool isConstant = source && source.getOwner() == &function.front() &&
+                      function.getArgAttr(source.getArgNumber(), rock::constantAttrName);
+    if (llvm::any_of(fill.getRing().getUsers(), llvm::IsaPred<rock::TileMmaWaitOp>))
+      groups.push_back({fill});
+    else
+      others[isConstant].push_back(fill);
+  }
+  llvm::copy_if(others, std::back_inserter(groups),
+                [](const auto &group) { return !group.empty(); });
+  std::vector<Slice> slices(std::min(groups.size(), waves));
+  for (auto [number, group] : llvm::enumerate(groups))
+    for (Operation *fill : group)
+      slices[std::min(number, waves - 1)].add(fill);
+  return slices;
 }
 
 } // namespace
@@ -175,24 +212,28 @@ LogicalResult rocmlir::splitRoles(func::FuncOp function) {
   if (!target->chip->boxCopy)
     return fills.front().emitOpError("needs a chip that copies boxes");
 
-  Slice slice;
   SmallVector<Value> signals;
   Block &body = function.front();
   for (rock::RingFillOp fill : fills) {
     if (failed(surroundReaders(fill)))
       return failure();
-    slice.add(fill);
     signals.push_back(fill.getSignals());
   }
-  function.walk([&](rock::ExitIfOp exit) { slice.add(exit); });
-  if (Operation *obstacle = slice.findObstacle())
-    return obstacle->emitOpError("cannot be left to the copier, which needs it");
+  const CopyAtom &atom = *target->chip->boxCopy;
+  std::vector<Slice> slices = shareOutRings(function, fills, atom.copierWaves);
+  for (Slice &slice : slices) {
+    function.walk([&](rock::ExitIfOp exit) { slice.add(exit); });
+    if (Operation *obstacle = slice.findObstacle())
+      return obstacle->emitOpError("cannot be left to the copier, which needs it");
+  }
 
   auto builder = ImplicitLocOpBuilder::atBlockBegin(function.getLoc(), &body);
-  auto copier = rock::CopierOp::create(
-      builder, signals, target->chip->boxCopy->copierWaves * target->chip->waveSize, registers);
-  builder.createBlock(&copier.getRegion());
-  slice.copy(body, builder);
+  auto copier = rock::CopierOp::create(builder, signals, atom.copierWaves * target->chip->waveSize,
+                                       registers, slices.size());
+  for (auto [slice, wave] : llvm::zip_equal(slices, copier.getWaves())) {
+    builder.createBlock(&wave);
+    slice.copy(body, builder);
+  }
   for (rock::RingFillOp fill : fills) {
     for (Value buffer : {fill.getRing(), fill.getSignals()})
       buffer.getDefiningOp()->moveBefore(copier);

@@ -1,5 +1,9 @@
 #include "Copier.h"
 
+#include "Cluster.h"
+
+#include "rocmlir/Support/Try.h"
+
 using namespace rocmlir;
 
 /// For the signals of all rings, and the gaps that aligning those may leave.
@@ -39,6 +43,20 @@ int64_t rocmlir::countSendBuffers(const SharedLayout &panel, Point tile, int bit
   return buffers;
 }
 
+std::optional<Staging> rocmlir::stageInput(const CopyAtom &atom, Point tile, int bits,
+                                           int64_t slots) {
+  // A single line has no swizzle, and so its parts must be the longest that there are.
+  bool isLine = tile[0] == 1;
+  if (!llvm::is_contained({8, 16, 32}, bits) ||
+      tile[1] * bits % (8 * (isLine ? atom.longestLine : atom.shortestLine)))
+    return std::nullopt;
+  return Staging{.shape = tile, .bits = bits, .isReadByMma = !isLine, .slots = slots};
+}
+
+int64_t rocmlir::countInputSlots(const PerfConfig &config) {
+  return config.recipe == Recipe::Gemm ? 1 : config.countBuffers();
+}
+
 namespace {
 
 class CopierPlanner {
@@ -50,8 +68,9 @@ public:
   void shareRegisters() {
     // What ptxas needs beside the counted ones, and an epilogue for the matrix that it reads.
     constexpr int64_t uncounted = 16, mostResident = 4;
-    int64_t wanted = plan.registers.least() + uncounted +
-                     (problem.epilogueReadsMatrix ? plan.registers.sums / 2 : 0);
+    int64_t wanted =
+        plan.registers.least() + uncounted +
+        (problem.epilogueReadsMatrix && !plan.copiesMatrices ? plan.registers.sums / 2 : 0);
     int64_t &resident = plan.residentWorkgroups = mostResident;
     if (problem.sizes.empty())
       resident = std::min(resident, llvm::divideCeilSigned(plan.workgroups, problem.computeUnits));
@@ -84,13 +103,10 @@ public:
 
   /// The rings of a workgroup that stays are never free, so its epilogue needs LDS of its own.
   bool tryToPersist() {
-    int64_t started = plan.residentWorkgroups * problem.computeUnits;
+    int64_t started = plan.residentWorkgroups * countUsableUnits(problem, plan.config);
     // Under a causal mask tiles differ in length, and the hardware deals them out better.
     if (plan.workgroups <= started || plan.workgroups > INT32_MAX / 2 || !problem.sizes.empty() ||
         problem.isCausal || problem.reducesResult)
-      return false;
-    // A folded norm's exchanges have not been checked on a GPU inside such a loop.
-    if (problem.rowReductions || problem.columnRun)
       return false;
     int64_t bytes = plan.ldsBytes, most = countLds(plan.residentWorkgroups);
     auto leavesRoom = [&](int64_t taken) {
@@ -151,13 +167,38 @@ private:
 
 } // namespace
 
-Status rocmlir::planCopier(const KernelProblem &problem, Plan &plan) {
-  if (!plan.products.front().isAsync())
-    return fail("a copier needs asynchronous products");
+/// With a reserve, and what the reductions of rows load.
+static int64_t countInputRegisters(const KernelProblem &problem, const Plan &plan) {
+  constexpr int64_t reserve = 32, forReduction = 12;
+  // A lane has two of each 16 rows of its wave.
+  int64_t count = reserve + problem.rowReductions * forReduction,
+          rows = std::max<int64_t>(plan.config.mPerWave / 8, 1);
+  for (auto [bits, isMatrix] : problem.fusedInputs)
+    count += plan.registers.sums / (isMatrix ? 1 : rows) * std::max(bits, 16) / 32;
+  return count;
+}
+
+static void makeRoomForInputs(const KernelProblem &problem, Plan &plan, bool withMatrices) {
+  const PerfConfig &config = plan.config;
+  for (auto [bits, isMatrix] : problem.fusedInputs) {
+    std::optional<Staging> ring = stageInput(
+        *problem.chip->boxCopy, {isMatrix ? config.m : 1, config.n}, bits, countInputSlots(config));
+    if (!ring || (isMatrix && !withMatrices))
+      continue;
+    plan.inputBytes += ring->slots * ring->bytes();
+    plan.copiesMatrices |= isMatrix;
+    // It no longer waits in registers; see countRegisters.
+    if (config.recipe == Recipe::Attention)
+      plan.registers.scores -= config.m * config.n / plan.threads * 3 / 4;
+  }
+}
+
+static Status shareOutLds(const KernelProblem &problem, Plan &plan) {
   // The rings are in use from the start, so reductions of inputs cannot borrow their place.
   constexpr int64_t forReducedRow = 16;
   int64_t rings = plan.ldsBytes;
-  plan.ldsBytes += bytesBesideRings + problem.rowReductions * plan.config.m * forReducedRow;
+  plan.ldsBytes +=
+      bytesBesideRings + plan.inputBytes + problem.rowReductions * plan.config.m * forReducedRow;
   if (plan.ldsBytes > problem.chip->ldsBytes)
     return fail("it leaves no LDS for the signals of its rings");
   CopierPlanner planner(problem, plan);
@@ -167,5 +208,35 @@ Status rocmlir::planCopier(const KernelProblem &problem, Plan &plan) {
                 " registers that a lane starts with");
   if (!planner.tryToPersist())
     plan.sendBytes = planner.fitSends(problem.reducesResult ? 0 : rings);
+  return ok();
+}
+
+Status rocmlir::planCopier(const KernelProblem &problem, Plan &plan) {
+  if (!plan.products.front().isAsync())
+    return fail("a copier needs asynchronous products");
+  if (problem.fusedInputs.empty() || plan.config.splitK > 1)
+    return shareOutLds(problem, plan);
+  const Plan start = plan;
+  ROCMLIR_TRY(shareOutLds(problem, plan));
+  // Loads that start before the only product of a workgroup cost nothing, if registers hold them.
+  if (problem.recipe == Recipe::Gemm && !plan.persistentWorkgroups &&
+      plan.registers.least() + countInputRegisters(problem, plan) <= plan.registerBudget)
+    return ok();
+  // The inputs get only such LDS as nothing more important wants.
+  auto listMerits = [](const Plan &each) {
+    return std::array{each.residentWorkgroups, int64_t(each.persistentWorkgroups > 0),
+                      int64_t(each.sendBytes > 0),
+                      each.queriesInLds ? each.queriesInLds->slots : 0};
+  };
+  for (bool withMatrices : {true, false}) {
+    Plan fuller = start;
+    makeRoomForInputs(problem, fuller, withMatrices);
+    if (shareOutLds(problem, fuller) &&
+        (fuller.residentWorkgroups > plan.residentWorkgroups ||
+         std::ranges::equal(listMerits(fuller), listMerits(plan), std::greater_equal()))) {
+      plan = std::move(fuller);
+      break;
+    }
+  }
   return ok();
 }

@@ -20,4 +20,9 @@ std::optional<SharedLayout> findSentPanel(const CopyAtom &atom, Point tile, int 
 /// The buffers for such panels that fit in `ldsBytes`, and that the panels go round evenly.
 int64_t countSendBuffers(const SharedLayout &panel, Point tile, int bits, int64_t ldsBytes);
 
+/// The ring for a tile of a fused input, if boxes can fill one.
+std::optional<Staging> stageInput(const CopyAtom &atom, Point tile, int bits, int64_t slots);
+/// A GEMM has a whole tile's time to fill such a ring, and attention only a step's.
+int64_t countInputSlots(const PerfConfig &config);
+
 } // namespace rocmlir

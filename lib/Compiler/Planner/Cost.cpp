@@ -6,6 +6,7 @@
 #include "Cost.h"
 
 #include "AttentionPlan.h"
+#include "Cluster.h"
 #include "Demand.h"
 
 #include <cmath>
@@ -36,8 +37,11 @@ public:
         config(plan.config), schedule(*config.schedule), step(countDemand(problem, plan, weights)),
         isAttention(problem.recipe == Recipe::Attention), hasWideAtom(config.atomRows >= 32),
         waves(double(plan.threads) / chip.waveSize),
-        share(double(plan.workgroups) / double(problem.computeUnits)),
-        cacheRate(std::min(costs.peakBytes, costs.sharedBytes / std::min(share, 1.0))),
+        share(double(plan.workgroups) / double(countUsableUnits(problem, config))),
+        partners(double(config.clusterSize() - 1)),
+        cacheRate(std::min(costs.peakBytes,
+                           costs.sharedBytes /
+                               std::min(share * (partners ? weights.clusterCrowding : 1), 1.0))),
         missRate(countOperandBytes() < costs.lastLevelSize ? costs.lastLevelBytes
                                                            : costs.memoryBytes),
         queryBytes(isAttention ? double(config.m * problem.k * problem.a.bits) / 8 : 0),
@@ -190,16 +194,31 @@ private:
     auto slots = double(plan.products.back().b.slots ? plan.products.back().b.slots
                                                      : plan.products.front().a.slots);
     return overlapped(
-        {onSimd * step.matrix, onSimd * vector, resident * step.lds * weights.copierLdsScale,
-         resident * transfer, resident * step.boxLines * weights.boxLineCycles,
-         step.matrix + vector + weights.copierStepCycles, refill / std::max(slots - 1, 1.0)},
-        weights.copierSharpness);
+               {onSimd * step.matrix, onSimd * vector, resident * step.lds * weights.copierLdsScale,
+                resident * transfer, resident * step.boxLines * weights.boxLineCycles,
+                step.matrix + vector + weights.copierStepCycles, refill / std::max(slots - 1, 1.0)},
+               weights.copierSharpness) *
+           (1 + weights.clusterStepCost * partners);
+  }
+
+  /// For each sum of a lane.
+  double countLoadedInputs() const {
+    double cycles = 0;
+    for (auto [bits, isMatrix] : problem.fusedInputs)
+      if (!isAttention && (isMatrix ? !plan.copiesMatrices : !plan.inputBytes))
+        cycles += isMatrix ? weights.loadedMatrixCycles : weights.loadedLineCycles;
+    return cycles;
   }
 
   double roundWithCopier(double resident, double count) const {
     double rounds = plan.persistentWorkgroups ? share / double(plan.residentWorkgroups) : 1;
-    double start = weights.copierStartCycles + resident * (step.traffic + queryBytes) / cacheRate;
-    double perSum = weights.sentSumCycles + weights.epilogueOpCycles * double(problem.epilogueOps);
+    double start = weights.copierStartCycles + weights.clusterStartCycles * partners +
+                   resident * (step.traffic + queryBytes) / cacheRate;
+    double perSum = weights.sentSumCycles + weights.epilogueOpCycles * double(problem.epilogueOps) +
+                    countLoadedInputs();
+    double nextTile =
+        weights.nextTileCycles +
+        (plan.queriesInLds && plan.queriesInLds->slots == 1 ? weights.lateQueriesCycles : 0);
     double stored = outputBytes * (config.splitK > 1 ? atomicCost : 1) / cacheRate;
     // What has room in LDS leaves during the next tile.
     double hidden = plan.persistentWorkgroups ? double(plan.sendBytes) / outputBytes / 2 : 0;
@@ -207,8 +226,8 @@ private:
                  stored * (plan.sendBytes ? weights.sendCost * (1 - hidden) : weights.storeCost);
     double shown =
         share > resident ? 1 + std::max(1 - weights.endsHidden, 0.0) * (resident - 1) : resident;
-    return count * iterationWithCopier(resident) +
-           std::lerp(weights.nextTileCycles, start, 1 / rounds) + end * shown;
+    return count * iterationWithCopier(resident) + std::lerp(nextTile, start, 1 / rounds) +
+           end * shown;
   }
 
   /// Of `resident` workgroups that each take `count` iterations.
@@ -224,8 +243,9 @@ private:
     double rowBytes = outputBytes / config.m * config.nPerWave / config.n;
     double stored =
         outputBytes * (config.splitK > 1 ? atomicCost : 1) * (1 + shortRowBytes / rowBytes);
-    double end =
-        resident * stored * weights.storeCost / cacheRate + plan.registers.sums * weights.sumCycles;
+    double perSum = weights.sumCycles + weights.fusedOpCycles * double(problem.epilogueOps) +
+                    countLoadedInputs();
+    double end = resident * stored * weights.storeCost / cacheRate + plan.registers.sums * perSum;
     // Shares of the keys meet three times, and their sums pass through LDS.
     constexpr double meetingCycles = 200;
     if (countKeyShares(plan) > 1)
@@ -292,6 +312,8 @@ private:
   bool isAttention, hasWideAtom;
   /// Of a workgroup; and workgroups for each compute unit.
   double waves, share;
+  /// The other workgroups of its cluster.
+  double partners;
   /// Bytes a cycle for a compute unit that has work, from L2 and from beyond it.
   double cacheRate, missRate;
   double queryBytes, outputBytes;
@@ -308,6 +330,10 @@ double estimateRows(const KernelProblem &problem, const Plan &plan) {
   // A thread reads its part of the table once, and a cache line for each lane.
   if (problem.sharesTable)
     bytes *= std::max(1.0, 64 / line) * (1 + 4 / std::ceil(perThread / double(problem.a.vector)));
+  // Each wave loads a norm's vectors for itself. On AMD's chips the tiles that avoid this lose
+  // more.
+  if (problem.reducesRows && problem.chip->vendor == Vendor::NVIDIA)
+    bytes += double(config.m / config.mPerWave * config.n * problem.columnBits) / 8;
   // A row that spans several tiles is reduced again by each of them.
   double passes = problem.reducesRows && plan.tilesN > 1 ? 1 + plan.tilesN : 1;
   if (problem.walksRows() && plan.steps > 1)

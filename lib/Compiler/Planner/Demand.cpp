@@ -53,6 +53,7 @@ private:
                        ? countLineWaste(staging.shape[staging.copy.axis] * staging.storedBits / 8.0,
                                         matrix.lineAlignment)
                        : 1;
+    bytes /= std::pow(staging.sharers, weights.sharingPower);
     step.traffic += bytes * std::max(std::pow(waste, staging.slots ? weights.boxLinePower
                                                                    : weights.partialLinePower),
                                      32.0 / (vector * staging.storedBits));
@@ -70,7 +71,7 @@ private:
       addTraffic(staging, matrix, matrix.vector);
       step.lds += double(staging.bytes()) * (1 + readers) * costs.ldsRead;
       double bytes = double(staging.sharedLayout().panel * staging.bits) / 8;
-      step.boxLines += double(staging.bytes()) / costs.lineBytes *
+      step.boxLines += double(staging.bytes()) / double(staging.sharers) / costs.lineBytes *
                        countLineWaste(bytes, double(matrix.lineAlignment));
       return;
     }

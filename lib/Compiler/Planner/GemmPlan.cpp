@@ -1,6 +1,9 @@
+#include "Cluster.h"
 #include "ColumnRuns.h"
 #include "Cost.h"
 #include "PlanSteps.h"
+
+#include "rocmlir/Support/Try.h"
 
 using namespace rocmlir;
 using llvm::divideCeil;
@@ -65,6 +68,7 @@ Status rocmlir::planGemm(const KernelProblem &problem, Plan &plan) {
   plan.products = {*product};
   plan.ldsBytes = planner.countLdsBytes(*product);
   considerQuarters(chip, plan);
+  ROCMLIR_TRY(planCluster(problem, plan));
   if (problem.columnRun &&
       (plan.isSwapped || !withRunsAsRows(plan.products.front().sums(), problem.columnRun)))
     return fail("its tiles do not hold whole runs of the ", problem.columnRun, " summed columns");

@@ -1,5 +1,6 @@
 #include "KernelProblem.h"
 #include "ColumnRuns.h"
+#include "FusedInputs.h"
 #include "RowMapping.h"
 #include "SampledPoints.h"
 
@@ -591,8 +592,11 @@ LogicalResult describeRows(func::FuncOp kernel, KernelProblem &problem) {
         mapping->positionIn(shapeOf(value), points.cover(0, mapping->rows, problem.axes.rows),
                             points.cover(1, mapping->columns, problem.axes.columns));
     describeSource(value, position);
-    for (const Read &read : findReads(value, position))
-      problem.sharesTable |= !read.view.coords[0].uses(0u) && read.view.coords[0].commonScale() > 2;
+    for (const Read &read : findReads(value, position)) {
+      const Expr &offset = read.view.coords[0];
+      problem.sharesTable |= !offset.uses(0u) && offset.commonScale() > 2;
+      problem.columnBits += !offset.uses(0u) && offset.uses(1u) ? countStoredBits(read.input) : 0;
+    }
     forEachReduction(value, position, [&](rock::GridwiseReduceOp reduce, const View &source) {
       problem.reducesRows = true;
       int64_t extent = shapeOf(reduce.getSource())[reduce.getAxis()];
@@ -701,6 +705,8 @@ FailureOr<KernelProblem> rocmlir::describeProblem(func::FuncOp kernel) {
     return failure();
   if (product)
     describeEpilogue(*paths, product->getResult(0), problem);
+  if (product && chip.boxCopy)
+    findFusedInputs(kernel, *paths, problem);
   alignToSums(problem);
   if (!sizes->empty())
     problem.expect(llvm::map_to_vector(sizes->list, std::mem_fn(&rock::Size::likely)));

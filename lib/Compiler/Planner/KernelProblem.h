@@ -78,6 +78,13 @@ struct KernelProblem {
   int64_t scoreBits = 0;
   /// With run-time sizes: the shortest run along the keys that one of them is read in, or 0.
   int64_t scoreVector = 0;
+  /// What a copier could bring of the inputs of those ops, or in a GEMM of the epilogue's.
+  struct FusedInput {
+    int bits;
+    /// Otherwise all rows have the same line.
+    bool isMatrix;
+  };
+  llvm::SmallVector<FusedInput> fusedInputs;
 
   /// GEMM: see depthSharesAttrName. `k` is that of one share.
   int64_t depthShares = 1;
@@ -115,6 +122,8 @@ struct KernelProblem {
   bool reducesRows = false;
   /// Rows: all of them read the same table, which has several numbers for each column.
   bool sharesTable = false;
+  /// Rows: what they all read for one column, as of a norm's gain and bias.
+  int64_t columnBits = 0;
 
   /// If any, workgroups do not share out tiles but the sums that follow the product.
   std::vector<WholeSums> wholeSums;

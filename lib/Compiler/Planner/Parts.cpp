@@ -71,6 +71,7 @@ KernelProblem PartsPlanner::cut(KernelProblem problem, int64_t parts) const {
   if (problem.recipe == Recipe::Gemm) {
     problem.k = getPartDepth(problem, parts);
     problem.batch *= parts;
+    problem.fusedInputs.clear();
     problem.depth = {.extent = problem.k};
     for (MatrixTraits *operand : {&problem.a, &problem.b})
       if (operand->contiguousAxis == 1)

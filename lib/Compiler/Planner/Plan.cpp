@@ -70,6 +70,9 @@ static void planGrid(const KernelProblem &problem, Plan &plan) {
   PerAxis tile = plan.tile();
   plan.tilesM = divideCeil(problem.m, tile[1]);
   plan.tilesN = divideCeil(problem.recipe == Recipe::Attention ? problem.o : problem.n, tile[2]);
+  // A cluster at an edge has tiles that are empty.
+  plan.tilesM = int64_t(llvm::alignTo(plan.tilesM, plan.config.clusterM));
+  plan.tilesN = int64_t(llvm::alignTo(plan.tilesN, plan.config.clusterN));
   if (problem.walksRows())
     plan.steps = std::exchange(plan.tilesN, 1);
   if (!problem.wholeSums.empty()) {

@@ -30,6 +30,8 @@ struct Staging {
   int64_t stepsAtOnce = 1;
   /// Above 0, a copier brings it into a ring of this many buffers, wherever it proves to be a box.
   int64_t slots = 0;
+  /// The workgroups of a cluster that need the same tile, and how far apart their numbers are.
+  int64_t sharers = 1, sharerDistance = 1;
 
   int64_t bytes() const { return shape[0] * shape[1] * bits / 8; }
   int64_t ldsBytes() const { return bypassesLds ? 0 : bytes(); }
@@ -113,6 +115,9 @@ struct Plan {
   bool stagesStores = false;
   /// With a copier: the LDS through which panels of the result leave as boxes, if any.
   int64_t sendBytes = 0;
+  /// And the LDS for the rings of `fusedInputs`, and whether that has room for their matrices.
+  int64_t inputBytes = 0;
+  bool copiesMatrices = false;
   /// And the registers that a lane may have. Above `launchRegisters`, they come from the copier.
   int64_t registerBudget = 0, launchRegisters = 0;
   /// Above 0, only this many workgroups start, and they take the tiles of `workgroups` in turn.

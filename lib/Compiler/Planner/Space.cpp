@@ -72,6 +72,16 @@ void forEachRowsConfig(const KernelProblem &problem, ConfigVisitor visit) {
                  .atomRows = 0});
 }
 
+void forEachCluster(const KernelProblem &problem, PerfConfig config, ConfigVisitor visit) {
+  const Point shapes[] = {{2, 1}, {1, 2}, {4, 1}, {1, 4}, {2, 2}};
+  for (Point shape : shapes) {
+    std::tie(config.clusterM, config.clusterN) = std::pair(shape[0], shape[1]);
+    if (problem.sizes.empty() && (shape[0] - 1) * config.m < problem.m &&
+        (shape[1] - 1) * config.n < problem.n)
+      visit(config);
+  }
+}
+
 /// An asynchronous instruction is issued by a group of waves, each of which takes whole rows.
 void forEachAsyncConfig(const KernelProblem &problem, ConfigVisitor visit) {
   const auto *atom = llvm::find_if(problem.firstAtoms, isAsync);
@@ -79,7 +89,7 @@ void forEachAsyncConfig(const KernelProblem &problem, ConfigVisitor visit) {
     return;
   bool isGemm = problem.recipe == Recipe::Gemm;
   bool isSwapped = isGemm && problem.output.contiguousAxis == 0;
-  const int64_t gemmWidths[] = {16, 32, 48, 64, 96, 128, 160, 192, 224, 256};
+  const int64_t gemmWidths[] = {16, 32, 48, 64, 80, 96, 112, 128, 160, 192, 224, 256};
   const int64_t keyCounts[] = {32, 64, 96, 128};
   const int64_t gemmPrefetches[] = {0, 1, 2, 3, 5}, keyPrefetches[] = {0, 1};
   bool isDirect =
@@ -98,6 +108,9 @@ void forEachAsyncConfig(const KernelProblem &problem, ConfigVisitor visit) {
       for (int64_t prefetch : isGemm ? ArrayRef(gemmPrefetches) : ArrayRef(keyPrefetches)) {
         copied.prefetch = prefetch;
         visit(copied);
+        // Sharers wait for each other's slots, so they need some to spare.
+        if (isGemm && prefetch)
+          forEachCluster(problem, copied, visit);
       }
     }
     if (!isGemm && isDirect && !problem.forcedSchedule) {
@@ -159,6 +172,9 @@ bool isSerialised(const KernelProblem &problem, const Plan &plan) {
   // half of one set is counted.
   if (problem.recipe == Recipe::Attention && plan.overlaps() && !plan.hasCopier())
     uncounted = plan.config.m * plan.config.n * problem.values.bits / 32 / plan.threads * 3 / 2;
+  // Sums of runs keep the whole result alive, beside its inputs and its rounded form.
+  if (problem.columnRun)
+    uncounted += plan.registers.sums * 5 / 8;
   return plan.registers.least() + uncounted > plan.countBudget(*problem.chip);
 }
 

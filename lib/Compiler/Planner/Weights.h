@@ -52,6 +52,11 @@ struct CostWeights {
   /// one's.
   double sumCycles = 8;
   double storeCost = 1.5;
+  /// What each fused instruction adds to the former, and each line or matrix of an epilogue that
+  /// the copier could have brought, but does not.
+  double fusedOpCycles = 0;
+  double loadedLineCycles = 0;
+  double loadedMatrixCycles = 0;
   /// A merge's launch and latencies, and a factor on the time of its bytes.
   double mergeCycles = 9000;
   double mergeBytesScale = 1;
@@ -94,6 +99,15 @@ struct CostWeights {
   double epilogueOpCycles = 1;
   /// The share of a tile's ends that the other workgroups of its compute unit can hide.
   double endsHidden = 0.7;
+  /// What a workgroup that stays waits for its next queries, if they have only one buffer.
+  double lateQueriesCycles = 1000;
+  /// Traffic falls by this power of the workgroups that share a copy.
+  double sharingPower = 0.7;
+  /// What each further workgroup of a cluster adds to the start, and as a share to every iteration.
+  double clusterStartCycles = 100;
+  double clusterStepCost = 0.01;
+  /// A cluster's units are neighbours, so they compete for L2 as if this many times more had work.
+  double clusterCrowding = 1.3;
   /// A factor on the whole, against the other schedules.
   double copierScale = 1;
 };

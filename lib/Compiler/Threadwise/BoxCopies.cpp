@@ -21,9 +21,11 @@ ThreadwiseLowering::emitBox(Op op, std::array<Expr, 2> first, int64_t lines, int
   for (auto [symbol, bound] : llvm::zip_equal(op.getSymbols(), op.getBounds()))
     inputs.push_back(variables.add(symbol, bound, false));
   std::optional<Box> box;
-  if (chip.boxCopy && elementBytes > 0)
-    box = findBox(rock::decode(op.getView(), 1, inputs), line, run,
-                  llvm::divideCeilSigned(chip.boxCopy->grain, elementBytes));
+  if (chip.boxCopy && elementBytes > 0) {
+    View view = rock::decode(op.getView(), 1, inputs);
+    int64_t grain = llvm::divideCeilSigned(chip.boxCopy->grain, elementBytes);
+    box = lines == 1 ? findLine(view, run, grain) : findBox(view, line, run, grain);
+  }
   if (!box)
     return op.emitOpError() << "needs a tile that " << chip.name << " can copy as boxes";
 
@@ -57,27 +59,42 @@ LogicalResult ThreadwiseLowering::lower(rock::RingFillOp op) {
   int along = shared.contiguousAxis;
   // A part starts where the swizzle's pattern does.
   constexpr int64_t pattern = 8;
-  int64_t all = shared.shape[1 - along], lines = std::min(all, chip.boxCopy->mostLines);
+  auto sharers = int64_t(op.getSharers());
+  int64_t all = shared.shape[1 - along] / sharers, lines = std::min(all, chip.boxCopy->mostLines);
+  if (sharers > 1 && shared.shape[1 - along] % (sharers * pattern))
+    return op.emitOpError("needs a multiple of 8 lines for each of its sharers");
   while (lines > pattern && (all % lines || lines % pattern))
     --lines;
+  Variables variables;
+  Expr own;
+  if (sharers > 1) {
+    Value number =
+        convertElements(builder, rock::WorkgroupIdOp::create(builder, builder.getIndexType()),
+                        builder.getI32Type());
+    own = variables.add(number, INT32_MAX, false).floorDiv(int64_t(op.getDistance())).mod(sharers) *
+          all;
+  }
 
   // The operands come first, so that they are ready when the slot is.
-  SmallVector<std::pair<BoxOperands, int64_t>> boxes;
+  SmallVector<std::pair<BoxOperands, Value>> boxes;
   Point first;
   for (first[along] = 0; first[along] < shared.shape[along]; first[along] += shared.panel) {
     for (first[1 - along] = 0; first[1 - along] < all; first[1 - along] += lines) {
-      FailureOr<BoxOperands> box = emitBox(op, {first[0], first[1]}, lines, elementBytes, {});
+      std::array<Expr, 2> corner{first[0], first[1]};
+      corner[1 - along] = corner[1 - along] + own;
+      FailureOr<BoxOperands> box = emitBox(op, corner, lines, elementBytes, variables);
       if (failed(box))
         return failure();
-      boxes.emplace_back(*box, shared.plainOffset(first) * elementBytes);
+      Expr start = (own * shared.panel + shared.plainOffset(first)) * elementBytes;
+      boxes.emplace_back(*box, emit(start, builder.getI32Type(), variables));
     }
   }
   auto claim = rock::RingClaimOp::create(builder, ring.clone(bytes), builder.getI32Type(),
                                          op.getRing(), op.getSignals());
   for (auto [box, start] : boxes)
-    rock::BoxLoadOp::create(builder, claim.getSlot(), i32(start), claim.getSignal(), op.getSource(),
+    rock::BoxLoadOp::create(builder, claim.getSlot(), start, claim.getSignal(), op.getSource(),
                             box.offset, box.validLines, box.validBytes, lines,
-                            shared.panel * elementBytes, box.pitch);
+                            shared.panel * elementBytes, box.pitch, sharers, op.getDistance());
   return success();
 }
 

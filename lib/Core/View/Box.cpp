@@ -89,3 +89,10 @@ std::optional<Box> rocmlir::findBox(const View &given, unsigned line, unsigned r
   }
   return box;
 }
+
+std::optional<Box> rocmlir::findLine(View view, unsigned run, int64_t grain) {
+  // No view has this variable.
+  constexpr unsigned line = 1 << 24;
+  view.coords[0] = view.coords[0] + Expr::variable(line, 2) * grain;
+  return findBox(view, line, run, grain);
+}

@@ -201,6 +201,8 @@ private:
         function.setArgAttr(index, mlir::rock::paddedRowsAttrName, builder.getUnitAttr());
       if (shapes->isPacked(storage.value))
         function.setArgAttr(index, mlir::rock::packedAttrName, builder.getUnitAttr());
+      if (storage.value->isConstant)
+        function.setArgAttr(index, mlir::rock::constantAttrName, builder.getUnitAttr());
       if (storage.type == f16 && formats.mayBeTiny.contains(storage.value))
         function.setArgAttr(index, mlir::rock::keepSubnormalsAttrName, builder.getUnitAttr());
     }

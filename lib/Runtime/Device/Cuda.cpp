@@ -35,12 +35,22 @@ struct LaunchConfig {
   unsigned attributeCount;
 };
 
+/// A kernel that starts early goes wherever there is room, often two workgroups to a compute unit
+/// while others are about to fall idle. So one with tiles in LDS, whose grid has no need to share
+/// units, asks for more than half of the LDS.
+unsigned requestLds(const DeviceProperties &gpu, const Kernel &kernel, int64_t workgroups) {
+  constexpr int64_t fewTiles = 16 << 10, grain = 1 << 10;
+  bool staysAlone = workgroups <= gpu.computeUnits && kernel.dynamicLdsBytes >= fewTiles;
+  return std::max(kernel.dynamicLdsBytes, staysAlone ? gpu.ldsBytes / 2 + grain : 0);
+}
+
 /// CUDA_KERNEL_NODE_PARAMS_v2.
 struct NodeParameters {
-  explicit NodeParameters(const GraphNode &node)
+  NodeParameters(const DeviceProperties &gpu, const GraphNode &node)
       : function(node.loaded.function), grid{node.workgroups, 1, 1},
         block{unsigned(node.loaded.kernel.workgroupSize), 1, 1},
-        sharedBytes(node.loaded.kernel.dynamicLdsBytes), arguments(node.arguments) {}
+        sharedBytes(requestLds(gpu, node.loaded.kernel, node.workgroups)),
+        arguments(node.arguments) {}
 
   void *function;
   unsigned grid[3], block[3], sharedBytes;
@@ -144,14 +154,15 @@ private:
         !cuda.bindIfPresent(addEdges, "cuGraphAddDependencies_v2") ||
         !cuda.bindIfPresent(setNode, "cuGraphExecKernelNodeSetParams_v2"))
       return nullptr;
-    calls.addNode = [=](Handle *node, Handle graph, Handle earlier, const GraphNode &contents) {
-      NodeParameters parameters(contents);
+    calls.addNode = [=, this](Handle *node, Handle graph, Handle earlier,
+                              const GraphNode &contents) {
+      NodeParameters parameters(properties(), contents);
       Edge edge{.port = contents.loaded.mayStartEarly, .type = contents.loaded.mayStartEarly};
       int code = addNode(node, graph, nullptr, 0, &parameters);
       return code || !earlier ? code : addEdges(graph, &earlier, node, &edge, 1);
     };
-    calls.setNode = [=](Handle executable, Handle node, const GraphNode &contents) {
-      NodeParameters parameters(contents);
+    calls.setNode = [=, this](Handle executable, Handle node, const GraphNode &contents) {
+      NodeParameters parameters(properties(), contents);
       return setNode(executable, node, &parameters);
     };
     return createGraphReplayer(*this, cuda, std::move(calls));
@@ -178,9 +189,9 @@ private:
 
   Status prepareFunction(Handle function, const Kernel &kernel) override {
     // Without this a launch gets at most 48 KiB, static shared memory included.
-    return cuda.check(
-        cuda.setFunctionAttribute(function, maxDynamicSharedMemory, kernel.dynamicLdsBytes),
-        "reserve shared memory for '" + kernel.name + "'");
+    return cuda.check(cuda.setFunctionAttribute(function, maxDynamicSharedMemory,
+                                                int(requestLds(properties(), kernel, 1))),
+                      "reserve shared memory for '" + kernel.name + "'");
   }
 
   int enablePeerAccess(GpuDevice &peer) override {
@@ -192,7 +203,7 @@ private:
     EarlyStart early;
     LaunchConfig config{{unsigned(workgroups), 1, 1},
                         {unsigned(kernel.workgroupSize), 1, 1},
-                        unsigned(kernel.dynamicLdsBytes),
+                        requestLds(properties(), kernel, workgroups),
                         stream,
                         &early,
                         1};

@@ -35,6 +35,9 @@ public:
   Value reciprocal(Value x) override {
     return callIntrinsic("llvm.nvvm.rcp.approx.ftz.f", x.getType(), x);
   }
+  Value inverseRoot(Value x) override {
+    return callIntrinsic("llvm.nvvm.rsqrt.approx.f", x.getType(), x);
+  }
 
 private:
   Type structOf(Type element, int64_t count) {

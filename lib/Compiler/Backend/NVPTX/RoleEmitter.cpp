@@ -172,59 +172,92 @@ void RoleEmitter::emitTurn(StringRef instruction, int64_t ahead) {
           arith::AddIOp::create(builder, group, i32(firstTurnBarrier)).getResult());
 }
 
-/// The launch may overlap the kernel before, since nothing is touched until that has finished.
-/// Under an ordinary launch both instructions do nothing.
-void RoleEmitter::awaitKernelBefore() {
-  emitPtx("griddepcontrol.wait;");
-  emitPtx("griddepcontrol.launch_dependents;");
+scf::IfOp RoleEmitter::enter(CmpIPredicate predicate, Value value, int64_t limit) {
+  auto branch =
+      scf::IfOp::create(builder, arith::CmpIOp::create(builder, predicate, value, i32(limit)));
+  builder.setInsertionPointToStart(branch.thenBlock());
+  return branch;
+}
+
+SmallVector<RoleEmitter::Signal> RoleEmitter::listSignals(gpu::GPUFuncOp kernel) {
+  SmallVector<Signal> list;
+  auto offsetOf = [](Value buffer) {
+    auto allocation = buffer.getDefiningOp<rock::AllocOp>();
+    return allocation ? int64_t(allocation.getOffset().value_or(0)) : 0;
+  };
+  kernel.walk([&](rock::RingReleaseOp release) {
+    sharersOfRings[release.getSignals()] = int64_t(release.getSharers());
+  });
+  for (auto copier : kernel.getOps<rock::CopierOp>()) {
+    for (Value signals : copier.getSignals()) {
+      for (int64_t slot = 0; slot < rock::countSlots(signals); ++slot) {
+        int64_t full = offsetOf(signals) + slot * rock::signalBytes;
+        list.push_back({full, 1});
+        list.push_back(
+            {full + freeSignal, threads / chip.waveSize * sharersOfRings.lookup_or(signals, 1)});
+      }
+    }
+  }
+  return list;
+}
+
+/// No thread of the cluster goes on before all of them are ready.
+void RoleEmitter::resetSignals(ArrayRef<Signal> signals) {
+  scf::IfOp first = enter(CmpIPredicate::eq, getThread(), 0);
+  Value base = LLVM::PtrToIntOp::create(builder, builder.getI32Type(),
+                                        LLVM::AddressOfOp::create(builder, lds));
+  for (auto [offset, arrivals] : signals)
+    emitPtx(llvm::formatv("mbarrier.init.shared::cta.b64 [$0+{}], {};", offset, arrivals), {},
+            base);
+  bool isInCluster = module->hasAttr(rock::clusterSizeAttrName);
+  emitPtx(isInCluster ? "fence.mbarrier_init.release.cluster;" : "fence.proxy.async.shared::cta;");
+  builder.setInsertionPointAfter(first);
+  gpu::BarrierOp::create(builder);
+  if (isInCluster)
+    emitPtx("barrier.cluster.arrive.relaxed; barrier.cluster.wait;");
+}
+
+/// In the first round this asks for the one before, which counts as over.
+RoleEmitter::Place RoleEmitter::awaitFreeSlot(Value signals) {
+  Place place = advance(signals, Cursor::Claim);
+  await(arith::AddIOp::create(builder, place.signals, i32(freeSignal)),
+        arith::XOrIOp::create(builder, place.parity, i32(1)));
+  return place;
 }
 
 void RoleEmitter::startCopier(rock::CopierOp op) {
-  auto enter = [&](CmpIPredicate predicate, Value value, int64_t limit) {
-    auto branch =
-        scf::IfOp::create(builder, arith::CmpIOp::create(builder, predicate, value, i32(limit)));
-    builder.setInsertionPointToStart(branch.thenBlock());
-    return branch;
-  };
   int64_t waves = threads / chip.waveSize;
-  scf::IfOp first = enter(CmpIPredicate::eq, getThread(), 0);
-  for (Value signals : op.getSignals())
-    for (int64_t slot = 0; slot < rock::countSlots(signals); ++slot)
-      emitPtx(
-          llvm::formatv(
-              "mbarrier.init.shared::cta.b64 [$0], 1; mbarrier.init.shared::cta.b64 [$0+{}], {};",
-              freeSignal, waves)
-              .str(),
-          {}, ldsAddress(signals, i32(slot * rock::signalBytes)));
-  emitPtx("fence.proxy.async.shared::cta;");
-  builder.setInsertionPointAfter(first);
-  gpu::BarrierOp::create(builder);
-  awaitKernelBefore();
-
   Value wave = getWave();
   scf::IfOp others = enter(CmpIPredicate::uge, wave, waves);
   if (op.getRegisters())
     emitPtx("setmaxnreg.dec.sync.aligned.u32 " + Twine(chip.boxCopy->copierRegisters) + ";");
-  Block *own = enter(CmpIPredicate::eq, wave, waves).thenBlock();
-  own->getOperations().splice(own->begin(), op.getBody()->getOperations());
-  builder.setInsertionPoint(others.thenYield());
+  for (auto [number, region] : llvm::enumerate(op.getWaves())) {
+    scf::IfOp own = enter(CmpIPredicate::eq, wave, waves + int64_t(number));
+    if (!readsOnlyConstants(region))
+      awaitKernelBefore();
+    llvm::SetVector<Value> rings;
+    region.walk([&](rock::RingClaimOp claim) { rings.insert(claim.getSignals()); });
+    own.thenBlock()->getOperations().splice(builder.getInsertionPoint(),
+                                            region.front().getOperations());
+    // Sharers signal to this workgroup until they have released every slot, so it must stay.
+    for (Value signals : rings)
+      for (int64_t slot = 0; sharersOfRings.lookup(signals) > 1 && slot < rock::countSlots(signals);
+           ++slot)
+        awaitFreeSlot(signals);
+    builder.setInsertionPointAfter(own);
+  }
   endThread();
   builder.setInsertionPointAfter(others);
   if (op.getRegisters())
     emitPtx("setmaxnreg.inc.sync.aligned.u32 " + Twine(*op.getRegisters()) + ";");
+  awaitKernelBefore();
 }
 
 FailureOr<Value> RoleEmitter::replace(Operation *op) {
-  auto offsetBy = [&](Value address, int64_t bytes) {
-    return arith::AddIOp::create(builder, address, i32(bytes)).getResult();
-  };
   if (auto copier = dyn_cast<rock::CopierOp>(op)) {
     startCopier(copier);
   } else if (auto claim = dyn_cast<rock::RingClaimOp>(op)) {
-    // In the first round this asks for the one before, which counts as over.
-    Place place = advance(claim.getSignals(), Cursor::Claim);
-    await(offsetBy(place.signals, freeSignal),
-          arith::XOrIOp::create(builder, place.parity, i32(1)));
+    Place place = awaitFreeSlot(claim.getSignals());
     MemRefType type = claim.getSlot().getType();
     emitOnOneLane("mbarrier.arrive.expect_tx.shared::cta.b64 _, [$0], " +
                       Twine(type.getNumElements()),
@@ -236,14 +269,21 @@ FailureOr<Value> RoleEmitter::replace(Operation *op) {
     await(place.signals, place.parity);
     return getSlot(acquire.getRing(), acquire.getSlot().getType(), place.slot);
   } else if (auto release = dyn_cast<rock::RingReleaseOp>(op)) {
-    emitOnOneLane("mbarrier.arrive.shared::cta.b64 _, [$0]",
-                  offsetBy(advance(release.getSignals(), Cursor::Release).signals, freeSignal));
+    Value signal = arith::AddIOp::create(
+        builder, advance(release.getSignals(), Cursor::Release).signals, i32(freeSignal));
+    if (release.getSharers() > 1)
+      releaseToSharers(release, signal);
+    else
+      emitOnOneLane("mbarrier.arrive.shared::cta.b64 _, [$0]", signal);
   } else if (auto load = dyn_cast<rock::BoxLoadOp>(op)) {
     SmallVector<Value> operands = locateBox(load);
     operands.append({ldsAddress(load.getBuffer(), load.getStart()), load.getSignal()});
-    emitOnOneLane("cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes "
-                  "[$5], [$0, {$1, $2, $3, $4}], [$6]",
-                  operands);
+    if (load.getSharers() > 1)
+      loadForSharers(load, operands);
+    else
+      emitOnOneLane("cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes "
+                    "[$5], [$0, {$1, $2, $3, $4}], [$6]",
+                    operands);
   } else if (auto store = dyn_cast<rock::BoxStoreOp>(op)) {
     SmallVector<Value> operands = locateBox(store);
     operands.push_back(ldsAddress(store.getBuffer(), store.getStart()));
@@ -270,55 +310,6 @@ FailureOr<Value> RoleEmitter::replace(Operation *op) {
   return Value();
 }
 
-/// The first workgroups share out the marked arguments. L2 always holds the newest data, so this is
-/// harmless even if the kernel before is still writing them.
-void RoleEmitter::prefetch(gpu::GPUFuncOp kernel) {
-  SmallVector<Value> marked;
-  if (auto attrs = module->getAttrOfType<ArrayAttr>(argumentsAttrName))
-    for (auto [argument, own] : llvm::zip(kernel.getArguments(), attrs))
-      if (auto list = dyn_cast<DictionaryAttr>(own);
-          list && list.contains(prefetchedAttrName) && isa<MemRefType>(argument.getType()))
-        marked.push_back(argument);
-  if (marked.empty() && tensorMaps.empty())
-    return;
-  OpBuilder::InsertionGuard guard(builder);
-  // Thread 0 may be busy with the signals.
-  Value isLast = arith::CmpIOp::create(builder, CmpIPredicate::eq, getThread(), i32(threads - 1));
-  builder.setInsertionPointToStart(scf::IfOp::create(builder, isLast).thenBlock());
-  for (LLVM::GlobalOp map : llvm::make_second_range(tensorMaps))
-    emitPtx("prefetch.tensormap [$0];", {}, addressOf(map));
-
-  Type type = builder.getI32Type();
-  Value workgroup =
-      convertElements(builder, gpu::BlockIdOp::create(builder, gpu::Dimension::x), type);
-  Value sharers = arith::MinUIOp::create(
-      builder, convertElements(builder, gpu::GridDimOp::create(builder, gpu::Dimension::x), type),
-      i32(chip.computeUnits));
-  // The copier's own boxes queue behind these bytes.
-  constexpr int64_t mostBytes = 128 << 10;
-  for (Value memory : marked) {
-    auto lineBytes = int64_t(chip.costs.lineBytes);
-    int64_t lines = std::min<int64_t>(rock::getSizeInBytes(cast<ShapedType>(memory.getType())),
-                                      int64_t(chip.costs.l2Size)) /
-                    lineBytes;
-    auto startOf = [&](Value number) -> Value {
-      Value before = arith::MulIOp::create(
-          builder, arith::MinUIOp::create(builder, number, sharers), i32(lines));
-      return arith::MulIOp::create(builder, arith::DivUIOp::create(builder, before, sharers),
-                                   i32(lineBytes));
-    };
-    Value start = startOf(workgroup),
-          end = startOf(arith::AddIOp::create(builder, workgroup, i32(1)));
-    // A buffer that is read element by element need not be aligned.
-    emitPtx("{ .reg .pred p; .reg .b64 a; and.b64 a, $0, -16; setp.ne.b32 p, $1, 0; @p "
-            "cp.async.bulk.prefetch.L2.global [a], $1; }",
-            {},
-            {globalPointer(memory, start, i32(0), 0),
-             arith::MinUIOp::create(builder, arith::SubIOp::create(builder, end, start),
-                                    i32(mostBytes))});
-  }
-}
-
 /// A box's coordinates drop the low bits of its address, so it would silently lie beside its place.
 void RoleEmitter::trapOnMisalignedBoxes(gpu::GPUFuncOp kernel) {
   llvm::SetVector<Value> buffers;
@@ -339,6 +330,8 @@ LogicalResult RoleEmitter::run() {
   if (auto size = module->getAttrOfType<IntegerAttr>(blockSizeAttrName))
     threads = int64_t(size.getValue().getLimitedValue(INT32_MAX));
   for (auto copier : kernel.getOps<rock::CopierOp>()) {
+    if (copier.getWaves().size() * chip.waveSize > copier.getThreads())
+      return copier.emitOpError("has more regions than waves");
     threads -= int64_t(copier.getThreads());
     hasCopier = true;
   }
@@ -372,6 +365,11 @@ LogicalResult RoleEmitter::run() {
     if (each != kernel || !hasCopier)
       awaitKernelBefore();
   }
+  SmallVector<Signal> signals = listSignals(kernel);
+  if (auto size = module->getAttrOfType<IntegerAttr>(rock::clusterSizeAttrName))
+    kernel->setAttr(
+        "nvvm.cluster_dim",
+        builder.getDenseI32ArrayAttr({int32_t(size.getValue().getLimitedValue(INT32_MAX)), 1, 1}));
   if (failed(Emitter::run()))
     return failure();
   builder.setInsertionPointToStart(&kernel.front());
@@ -380,5 +378,7 @@ LogicalResult RoleEmitter::run() {
     if (isa<LLVM::AllocaOp, memref::AllocaOp>(op))
       builder.setInsertionPointAfter(&op);
   prefetch(kernel);
+  if (!signals.empty())
+    resetSignals(signals);
   return success();
 }

@@ -48,16 +48,37 @@ private:
   template <typename Op>
   llvm::SmallVector<mlir::Value> locateBox(Op op);
 
-  void awaitKernelBefore();
+  /// Opens the branch for when `value` compares so with `limit`.
+  mlir::scf::IfOp enter(mlir::arith::CmpIPredicate predicate, mlir::Value value, int64_t limit);
+  /// An mbarrier: its place in LDS, and the arrivals that complete a round.
+  struct Signal {
+    int64_t offset, arrivals;
+  };
+  llvm::SmallVector<Signal> listSignals(mlir::gpu::GPUFuncOp kernel);
+  void resetSignals(llvm::ArrayRef<Signal> signals);
+  Place awaitFreeSlot(mlir::Value signals);
   void startCopier(mlir::rock::CopierOp op);
   void emitTurn(llvm::StringRef instruction, int64_t ahead);
   void trapOnMisalignedBoxes(mlir::gpu::GPUFuncOp kernel);
+
+  // EarlyStart.cpp
+  void awaitKernelBefore();
+  /// Whether `buffer` is an argument with the attribute `name`.
+  bool isMarked(mlir::Value buffer, llvm::StringRef name);
+  bool readsOnlyConstants(mlir::Region &wave);
   void prefetch(mlir::gpu::GPUFuncOp kernel);
+
+  // Clusters.cpp
+  mlir::Value findFirstSharer(int64_t sharers, int64_t distance);
+  void loadForSharers(mlir::rock::BoxLoadOp op, llvm::SmallVector<mlir::Value> operands);
+  void releaseToSharers(mlir::rock::RingReleaseOp op, mlir::Value signal);
 
   /// The threads that compute, and whether there are others.
   int64_t threads = 0;
   bool hasCopier = false;
   std::map<std::pair<const void *, Cursor>, std::array<mlir::Value, 2>> cursors;
+  /// By their signals.
+  llvm::DenseMap<mlir::Value, int64_t> sharersOfRings;
   std::map<TensorMap, mlir::LLVM::GlobalOp> tensorMaps;
   /// Where the tensors of those maps start.
   mlir::LLVM::GlobalOp anchor;

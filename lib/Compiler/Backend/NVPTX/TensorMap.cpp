@@ -12,7 +12,7 @@ std::array<uint32_t, TensorMap::size / 4 - 2> TensorMap::encode() const {
                 otherSides = 12, boxBytes = 14, patternBytes = 16;
   constexpr uint32_t rank = 4, fetchesWholeLines = 2;
   // The elements are bytes, whose code is 0. The swizzles of 32, 64 and 128 bytes are 1 to 3.
-  uint32_t swizzle = std::countr_zero(uint64_t(bytes)) - 4;
+  uint32_t swizzle = lines == 1 ? 0 : std::countr_zero(uint64_t(bytes)) - 4;
   decltype(encode()) words{};
   words[format] = (rank - 1) << 4 | swizzle << 13 | fetchesWholeLines << 17;
   const uint64_t steps[] = {uint64_t(pitch), uint64_t(1) << lowBits,
@@ -28,6 +28,6 @@ std::array<uint32_t, TensorMap::size / 4 - 2> TensorMap::encode() const {
   words[otherSides] = uint32_t(lines - 1);
   // The driver's maps also have these two.
   words[boxBytes] = uint32_t(bytes * lines);
-  words[patternBytes] = uint32_t(bytes * 8);
+  words[patternBytes] = uint32_t(swizzle ? bytes * 8 : 0);
   return words;
 }
