@@ -50,6 +50,8 @@ def prepare(flags: argparse.Namespace, scratch: Path) -> bool:
     shapes, folds = ["1x1", "3x19", "8x128", "40x200"], "--fold-norms=always"
     onnx.save(make_encoder(small), model)
     write("small-fixed", ["3x19"], folds, "--shape=input_ids=3x19")
+    # Planned for so few compute units, workgroups stay for further tiles.
+    write("small-persistent", ["8x128"], folds, "--shape=input_ids=8x128", "--num-cu=2")
     write("small-padded", shapes, folds)
     builder = EncoderBuilder(small, 17, "sdpa")
     builder.output("sentence_embedding", builder.pool(builder.encode()))
