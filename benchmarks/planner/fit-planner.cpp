@@ -98,9 +98,11 @@ const Field<CostWeights> costFields[] = {
     {"endsHidden", &CostWeights::endsHidden},
     {"lateQueriesCycles", &CostWeights::lateQueriesCycles},
     {"sharingPower", &CostWeights::sharingPower},
+    {"byteCycles", &CostWeights::byteCycles},
+    {"sharedByteCycles", &CostWeights::sharedByteCycles},
     {"clusterStartCycles", &CostWeights::clusterStartCycles},
     {"clusterStepCost", &CostWeights::clusterStepCost},
-    {"clusterCrowding", &CostWeights::clusterCrowding},
+    {"clusterTrafficScale", &CostWeights::clusterTrafficScale},
     {"copierScale", &CostWeights::copierScale},
 };
 static_assert(std::size(costFields) * sizeof(double) == sizeof(CostWeights));
@@ -138,6 +140,8 @@ Weights fit(ArrayRef<Field<Weights>> all, Loss<Weights> loss, const Problems &pr
   };
   std::vector<Field<Weights>> kept = all.vec();
   Weights best = fitOnly(kept);
+  if (getenv("FAST"))
+    return best;
   for (const Field<Weights> &field : all) {
     // Only a weight that is not missed at once is worth another descent.
     Weights without = best;

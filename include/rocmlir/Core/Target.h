@@ -96,6 +96,9 @@ struct Chip {
   bool startsEarly = false;
   /// How many workgroups can start together and reach each other's LDS.
   int64_t largestCluster = 1;
+  /// Above 0, about this many workgroups with neighbouring numbers run in one group of compute
+  /// units, which asks L2 only once for a line that several of them want at the same time.
+  int64_t unitsInGroup = 0;
   /// The `features` of a rock op that names none.
   llvm::SmallVector<llvm::StringRef> features;
   /// What fp8 and bf8 stand for: the OCP encodings, or else FNUZ.

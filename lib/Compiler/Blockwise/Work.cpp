@@ -49,10 +49,22 @@ static int64_t chooseBandHeight(const KernelProblem &problem, const Plan &plan) 
   double together =
       double(std::min(plan.workgroups, plan.residentWorkgroups * problem.computeUnits)) /
       problem.chiplets;
-  double height =
-      std::max(std::sqrt(together * plan.config.n / plan.config.m), together / plan.tilesN);
-  return std::min<int64_t>(llvm::PowerOf2Ceil(std::lround(std::max(height * 0.75, 1.0))),
-                           plan.tilesM);
+  auto heightFor = [&](double count) {
+    double height = std::max(std::sqrt(count * plan.config.n / plan.config.m), count / plan.tilesN);
+    return int64_t(llvm::PowerOf2Ceil(std::lround(std::max(height * 0.75, 1.0))));
+  };
+  int64_t height = heightFor(together);
+  // A group of units gains as much from a square, which matters alone while L2 keeps the second
+  // operand, or all workgroups run at once.
+  if (int64_t group = problem.chip->unitsInGroup; group && plan.config.clusterSize() == 1) {
+    bool isKept =
+        plan.workgroups <= plan.residentWorkgroups * problem.computeUnits ||
+        double(problem.n) * problem.k * problem.b.storedBits / 8 <= problem.chip->costs.l2Size / 4;
+    height = std::min(height, heightFor(double(group)) * (isKept ? 1 : 2));
+    if (plan.tilesM < 2 * height)
+      return plan.tilesM;
+  }
+  return std::min(height, plan.tilesM);
 }
 
 /// The row and column of cluster number `tile`, among clusters.

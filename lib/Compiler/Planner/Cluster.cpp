@@ -35,9 +35,8 @@ Status rocmlir::planCluster(const KernelProblem &problem, Plan &plan) {
 }
 
 int64_t rocmlir::countUsableUnits(const KernelProblem &problem, const PerfConfig &config) {
-  // Units come in pairs, and those in groups of about 16, whose sizes differ from card to card.
-  constexpr int64_t unitsInGroup = 16;
+  // Units come in pairs, and a cluster stays within a group, whose size differs from card to card.
   int64_t size = config.clusterSize(),
-          lost = size > 2 ? problem.computeUnits / unitsInGroup * (size - 1) / 2 : 0;
+          lost = size > 2 ? problem.computeUnits / problem.chip->unitsInGroup * (size - 1) / 2 : 0;
   return std::max(size, (problem.computeUnits - lost) / size * size);
 }

@@ -219,8 +219,10 @@ Status rocmlir::planCopier(const KernelProblem &problem, Plan &plan) {
   const Plan start = plan;
   ROCMLIR_TRY(shareOutLds(problem, plan));
   // Loads that start before the only product of a workgroup cost nothing, if registers hold them.
-  if (problem.recipe == Recipe::Gemm && !plan.persistentWorkgroups &&
-      plan.registers.least() + countInputRegisters(problem, plan) <= plan.registerBudget)
+  plan.holdsInputs =
+      problem.recipe == Recipe::Gemm && !plan.persistentWorkgroups &&
+      plan.registers.least() + countInputRegisters(problem, plan) <= plan.registerBudget;
+  if (plan.holdsInputs)
     return ok();
   // The inputs get only such LDS as nothing more important wants.
   auto listMerits = [](const Plan &each) {

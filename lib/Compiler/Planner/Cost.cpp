@@ -39,9 +39,7 @@ public:
         waves(double(plan.threads) / chip.waveSize),
         share(double(plan.workgroups) / double(countUsableUnits(problem, config))),
         partners(double(config.clusterSize() - 1)),
-        cacheRate(std::min(costs.peakBytes,
-                           costs.sharedBytes /
-                               std::min(share * (partners ? weights.clusterCrowding : 1), 1.0))),
+        cacheRate(std::min(costs.peakBytes, costs.sharedBytes / std::min(share, 1.0))),
         missRate(countOperandBytes() < costs.lastLevelSize ? costs.lastLevelBytes
                                                            : costs.memoryBytes),
         queryBytes(isAttention ? double(config.m * problem.k * problem.a.bits) / 8 : 0),
@@ -189,15 +187,19 @@ private:
   double iterationWithCopier(double resident) const {
     double onSimd = resident * waves / chip.simdsPerUnit,
            vector = step.vector * weights.copierVectorScale;
-    double transfer = step.traffic / cacheRate * weights.copierTrafficScale;
+    double transfer = step.traffic / cacheRate * weights.copierTrafficScale *
+                      (partners ? weights.clusterTrafficScale : 1);
     double refill = costs.loadLatency * weights.refillScale + transfer;
     auto slots = double(plan.products.back().b.slots ? plan.products.back().b.slots
                                                      : plan.products.front().a.slots);
-    return overlapped(
-               {onSimd * step.matrix, onSimd * vector, resident * step.lds * weights.copierLdsScale,
-                resident * transfer, resident * step.boxLines * weights.boxLineCycles,
-                step.matrix + vector + weights.copierStepCycles, refill / std::max(slots - 1, 1.0)},
-               weights.copierSharpness) *
+    return overlapped({onSimd * step.matrix, onSimd * vector,
+                       resident * step.lds * weights.copierLdsScale, resident * transfer,
+                       resident * (step.operandBytes * weights.byteCycles +
+                                   step.sharedBytes * weights.sharedByteCycles),
+                       resident * step.boxLines * weights.boxLineCycles,
+                       step.matrix + vector + weights.copierStepCycles,
+                       refill / std::max(slots - 1, 1.0)},
+                      weights.copierSharpness) *
            (1 + weights.clusterStepCost * partners);
   }
 
@@ -205,15 +207,19 @@ private:
   double countLoadedInputs() const {
     double cycles = 0;
     for (auto [bits, isMatrix] : problem.fusedInputs)
-      if (!isAttention && (isMatrix ? !plan.copiesMatrices : !plan.inputBytes))
+      if (!isAttention && !plan.holdsInputs && (isMatrix ? !plan.copiesMatrices : !plan.inputBytes))
         cycles += isMatrix ? weights.loadedMatrixCycles : weights.loadedLineCycles;
     return cycles;
   }
 
   double roundWithCopier(double resident, double count) const {
     double rounds = plan.persistentWorkgroups ? share / double(plan.residentWorkgroups) : 1;
-    double start = weights.copierStartCycles + weights.clusterStartCycles * partners +
+    double start = weights.copierStartCycles + (partners ? weights.clusterStartCycles : 0) +
                    resident * (step.traffic + queryBytes) / cacheRate;
+    // Weights are then in LDS before the kernel may start. Samples are timed alone, and miss this.
+    constexpr double hiddenByWeights = 500;
+    if (!isAttention && problem.b.isConstant)
+      start = std::max(start - hiddenByWeights, 0.0);
     double perSum = weights.sentSumCycles + weights.epilogueOpCycles * double(problem.epilogueOps) +
                     countLoadedInputs();
     double nextTile =

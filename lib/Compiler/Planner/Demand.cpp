@@ -53,6 +53,7 @@ private:
                        ? countLineWaste(staging.shape[staging.copy.axis] * staging.storedBits / 8.0,
                                         matrix.lineAlignment)
                        : 1;
+    step.sharedBytes += staging.sharers > 1 ? bytes : 0;
     bytes /= std::pow(staging.sharers, weights.sharingPower);
     step.traffic += bytes * std::max(std::pow(waste, staging.slots ? weights.boxLinePower
                                                                    : weights.partialLinePower),

@@ -18,6 +18,8 @@ struct Demand {
   double operandBytes = 0, biasBytes = 0, traffic = 0;
   /// The cache lines that a copier asks for.
   double boxLines = 0;
+  /// Those of the operands' bytes that a cluster shares.
+  double sharedBytes = 0;
   double barriers = 0;
   bool stagesInRegisters = false;
 };

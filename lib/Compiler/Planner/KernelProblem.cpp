@@ -105,6 +105,9 @@ MatrixTraits describeMatrix(Value value, Type type, const View &position, unsign
                      : offset.termsUsing([&](unsigned id) { return id >= rows; }).max();
   traits.isPlain &= problem.sizes.empty() ? span * traits.bits / 8 < INT32_MAX / 2
                                           : measureTile(offset, rows) * traits.bits / 8 < INT32_MAX;
+  auto argument = dyn_cast<BlockArgument>(largest->input.getBuffer());
+  traits.isConstant = argument && largest->input->getParentOfType<func::FuncOp>().getArgAttr(
+                                      argument.getArgNumber(), rock::constantAttrName);
   unsigned run = rows + traits.contiguousAxis, line = rows + !traits.contiguousAxis;
   traits.isBox = chip.boxCopy && traits.isPlain && traits.storedBits == traits.bits &&
                  findBox(largest->view, line, run, chip.boxCopy->grain * 8 / traits.bits);

@@ -30,6 +30,8 @@ struct MatrixTraits {
   bool isPlain = false;
   /// And its tiles are boxes, which the chip's CopyAtom can copy.
   bool isBox = false;
+  /// It lies in an argument that is marked rock.constant.
+  bool isConstant = false;
   /// Of an element in memory, which fused ops may widen.
   int storedBits = 32;
   std::string storedType;

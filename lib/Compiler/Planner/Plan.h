@@ -118,6 +118,8 @@ struct Plan {
   /// And the LDS for the rings of `fusedInputs`, and whether that has room for their matrices.
   int64_t inputBytes = 0;
   bool copiesMatrices = false;
+  /// Or they need none, because they wait in registers during the product.
+  bool holdsInputs = false;
   /// And the registers that a lane may have. Above `launchRegisters`, they come from the copier.
   int64_t registerBudget = 0, launchRegisters = 0;
   /// Above 0, only this many workgroups start, and they take the tiles of `workgroups` in turn.

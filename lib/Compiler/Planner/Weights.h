@@ -103,11 +103,16 @@ struct CostWeights {
   double lateQueriesCycles = 1000;
   /// Traffic falls by this power of the workgroups that share a copy.
   double sharingPower = 0.7;
-  /// What each further workgroup of a cluster adds to the start, and as a share to every iteration.
-  double clusterStartCycles = 100;
+  /// The cycles in which a compute unit takes in a byte, and what a shared byte adds.
+  double byteCycles = 0.0125;
+  double sharedByteCycles = 0.01;
+  /// What a cluster adds to the start, and what each further workgroup adds as a share of every
+  /// iteration.
+  double clusterStartCycles = 400;
   double clusterStepCost = 0.01;
-  /// A cluster's units are neighbours, so they compete for L2 as if this many times more had work.
-  double clusterCrowding = 1.3;
+  /// A factor on the traffic of clusters. Those with neighbouring tiles do not run side by side, so
+  /// their requests to L2 are not joined.
+  double clusterTrafficScale = 1.5;
   /// A factor on the whole, against the other schedules.
   double copierScale = 1;
 };

@@ -39,6 +39,7 @@ std::vector<Chip> rocmlir::makeNvidiaChips() {
                           .copierRegisters = 24},
       .startsEarly = true,
       .largestCluster = 8,
+      .unitsInGroup = 16,
       .features = {"mfma", "dot", "atomic_add", "atomic_add_f16", "atomic_add_bf16",
                    "direct_to_lds_32b", "direct_to_lds_128b"},
       .hasOcpFloat8 = true,
