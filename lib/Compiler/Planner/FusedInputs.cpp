@@ -1,4 +1,7 @@
-#include "FusedInputs.h"
+// The inputs of an epilogue or of attention's scores that a copier can bring, such as a bias, a
+// residual or a mask.
+
+#include "DescribeSteps.h"
 
 #include "rocmlir/Core/Box.h"
 
