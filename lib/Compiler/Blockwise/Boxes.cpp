@@ -2,9 +2,9 @@
 
 #include "TileBuilder.h"
 
+#include "lib/Compiler/Common/TileBox.h"
 #include "lib/Compiler/Planner/Copier.h"
 #include "mlir/Rock/RoleOps.h"
-#include "rocmlir/Core/Box.h"
 
 using namespace mlir;
 using namespace rocmlir;
@@ -32,14 +32,7 @@ bool TileBuilder::isBox(const Operands &bound, const SharedLayout &shared, int b
   if (shared.panel * bits < atom.shortestLine * 8 ||
       llvm::any_of(ValueRange(bound.symbols).getTypes(), llvm::IsaPred<TensorType>))
     return false;
-  SmallVector<Expr> inputs;
-  for (int64_t extent : llvm::concat<const int64_t>(shared.shape, bound.bounds))
-    inputs.push_back(Expr::variable(inputs.size(), extent));
-  View view = rock::decode(bound.map, 1, inputs);
-  int along = shared.contiguousAxis;
-  std::optional<Box> box = shared.shape[1 - along] == 1
-                               ? findLine(view, along, atom.grain * 8 / bits)
-                               : findBox(view, 1 - along, along, atom.grain * 8 / bits);
+  std::optional<Box> box = findTileBox(bound.map, bound.bounds, shared, atom.grain * 8 / bits);
   return box && box->pitch <= INT32_MAX;
 }
 

@@ -107,6 +107,7 @@ LogicalResult rocmlir::lowerGridwiseToBlockwise(func::FuncOp kernel) {
     requestPrefetch(kernel, *problem);
   if (plan->hasCopier())
     describeCopier(kernel, *problem, *plan);
+  kernel->removeAttr(rock::clusterSizeAttrName);
   if (int64_t size = plan->config.clusterSize(); size > 1)
     kernel->setAttr(rock::clusterSizeAttrName, Builder(kernel).getI64IntegerAttr(size));
   Symbols symbols;

@@ -15,7 +15,9 @@ using namespace mlir;
 using namespace rocmlir;
 
 Expr rocmlir::getChipletLocalId(TileBuilder &builder, const RecipeContext &context) {
-  int64_t count = context.plan.workgroups, chiplets = context.problem.chiplets;
+  // The workgroups of a cluster must keep their neighbouring numbers.
+  int64_t count = context.plan.workgroups,
+          chiplets = context.plan.config.clusterSize() > 1 ? 1 : context.problem.chiplets;
   Value raw = convertElements(builder, rock::WorkgroupIdOp::create(builder, builder.getIndexType()),
                               builder.getI32Type());
   if (int64_t started = context.plan.persistentWorkgroups) {

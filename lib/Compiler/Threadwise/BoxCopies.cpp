@@ -2,7 +2,7 @@
 
 #include "Lowering.h"
 
-#include "rocmlir/Core/Box.h"
+#include "lib/Compiler/Common/TileBox.h"
 
 using namespace mlir;
 using namespace rocmlir;
@@ -12,26 +12,27 @@ FailureOr<ThreadwiseLowering::BoxOperands>
 ThreadwiseLowering::emitBox(Op op, std::array<Expr, 2> first, int64_t lines, int64_t elementBytes,
                             Variables variables) {
   SharedLayout shared = rock::decode(op.getShared());
-  // No variable that has a value gets these numbers.
-  constexpr unsigned line = 1 << 20, run = line + 1;
-  SmallVector<Expr> inputs(first.begin(), first.end());
-  int along = shared.contiguousAxis;
-  inputs[along] = inputs[along] + Expr::variable(run, shared.panel);
-  inputs[1 - along] = inputs[1 - along] + Expr::variable(line, lines);
+  std::optional<Box> whole;
+  if (chip.boxCopy && elementBytes > 0)
+    whole = findTileBox(op.getView(), op.getBounds(), shared,
+                        llvm::divideCeilSigned(chip.boxCopy->grain, elementBytes));
+  if (!whole)
+    return op.emitOpError() << "needs a tile that " << chip.name << " can copy as boxes";
+  SmallVector<Expr> inputs(2);
   for (auto [symbol, bound] : llvm::zip_equal(op.getSymbols(), op.getBounds()))
     inputs.push_back(variables.add(symbol, bound, false));
-  std::optional<Box> box;
-  if (chip.boxCopy && elementBytes > 0) {
-    View view = rock::decode(op.getView(), 1, inputs);
-    int64_t grain = llvm::divideCeilSigned(chip.boxCopy->grain, elementBytes);
-    box = lines == 1 ? findLine(view, run, grain) : findBox(view, line, run, grain);
-  }
-  if (!box)
-    return op.emitOpError() << "needs a tile that " << chip.name << " can copy as boxes";
+  auto bind = [&](const Expr &expr) {
+    return expr.substitute([&](const Atom &variable) { return inputs[variable.number]; });
+  };
+  const Expr &firstRun = first[shared.contiguousAxis],
+             &firstLine = first[1 - shared.contiguousAxis];
 
-  auto count = [&](ArrayRef<Expr> limits, int64_t most) {
+  auto count = [&](ArrayRef<Expr> limits, const Expr &skipped, int64_t most) {
     Value least = i32(most);
-    for (const Expr &limit : limits) {
+    for (const Expr &ofTile : limits) {
+      Expr limit = bind(ofTile) - skipped;
+      if (limit.min() >= most)
+        continue;
       Type type = typeFor(builder, limit);
       Value own = builder.createOrFold<arith::MaxSIOp>(emit(limit, type, variables),
                                                        makeInteger(builder, type, 0));
@@ -40,13 +41,17 @@ ThreadwiseLowering::emitBox(Op op, std::array<Expr, 2> first, int64_t lines, int
     }
     return least;
   };
-  Value validLines = count(box->lineCounts, lines);
-  if (Value exists = emit(box->conditions, variables))
-    validLines = arith::SelectOp::create(builder, exists, validLines, i32(0));
-  return BoxOperands{
-      emit(box->origin * elementBytes, builder.getI64Type(), variables), validLines,
-      builder.createOrFold<arith::MulIOp>(count(box->runLengths, shared.panel), i32(elementBytes)),
-      box->pitch * elementBytes};
+  Value validLines = count(whole->lineCounts, firstLine, lines);
+  View exists;
+  for (const Expr &condition : whole->conditions)
+    exists.require(bind(condition));
+  if (Value holds = emit(exists.conditions, variables))
+    validLines = arith::SelectOp::create(builder, holds, validLines, i32(0));
+  Expr origin = bind(whole->origin) + firstLine * whole->pitch + firstRun;
+  return BoxOperands{emit(origin * elementBytes, builder.getI64Type(), variables), validLines,
+                     builder.createOrFold<arith::MulIOp>(
+                         count(whole->runLengths, firstRun, shared.panel), i32(elementBytes)),
+                     whole->pitch * elementBytes};
 }
 
 LogicalResult ThreadwiseLowering::lower(rock::RingFillOp op) {

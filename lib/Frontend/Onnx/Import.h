@@ -100,6 +100,10 @@ int64_t wrapAxis(int64_t axis, int64_t rank);
 Integers wrapAxes(Integers axes, int64_t rank);
 /// As a matrix whose columns are the axes from `axis` on.
 Value flatten(TensorGraph &graph, Value value, int64_t axis);
+/// NumPy's matmul: a vector is a row on the left and a column on the right, and the result lacks
+/// that axis.
+Value multiplyAsMatrices(TensorGraph &graph, Value a, Value b,
+                         llvm::function_ref<Value(Value, Value)> multiply);
 
 using Converter = std::function<Values(const Call &)>;
 using Converters = std::map<std::string, Converter, std::less<>>;

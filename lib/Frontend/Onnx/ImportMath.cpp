@@ -376,16 +376,8 @@ Value convertLpNormalization(const Call &call) {
 //===------------------------------------------------------------------------------------------===//
 
 Value convertMatMul(const Call &call) {
-  TensorGraph &graph = call.graph;
-  Value a = getFloats(call), b = call[1];
-  Value product = graph.dot(a->rank() == 1 ? graph.reshape(a, {1, a->size()}) : a,
-                            b->rank() == 1 ? graph.reshape(b, {b->size(), 1}) : b);
-  Integers shape = product->shape;
-  if (a->rank() == 1)
-    shape.erase(shape.end() - 2);
-  if (b->rank() == 1)
-    shape.pop_back();
-  return graph.reshape(product, shape);
+  return multiplyAsMatrices(call.graph, getFloats(call), call[1],
+                            [&](Value a, Value b) { return call.graph.dot(a, b); });
 }
 
 Value convertGemm(const Call &call) {
@@ -617,4 +609,16 @@ Converters model::getMathConverters() {
        })}};
   addPointwise(converters);
   return converters;
+}
+
+Value model::multiplyAsMatrices(TensorGraph &graph, Value a, Value b,
+                                llvm::function_ref<Value(Value, Value)> multiply) {
+  Value left = a->rank() == 1 ? graph.reshape(a, {1, a->size()}) : a;
+  Value product = multiply(left, b->rank() == 1 ? graph.reshape(b, {b->size(), 1}) : b);
+  Integers shape = product->shape;
+  if (a->rank() == 1)
+    shape.erase(shape.end() - 2);
+  if (b->rank() == 1)
+    shape.pop_back();
+  return graph.reshape(product, shape);
 }

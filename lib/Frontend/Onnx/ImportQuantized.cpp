@@ -151,15 +151,9 @@ Value convertMatMulInteger(const Call &call) {
   if ((zeroA->rank() && zeroA->shape.back() > 1) ||
       (zeroB->rank() > 1 && zeroB->shape.end()[-2] > 1))
     reject("it takes a zero point for each row on the left, and for each column on the right");
-  Value product = multiplyBytes(
-      call.model, {a->rank() == 1 ? graph.reshape(a, {1, a->size()}) : a, nullptr, zeroA},
-      {b->rank() == 1 ? graph.reshape(b, {b->size(), 1}) : b, nullptr, zeroB});
-  Integers shape = product->shape;
-  if (a->rank() == 1)
-    shape.erase(shape.end() - 2);
-  if (b->rank() == 1)
-    shape.pop_back();
-  return graph.reshape(product, shape);
+  return multiplyAsMatrices(graph, a, b, [&](Value left, Value right) {
+    return multiplyBytes(call.model, {left, nullptr, zeroA}, {right, nullptr, zeroB});
+  });
 }
 
 Value convertQLinearMatMul(const Call &call) {

@@ -32,6 +32,23 @@ TEST(PerfConfig, MatrixSpellings) {
               {.m = 256, .n = 64, .k = 16, .mPerWave = 64, .nPerWave = 64, .atomRows = 32});
 }
 
+TEST(PerfConfig, OnlyClustersNeedV6) {
+  PerfConfig config{.m = 128,
+                    .n = 192,
+                    .k = 64,
+                    .mPerWave = 16,
+                    .nPerWave = 192,
+                    .atomRows = 64,
+                    .schedule = findSchedule(6),
+                    .prefetch = 1};
+  expectMeans("v6:128,192,64,16,192,64,1,6,1,0,0,1,1", config);
+  EXPECT_EQ(spell(config), "v5:128,192,64,16,192,64,1,6,1,0,0");
+  config.clusterM = 4;
+  config.clusterN = 2;
+  EXPECT_EQ(spell(config), "v6:128,192,64,16,192,64,1,6,1,0,0,4,2");
+  EXPECT_FALSE(parsePerfConfig("v6:128,192,64,16,192,64,1,6,1,0,0,0,1"));
+}
+
 TEST(PerfConfig, VectorSpellings) {
   PerfConfig config{.m = 64, .n = 128, .k = 16, .mPerWave = 32, .nPerWave = 64, .atomRows = 0};
   expectMeans("v1:256,64,128,16,2,4", config);
@@ -118,6 +135,8 @@ TEST(PerfConfig, WhatIsSpelledReadsBack) {
       config.k = 4 * draw(1, 32);
       config.splitK = draw(1, 4);
       config.gridGroup = draw(0, 8);
+      config.clusterM = draw.among({1, 1, 2});
+      config.clusterN = draw.among({1, 1, 4});
     } else {
       config.k = draw.among({0, 0, 64});
       config.valueTile = draw.among({0, 0, 128});

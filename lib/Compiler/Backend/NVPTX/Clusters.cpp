@@ -2,10 +2,50 @@
 
 #include "RoleEmitter.h"
 
+#include "lib/Compiler/Common/KernelInfo.h"
 #include "lib/Compiler/Common/Views.h"
+#include "mlir/Rock/Extents.h"
 
 using namespace mlir;
 using namespace rocmlir;
+
+/// Workgroups that disagree about who shares a ring would wait for each other for ever.
+LogicalResult RoleEmitter::formClusters(gpu::GPUFuncOp kernel) {
+  auto getCount = [&](StringRef name) {
+    auto number = module->getAttrOfType<IntegerAttr>(name);
+    return number ? rock::clampToInt64(number.getValue()) : 0;
+  };
+  int64_t size = 1;
+  if (module->hasAttr(rock::clusterSizeAttrName)) {
+    size = getCount(rock::clusterSizeAttrName);
+    int64_t grid = getCount(gridSizeAttrName);
+    if (size < 1 || size > chip.largestCluster || !grid || grid % size)
+      return emitError(kernel.getLoc())
+             << rock::clusterSizeAttrName << " must be a number from 1 to " << chip.largestCluster
+             << " that divides a fixed grid_size";
+    kernel->setAttr("nvvm.cluster_dim", builder.getDenseI32ArrayAttr({int32_t(size), 1, 1}));
+  }
+  DenseMap<Value, std::pair<int64_t, int64_t>> rings;
+  auto check = [&](auto op, Value signals) -> WalkResult {
+    auto sharers = int64_t(op.getSharers()), distance = sharers > 1 ? int64_t(op.getDistance()) : 1;
+    if (size % (sharers * distance))
+      return op.emitOpError() << "has sharers that do not fill a cluster of " << size;
+    if (!signals)
+      return WalkResult::advance();
+    if (rings.try_emplace(signals, sharers, distance).first->second != std::pair(sharers, distance))
+      return op.emitOpError("has other sharers than the rest of its ring");
+    sharersOfRings[signals] = sharers;
+    return WalkResult::advance();
+  };
+  WalkResult walk = kernel.walk([&](Operation *op) {
+    if (auto release = dyn_cast<rock::RingReleaseOp>(op))
+      return check(release, release.getSignals());
+    auto load = dyn_cast<rock::BoxLoadOp>(op);
+    auto claim = load ? load.getSignal().getDefiningOp<rock::RingClaimOp>() : nullptr;
+    return load ? check(load, claim ? claim.getSignals() : Value()) : WalkResult::advance();
+  });
+  return failure(walk.wasInterrupted());
+}
 
 /// The number within the cluster of the first of this workgroup's sharers.
 Value RoleEmitter::findFirstSharer(int64_t sharers, int64_t distance) {
@@ -19,7 +59,7 @@ Value RoleEmitter::findFirstSharer(int64_t sharers, int64_t distance) {
 void RoleEmitter::loadForSharers(rock::BoxLoadOp op, SmallVector<Value> operands) {
   auto sharers = int64_t(op.getSharers()), distance = int64_t(op.getDistance());
   uint16_t mask = 0;
-  for (int64_t number = 0; number < std::min(sharers, chip.largestCluster / distance); ++number)
+  for (int64_t number = 0; number < sharers; ++number)
     mask |= 1 << number * distance;
   operands.push_back(arith::ShLIOp::create(builder, i32(mask), findFirstSharer(sharers, distance)));
   emitPtx("{ .reg .pred p; .reg .b16 m; cvt.u16.u32 m, $7; elect.sync _|p, -1; @p "

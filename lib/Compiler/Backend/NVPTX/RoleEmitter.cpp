@@ -185,9 +185,6 @@ SmallVector<RoleEmitter::Signal> RoleEmitter::listSignals(gpu::GPUFuncOp kernel)
     auto allocation = buffer.getDefiningOp<rock::AllocOp>();
     return allocation ? int64_t(allocation.getOffset().value_or(0)) : 0;
   };
-  kernel.walk([&](rock::RingReleaseOp release) {
-    sharersOfRings[release.getSignals()] = int64_t(release.getSharers());
-  });
   for (auto copier : kernel.getOps<rock::CopierOp>()) {
     for (Value signals : copier.getSignals()) {
       for (int64_t slot = 0; slot < rock::countSlots(signals); ++slot) {
@@ -340,6 +337,8 @@ LogicalResult RoleEmitter::run() {
   if ((hasCopier || takesTurns) && (threads < groupThreads || threads % groupThreads))
     return emitError(kernel.getLoc(),
                      "a copier and turns need whole groups of four waves that compute");
+  if (failed(formClusters(kernel)))
+    return failure();
   trapOnMisalignedBoxes(kernel);
   if (takesTurns) {
     // The last group gives the first its first turn, and the first takes one more at the end.
@@ -366,10 +365,6 @@ LogicalResult RoleEmitter::run() {
       awaitKernelBefore();
   }
   SmallVector<Signal> signals = listSignals(kernel);
-  if (auto size = module->getAttrOfType<IntegerAttr>(rock::clusterSizeAttrName))
-    kernel->setAttr(
-        "nvvm.cluster_dim",
-        builder.getDenseI32ArrayAttr({int32_t(size.getValue().getLimitedValue(INT32_MAX)), 1, 1}));
   if (failed(Emitter::run()))
     return failure();
   builder.setInsertionPointToStart(&kernel.front());

@@ -69,6 +69,7 @@ private:
   void prefetch(mlir::gpu::GPUFuncOp kernel);
 
   // Clusters.cpp
+  mlir::LogicalResult formClusters(mlir::gpu::GPUFuncOp kernel);
   mlir::Value findFirstSharer(int64_t sharers, int64_t distance);
   void loadForSharers(mlir::rock::BoxLoadOp op, llvm::SmallVector<mlir::Value> operands);
   void releaseToSharers(mlir::rock::RingReleaseOp op, mlir::Value signal);
