@@ -32,15 +32,16 @@ from model_accuracy import measure_error, save_inputs
 
 ERROR_LIMIT = 2e-2
 LARGE = Config(layers=24, hidden=1024, heads=16, ffn=4096)
-# In a microsecond, by an H200's datasheet.
-PEAK_FLOPS, PEAK_BYTES = 989e6, 4.8e6
+# In a microsecond, by the datasheets of the SXM cards.
+PEAK_FLOPS, H100_BYTES, H200_BYTES = 989e6, 3.35e6, 4.8e6
 
 
-def count_limit(config: Config, batch: int, sequence: int) -> float:
+def count_limit(config: Config, batch: int, sequence: int, card: str) -> float:
     """The microseconds of the layers' products, or of reading their weights if that is longer."""
     weights = config.layers * config.hidden * (4 * config.hidden + 2 * config.ffn)
     per_token = 2 * weights + 4 * config.layers * sequence * config.hidden
-    return float(max(batch * sequence * per_token / PEAK_FLOPS, 2 * weights / PEAK_BYTES))
+    peak_bytes = H200_BYTES if "H200" in card else H100_BYTES
+    return float(max(batch * sequence * per_token / PEAK_FLOPS, 2 * weights / peak_bytes))
 
 
 def prepare(flags: argparse.Namespace, scratch: Path) -> None:
@@ -159,7 +160,7 @@ def run_shape(
         ours = launch(flags, flags.folder / f"model-{shape}.rpk.gz", scratch, extra)
         theirs = time_in_graph(call) if call else float("nan")
         error = measure_error(np.load(scratch / "out.npy"), expected)
-        share = count_limit(flags.model, batch, sequence) / ours["microseconds"]
+        share = count_limit(flags.model, batch, sequence, ours["device"]) / ours["microseconds"]
         print(
             f"{shape} on {ours['device']}: rocMLIR {ours['microseconds']:.0f} us"
             f" (error {error:.1e}, {'right' if error <= ERROR_LIMIT else 'WRONG'},"
