@@ -65,16 +65,5 @@ double rocmlir::findSlowdown(const SampledProblem &sampled, const CostWeights &w
     if (chosen->spills &&
         sampled.samples[index].estimatedRegisters <= chosen->estimatedRegisters * lighterShare)
       chosen = &sampled.samples[index];
-  if (getenv("DBG")) {
-    size_t b = 0;
-    for (size_t i = 0; i < estimates.size(); ++i)
-      if (sampled.samples[i].nanoseconds < sampled.samples[b].nanoseconds)
-        b = i;
-    llvm::outs() << llvm::formatv(
-        "D {:F2} {} | {:F1} {}x{} | {:F1} {}x{} est {:F2}\n", chosen->nanoseconds / sampled.best,
-        sampled.flags.substr(23), chosen->nanoseconds / 1000, chosen->parts,
-        spell(chosen->plan.config), sampled.best / 1000, sampled.samples[b].parts,
-        spell(sampled.samples[b].plan.config), std::exp(estimates[b] - estimates[order[0]]));
-  }
   return chosen->nanoseconds / sampled.best;
 }

@@ -45,6 +45,7 @@ static_assert(std::size(registerFields) * sizeof(double) == sizeof(RegisterWeigh
 const Field<CostWeights> costFields[] = {
     {"sharpness", &CostWeights::sharpness},
     {"partialLinePower", &CostWeights::partialLinePower},
+    {"narrowPanelPower", &CostWeights::narrowPanelPower},
     {"loadInstructions", &CostWeights::loadInstructions},
     {"splitKeysBarriers", &CostWeights::splitKeysBarriers},
     {"issueShare", &CostWeights::issueShare, 0.5},
@@ -140,8 +141,6 @@ Weights fit(ArrayRef<Field<Weights>> all, Loss<Weights> loss, const Problems &pr
   };
   std::vector<Field<Weights>> kept = all.vec();
   Weights best = fitOnly(kept);
-  if (getenv("FAST"))
-    return best;
   for (const Field<Weights> &field : all) {
     // Only a weight that is not missed at once is worth another descent.
     Weights without = best;

@@ -64,6 +64,13 @@ def draw_encoder_gemm(draw: random.Random, chip: str) -> str:
     return f"-operation gemm -m {tokens} -n {n} -k {k} -t f16 -transB -epilogue={epilogue}"
 
 
+def draw_residual_gemm(draw: random.Random, chip: str) -> str:
+    """With several tiles for each workgroup, whose residual competes with the operands for LDS."""
+    m, n = draw_size(draw, 6144, 24576, (128,)), draw_size(draw, 512, 1536, (256,))
+    k = n * draw.choice([1, 1, 4])
+    return f"-operation gemm -m {m} -n {n} -k {k} -t f16 -transB -epilogue=bias,residual"
+
+
 def draw_unaligned_gemm(draw: random.Random, chip: str) -> str | None:
     """Its rows start within cache lines, which costs most where few tiles share them."""
     m = draw_size(draw, 64, 4096, (1,))
@@ -123,7 +130,12 @@ def list_problems(chip: str) -> list[Problem]:
     """One in four of each kind is held out."""
     listed = []
     # On sm_90, 8-bit numbers have a loop of their own, and epilogues and alignment decide more.
-    further = [(16, draw_byte_gemm), (40, draw_encoder_gemm), (20, draw_unaligned_gemm)]
+    further = [
+        (16, draw_byte_gemm),
+        (40, draw_encoder_gemm),
+        (20, draw_unaligned_gemm),
+        (12, draw_residual_gemm),
+    ]
     kinds = KINDS + further * (chip == "sm_90")
     for kind, (count, draw_flags) in enumerate(kinds):
         draw, drawn = random.Random(f"{SEED} {chip} {kind}"), list[str]()

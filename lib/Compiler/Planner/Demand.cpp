@@ -83,6 +83,11 @@ private:
     elements /= staging.stepsAtOnce;
     double bytes = double(staging.bytes()) / staging.stepsAtOnce, loads = elements / block.vector;
     addTraffic(staging, matrix, block.vector);
+    // Neighbouring lanes fill one panel, and so reach into that many more cache lines.
+    if (int64_t panel = staging.isReadByMma ? staging.sharedLayout().panel : INT64_MAX;
+        panel < staging.shape[staging.ldsAxis])
+      loads *=
+          std::pow(costs.lineBytes * 8 / double(panel * staging.bits), weights.narrowPanelPower);
     step.stagesInRegisters |= !staging.directVector && staging.stepsAtOnce == 1;
     if (matrix.storedBits < matrix.bits) {
       constexpr double inHardware = 1, inSoftware = 4;

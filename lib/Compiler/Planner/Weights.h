@@ -10,6 +10,8 @@ struct CostWeights {
   double sharpness = 4;
   /// Traffic grows by this power of the share of a cache line that a tile's row leaves unused.
   double partialLinePower = 0.9;
+  /// Copies into panels that are narrower than a cache line cost this power of the ratio more.
+  double narrowPanelPower = 0.5;
   /// The issue slots of one load that goes through registers, with its address and its wait.
   double loadInstructions = 1;
   /// How many barriers' time the waves of attention lose if they split the keys.
