@@ -61,6 +61,7 @@ class Samples(unittest.TestCase):
     def test_each_form_of_perf_config(self):
         kernels = {"migraphx.mlir": (SAMPLES / "migraphx.mlir").read_bytes()}
         rows = (SAMPLES / "perf-configs.tsv").read_text().splitlines()[1:]
+        rows += (NEXT / "perf-configs.tsv").read_text().splitlines()[1:]
         for kernel, config, *launch in (row.split("\t") for row in rows):
             if kernel not in kernels:
                 # Only with an f32 result does the grid show the split that a config asks for.
