@@ -172,8 +172,10 @@ Status RockInterpreter::runAttention(rock::AttentionOp op) {
     writeMarks(op);
     return ok();
   }
-  Matrices scores = multiply(readOperand(op.getQueries(), op.getQTransposed()),
-                             readOperand(op.getKeys(), op.getKTransposed()),
+  Matrices queries = readOperand(op.getQueries(), op.getQTransposed());
+  // An exponential would magnify what a coarse sum loses, so no chip may use one here.
+  queries.coarseTerms = 0;
+  Matrices scores = multiply(queries, readOperand(op.getKeys(), op.getKTransposed()),
                              {.integers = !typeOf(op.getQueries()).isFloat()});
   ROCMLIR_TRY(runRegion(op.getElementwiseBlock(), op.getOtherIns(), scores.data));
   applyMasks(op, scores);
