@@ -50,8 +50,11 @@ Value anyInWave(TileBuilder &b, Value conditions, Value any) {
 /// Other types than f16 keep their weights below 1, so that sums overflow no sooner than they must.
 static std::pair<double, double> chooseLiftAndMargin(const KernelProblem &problem) {
   constexpr double usualMargin = 8, largestF16 = 15.9;
-  if (problem.values.type != "f16")
-    return {-usualMargin, usualMargin};
+  // Their smallest weights are then subnormal, so a matrix unit that loses those gets no margin.
+  if (problem.values.type != "f16") {
+    double margin = problem.chip->flushesSubnormals && problem.values.bits == 16 ? 0 : usualMargin;
+    return {-margin, margin};
+  }
   // Many small weights can outweigh a large one, so they get all the range that the margin leaves.
   if (!problem.chip->flushesSubnormals)
     return {std::floor(largestF16 - usualMargin), usualMargin};
@@ -83,11 +86,17 @@ Value OnlineSoftmax::laneMaximum(TileBuilder &b, Value scores) const {
   return rock::TileReduceOp::create(b, scores, rock::ReduceMethod::Max, 1, 1);
 }
 
+Value OnlineSoftmax::findDecay(TileBuilder &b, Value from, Value to) const {
+  Value power = times(b, arith::SubFOp::create(b, from, to), log2Scale);
+  // Weights above the old reference still count after a decay that is subnormal.
+  return lift < 0 ? math::Exp2Op::create(b, power) : exp2(b, power);
+}
+
 Value OnlineSoftmax::moveReference(TileBuilder &b, State &state, Value scores,
                                    Value maximum) const {
   Value reference =
       arith::MaxNumFOp::create(b, state.reference, b.reduce(maximum, rock::ReduceMethod::Max, 1));
-  Value decay = exp2(b, times(b, arith::SubFOp::create(b, state.reference, reference), log2Scale));
+  Value decay = findDecay(b, state.reference, reference);
   for (Value *sum : {&state.output, &state.sum})
     *sum = arith::MulFOp::create(b, *sum, stretch(b, decay, *sum));
 
@@ -100,7 +109,7 @@ Value OnlineSoftmax::moveReference(TileBuilder &b, State &state, Value scores,
   Value zero = like(b, reference, 0), shift = ifHuge(reference, zero);
   state.reference = reference;
   state.addend = arith::AddFOp::create(b, ifHuge(zero, times(b, reference, -log2Scale)),
-                                       like(b, reference, lift));
+                                       like(b, reference, std::max(lift, 0.0)));
   state.threshold =
       ifHuge(like(b, reference, -INFINITY),
              arith::AddFOp::create(b, reference, like(b, reference, margin / log2Scale)));
@@ -146,6 +155,9 @@ Value OnlineSoftmax::rescale(TileBuilder &b, State &state, Value scores, Value m
 Value OnlineSoftmax::weigh(TileBuilder &b, State &state, Value scores) const {
   Value weights = exp2(b, math::FmaOp::create(b, scores, like(b, scores, log2Scale),
                                               stretch(b, state.addend, scores)));
+  // The exponential gives no subnormals, and a product does.
+  if (lift < 0)
+    weights = times(b, weights, std::exp2(lift));
   if (!summing)
     state.sum = arith::AddFOp::create(
         b, state.sum, rock::TileReduceOp::create(b, weights, rock::ReduceMethod::Sum, 1, 1));
@@ -165,7 +177,7 @@ OnlineSoftmax::Results OnlineSoftmax::finish(TileBuilder &b, const State &state,
       summing ? takeAnyColumn(b, state.sum) : b.reduce(state.sum, rock::ReduceMethod::Sum, 1);
   Value reference = shares.combine(b, state.reference, rock::ReduceMethod::Max), decay;
   if (shares.areSeveral()) {
-    decay = exp2(b, times(b, arith::SubFOp::create(b, state.reference, reference), log2Scale));
+    decay = findDecay(b, state.reference, reference);
     sum = shares.combine(b, arith::MulFOp::create(b, sum, decay), rock::ReduceMethod::Sum);
   }
   Value zero = like(b, sum, 0);

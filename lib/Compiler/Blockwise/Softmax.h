@@ -18,7 +18,7 @@ public:
   /// makes it: then each column is the whole sum.
   struct State {
     mlir::Value output, sum, reference;
-    /// `lift` - c r, and the largest score that needs no rescaling.
+    /// Any positive `lift`, less c r, and the largest score that needs no rescaling.
     mlir::Value addend, threshold;
 
     static State from(mlir::ValueRange values) {
@@ -54,6 +54,7 @@ public:
   Results finish(TileBuilder &builder, const State &state, const KeyShares &shares) const;
 
 private:
+  mlir::Value findDecay(TileBuilder &builder, mlir::Value from, mlir::Value to) const;
   mlir::Value moveReference(TileBuilder &builder, State &state, mlir::Value scores,
                             mlir::Value maximum) const;
 
