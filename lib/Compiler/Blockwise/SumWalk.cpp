@@ -157,8 +157,17 @@ private:
     // A reduction fills its buffer, so whatever lies outside it is padding or was sliced away.
     dest.requireWithin(address, ShapedType::getNumElements(shapeOf(output.op.getBuffer())));
     if (output.usesPairs)
-      dest.requireBelow(first.coords[2].mod(2), 1);
+      dest.requireWithin(
+          first.coords[2].mod(2) - (sums.digits[2].front().isKept && liesInOddColumns(output)), 1);
     return dest;
+  }
+
+  /// A pair's result stays in one of its two columns, and the other holds the identity.
+  bool liesInOddColumns(WholeSums::Output output) const {
+    Path path = context.paths.lookup(output.op.getValue());
+    View even = path.view.at({Expr::variable(0, sums.shape[0]), Expr::variable(1, sums.shape[1]),
+                              Expr::variable(2, (sums.shape[2] + 1) / 2) * 2});
+    return llvm::any_of(even.conditions, [](const Expr &condition) { return condition.max() < 0; });
   }
 
   /// Turns the shares of one iteration into those of the whole loop.
